@@ -1,0 +1,47 @@
+name: tensorloupe
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  # Toolchain. CUDA 12.9 runs on drivers from 525.
+  - gxx=14.4
+  - sysroot_linux-64=2.28
+  - cmake=4.4
+  - ninja=1.13
+  - ccache=4.14
+  - cuda-version=12.9
+  - cuda-nvcc=12.9
+  - cuda-cudart-static=12.9
+  - cuda-cccl=12.9
+  # Window
+  - imgui=1.92.3
+  - glfw=3.5.1
+  - glad=0.1.36
+  - libgl-devel=1.7
+  - libvulkan-headers=1.4 # ImGui's CMake config asks for them.
+  - freetype=2.14
+  - font-ttf-ubuntu=0.83
+  - font-ttf-dejavu-sans-mono=2.37
+  # Data and compute
+  - nlohmann_json=3.12
+  - libzip=1.12
+  - zlib=1.3
+  - libpng=1.6
+  - libhwy=1.4
+  - tbb-devel=2023.1
+  - cli11=2.7
+  # Tests. The Python packages are the independent readers and writers.
+  - gtest=1.17
+  - xdotool=4.20260303
+  - python=3.12
+  - pytest=9.1
+  - numpy=2.5
+  - ml_dtypes=0.5.4
+  - safetensors=0.8
+  - msgpack-python=1.2
+  - pillow=12.3
+  # Linters
+  - clang-tools=22.1
+  - ruff=0.16
+  - mypy=1.20
+  - shellcheck=0.11
