@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+
+// Marks code that is compiled for both the host and the GPU.
+#ifdef __CUDACC__
+#define TL_PORTABLE __host__ __device__ __forceinline__
+#else
+#define TL_PORTABLE inline
+#endif
+
+namespace tensorloupe {
+
+template <class To, class From>
+TL_PORTABLE To reinterpret_bits(From from) {
+  static_assert(sizeof(To) == sizeof(From));
+  To to;
+  memcpy(&to, &from, sizeof(To));
+  return to;
+}
+
+TL_PORTABLE int64_t divide_up(int64_t number, int64_t divisor) {
+  return number / divisor + (number % divisor > 0 ? 1 : 0);
+}
+
+}  // namespace tensorloupe

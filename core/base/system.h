@@ -1,0 +1,100 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+// Every call into the operating system that the standard library does not cover.
+namespace tensorloupe {
+
+class FileDescriptor {
+ public:
+  explicit FileDescriptor(int number = -1) : number_(number) {}
+  FileDescriptor(const FileDescriptor&) = delete;
+  FileDescriptor& operator=(const FileDescriptor&) = delete;
+  ~FileDescriptor() { reset(-1); }
+
+  void reset(int number);
+  int get() const { return number_; }
+
+ private:
+  int number_;
+};
+
+// Positional reads, from any thread. Not mapped, because a mapped file that is truncated raises SIGBUS.
+class InputFile {
+ public:
+  explicit InputFile(std::filesystem::path path);
+
+  const std::filesystem::path& path() const { return path_; }
+  int64_t size() const { return size_; }
+
+  // Fails if the range leaves the file, or the file was written to since it was opened.
+  void read(int64_t offset, std::span<std::byte> out) const;
+  std::string read_text(int64_t offset, int64_t length) const;
+
+ private:
+  void check_range(int64_t offset, int64_t length) const;
+
+  std::filesystem::path path_;
+  FileDescriptor descriptor_;
+  int64_t size_ = 0;
+  int64_t modified_ns_ = 0;
+};
+
+// Replaces its destination in one step on commit(). Until then, even a kill leaves the old file whole.
+class OutputFile {
+ public:
+  explicit OutputFile(const std::filesystem::path& destination);
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+  ~OutputFile();
+
+  void write(std::string_view text);
+  void write(std::span<const std::byte> bytes);
+  int64_t position() const { return buffer_offset_ + static_cast<int64_t>(buffer_.size()); }
+  void seek(int64_t position);
+  void commit();
+
+ private:
+  void flush();
+  void write_through(std::string_view text);
+
+  std::filesystem::path destination_;
+  std::filesystem::path sibling_;
+  bool sibling_exists_ = false;
+  FileDescriptor descriptor_;
+  std::string buffer_;
+  int64_t buffer_offset_ = 0;
+};
+
+// Aligned for any vector type. Null if the memory is not to be had.
+std::byte* allocate_host_memory(int64_t bytes);
+void free_host_memory(std::byte* memory);
+int64_t physical_memory_bytes();
+
+struct TerminalSize {
+  int columns;
+  int rows;
+};
+
+enum class Stream : uint8_t { out, error };
+// Empty if the stream is not a terminal.
+std::optional<TerminalSize> terminal_size(Stream stream);
+
+// Empty if unset.
+std::string environment_variable(const char* name);
+// Where the app keeps what it remembers between runs. Empty if the user has no home.
+std::filesystem::path state_folder();
+
+// Shell-style wildcards: *, ? and [set].
+bool matches_glob(const std::string& text, const std::string& pattern);
+
+// A file-size limit then fails the write, instead of killing the program.
+void ignore_file_size_signal();
+
+}  // namespace tensorloupe

@@ -1,0 +1,214 @@
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <csignal>
+#include <cstdlib>
+#include <system_error>
+
+#include "core/base/system.h"
+#include "core/base/text.h"
+
+namespace tensorloupe {
+namespace {
+
+constexpr size_t kWriteBuffer = size_t{1} << 20;
+
+[[noreturn]] void fail_with_errno(std::string_view action) {
+  const int number = errno;
+  fail("cannot {}: {}", action, std::generic_category().message(number));
+}
+
+struct stat status_of(const FileDescriptor& descriptor) {
+  struct stat status{};
+  if (fstat(descriptor.get(), &status) != 0) fail_with_errno("read");
+  return status;
+}
+
+int64_t modified_ns(const struct stat& status) {
+  return status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec;
+}
+
+// Every shard stays open, and the usual soft limit is only 1,024.
+int open_for_reading(const std::filesystem::path& path) {
+  constexpr int kFlags = O_RDONLY | O_CLOEXEC | O_NONBLOCK;
+  const int number = open(path.c_str(), kFlags);
+  rlimit limit{};
+  if (number >= 0 || errno != EMFILE || getrlimit(RLIMIT_NOFILE, &limit) != 0) return number;
+  limit.rlim_cur = limit.rlim_max;
+  return setrlimit(RLIMIT_NOFILE, &limit) == 0 ? open(path.c_str(), kFlags) : -1;
+}
+
+}  // namespace
+
+void FileDescriptor::reset(int number) {
+  if (number_ >= 0) close(number_);
+  number_ = number;
+}
+
+InputFile::InputFile(std::filesystem::path path) : path_(std::move(path)), descriptor_(open_for_reading(path_)) {
+  if (descriptor_.get() < 0) fail_with_errno("open");
+  const struct stat status = status_of(descriptor_);
+  if (!S_ISREG(status.st_mode)) fail("not a regular file");
+  size_ = status.st_size;
+  modified_ns_ = modified_ns(status);
+}
+
+void InputFile::check_range(int64_t offset, int64_t length) const {
+  if (offset < 0 || length < 0 || offset > size_ || length > size_ - offset) {
+    fail("needs {} at offset {}, but the file has only {}; the download or save may be unfinished",
+         counted(length, "byte"), with_commas(offset), with_commas(size_));
+  }
+}
+
+void InputFile::read(int64_t offset, std::span<std::byte> out) const {
+  check_range(offset, std::ssize(out));
+  while (!out.empty()) {
+    const ssize_t got = pread(descriptor_.get(), out.data(), out.size(), offset);
+    if (got < 0 && errno == EINTR) continue;
+    if (got < 0) fail_with_errno("read");
+    if (got == 0) break;
+    out = out.subspan(got);
+    offset += got;
+  }
+  const struct stat status = status_of(descriptor_);
+  if (!out.empty() || status.st_size != size_ || modified_ns(status) != modified_ns_) {
+    fail("the file changed on disk after it was opened (it had {}, now {}); open it again", counted(size_, "byte"),
+         with_commas(status.st_size));
+  }
+}
+
+std::string InputFile::read_text(int64_t offset, int64_t length) const {
+  check_range(offset, length);
+  std::string text(length, '\0');
+  read(offset, std::as_writable_bytes(std::span(text)));
+  return text;
+}
+
+OutputFile::OutputFile(const std::filesystem::path& destination) {
+  std::error_code error;
+  // Saving through a symbolic link replaces what it points to.
+  destination_ = std::filesystem::weakly_canonical(std::filesystem::absolute(destination), error);
+  if (error) fail("cannot write: {}", error.message());
+
+  struct stat old{};
+  const bool replacing = stat(destination_.c_str(), &old) == 0;
+  if (replacing && !S_ISREG(old.st_mode)) fail("cannot write: not a regular file");
+  if (replacing && access(destination_.c_str(), W_OK) != 0) fail_with_errno("write");
+
+  static std::atomic<int> serial = 0;
+  sibling_ = destination_.parent_path() / fmt(".tensorloupe-{}-{}.partial", getpid(), serial++);
+  // A file without a name vanishes if we are killed. Naming it later needs /proc and a file system that can.
+  if (access("/proc/self/fd", X_OK) == 0) {
+    descriptor_.reset(open(destination_.parent_path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666));
+  }
+  if (descriptor_.get() < 0) {
+    descriptor_.reset(open(sibling_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666));
+    if (descriptor_.get() < 0) fail_with_errno("write");
+    sibling_exists_ = true;
+  }
+  // Best effort: some file systems have no permissions.
+  if (replacing) fchmod(descriptor_.get(), old.st_mode & 0777);
+}
+
+OutputFile::~OutputFile() {
+  if (sibling_exists_) unlink(sibling_.c_str());
+}
+
+void OutputFile::write(std::string_view text) {
+  if (buffer_.size() + text.size() > kWriteBuffer) flush();
+  if (text.size() > kWriteBuffer) {
+    write_through(text);
+  } else {
+    buffer_ += text;
+  }
+}
+
+void OutputFile::write(std::span<const std::byte> bytes) {
+  write(std::string_view(reinterpret_cast<const char*>(bytes.data()), bytes.size()));
+}
+
+void OutputFile::seek(int64_t position) {
+  flush();
+  buffer_offset_ = position;
+}
+
+void OutputFile::flush() {
+  write_through(buffer_);
+  buffer_.clear();
+}
+
+void OutputFile::write_through(std::string_view text) {
+  while (!text.empty()) {
+    const ssize_t written = pwrite(descriptor_.get(), text.data(), text.size(), buffer_offset_);
+    if (written < 0 && errno == EINTR) continue;
+    if (written < 0) fail_with_errno("write");
+    text.remove_prefix(written);
+    buffer_offset_ += written;
+  }
+}
+
+void OutputFile::commit() {
+  flush();
+  if (fsync(descriptor_.get()) != 0) fail_with_errno("write");
+  if (!sibling_exists_) {
+    const std::string unnamed = fmt("/proc/self/fd/{}", descriptor_.get());
+    if (linkat(AT_FDCWD, unnamed.c_str(), AT_FDCWD, sibling_.c_str(), AT_SYMLINK_FOLLOW) != 0) fail_with_errno("write");
+    sibling_exists_ = true;
+  }
+  if (rename(sibling_.c_str(), destination_.c_str()) != 0) fail_with_errno("replace the file");
+  sibling_exists_ = false;
+  // Best effort: the file is already whole under its name, and some file systems cannot sync a folder.
+  const FileDescriptor folder(open(destination_.parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (folder.get() >= 0) fsync(folder.get());
+}
+
+std::byte* allocate_host_memory(int64_t bytes) {
+  if (bytes > physical_memory_bytes()) return nullptr;
+  constexpr int64_t kHugePage = int64_t{2} << 20;
+  const bool huge = bytes >= 2 * kHugePage;
+  void* memory = nullptr;
+  if (posix_memalign(&memory, huge ? kHugePage : 64, bytes) != 0) return nullptr;
+  // Only a hint. Without it, page faults cost more than filling the memory.
+  if (huge) madvise(memory, bytes, MADV_HUGEPAGE);
+  return static_cast<std::byte*>(memory);
+}
+
+void free_host_memory(std::byte* memory) { std::free(memory); }
+
+int64_t physical_memory_bytes() {
+  static const int64_t bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  return bytes;
+}
+
+std::optional<TerminalSize> terminal_size(Stream stream) {
+  winsize size{};
+  if (ioctl(stream == Stream::out ? STDOUT_FILENO : STDERR_FILENO, TIOCGWINSZ, &size) != 0) return std::nullopt;
+  return TerminalSize{size.ws_col > 0 ? size.ws_col : 80, size.ws_row > 0 ? size.ws_row : 24};
+}
+
+std::string environment_variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+std::filesystem::path state_folder() {
+  const std::filesystem::path state = environment_variable("XDG_STATE_HOME");
+  if (state.is_absolute()) return state / "tensorloupe";
+  const std::filesystem::path home = environment_variable("HOME");
+  return home.empty() ? home : home / ".local/state/tensorloupe";
+}
+
+bool matches_glob(const std::string& text, const std::string& pattern) {
+  return fnmatch(pattern.c_str(), text.c_str(), 0) == 0;
+}
+
+void ignore_file_size_signal() { std::signal(SIGXFSZ, SIG_IGN); }
+
+}  // namespace tensorloupe

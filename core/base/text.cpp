@@ -1,0 +1,166 @@
+#include "core/base/text.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <charconv>
+
+namespace tensorloupe {
+namespace {
+
+constexpr char32_t kReplacement = 0xFFFD;
+
+bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
+std::string_view pop_digits(std::string_view& text) {
+  const std::string_view digits = text.substr(0, text.find_first_not_of("0123456789"));
+  text.remove_prefix(digits.size());
+  return digits.substr(std::min(digits.find_first_not_of('0'), digits.size()));
+}
+
+template <class Number>
+std::optional<Number> parse_whole(std::string_view text) {
+  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
+  Number number{};
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  if (error != std::errc() || end != text.end()) return std::nullopt;
+  return number;
+}
+
+std::string with_unit(int64_t number, double base, std::span<const char* const> units) {
+  auto value = static_cast<double>(number);
+  size_t unit = 0;
+  for (; value >= 999.5 && unit + 1 < units.size(); ++unit) value /= base;
+  return fmt("{:.3g}{}", value, units[unit]);
+}
+
+}  // namespace
+
+std::string format_erased(std::string_view pattern, std::format_args arguments) {
+  return std::vformat(pattern, arguments);
+}
+
+std::string with_commas(int64_t number) {
+  std::string text = std::to_string(number);
+  const size_t sign = number < 0 ? 1 : 0;
+  for (size_t end = text.size(); end > sign + 3; end -= 3) text.insert(end - 3, ",");
+  return text;
+}
+
+std::string short_count(int64_t number) { return with_unit(number, 1000, std::array{"", " K", " M", " B", " T"}); }
+
+std::string short_bytes(int64_t bytes) {
+  return with_unit(bytes, 1024, std::array{" B", " KiB", " MiB", " GiB", " TiB", " PiB", " EiB"});
+}
+
+std::string short_real(double value, int digits) {
+  std::string text = fmt("{:.{}g}", value, digits);
+  if (const size_t e = text.find('e'); e != std::string::npos) {
+    text = text.substr(0, e + 1) + std::to_string(std::stoi(text.substr(e + 1)));
+  }
+  return text;
+}
+
+std::string counted(int64_t count, std::string_view noun) {
+  return fmt("{} {}{}", with_commas(count), noun, count == 1 ? "" : "s");
+}
+
+std::string join(std::span<const int64_t> numbers, std::string_view separator) {
+  std::string text;
+  for (size_t i = 0; i < numbers.size(); ++i) text.append(i > 0 ? separator : "").append(std::to_string(numbers[i]));
+  return text;
+}
+
+std::string join(std::span<const std::string> words, std::string_view separator) {
+  std::string text;
+  for (size_t i = 0; i < words.size(); ++i) text.append(i > 0 ? separator : "").append(words[i]);
+  return text;
+}
+
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) {
+    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
+  }
+  return lower;
+}
+
+std::string_view trimmed(std::string_view text) {
+  const size_t first = text.find_first_not_of(" \t\r\n");
+  if (first == std::string_view::npos) return {};
+  return text.substr(first, text.find_last_not_of(" \t\r\n") - first + 1);
+}
+
+std::optional<int64_t> parse_integer(std::string_view text) { return parse_whole<int64_t>(text); }
+std::optional<double> parse_real(std::string_view text) { return parse_whole<double>(text); }
+
+char32_t pop_character(std::string_view& text) {
+  const auto lead = static_cast<uint8_t>(text.front());
+  text.remove_prefix(1);
+  const int length = std::countl_one(lead);
+  if (length == 0) return lead;
+  if (length == 1 || length > 4) return kReplacement;
+  char32_t character = lead & (0x7FU >> length);
+  for (int i = 1; i < length; ++i) {
+    if (text.empty() || (text.front() & 0xC0) != 0x80) return kReplacement;
+    character = (character << 6) | (text.front() & 0x3F);
+    text.remove_prefix(1);
+  }
+  return character;
+}
+
+size_t character_count(std::string_view text) {
+  size_t count = 0;
+  for (; !text.empty(); ++count) pop_character(text);
+  return count;
+}
+
+std::string printable(std::string_view text) {
+  std::string safe;
+  while (!text.empty()) {
+    const char* start = text.begin();
+    const char32_t c = pop_character(text);
+    if (c < 0x20 || (c >= 0x7F && c < 0xA0)) {
+      safe += fmt("\\x{:02x}", static_cast<unsigned>(c));
+    } else if (c == kReplacement) {
+      safe += "\uFFFD";
+    } else {
+      safe.append(start, text.begin());
+    }
+  }
+  return safe;
+}
+
+std::string in_quotes(std::string_view text) {
+  constexpr size_t kLongest = 160;
+  return fmt("'{}{}'", printable(text.substr(0, kLongest)), text.size() > kLongest ? "…" : "");
+}
+
+bool natural_less(std::string_view a, std::string_view b) {
+  const bool tie_break = a < b;
+  while (!a.empty() && !b.empty()) {
+    if (is_digit(a.front()) && is_digit(b.front())) {
+      const std::string_view x = pop_digits(a);
+      const std::string_view y = pop_digits(b);
+      if (x != y) return x.size() != y.size() ? x.size() < y.size() : x < y;
+    } else if (a.front() != b.front()) {
+      return static_cast<uint8_t>(a.front()) < static_cast<uint8_t>(b.front());
+    } else {
+      a.remove_prefix(1);
+      b.remove_prefix(1);
+    }
+  }
+  return a.empty() && b.empty() ? tie_break : a.empty();
+}
+
+bool matches_filter(std::string_view text, std::string_view filter) {
+  const std::string lower = lower_case(text);
+  while (!(filter = trimmed(filter)).empty()) {
+    const std::string_view word = filter.substr(0, filter.find(' '));
+    filter.remove_prefix(word.size());
+    if ((word == lower_case(word) ? lower : text).find(word) == std::string_view::npos) return false;
+  }
+  return true;
+}
+
+}  // namespace tensorloupe

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <format>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "core/base/error.h"
+
+namespace tensorloupe {
+
+std::string format_erased(std::string_view pattern, std::format_args arguments);
+
+// std::format with its body out of line, which halves the build time of most files.
+template <class... Arguments>
+std::string fmt(std::format_string<const Arguments&...> pattern, const Arguments&... arguments) {
+  return format_erased(pattern.get(), std::make_format_args(arguments...));
+}
+
+template <class... Arguments>
+[[noreturn]] void fail(std::format_string<const Arguments&...> pattern, const Arguments&... arguments) {
+  throw Error(fmt(pattern, arguments...));
+}
+
+// Runs `work`, putting `context` before the message of any Error.
+template <class Work>
+decltype(auto) in_context(std::string_view context, Work&& work) {
+  try {
+    return work();
+  } catch (const OutOfMemory& error) {
+    throw OutOfMemory(fmt("{}: {}", context, error.what()));
+  } catch (const Error& error) {
+    fail("{}: {}", context, error.what());
+  }
+}
+
+std::string with_commas(int64_t number);                    // 1,234,567
+std::string short_count(int64_t number);                    // 1.23 M
+std::string short_bytes(int64_t bytes);                     // 1.18 MiB
+std::string short_real(double value, int digits = 4);       // 0.03125, 1.5e-7
+std::string counted(int64_t count, std::string_view noun);  // 1 tensor, 2 tensors
+std::string join(std::span<const int64_t> numbers, std::string_view separator);
+std::string join(std::span<const std::string> words, std::string_view separator);
+std::string lower_case(std::string_view text);
+std::string_view trimmed(std::string_view text);
+
+// The whole text must be the number.
+std::optional<int64_t> parse_integer(std::string_view text);
+std::optional<double> parse_real(std::string_view text);
+
+// Removes one character from the front of non-empty `text`. Invalid UTF-8 gives U+FFFD.
+char32_t pop_character(std::string_view& text);
+size_t character_count(std::string_view text);
+
+// Spells out control characters, so that text from a file cannot steer a terminal or break a line.
+std::string printable(std::string_view text);
+// Printable, in quotes and cut to a readable length, for messages.
+std::string in_quotes(std::string_view text);
+
+// Runs of digits compare as numbers: "h.2" comes before "h.10".
+bool natural_less(std::string_view a, std::string_view b);
+// Every space-separated word of `filter` occurs in `text`. Words in lower case ignore case.
+bool matches_filter(std::string_view text, std::string_view filter);
+
+}  // namespace tensorloupe

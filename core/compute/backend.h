@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "core/compute/color_scale.h"
+#include "core/tensor/tensor.h"
+
+namespace tensorloupe {
+
+struct Binning;
+struct FillRule;
+struct Reduction;
+struct Search;
+struct Statistics;
+struct Walk;
+
+// The operations that each device provides. Call them through the free functions beside this file, which check
+// arguments and handle empty tensors. All may be called from any thread, and have finished when they return.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual int64_t memory_bytes() const = 0;
+  virtual Storage allocate(int64_t bytes) const = 0;
+  // Between this device and the host, or within this device.
+  virtual void copy_bytes(std::byte* to, const std::byte* from, int64_t bytes) const = 0;
+  // Steps `first` to `first + count` of both walks.
+  virtual void copy_elements(DType dtype, std::byte* to, const Walk& to_walk, const std::byte* from,
+                             const Walk& from_walk, int64_t first, int64_t count) const = 0;
+  // `offsets` and `bits` are on the host.
+  virtual void gather(const Tensor& tensor, std::span<const int64_t> offsets, std::span<uint64_t> bits) const = 0;
+  virtual void fill(const Tensor& tensor, const FillRule& rule) const = 0;
+
+  virtual Statistics statistics(const Tensor& tensor, double scale) const = 0;
+  virtual void histogram(const Tensor& tensor, const Binning& binning, std::span<int64_t> slots) const = 0;
+  // The element count, if nothing matches.
+  virtual int64_t distance_to_match(const Tensor& tensor, const Search& search) const = 0;
+  virtual void summarize(const Tensor& tensor, const Reduction& reduction, double* cells) const = 0;
+  // `cells` come from summarize; `shades` is on the host.
+  virtual void shade(const Tensor& cells, const ColorScale& scale, std::span<Shade> shades) const = 0;
+};
+
+// Fails if the device is not there.
+const Backend& backend_for(Device device);
+
+struct CudaStatus {
+  bool available = false;
+  std::string detail;  // The GPU's name, or why there is none.
+};
+
+// The first call starts CUDA.
+const CudaStatus& cuda_status();
+
+// "auto", "cuda" or "cpu".
+Device choose_device(std::string_view request);
+
+const Backend& cpu_backend();
+const Backend& cuda_backend();
+
+}  // namespace tensorloupe

@@ -1,0 +1,148 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <type_traits>
+
+#include "core/base/portable.h"
+#include "core/tensor/element.h"
+#include "core/tensor/encoding.h"
+
+#ifdef __CUDACC__
+#include <cuda_fp16.h>
+#endif
+
+// A codec turns what is Stored into the smallest Value type that holds it exactly. These are the fast forms of
+// decode().
+namespace tensorloupe {
+
+template <class StoredType, class ValueType>
+struct PlainCodec {
+  using Stored = StoredType;
+  using Value = ValueType;
+  TL_PORTABLE Value operator()(Stored stored) const { return stored; }
+};
+
+struct HalfCodec {
+  using Stored = uint16_t;
+  using Value = float;
+  TL_PORTABLE float operator()(uint16_t bits) const {
+#ifdef __CUDA_ARCH__
+    return __half2float(__ushort_as_half(bits));
+#else
+    const uint32_t moved = (bits & 0x7FFFU) << 13;
+    const float magnitude =
+        moved >= 0x0F800000 ? float_from_bits(moved | 0x7F800000) : float_from_bits(moved) * 0x1p112F;
+    return (bits & 0x8000) != 0 ? -magnitude : magnitude;
+#endif
+  }
+};
+
+struct BrainFloatCodec {
+  using Stored = uint16_t;
+  using Value = float;
+  TL_PORTABLE float operator()(uint16_t bits) const { return float_from_bits(uint32_t{bits} << 16); }
+};
+
+// Every one-byte type.
+struct TableCodec {
+  using Stored = uint8_t;
+  using Value = float;
+  TL_PORTABLE float operator()(uint8_t code) const { return table[code]; }
+  const float* table;
+};
+
+struct MagnitudeCodec {
+  using Stored = uint64_t;
+  using Value = double;
+  TL_PORTABLE double operator()(uint64_t bits) const { return complex_magnitude(bits); }
+};
+
+using ByteTable = std::array<float, 256>;
+// One per DType, in its order.
+std::span<const ByteTable> byte_tables();
+
+// `tables` is byte_tables() in the memory of the device that will run the codec.
+template <class Visitor>
+decltype(auto) visit_codec(DType dtype, const ByteTable* tables, Visitor&& visitor) {
+  switch (dtype) {
+    case DType::f64:
+      return visitor(PlainCodec<double, double>{});
+    case DType::f32:
+      return visitor(PlainCodec<float, float>{});
+    case DType::f16:
+      return visitor(HalfCodec{});
+    case DType::bf16:
+      return visitor(BrainFloatCodec{});
+    case DType::i64:
+      return visitor(PlainCodec<int64_t, int64_t>{});
+    case DType::i32:
+      return visitor(PlainCodec<int32_t, int64_t>{});
+    case DType::i16:
+      return visitor(PlainCodec<int16_t, float>{});
+    case DType::u64:
+      return visitor(PlainCodec<uint64_t, uint64_t>{});
+    case DType::u32:
+      return visitor(PlainCodec<uint32_t, uint64_t>{});
+    case DType::u16:
+      return visitor(PlainCodec<uint16_t, float>{});
+    case DType::c64:
+      return visitor(MagnitudeCodec{});
+    default:
+      return visitor(TableCodec{reinterpret_cast<const float*>(tables + static_cast<int>(dtype))});
+  }
+}
+
+// For work that moves elements without looking at them: passes an unsigned integer of the element's size.
+template <class Visitor>
+void visit_word(DType dtype, Visitor&& visitor) {
+  switch (element_size(dtype)) {
+    case 1:
+      return visitor(uint8_t{});
+    case 2:
+      return visitor(uint16_t{});
+    case 4:
+      return visitor(uint32_t{});
+    default:
+      return visitor(uint64_t{});
+  }
+}
+
+template <class Value>
+TL_PORTABLE bool is_finite(Value value) {
+  if constexpr (std::is_integral_v<Value>) {
+    return true;
+  } else {
+    return fabs(value) <= std::numeric_limits<Value>::max();
+  }
+}
+
+template <class Value>
+TL_PORTABLE bool is_nan(Value value) {
+  if constexpr (std::is_integral_v<Value>) {
+    return false;
+  } else {
+    return std::isnan(value);
+  }
+}
+
+template <class Value>
+Value value_of(Element element) {
+  if constexpr (std::is_integral_v<Value>) {
+    return static_cast<Value>(cast(element, std::is_signed_v<Value> ? DType::i64 : DType::u64).bits);
+  } else {
+    return static_cast<Value>(element.value());
+  }
+}
+
+// The inverse of value_of. A complex magnitude becomes an f64, and -0 becomes 0.
+template <class Value>
+Element element_of(Value value, DType dtype) {
+  if constexpr (std::is_integral_v<Value>) {
+    return {dtype, static_cast<uint64_t>(value) & low_mask(info(dtype).encoding.bits)};
+  } else {
+    return Element::nearest(dtype == DType::c64 ? DType::f64 : dtype, value + 0.0);
+  }
+}
+
+}  // namespace tensorloupe

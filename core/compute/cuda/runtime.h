@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <span>
+
+#include "core/compute/codecs.h"
+#include "core/compute/color_scale.h"
+#include "core/tensor/tensor.h"
+
+// Each host thread works on its own stream and waits for it before an operation returns, so memory can pass freely
+// between threads.
+namespace tensorloupe::cuda {
+
+// Throws Error or OutOfMemory.
+void check(cudaError_t status, const char* action);
+// For destructors: prints instead of throwing.
+void warn(cudaError_t status, const char* action) noexcept;
+// Checks the last launch and waits for this thread's stream.
+void finish(const char* action);
+
+// Blocks enough to fill the GPU, or fewer if `threads` are fewer.
+int resident_blocks(int64_t threads, int block_size);
+const ByteTable* device_byte_tables();
+// Fails if the build has no kernels for this GPU.
+cudaError_t probe_kernels();
+
+// Writes the shades of `cells` into the top left of a 16-bit array, such as a mapped OpenGL texture.
+void shade_into_array(const Tensor& cells, const ColorScale& scale, cudaArray_t array);
+
+// Device memory for the length of one operation.
+class Scratch {
+ public:
+  explicit Scratch(size_t bytes);
+  explicit Scratch(std::span<const std::byte> contents);
+
+  template <class T>
+  T* as() const {
+    return reinterpret_cast<T*>(storage_.data());
+  }
+  void download(void* host) const;
+
+ private:
+  Storage storage_;
+};
+
+}  // namespace tensorloupe::cuda

@@ -1,0 +1,96 @@
+#include "core/compute/distribution.h"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+#include "core/compute/backend.h"
+
+namespace tensorloupe {
+namespace {
+
+double from_order_key(uint64_t key) {
+  return reinterpret_bits<double>((key >> 63) != 0 ? key ^ (uint64_t{1} << 63) : ~key);
+}
+
+// The bin that holds the value of this rank, counted from 0.
+Interval bracket(const Histogram& histogram, int64_t rank) {
+  const Binning& binning = histogram.binning;
+  int64_t seen = histogram.below;
+  if (rank < seen) return {binning.low, binning.low};
+  for (int bin = 0; bin < binning.bins; ++bin) {
+    seen += histogram.counts[bin];
+    if (rank >= seen) continue;
+    const bool single_value = binning.key_shift == 0;
+    return {binning.edge(bin), binning.edge(single_value ? bin : bin + 1)};
+  }
+  return {binning.high, binning.high};
+}
+
+double half_width(double low, double high) { return high / 2 - low / 2; }
+
+}  // namespace
+
+Binning Binning::even(double low, double high, int bins) {
+  Binning binning{low, high, bins};
+  int exponent = 0;
+  std::frexp(std::max(std::abs(low), std::abs(high)), &exponent);
+  binning.prescale = std::ldexp(1.0, -std::clamp(exponent, -1000, 1000));
+  if (high > low) binning.bins_per_unit = bins / (high * binning.prescale - low * binning.prescale);
+  return binning;
+}
+
+Binning Binning::by_key(double low, double high) {
+  const uint64_t span = order_key(high) - order_key(low);
+  Binning binning{low, high};
+  binning.key_shift = static_cast<int>(std::bit_width(span / kMostBins));
+  binning.bins = static_cast<int>(span >> binning.key_shift) + 1;
+  return binning;
+}
+
+double Binning::edge(int bin) const {
+  if (bin >= bins) return high;
+  if (key_shift >= 0) return from_order_key(order_key(low) + (static_cast<uint64_t>(bin) << key_shift));
+  return std::lerp(low, high, static_cast<double>(bin) / bins);
+}
+
+Histogram compute_histogram(const Tensor& tensor, const Binning& binning) {
+  std::vector<int64_t> slots(binning.bins + 2);
+  if (tensor.layout.count() > 0) backend_for(tensor.device()).histogram(tensor, binning, slots);
+  return {binning, slots.front(), {slots.begin() + 1, slots.end() - 1}, slots.back()};
+}
+
+Interval trimmed_range(const Tensor& tensor, const Statistics& statistics, int64_t trimmed) {
+  if (statistics.finite() == 0) return {};
+  const Interval whole{statistics.min.value(), statistics.max.value()};
+  trimmed = std::min(trimmed, (statistics.finite() - 1) / 2);
+  if (trimmed == 0 || whole.low == whole.high) return whole;
+
+  const int64_t upper_rank = statistics.finite() - 1 - trimmed;
+  Histogram histogram = compute_histogram(tensor, Binning::even(whole.low, whole.high, Binning::kMostBins));
+  Interval lower = bracket(histogram, trimmed);
+  Interval upper = bracket(histogram, upper_rank);
+  const auto refine = [&](Interval& end, int64_t rank) {
+    if (end.low == end.high || half_width(end.low, end.high) <= half_width(lower.high, upper.low) / 100) return;
+    const bool counted_already =
+        histogram.binning.key_shift >= 0 && end == Interval{histogram.binning.low, histogram.binning.high};
+    if (!counted_already) histogram = compute_histogram(tensor, Binning::by_key(end.low, end.high));
+    end = bracket(histogram, rank);
+  };
+  // Each round settles nearly 12 of a key's 64 bits.
+  for (int round = 0; round < 7; ++round) {
+    refine(lower, trimmed);
+    refine(upper, upper_rank);
+  }
+  return {lower.low, upper.high};
+}
+
+double magnitude_quantile(const Tensor& tensor, double fraction, double limit) {
+  Binning binning = Binning::even(0, limit, Binning::kMostBins);
+  binning.of_magnitude = true;
+  const Histogram histogram = compute_histogram(tensor, binning);
+  const int64_t finite = std::accumulate(histogram.counts.begin(), histogram.counts.end(), histogram.above);
+  return bracket(histogram, static_cast<int64_t>(fraction * static_cast<double>(finite))).low;
+}
+
+}  // namespace tensorloupe

@@ -1,0 +1,76 @@
+#include "core/compute/initializers.h"
+
+#include <array>
+#include <cmath>
+
+#include "core/base/names.h"
+#include "core/compute/backend.h"
+
+namespace tensorloupe {
+namespace {
+
+using enum FillRule::Form;
+
+// The gains are computed in f32, in this order, to match tiny-cuda-nn to the bit.
+constexpr auto kInitializers = std::to_array<InitializerInfo>({
+    {"uniform", "uniform from low to high, times scale", uniform, nullptr},
+    {"xavier", "uniform within ± scale · √(6 / (fan-in + fan-out))", symmetric,
+     [](float in, float out) { return std::sqrt(6 / (in + out)); }},
+    {"fa_forward", "uniform within ± scale · √(1 / fan-in)", symmetric,
+     [](float in, float) { return std::sqrt(1 / in); }},
+    {"fa_backward", "uniform within ± scale · √(1 / fan-out)", symmetric,
+     [](float, float out) { return std::sqrt(1 / out); }},
+    {"siren", "uniform within ± scale · √(6 / fan-in)", symmetric, [](float in, float) { return std::sqrt(6 / in); }},
+    {"siren_first", "uniform within ± scale · 30 / fan-in", symmetric, [](float in, float) { return 30 / in; }},
+    {"normal", "normal, with deviation scale", normal, nullptr},
+    {"kaiming", "normal, with deviation scale · √(2 / fan-in)", normal,
+     [](float in, float) { return std::sqrt(2 / in); }},
+    {"constant", "scale in every element", constant, nullptr},
+    {"diagonal", "scale on the diagonal, 0 elsewhere", diagonal, nullptr},
+    {"arange", "0, 1, 2… in index order, times scale", arange, nullptr},
+});
+
+// Rows are outputs and columns inputs; further axes are a receptive field. A vector is one row.
+float shape_gain(const InitializerInfo& kind, const Shape& shape) {
+  const int64_t count = element_count(shape);
+  if (kind.gain == nullptr || count == 0) return 1;
+  if (shape.size() < 2) return kind.gain(static_cast<float>(count), 1);
+  const int64_t fan_in = count / shape[0];
+  const int64_t fan_out = count / shape[1];
+  return kind.gain(static_cast<float>(fan_in), static_cast<float>(fan_out));
+}
+
+}  // namespace
+
+std::span<const InitializerInfo> all_initializers() { return kInitializers; }
+
+Initializer Initializer::named(std::string_view name) { return {&row_named(kInitializers, name, "initializer")}; }
+
+bool Initializer::is_random() const { return kind->form == uniform || kind->form == symmetric || kind->form == normal; }
+
+FillRule plan_fill(const Initializer& initializer, DType dtype, const Shape& shape, Pcg32& generator) {
+  FillRule rule{initializer.kind->form, info(dtype).encoding, generator};
+  rule.constant = initializer.scale;
+  rule.gain = static_cast<float>(initializer.scale) * shape_gain(*initializer.kind, shape);
+  if (rule.form == uniform) {
+    if (initializer.low > initializer.high) fail("low ({}) is above high ({})", initializer.low, initializer.high);
+    rule.low = static_cast<float>(initializer.low * initializer.scale);
+    rule.gain = static_cast<float>(initializer.high * initializer.scale) - rule.low;
+  }
+  if (initializer.is_random() && !std::isfinite(2 * rule.gain)) {
+    fail("{} draws in f32, and this scale or range is beyond it", initializer.kind->name);
+  }
+  if (rule.form == arange && !std::isfinite(rule.constant)) fail("arange needs a finite scale");
+  if (rule.form == diagonal) {
+    if (shape.size() != 2) fail("diagonal needs a matrix, not shape {}", shape_text(shape));
+    rule.columns = shape[1];
+  }
+  generator.advance(static_cast<uint64_t>(element_count(shape) * rule.draws_per_element()));
+  return rule;
+}
+
+void fill(const Tensor& tensor, const FillRule& rule) {
+  if (tensor.layout.count() > 0) backend_for(tensor.device()).fill(tensor, rule);
+}
+
+}  // namespace tensorloupe

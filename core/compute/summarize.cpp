@@ -1,0 +1,53 @@
+#include "core/compute/summarize.h"
+
+#include <array>
+#include <utility>
+
+#include "core/compute/backend.h"
+#include "core/compute/memory.h"
+#include "core/compute/reduction.h"
+
+namespace tensorloupe {
+namespace {
+
+constexpr auto kSummaries = std::to_array<SummaryInfo>({
+    {Summary::extreme, "extreme", "Extreme", "The value farthest from zero, with its sign. No spike can hide."},
+    {Summary::mean, "mean", "Mean", "The average. Shows offsets; noise cancels."},
+    {Summary::rms, "rms", "RMS", "The root mean square. Shows where values are large."},
+    {Summary::min, "min", "Min", "The least value."},
+    {Summary::max, "max", "Max", "The greatest value."},
+});
+
+Walk walk_over_axes(const Layout& layout, int first, int end, int64_t offset) {
+  return Walk::in_index_order({{layout.shape.begin() + first, layout.shape.begin() + end},
+                               {layout.strides.begin() + first, layout.strides.begin() + end},
+                               offset});
+}
+
+// Along the smaller stride, unless that axis is too short to keep a vector unit or a warp busy.
+bool better_as_inner(const Reduction::Axis& a, const Reduction::Axis& b) {
+  constexpr int64_t kShort = 16;
+  const int64_t length_a = a.bins.end - a.bins.first;
+  const int64_t length_b = b.bins.end - b.bins.first;
+  if (length_a < kShort || length_b < kShort) return length_a > length_b;
+  return std::abs(a.walk.strides[0]) < std::abs(b.walk.strides[0]);
+}
+
+}  // namespace
+
+std::span<const SummaryInfo> all_summaries() { return kSummaries; }
+const SummaryInfo& info(Summary summary) { return kSummaries[static_cast<size_t>(summary)]; }
+
+Tensor summarize(const Tensor& tensor, int row_axes, const Bins& rows, const Bins& columns, Summary summary) {
+  Tensor cells = allocate_tensor(tensor.device(), DType::f64, {rows.cells, columns.cells});
+  if (cells.layout.count() == 0) return cells;
+  const Layout& layout = tensor.layout;
+  Reduction reduction{{walk_over_axes(layout, 0, row_axes, layout.offset), rows, columns.cells},
+                      {walk_over_axes(layout, row_axes, layout.rank(), 0), columns, 1},
+                      summary};
+  if (better_as_inner(reduction.outer, reduction.inner)) std::swap(reduction.outer, reduction.inner);
+  backend_for(tensor.device()).summarize(tensor, reduction, reinterpret_cast<double*>(cells.storage.data()));
+  return cells;
+}
+
+}  // namespace tensorloupe

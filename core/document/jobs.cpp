@@ -1,0 +1,34 @@
+#include "core/document/jobs.h"
+
+namespace tensorloupe {
+
+void Jobs::poll() {
+  while (!running_.empty() && running_.front().task.is_done()) {
+    Job job = std::move(running_.front());
+    running_.pop_front();
+    attempt([&] {
+      try {
+        if (const Sequel sequel = job.task.take()) sequel();
+      } catch (const Cancelled&) {
+        notify(job.label + " was cancelled.");
+      }
+    });
+  }
+}
+
+void Jobs::notify(std::string text, bool is_error) {
+  notices_.remove_if([&](const Notice& notice) { return notice.text == text; });
+  notices_.push_back({std::move(text), is_error, Clock::now()});
+}
+
+bool Jobs::attempt(const std::function<void()>& action) {
+  try {
+    action();
+    return true;
+  } catch (const std::exception& error) {
+    notify(error.what(), true);
+    return false;
+  }
+}
+
+}  // namespace tensorloupe

@@ -1,0 +1,76 @@
+#include "core/document/name_tree.h"
+
+#include "core/base/text.h"
+
+namespace tensorloupe {
+namespace {
+
+constexpr size_t kSmallestGroup = 8;
+constexpr int kDeepest = 12;
+
+class TreeBuilder {
+ public:
+  explicit TreeBuilder(std::span<const NamedTensor> tensors) : tensors_(tensors) {}
+
+  void add_tensor(size_t index, size_t hidden, int depth) {
+    rows.push_back(
+        {tensors_[index].name.substr(hidden), depth, index, rows.size() + 1, tensors_[index].tensor.layout.count()});
+  }
+
+  // The names from `first` to `end` share their first `hidden` characters.
+  void add_range(size_t first, size_t end, size_t hidden, int depth) {
+    while (first < end) {
+      size_t length = prefix_length(first, hidden);
+      const size_t group_end = end_of_group(first, end, length);
+      if (length == 0 || group_end - first < kSmallestGroup || depth == kDeepest) {
+        add_tensor(first++, hidden, depth);
+        continue;
+      }
+      // "model" and "layers" make one group if there is nothing else in "model".
+      for (size_t more = 0; (more = prefix_length(first, length)) > 0 && end_of_group(first, end, more) == group_end;)
+        length = more;
+      const size_t row = rows.size();
+      rows.push_back({group_label(tensors_[first].name, hidden, length), depth});
+      add_range(first, group_end, length, depth + 1);
+      rows[row].end = rows.size();
+      for (; first < group_end; ++first) rows[row].elements += tensors_[first].tensor.layout.count();
+    }
+  }
+
+  std::vector<TreeRow> rows;
+
+ private:
+  // Up to and including the next dot; 0 if there is none.
+  size_t prefix_length(size_t index, size_t from) const { return tensors_[index].name.find('.', from) + 1; }
+
+  size_t end_of_group(size_t first, size_t end, size_t length) const {
+    const std::string_view prefix = std::string_view(tensors_[first].name).substr(0, length);
+    size_t next = first + 1;
+    while (length > 0 && next < end && tensors_[next].name.starts_with(prefix)) ++next;
+    return next;
+  }
+
+  // A bare number says little, so it keeps the word before it: "h.3".
+  static std::string group_label(const std::string& name, size_t from, size_t length) {
+    if (from > 1 && parse_integer(name.substr(from, length - 1 - from))) from = name.rfind('.', from - 2) + 1;
+    return name.substr(from, length - 1 - from);
+  }
+
+  std::span<const NamedTensor> tensors_;
+};
+
+}  // namespace
+
+std::vector<TreeRow> build_name_tree(std::span<const NamedTensor> tensors, std::string_view filter) {
+  TreeBuilder builder(tensors);
+  if (trimmed(filter).empty()) {
+    builder.add_range(0, tensors.size(), 0, 0);
+  } else {
+    for (size_t i = 0; i < tensors.size(); ++i) {
+      if (matches_filter(tensors[i].name, filter)) builder.add_tensor(i, 0, 0);
+    }
+  }
+  return std::move(builder.rows);
+}
+
+}  // namespace tensorloupe

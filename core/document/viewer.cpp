@@ -1,0 +1,81 @@
+#include "core/document/viewer.h"
+
+#include <algorithm>
+
+namespace tensorloupe {
+
+Selection Selection::between(const Index& a, const Index& b) {
+  Selection selection{a, a};
+  for (size_t axis = 0; axis < a.size(); ++axis)
+    std::tie(selection.first[axis], selection.last[axis]) = std::minmax(a[axis], b[axis]);
+  return selection;
+}
+
+bool Selection::contains(const Index& index) const {
+  return std::ranges::equal(first, index, std::less_equal()) && std::ranges::equal(index, last, std::less_equal());
+}
+
+View Selection::narrow(View view) const {
+  for (int axis = 0; axis < std::ssize(first); ++axis) view.slice(axis, first[axis], last[axis] - first[axis] + 1);
+  return view;
+}
+
+void Viewer::follow(const TensorHandle& tensor) {
+  if (tensor == tensor_ && (!tensor || tensor.state().view == view_)) return;
+  if (tensor != tensor_ && hold_ == Hold::held) hold_ = Hold::none;
+  tensor_ = tensor;
+  view_ = tensor ? tensor.state().view : View(Shape{0});
+  axes_ = AxisChoice::usual(view_.shape());
+  plane_ = Plane(view_.shape(), axes_);
+  selection.reset();
+  if (hold_ == Hold::none) coloring_.reset();
+  begin_scene();
+}
+
+void Viewer::begin_scene() {
+  ++scene_;
+  feed_.reset();
+  camera.set_plane(plane_);
+}
+
+void Viewer::set_axes(const AxisChoice& axes) {
+  const bool only_scrubs =
+      axes.row_axis == axes_.row_axis && axes.column_axis == axes_.column_axis && axes.tiled == axes_.tiled;
+  axes_ = axes;
+  plane_ = Plane(view_.shape(), axes_);
+  selection.reset();
+  if (!only_scrubs) begin_scene();
+}
+
+void Viewer::update(Clock::time_point deadline) {
+  if (!tensor_ || plane_.rows() == 0) return;
+  feed_.update(tensor_.state().shown, plane_, camera, display_, hold_ == Hold::none, deadline);
+  if (hold_ != Hold::none) return;
+  if (const std::optional<Coloring> fitted = feed_.coloring(camera, display_)) coloring_ = fitted;
+}
+
+void Viewer::go_to(const Index& index, double cell_pixels) {
+  check_index(index, view_.shape());
+  AxisChoice scrubbed = axes_;
+  scrubbed.scrub = index;
+  set_axes(scrubbed);
+  selection = Selection{index, index};
+  camera.look_at(plane_.point_of(index), cell_pixels);
+}
+
+View Viewer::target() const { return selection && targets_selection() ? selection->narrow(view_) : view_; }
+
+void Viewer::set_display(const DisplaySettings& display) {
+  const bool recolors = display.colormap != display_.colormap || display.dark_background != display_.dark_background;
+  display_ = display;
+  if (!recolors || hold_ == Hold::none || !coloring_) {
+    hold_ = Hold::none;
+    return;
+  }
+  ColorScale& scale = coloring_->scale;
+  const bool is_signed = scale.low < 0 && scale.high > 0;
+  coloring_->colormap = &choose_colormap(display, is_signed);
+  scale.centred = is_signed && coloring_->colormap->diverging;
+}
+
+}  // namespace tensorloupe

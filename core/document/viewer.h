@@ -1,0 +1,71 @@
+#pragma once
+
+#include "core/document/picture_feed.h"
+#include "core/document/workspace.h"
+
+namespace tensorloupe {
+
+// A box of a view's indices, with both ends included.
+struct Selection {
+  static Selection between(const Index& a, const Index& b);
+  bool is_one_element() const { return first == last; }
+  bool contains(const Index& index) const;
+  View narrow(View view) const;
+  bool operator==(const Selection&) const = default;
+
+  Index first;
+  Index last;
+};
+
+// How the current tensor is being looked at: axes, camera, selection and colours.
+class Viewer {
+ public:
+  Viewer(TensorCache& cache, TaskQueue& urgent, TaskQueue& relaxed) : feed_(cache, urgent, relaxed) {}
+
+  // Call whenever the tensor or its view may have changed.
+  void follow(const TensorHandle& tensor);
+  // Call once a frame, after the camera has moved.
+  void update(Clock::time_point deadline);
+
+  const TensorHandle& tensor() const { return tensor_; }
+  // Changes whenever positions in the picture come to mean other elements.
+  uint64_t scene() const { return scene_; }
+  const AxisChoice& axes() const { return axes_; }
+  void set_axes(const AxisChoice& axes);
+  const Plane& plane() const { return plane_; }
+  PictureFeed& feed() { return feed_; }
+
+  // Scrubs to the element, selects it, and zooms in until cells are `cell_pixels` wide.
+  void go_to(const Index& index, double cell_pixels);
+  // What statistics, re-initializing and saving apply to: the selection if it has several elements, else the view.
+  View target() const;
+  bool targets_selection() const { return selection && !selection->is_one_element(); }
+
+  // Empty until the values have been surveyed.
+  const std::optional<Coloring>& coloring() const { return coloring_; }
+  // Held colours stay put while the values change, so that the change shows. A lock also outlasts a change of tensor.
+  enum class Hold : uint8_t { none, held, locked };
+  Hold hold() const { return hold_; }
+  void set_hold(Hold hold) { hold_ = coloring_ ? hold : Hold::none; }
+  const DisplaySettings& display() const { return display_; }
+  // Releases any hold, unless only the colour map changes.
+  void set_display(const DisplaySettings& display);
+
+  Camera camera;
+  std::optional<Selection> selection;
+
+ private:
+  void begin_scene();
+
+  TensorHandle tensor_;
+  View view_;
+  AxisChoice axes_;
+  Plane plane_;
+  uint64_t scene_ = 0;
+  PictureFeed feed_;
+  DisplaySettings display_;
+  std::optional<Coloring> coloring_;
+  Hold hold_ = Hold::none;
+};
+
+}  // namespace tensorloupe

@@ -1,0 +1,97 @@
+#include "core/document/workspace.h"
+
+#include <algorithm>
+
+#include "core/base/text.h"
+
+namespace tensorloupe {
+namespace {
+
+std::filesystem::path full_path(const std::filesystem::path& path) {
+  const std::filesystem::path full = std::filesystem::absolute(path).lexically_normal();
+  return full.has_filename() ? full : full.parent_path();
+}
+
+}  // namespace
+
+size_t most_telling_tensor(const TensorFile& file) {
+  const auto merit = [](const NamedTensor& named) {
+    const auto long_axes = std::ranges::count_if(named.tensor.layout.shape, [](int64_t size) { return size > 1; });
+    return std::pair(std::min<int64_t>(long_axes, 2), !named.name.ends_with("bias"));
+  };
+  return std::ranges::max_element(file.tensors, {}, merit) - file.tensors.begin();
+}
+
+void Workspace::open(const std::filesystem::path& path, std::function<void()> then) {
+  jobs_.start("Opening " + printable(path.filename().string()), [this, path, then = std::move(then)]() -> Jobs::Sequel {
+    return [this, file = open_tensor_file(path), full = full_path(path), then] {
+      recent_.add(full);
+      add(file, full, full.filename().string());
+      if (then) then();
+    };
+  });
+}
+
+void Workspace::add(TensorFile file, const std::filesystem::path& path, std::string title) {
+  constexpr size_t kMostNotes = 3;
+  for (size_t i = 0; i < std::min(file.notes.size(), kMostNotes); ++i)
+    jobs_.notify(fmt("{}: {}", printable(title), file.notes[i]));
+  if (file.notes.size() > kMostNotes)
+    jobs_.notify(fmt("{}: {} more like these", printable(title), file.notes.size() - kMostNotes));
+  const size_t first = most_telling_tensor(file);
+  auto document = std::make_shared<Document>(std::move(file), path, std::move(title));
+  const auto stale = std::ranges::find_if(
+      documents_, [&](const auto& open) { return !path.empty() && open->path() == path && !open->is_modified(); });
+  if (stale != documents_.end()) {
+    *stale = document;
+  } else {
+    documents_.push_back(document);
+  }
+  current_ = {std::move(document), first};
+}
+
+// By value: the caller's pointer may be one that this removes.
+void Workspace::close(std::shared_ptr<Document> document) {  // NOLINT(performance-unnecessary-value-param)
+  std::erase(documents_, document);
+  if (current_.document != document) return;
+  current_ = documents_.empty() ? TensorHandle{}
+                                : TensorHandle{documents_.back(), most_telling_tensor(documents_.back()->file())};
+}
+
+void Workspace::edit(const std::function<LazyTensor(const LazyTensor&)>& change, std::string label, uint64_t gesture) {
+  const LazyStorage::Pointer before = current_.state().whole.storage;
+  current_.document->edit(current_.index, change, std::move(label), gesture);
+  if (!TensorCache::depends_on_file(before)) return;
+  jobs_.start("Keeping the original", [&cache = cache_, before] {
+    cache.keep_source(before);
+    return Jobs::Sequel();
+  });
+}
+
+void Workspace::travel_to(size_t steps) {
+  current_.index = current_.document->travel_to(steps).value_or(current_.index);
+}
+
+void Workspace::save(const std::shared_ptr<Document>& document, const std::filesystem::path& path,
+                     const SaveOptions& options, std::function<void()> then) {
+  save_copy(document->file(), path, options,
+            [document, snapshot = document->file(), path, options, then = std::move(then)] {
+              document->mark_saved(snapshot, full_path(path), options);
+              if (then) then();
+            });
+}
+
+void Workspace::save_copy(TensorFile part, const std::filesystem::path& path, const SaveOptions& options,
+                          std::function<void()> then) {
+  jobs_.start("Saving " + printable(path.filename().string()),
+              [this, &cache = cache_, part = std::move(part), path, options, then = std::move(then)]() -> Jobs::Sequel {
+                save_tensor_file(part, path, options, cache);
+                return [this, path, then, count = std::ssize(part.tensors)] {
+                  recent_.add(full_path(path));
+                  jobs_.notify(fmt("Saved {} to {}", counted(count, "tensor"), printable(path.string())));
+                  if (then) then();
+                };
+              });
+}
+
+}  // namespace tensorloupe

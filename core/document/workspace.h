@@ -1,0 +1,61 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "core/document/document.h"
+#include "core/document/jobs.h"
+#include "core/document/recent_files.h"
+#include "core/store/tensor_cache.h"
+
+namespace tensorloupe {
+
+// One tensor of one open document.
+struct TensorHandle {
+  explicit operator bool() const { return document && index < document->file().tensors.size(); }
+  const std::string& name() const { return document->file().tensors[index].name; }
+  const TensorState& state() const { return document->state(index); }
+  bool operator==(const TensorHandle&) const = default;
+
+  std::shared_ptr<Document> document;
+  size_t index = 0;
+};
+
+// The open documents, and which tensor is current.
+class Workspace {
+ public:
+  Workspace(TensorCache& cache, Jobs& jobs, std::filesystem::path recent_store)
+      : cache_(cache), jobs_(jobs), recent_(std::move(recent_store)) {}
+
+  const std::vector<std::shared_ptr<Document>>& documents() const { return documents_; }
+  const RecentFiles& recent() const { return recent_; }
+  const TensorHandle& current() const { return current_; }
+  void select(TensorHandle tensor) { current_ = std::move(tensor); }
+
+  // In the background. A file that is open already is read again, unless it has unsaved edits.
+  void open(const std::filesystem::path& path, std::function<void()> then = {});
+  void add(TensorFile file, const std::filesystem::path& path, std::string title);
+  void close(std::shared_ptr<Document> document);
+
+  // Edits the current tensor; see Document::edit.
+  void edit(const std::function<LazyTensor(const LazyTensor&)>& change, std::string label, uint64_t gesture = 0);
+  void travel_to(size_t steps);
+
+  // In the background. `then` runs only if the save succeeded.
+  void save(const std::shared_ptr<Document>& document, const std::filesystem::path& path, const SaveOptions& options,
+            std::function<void()> then = {});
+  void save_copy(TensorFile part, const std::filesystem::path& path, const SaveOptions& options,
+                 std::function<void()> then = {});
+
+ private:
+  TensorCache& cache_;
+  Jobs& jobs_;
+  RecentFiles recent_;
+  std::vector<std::shared_ptr<Document>> documents_;
+  TensorHandle current_;
+};
+
+// The tensor to show first: a matrix if there is one, and not a mask.
+size_t most_telling_tensor(const TensorFile& file);
+
+}  // namespace tensorloupe

@@ -1,0 +1,53 @@
+#include "core/base/text.h"
+#include "core/formats/json/dialects.h"
+#include "core/formats/shards.h"
+
+namespace tensorloupe {
+namespace {
+
+bool starts_json(std::string_view start) {
+  if (start.starts_with("\uFEFF")) start.remove_prefix(3);
+  return trimmed(start).starts_with('{') || trimmed(start).starts_with('[');
+}
+
+// A map whose first key is a string, or a binary value.
+bool starts_msgpack(std::string_view start) {
+  if (start.empty()) return false;
+  const auto tag = static_cast<uint8_t>(start.front());
+  if (tag >= 0xC4 && tag <= 0xC6) return true;
+  const size_t key_at = tag > 0x80 && tag < 0x90 ? 1 : tag == 0xDE ? 3 : tag == 0xDF ? 5 : start.size();
+  return key_at < start.size() && ((start[key_at] & 0xE0) == 0xA0 || start[key_at] == '\xD9');
+}
+
+TensorFile interpret(JsonTree parsed) {
+  const auto tree = std::make_shared<const JsonTree>(std::move(parsed));
+  if (!is_native(*tree) && !is_tcnn(*tree)) {
+    if (tree->root.contains("weight_map"))
+      return read_indexed_shards(tree->file->path().parent_path(), strings_field(tree->root, "weight_map"));
+    fail(
+        R"(no tensors here: expected "format": "tensorloupe", tiny-cuda-nn's "params_binary" or a shard index's "weight_map")");
+  }
+  TensorFile file = is_native(*tree) ? read_native(*tree) : read_tcnn(*tree);
+  file.tree = tree;
+  return file;
+}
+
+void write_dialect(const SaveJob& job, TreeWriter& writer) {
+  const bool from_tcnn = job.file.tree && !is_native(*job.file.tree);
+  if (job.options.dialect == Dialect::tcnn || (job.options.dialect == Dialect::same_as_source && from_tcnn)) {
+    write_tcnn(job, writer);
+  } else {
+    write_native(job, writer);
+  }
+}
+
+}  // namespace
+
+const FormatReader kJsonReader{starts_json, [](const SharedFile& file) { return interpret(read_json_tree(file)); }};
+const FormatReader kMsgpackReader{starts_msgpack,
+                                  [](const SharedFile& file) { return interpret(read_msgpack_tree(file)); }};
+
+void write_json(const SaveJob& job) { write_dialect(job, *TreeWriter::text(job.out)); }
+void write_msgpack(const SaveJob& job) { write_dialect(job, *TreeWriter::msgpack(job.out)); }
+
+}  // namespace tensorloupe

@@ -1,0 +1,84 @@
+#include "core/formats/json/tree.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "core/base/text.h"
+#include "core/formats/json/cursor.h"
+#include "core/formats/stored_elements.h"
+
+namespace tensorloupe {
+namespace {
+
+[[noreturn]] void fail_as_byte(std::string_view text) {
+  fail("\"bytes\" must hold whole numbers from 0 to 255, not {}", in_quotes(text));
+}
+
+class ByteListReader {
+ public:
+  ByteListReader(const SharedFile& file, const Payload& payload) : cursor_(file, payload.offset), left_(payload.count) {
+    cursor_.expect('[');
+  }
+
+  void operator()(std::span<std::byte> out) {
+    for (std::byte& byte : out) {
+      const std::string_view text = cursor_.take_scalar();
+      uint8_t value = 0;
+      const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+      if (error != std::errc() || end != text.end()) fail_as_byte(text);
+      byte = std::byte{value};
+      cursor_.expect(--left_ > 0 ? ',' : ']');
+    }
+  }
+
+ private:
+  Cursor cursor_;
+  int64_t left_;
+};
+
+// What a {"bytes": [...]} object becomes when nlohmann/json parses it and writes it again as MessagePack.
+Blob blob_from_list(const Json& list) {
+  auto bytes = std::make_shared<std::vector<std::byte>>();
+  for (const Json& value : list) {
+    if (!value.is_number_integer() || value.get<uint64_t>() > 255) fail_as_byte(dump_json(value));
+    bytes->push_back(std::byte{value.get<uint8_t>()});
+  }
+  const auto open = [bytes]() -> ByteReader {
+    return [bytes, next = bytes->begin()](std::span<std::byte> out) mutable {
+      next = std::ranges::copy_n(next, std::ssize(out), out.begin()).in;
+    };
+  };
+  return {std::ssize(*bytes), open, std::nullopt};
+}
+
+}  // namespace
+
+Json JsonTree::add_payload(const Payload& payload) {
+  payloads.push_back(payload);
+  return Json::binary({}, payloads.size() - 1);
+}
+
+const Payload* JsonTree::payload_at(const Json& node) const {
+  return node.is_binary() ? &payloads.at(node.get_binary().subtype()) : nullptr;
+}
+
+Blob JsonTree::blob_at(const Json& node) const {
+  const Payload* payload = payload_at(node);
+  if (payload != nullptr && payload->form == Payload::Form::binary) {
+    return {payload->count, file_range(file, payload->offset), payload->offset};
+  }
+  if (payload != nullptr && payload->form == Payload::Form::byte_list) {
+    return {payload->count, [from = file, list = *payload] { return ByteReader(ByteListReader(from, list)); },
+            std::nullopt};
+  }
+  if (node.contains("bytes") && node["bytes"].is_array()) return blob_from_list(node["bytes"]);
+  fail("expected binary data or a {{\"bytes\": [...]}} object, found {}", node.type_name());
+}
+
+void TreeLimits::add_node(int depth) {
+  constexpr int64_t kMostNodes = 50'000'000;
+  if (depth > kMaxJsonDepth) fail("values are nested more than {} deep", kMaxJsonDepth);
+  if (++nodes_ > kMostNodes) fail("there are more than {} values outside any tensor", with_commas(kMostNodes));
+}
+
+}  // namespace tensorloupe

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "core/formats/format.h"
+#include "core/formats/json/fields.h"
+
+namespace tensorloupe {
+
+// A bulky value that stays in the file until it is needed.
+struct Payload {
+  enum class Form : uint8_t { binary, byte_list, value_list };
+
+  Form form;
+  int64_t offset;
+  int64_t end;
+  int64_t count;  // Of bytes, or of comma-separated items.
+};
+
+struct Blob {
+  int64_t bytes;
+  ByteSource source;
+  std::optional<int64_t> file_offset;
+};
+
+// A JSON or MessagePack document. Each payload stands in `root` as a binary value whose subtype is its number.
+struct JsonTree {
+  Json add_payload(const Payload& payload);
+  const Payload* payload_at(const Json& node) const;
+  // A binary value or a {"bytes": [...]} object; fails for anything else.
+  Blob blob_at(const Json& node) const;
+
+  SharedFile file;
+  Json root;
+  std::vector<Payload> payloads;
+};
+
+// Counts the nodes of a growing tree, and fails when it gets too large or deep for a file of tensors.
+class TreeLimits {
+ public:
+  void add_node(int depth);
+
+ private:
+  int64_t nodes_ = 0;
+};
+
+JsonTree read_json_tree(const SharedFile& file);
+JsonTree read_msgpack_tree(const SharedFile& file);
+
+}  // namespace tensorloupe

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/base/error.h"
+#include "core/formats/stored_elements.h"
+
+namespace tensorloupe {
+
+inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
+
+// A valid array whose elements are not numbers that we show.
+class UnsupportedArray : public Error {
+ public:
+  using Error::Error;
+};
+
+struct NpyHeader {
+  StoredElements stored;
+  int64_t data_offset = 0;
+  std::string note;  // Set if the type had to be assumed.
+};
+
+// Reads from the start of an array that takes `total_bytes` with its header.
+NpyHeader read_npy_header(const ByteReader& reader, int64_t total_bytes);
+
+std::string npy_header(const NamedTensor& named, DType dtype);
+
+}  // namespace tensorloupe

@@ -1,0 +1,29 @@
+#include "core/base/text.h"
+#include "core/formats/numpy/header.h"
+
+namespace tensorloupe {
+namespace {
+
+TensorFile read(const SharedFile& file) {
+  const NpyHeader header = read_npy_header(file_range(file, 0)(), file->size());
+  const std::string name = file->path().stem().string();
+  const ByteSource source = file_range(file, header.data_offset);
+  TensorFile result{
+      "npy", {{name, lazy_elements(header.stored, source, printable(file->path().string()), header.data_offset)}}};
+  if (!header.note.empty()) result.notes.push_back(header.note);
+  return result;
+}
+
+}  // namespace
+
+const FormatReader kNpyReader{[](std::string_view start) { return start.starts_with(kNpyMagic); }, read};
+
+void write_npy(const SaveJob& job) {
+  if (job.file.tensors.size() != 1)
+    fail("a .npy file holds one array, not {}; choose one, or save to .npz", job.file.tensors.size());
+  const NamedTensor& named = job.file.tensors.front();
+  job.out.write(npy_header(named, job.dtype_of(named)));
+  write_packed(job, named, named.tensor.layout.nearest_order());
+}
+
+}  // namespace tensorloupe

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/formats/format.h"
+
+// Between elements as files hold them and as memory does.
+namespace tensorloupe {
+
+struct StoredElements {
+  DType dtype;
+  Shape shape;
+  Order order = Order::row_major;
+  bool big_endian = false;
+};
+
+ByteSource file_range(SharedFile file, int64_t offset);
+std::string tensor_context(const InputFile& file, std::string_view tensor_name);
+
+// `source` gives packed_bytes() bytes. They are unpacked or byte-swapped as they are read.
+LazyTensor lazy_elements(const StoredElements& stored, ByteSource source, std::string context,
+                         std::optional<int64_t> file_offset);
+
+// A tensor's elements in a given order and type, a few megabytes at a time.
+class ElementStream {
+ public:
+  ElementStream(TensorCache& cache, const LazyTensor& tensor, Order order, DType dtype);
+
+  // Empty at the end. Valid until the next call.
+  std::span<const std::byte> next();
+  // With 4- and 6-bit elements packed.
+  std::span<const std::byte> next_packed();
+
+ private:
+  DType from_;
+  DType to_;
+  int64_t count_;
+  int64_t done_ = 0;
+  ByteReader reader_;
+  std::vector<std::byte> chunk_;
+  std::vector<std::byte> converted_;
+};
+
+void write_packed(const SaveJob& job, const NamedTensor& named, Order order);
+
+// Calls work(tensor) for each, with a share of the progress that suits its size.
+void for_each_with_progress(std::span<const NamedTensor> tensors, const std::function<void(const NamedTensor&)>& work);
+
+}  // namespace tensorloupe

@@ -1,0 +1,104 @@
+#include "core/picture/plane.h"
+
+#include <cmath>
+#include <limits>
+#include <ranges>
+
+#include "core/compute/summarize.h"
+
+namespace tensorloupe {
+
+AxisChoice AxisChoice::usual(const Shape& shape) {
+  const auto rank = static_cast<int>(shape.size());
+  AxisChoice choice{std::max(rank - 2, -1), rank - 1, false, Index(rank)};
+  if (rank <= 2) return choice;
+  std::vector<int> long_axes;
+  for (int axis = 0; axis < rank; ++axis) {
+    if (shape[axis] > 1) long_axes.push_back(axis);
+  }
+  if (!long_axes.empty()) choice.column_axis = long_axes.back();
+  choice.row_axis = long_axes.size() > 1 ? long_axes[long_axes.size() - 2] : choice.column_axis == 0 ? 1 : 0;
+  constexpr int64_t kLargestTile = 1024;
+  choice.tiled = long_axes.size() > 2 && shape[choice.row_axis] * shape[choice.column_axis] <= kLargestTile;
+  return choice;
+}
+
+Plane::Plane(const Shape& shape, const AxisChoice& choice) : origin_(shape.size()) {
+  if (element_count(shape) == 0) return;
+  tile_height_ = choice.row_axis < 0 ? 1 : shape[choice.row_axis];
+  tile_width_ = choice.column_axis < 0 ? 1 : shape[choice.column_axis];
+  std::vector<int> others;
+  for (int axis = 0; axis < std::ssize(shape); ++axis) {
+    if (axis == choice.row_axis || axis == choice.column_axis || shape[axis] == 1) continue;
+    others.push_back(axis);
+    if (!choice.tiled) origin_[axis] = choice.scrub[axis];
+  }
+  if (choice.tiled && !others.empty()) arrange_tiles(shape, others);
+  if (tile_height_ > 1) row_parts_.push_back({choice.row_axis, tile_height_, 1});
+  if (tile_width_ > 1) column_parts_.push_back({choice.column_axis, tile_width_, 1});
+  rows_ = columns_ = 1;
+  for (const Part& part : row_parts_) rows_ *= part.size;
+  for (const Part& part : column_parts_) columns_ *= part.size;
+}
+
+// Tiles run in index order, like text. The lines break where the picture comes out nearest to a screen's shape; only
+// a divisor can split an axis, which leaves no holes and keeps everything strided.
+void Plane::arrange_tiles(const Shape& shape, const std::vector<int>& axes) {
+  const auto elements = static_cast<double>(element_count(shape));
+  double best_cost = std::numeric_limits<double>::infinity();
+  size_t best_axis = 0;
+  int64_t best_lines = 1;
+  auto rows_before = static_cast<double>(tile_height_);
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const int64_t size = shape[axes[i]];
+    for (int64_t divisor = 1; divisor * divisor <= size; ++divisor) {
+      if (size % divisor != 0) continue;
+      for (const int64_t lines : {divisor, size / divisor}) {
+        const double rows = rows_before * static_cast<double>(lines);
+        const double cost = std::abs(std::log(elements / (rows * rows) / 1.25)) + (divisor == 1 ? 0 : 0.8);
+        if (cost < best_cost) std::tie(best_cost, best_axis, best_lines) = std::tuple(cost, i, lines);
+      }
+    }
+    rows_before *= static_cast<double>(size);
+  }
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const int64_t size = shape[axes[i]];
+    const int64_t lines = i < best_axis ? size : i == best_axis ? best_lines : 1;
+    if (lines > 1) row_parts_.push_back({axes[i], lines, size / lines});
+    if (lines < size) column_parts_.push_back({axes[i], size / lines, 1});
+  }
+}
+
+Index Plane::index_at(PlanePoint point) const {
+  Index index = origin_;
+  for (auto [parts, number] : {std::pair(&row_parts_, point.row), std::pair(&column_parts_, point.column)}) {
+    for (const Part& part : *parts | std::views::reverse) {
+      index[part.axis] += number % part.size * part.step;
+      number /= part.size;
+    }
+  }
+  return index;
+}
+
+PlanePoint Plane::point_of(const Index& index) const {
+  const auto number = [&](const std::vector<Part>& parts) {
+    int64_t result = 0;
+    for (const Part& part : parts) result = result * part.size + index[part.axis] / part.step % part.size;
+    return result;
+  };
+  return {number(row_parts_), number(column_parts_)};
+}
+
+Tensor Plane::summarize(const Tensor& tensor, const Bins& rows, const Bins& columns, Summary summary) const {
+  Layout layout{{}, {}, tensor.layout.offset_of(origin_)};
+  for (const auto* parts : {&row_parts_, &column_parts_}) {
+    for (const Part& part : *parts) {
+      layout.shape.push_back(part.size);
+      layout.strides.push_back(part.step * tensor.layout.strides[part.axis]);
+    }
+  }
+  return tensorloupe::summarize(tensor.with_layout(layout), static_cast<int>(row_parts_.size()), rows, columns,
+                                summary);
+}
+
+}  // namespace tensorloupe

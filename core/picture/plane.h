@@ -1,0 +1,69 @@
+#pragma once
+
+#include <vector>
+
+#include "core/compute/bins.h"
+#include "core/tensor/tensor.h"
+
+namespace tensorloupe {
+
+// Which axes of a view run down and across the picture, and what becomes of the others.
+struct AxisChoice {
+  // The last two axes that are longer than 1. Small ones, such as convolution kernels, are tiled.
+  static AxisChoice usual(const Shape& shape);
+  bool operator==(const AxisChoice&) const = default;
+
+  int row_axis = -1;  // -1 if the rank is too low.
+  int column_axis = -1;
+  bool tiled = false;
+  Index scrub;  // If not tiled, the place along each other axis.
+};
+
+struct PlanePoint {
+  int64_t row = 0;
+  int64_t column = 0;
+  bool operator==(const PlanePoint&) const = default;
+};
+
+// The matrix that is drawn for a view of any rank.
+class Plane {
+ public:
+  Plane() = default;
+  Plane(const Shape& shape, const AxisChoice& choice);
+
+  int64_t rows() const { return rows_; }
+  int64_t columns() const { return columns_; }
+  int64_t tile_height() const { return tile_height_; }
+  int64_t tile_width() const { return tile_width_; }
+  bool has_tiles() const { return tile_height_ != rows_ || tile_width_ != columns_; }
+
+  Index index_at(PlanePoint point) const;
+  // Ignores the scrubbed axes.
+  PlanePoint point_of(const Index& index) const;
+
+  // `tensor` has the view's shape.
+  Tensor summarize(const Tensor& tensor, const Bins& rows, const Bins& columns, Summary summary) const;
+
+  bool operator==(const Plane&) const = default;
+
+ private:
+  // One digit of a row or column number: it moves the view's `axis` by `step` at a time.
+  struct Part {
+    int axis;
+    int64_t size;
+    int64_t step;
+    bool operator==(const Part&) const = default;
+  };
+
+  void arrange_tiles(const Shape& shape, const std::vector<int>& axes);
+
+  std::vector<Part> row_parts_;
+  std::vector<Part> column_parts_;
+  Index origin_;
+  int64_t rows_ = 0;
+  int64_t columns_ = 0;
+  int64_t tile_height_ = 0;
+  int64_t tile_width_ = 0;
+};
+
+}  // namespace tensorloupe

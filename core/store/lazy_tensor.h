@@ -1,0 +1,66 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "core/tensor/tensor.h"
+#include "core/tensor/view.h"
+
+namespace tensorloupe {
+
+// Each call fills its argument with the next bytes.
+using ByteReader = std::function<void(std::span<std::byte>)>;
+using ByteSource = std::function<ByteReader()>;
+
+// How to get a storage's bytes, rather than the bytes. It never changes: an edit makes a new one on top of the old.
+// So any thread may load it, its address identifies its contents, and undo is a matter of keeping a pointer.
+class LazyStorage {
+ public:
+  using Pointer = std::shared_ptr<const LazyStorage>;
+  using Compute = std::function<void(const Storage& input, const Storage& output)>;
+  using Change = std::function<void(const Storage&)>;
+
+  // `context` starts the message of a failed read. `file_offset` is given where the elements lie in the file as they
+  // are.
+  static Pointer read(int64_t bytes, ByteSource source, std::string context, std::optional<int64_t> file_offset = {});
+  // `input` may be null.
+  static Pointer computed(int64_t bytes, Pointer input, Compute compute, std::optional<int64_t> file_offset = {});
+  static Pointer changed(Pointer before, Change change);
+
+  int64_t bytes() const { return bytes_; }
+  std::optional<int64_t> file_offset() const { return file_offset_; }
+
+ private:
+  friend class TensorCache;
+
+  int64_t bytes_ = 0;
+  std::optional<int64_t> file_offset_;
+  // Exactly one of these three is set.
+  ByteSource source_;
+  Compute compute_;
+  Change change_;
+  Pointer parent_;
+
+  mutable std::mutex kept_mutex_;
+  mutable std::optional<Storage> kept_;  // A host copy of the source, which outlives the file.
+};
+
+// A tensor that need not be in memory yet. TensorCache loads it.
+struct LazyTensor {
+  int64_t file_bytes() const { return packed_bytes(dtype, layout.count()); }
+  bool operator==(const LazyTensor&) const = default;
+
+  LazyStorage::Pointer storage;
+  DType dtype = DType::f32;
+  Layout layout;
+};
+
+// Shares the storage, unless the view has a reshape that needs a copy.
+LazyTensor apply_view(const LazyTensor& tensor, const View& view);
+LazyTensor lazy_dense_copy(const LazyTensor& tensor, Order order);
+
+}  // namespace tensorloupe

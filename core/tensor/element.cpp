@@ -1,0 +1,222 @@
+#include "core/tensor/element.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <charconv>
+#include <cmath>
+#include <cstring>
+
+#include "core/base/text.h"
+#include "core/tensor/encoding.h"
+
+namespace tensorloupe {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+bool is_integer(const Encoding& type) {
+  return type.kind == Kind::signed_integer || type.kind == Kind::unsigned_integer;
+}
+
+// Any 64-bit integer, signed or not.
+struct Integer {
+  bool negative;
+  uint64_t magnitude;
+};
+
+Integer integer_of(const Encoding& type, uint64_t bits) {
+  if (type.kind == Kind::unsigned_integer || sign_extended(bits, type.bits) >= 0) return {false, bits};
+  return {true, 0 - static_cast<uint64_t>(sign_extended(bits, type.bits))};
+}
+
+uint64_t largest_magnitude(const Encoding& type, bool negative) {
+  if (type.kind == Kind::unsigned_integer) return negative ? 0 : low_mask(type.bits);
+  return low_mask(type.bits - 1) + (negative ? 1 : 0);
+}
+
+uint64_t saturated_bits(const Encoding& type, Integer integer) {
+  const uint64_t magnitude = std::min(integer.magnitude, largest_magnitude(type, integer.negative));
+  return (integer.negative ? 0 - magnitude : magnitude) & low_mask(type.bits);
+}
+
+// Keeps a trace of the bits that a double drops, so that narrowing it further rounds only once.
+double rounded_to_odd(Integer integer) {
+  const uint64_t dropped = low_mask(std::max(0, static_cast<int>(std::bit_width(integer.magnitude)) - 53));
+  const uint64_t sticky = (integer.magnitude & dropped) != 0 ? dropped + 1 : 0;
+  const auto value = static_cast<double>((integer.magnitude & ~dropped) | sticky);
+  return integer.negative ? -value : value;
+}
+
+template <class... Arguments>
+std::string chars(Arguments... arguments) {
+  std::array<char, 48> buffer{};
+  return {buffer.data(), std::to_chars(buffer.begin(), buffer.end(), arguments...).ptr};
+}
+
+std::string shortest_finite(const Encoding& type, uint64_t bits, double value) {
+  if (type.bits == 64) return chars(value);
+  const auto reads_back = [&](const std::string& text) {
+    return encode(type, parse_real(text).value_or(kNaN)) == bits;
+  };
+  if (type.bits == 32) {
+    // One f32 does not survive being read as a double first, as we and most JSON readers do.
+    const std::string text = chars(static_cast<float>(value));
+    return reads_back(text) ? text : chars(value, std::chars_format::general, 8);
+  }
+  for (int digits = 0;; ++digits) {
+    // At a power of two the interval is lopsided, so the next decimal up may fit where the nearest does not.
+    const double unit = value == 0 ? 0 : std::pow(10.0, std::floor(std::log10(std::abs(value))) - digits);
+    for (const double candidate : {value, value + std::copysign(unit / 2, value)}) {
+      const std::string rounded = chars(candidate, std::chars_format::scientific, digits);
+      if (!reads_back(rounded)) continue;
+      // 448 is as short as 450, and true.
+      const std::string text = chars(parse_real(rounded).value_or(value));
+      const std::string exact = chars(value);
+      return exact.size() <= text.size() ? exact : text;
+    }
+  }
+}
+
+std::string float_text(Element element) {
+  const Encoding& type = info(element.dtype).encoding;
+  const double value = element.value();
+  if (std::isfinite(value)) return shortest_finite(type, element.bits, value);
+  if (std::isinf(value)) return value < 0 ? "-inf" : "inf";
+  if (element.bits == encode(type, kNaN)) return "nan";
+  return element.bits == encode(type, -kNaN) ? "-nan" : "nan:" + lower_case(bits_text(element));
+}
+
+[[noreturn]] void fail_to_parse(DType dtype, std::string_view text, std::string_view why) {
+  fail("{} is not a value of type {}: {}", in_quotes(text), info(dtype).name, why);
+}
+
+Element parse_bits(DType dtype, std::string_view text) {
+  uint64_t bits = 0;
+  const auto [end, error] = std::from_chars(text.begin() + 2, text.end(), bits, 16);
+  const int width = info(dtype).encoding.bits;
+  if (error != std::errc() || end != text.end() || bits > low_mask(width)) {
+    fail_to_parse(dtype, text, fmt("expected at most {} bits in hexadecimal", width));
+  }
+  return {dtype, bits};
+}
+
+Element parse_float(DType dtype, std::string_view text) {
+  if (text.starts_with("nan:0x")) {
+    const Element element = parse_bits(dtype, text.substr(4));
+    if (!std::isnan(element.value())) fail_to_parse(dtype, text, "those bits are not a NaN");
+    return element;
+  }
+  const std::optional<double> value = parse_real(text);
+  if (!value) fail_to_parse(dtype, text, "not a number in range");
+  const Element element = Element::nearest(dtype, *value);
+  const double stored = element.value();
+  if (std::isnan(*value) && !std::isnan(stored)) fail_to_parse(dtype, text, "the type has no NaN");
+  if (std::isinf(*value) && stored != *value) fail_to_parse(dtype, text, "the type has no infinity");
+  const bool saturated = info(dtype).encoding.specials == Specials::none &&
+                         std::abs(*value) > std::abs(stored) * 1.25 && std::abs(*value) > 1;
+  if (std::isfinite(*value) && (!std::isfinite(stored) || saturated)) fail_to_parse(dtype, text, "out of range");
+  return element;
+}
+
+Element parse_whole_number(DType dtype, std::string_view text) {
+  const Encoding& type = info(dtype).encoding;
+  Integer integer{text.starts_with('-'), 0};
+  const std::string_view digits = text.substr(integer.negative || text.starts_with('+') ? 1 : 0);
+  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), integer.magnitude);
+  bool valid = error == std::errc() && end == digits.end();
+  if (!valid) {
+    // "3.0" and "1e3" are whole numbers too, where a double holds them exactly.
+    const double value = std::abs(parse_real(text).value_or(kNaN));
+    valid = value == std::floor(value) && value < 0x1p53;
+    if (valid) integer.magnitude = static_cast<uint64_t>(value);
+  }
+  if (!valid || integer.magnitude > largest_magnitude(type, integer.negative)) {
+    const uint64_t least = largest_magnitude(type, true);
+    fail_to_parse(
+        dtype, text,
+        fmt("expected a whole number from {}{} to {}", least > 0 ? "-" : "", least, largest_magnitude(type, false)));
+  }
+  return {dtype, saturated_bits(type, integer)};
+}
+
+// "1.5-2j", "2j" or "1.5".
+Element parse_complex(std::string_view text) {
+  if (!text.ends_with('j')) return {DType::c64, parse_float(DType::f32, text).bits};
+  text.remove_suffix(1);
+  std::string_view real = "0";
+  // The parts meet at the first sign that follows a whole number; an exponent's sign does not.
+  for (size_t sign = text.find_first_of("+-", 1); sign != std::string_view::npos;
+       sign = text.find_first_of("+-", sign + 1)) {
+    if (text.starts_with("nan:") || parse_real(text.substr(0, sign))) {
+      real = text.substr(0, sign);
+      text.remove_prefix(text[sign] == '+' ? sign + 1 : sign);
+      break;
+    }
+  }
+  return {DType::c64, parse_float(DType::f32, real).bits | (parse_float(DType::f32, text).bits << 32)};
+}
+
+}  // namespace
+
+Element Element::nearest(DType dtype, double value) { return {dtype, encode(info(dtype).encoding, value)}; }
+
+Element Element::load(DType dtype, const std::byte* memory) {
+  Element element{dtype, 0};
+  std::memcpy(&element.bits, memory, element_size(dtype));
+  return element;
+}
+
+void Element::store(std::byte* memory) const { std::memcpy(memory, &bits, element_size(dtype)); }
+
+double Element::value() const { return decode(info(dtype).encoding, bits); }
+
+std::string to_text(Element element) {
+  const Encoding& type = info(element.dtype).encoding;
+  switch (type.kind) {
+    case Kind::signed_integer:
+      return chars(sign_extended(element.bits, type.bits));
+    case Kind::unsigned_integer:
+      return chars(element.bits);
+    case Kind::boolean:
+      return element.bits > 1 ? bits_text(element) : element.bits == 1 ? "true" : "false";
+    case Kind::floating:
+      return float_text(element);
+    case Kind::complex:
+      break;
+  }
+  const std::string imaginary = float_text(element.imaginary_part());
+  return float_text(element.real_part()) + (imaginary.starts_with('-') ? "" : "+") + imaginary + "j";
+}
+
+std::string bits_text(Element element) {
+  return fmt("0x{:0{}X}", element.bits, (info(element.dtype).encoding.bits + 3) / 4);
+}
+
+Element parse_element(DType dtype, std::string_view text) {
+  text = trimmed(text);
+  if (text.starts_with("0x")) return parse_bits(dtype, text);
+  const Encoding& type = info(dtype).encoding;
+  if (type.kind == Kind::floating) return parse_float(dtype, text);
+  if (type.kind == Kind::complex) return parse_complex(text);
+  if (is_integer(type)) return parse_whole_number(dtype, text);
+  const std::string word = lower_case(text);
+  if (word != "true" && word != "false" && word != "1" && word != "0")
+    fail_to_parse(dtype, text, "expected true or false");
+  return {dtype, word == "true" || word == "1" ? 1U : 0U};
+}
+
+Element cast(Element element, DType dtype) {
+  if (element.dtype == dtype) return element;
+  const Encoding& from = info(element.dtype).encoding;
+  const Encoding& to = info(dtype).encoding;
+  if (!is_integer(from) || dtype == DType::f64) return {dtype, encode(to, decode(from, element.bits))};
+  const Integer integer = integer_of(from, element.bits);
+  return {dtype, is_integer(to) ? saturated_bits(to, integer) : encode(to, rounded_to_odd(integer))};
+}
+
+void check_castable(DType from, DType to) {
+  if (from == DType::c64 && to != from) fail("converting c64 to {} would drop the imaginary parts", info(to).name);
+}
+
+}  // namespace tensorloupe

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "core/tensor/dtype.h"
+
+namespace tensorloupe {
+
+// One value, exactly as stored.
+struct Element {
+  DType dtype = DType::f32;
+  uint64_t bits = 0;
+
+  static Element nearest(DType dtype, double value);
+  static Element load(DType dtype, const std::byte* memory);
+  void store(std::byte* memory) const;
+
+  double value() const;  // The magnitude, if complex.
+  Element real_part() const { return {DType::f32, bits & 0xFFFFFFFF}; }
+  Element imaginary_part() const { return {DType::f32, bits >> 32}; }
+  bool operator==(const Element&) const = default;
+};
+
+// The shortest text that parse_element turns back into the same bits. An unusual NaN is "nan:0x7fc00001".
+std::string to_text(Element element);
+std::string bits_text(Element element);  // 0xBD00
+
+// Also reads raw bits as "0xBD00". Floats are rounded; a number that the type cannot hold is an error.
+Element parse_element(DType dtype, std::string_view text);
+
+// Rounds once, to nearest. Integers saturate.
+Element cast(Element element, DType dtype);
+// Fails for a cast that would drop part of every element.
+void check_castable(DType from, DType to);
+
+}  // namespace tensorloupe
