@@ -1,0 +1,6 @@
+find_package(CLI11 REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_executable(tensorloupe ${sources})
+target_link_libraries(tensorloupe PRIVATE tensorloupe_ui CLI11::CLI11)
+target_compile_definitions(tensorloupe PRIVATE TENSORLOUPE_VERSION="${PROJECT_VERSION}")

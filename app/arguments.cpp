@@ -1,0 +1,60 @@
+#include "app/arguments.h"
+
+#include <charconv>
+
+#include "core/base/names.h"
+#include "core/compute/backend.h"
+#include "core/compute/summarize.h"
+
+namespace tensorloupe::app {
+namespace {
+
+double number_option(std::string_view name, const std::optional<std::string>& text, double otherwise) {
+  const std::optional<double> number = text ? parse_real(*text) : otherwise;
+  if (!number) fail("{} must be a number, not {}", name, in_quotes(text.value_or("")));
+  return *number;
+}
+
+}  // namespace
+
+Device Arguments::chosen_device() const { return choose_device(device); }
+
+std::string Arguments::requested_route() const {
+  if (device == "auto") return route;
+  if (route != "auto" && (route == "cpu") != (device == "cpu"))
+    fail("--route {} and --device {} contradict each other", route, device);
+  return chosen_device() == Device::cpu ? "cpu" : route;
+}
+
+DisplaySettings Arguments::display_settings() const {
+  return {colormap == "auto" ? nullptr : &colormap_named(colormap),
+          row_named(all_summaries(), summary, "summary").summary, RangeRule::parse(range), symlog};
+}
+
+SaveOptions Arguments::save_options(Dialect default_dialect) const {
+  SaveOptions options{.dialect = dialect.empty() ? default_dialect : dialect == "tcnn" ? Dialect::tcnn : Dialect::ours};
+  if (!dtype.empty()) options.dtype = parse_dtype(dtype);
+  if (!encoding.empty()) options.encoding = encoding == "bytes" ? JsonEncoding::bytes : JsonEncoding::values;
+  return options;
+}
+
+Initializer Arguments::chosen_initializer() const {
+  Initializer result = Initializer::named(initializer);
+  if ((low || high) && result.kind->form != FillRule::Form::uniform)
+    fail("--low and --high apply only to uniform; {} takes --scale", initializer);
+  result.scale = number_option("--scale", scale, result.scale);
+  result.low = number_option("--low", low, result.low);
+  result.high = number_option("--high", high, result.high);
+  return result;
+}
+
+Pcg32 Arguments::generator() const {
+  uint64_t number = 0;
+  const std::string_view text = seed;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  if (error != std::errc() || end != text.end())
+    fail("--seed must be a whole number from 0 to 2^64 - 1, not {}", in_quotes(seed));
+  return Pcg32(number);
+}
+
+}  // namespace tensorloupe::app

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/compute/initializers.h"
+#include "core/formats/tensor_file.h"
+#include "core/picture/coloring.h"
+
+namespace tensorloupe::app {
+
+// The command line as typed. Each subcommand reads the part that it declares in main.cpp.
+struct Arguments {
+  Device chosen_device() const;
+  // --route, narrowed by --device.
+  std::string requested_route() const;
+  DisplaySettings display_settings() const;
+  SaveOptions save_options(Dialect default_dialect) const;
+  Initializer chosen_initializer() const;
+  Pcg32 generator() const;
+
+  std::vector<std::string> paths;
+  std::string path;
+  std::string output;
+  std::vector<std::string> tensors;
+  std::string view;
+  std::string device = "auto";
+  bool json = false;
+
+  std::string route = "auto";
+  std::string screenshot;
+
+  std::string colormap = "auto";
+  std::string range = "auto";
+  std::string summary = "extreme";
+  bool symlog = false;
+  std::string size;
+  bool bare = false;
+
+  std::string dtype;
+  std::string encoding;
+  std::string dialect;
+
+  std::string shape;
+  std::string layout = "row";
+  std::string initializer;
+  std::string seed = "1337";
+  std::optional<std::string> scale, low, high;
+};
+
+}  // namespace tensorloupe::app

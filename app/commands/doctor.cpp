@@ -1,0 +1,33 @@
+#include "app/commands/commands.h"
+#include "app/console.h"
+#include "core/base/text.h"
+#include "core/compute/backend.h"
+#include "core/formats/json/fields.h"
+#include "ui/gl/route.h"
+#include "ui/gl/window.h"
+
+namespace tensorloupe::app {
+
+void run_doctor(const Arguments& arguments) {
+  std::optional<ui::Window> window;
+  std::string display;
+  try {
+    display = window.emplace(false).renderer();
+  } catch (const ui::NoDisplay& reason) {
+    display = reason.what();
+  }
+  const ui::Route route = ui::choose_route(arguments.requested_route(), window ? display : "");
+  const CudaStatus& cuda = cuda_status();
+  if (arguments.json) {
+    print(dump_json({{"route", route.name()},
+                     {"reason", route.reason},
+                     {"gpu", cuda.available ? Json(cuda.detail) : Json()},
+                     {"opengl", window ? Json(display) : Json()}}) +
+          "\n");
+  } else {
+    print(
+        fmt("Route:   {}\nWhy:     {}\nCUDA:    {}\nOpenGL:  {}\n", route.name(), route.reason, cuda.detail, display));
+  }
+}
+
+}  // namespace tensorloupe::app

@@ -1,0 +1,67 @@
+#include "app/commands/commands.h"
+#include "app/console.h"
+#include "app/inputs.h"
+#include "core/base/text.h"
+#include "core/compute/codecs.h"
+#include "core/formats/json/fields.h"
+#include "core/formats/stored_elements.h"
+
+namespace tensorloupe::app {
+namespace {
+
+Json exact_number(Element element) {
+  switch (info(element.dtype).encoding.kind) {
+    case Kind::signed_integer:
+      return value_of<int64_t>(element);
+    case Kind::unsigned_integer:
+    case Kind::boolean:
+      return element.bits;
+    default:
+      return element.value();
+  }
+}
+
+Json as_json(const std::string& name, const Statistics& s) {
+  const auto if_finite = [&](const Json& number) { return s.finite() > 0 ? number : Json(); };
+  return {{"name", name},
+          {"count", s.count},
+          {"min", if_finite(exact_number(s.min))},
+          {"max", if_finite(exact_number(s.max))},
+          {"mean", if_finite(s.mean)},
+          {"std", if_finite(s.deviation)},
+          {"nan", s.nan},
+          {"inf", s.infinite},
+          {"zeros", s.zeros}};
+}
+
+std::vector<std::string> as_row(const std::string& name, const Statistics& s) {
+  const auto if_finite = [&](const std::string& text) { return s.finite() > 0 ? text : "-"; };
+  return {printable(name),
+          with_commas(s.count),
+          if_finite(to_text(s.min)),
+          if_finite(to_text(s.max)),
+          if_finite(short_real(s.mean, 6)),
+          if_finite(short_real(s.deviation, 6)),
+          with_commas(s.nan),
+          with_commas(s.infinite),
+          with_commas(s.zeros)};
+}
+
+}  // namespace
+
+void run_stats(const Arguments& arguments) {
+  TensorCache cache = single_pass_cache(arguments);
+  const TensorFile file = narrowed(open_input(arguments.path), arguments);
+  Json tensors = Json::array();
+  std::vector<std::vector<std::string>> rows{{"name", "count", "min", "max", "mean", "std", "nan", "inf", "zeros"}};
+  with_progress("Reading", [&] {
+    for_each_with_progress(file.tensors, [&](const NamedTensor& named) {
+      const Statistics statistics = compute_statistics(cache.load(named.tensor));
+      tensors.push_back(as_json(named.name, statistics));
+      rows.push_back(as_row(named.name, statistics));
+    });
+  });
+  arguments.json ? print(dump_json({{"tensors", tensors}}) + "\n") : print_table(rows, 1);
+}
+
+}  // namespace tensorloupe::app

@@ -1,0 +1,38 @@
+#include "app/inputs.h"
+
+#include "app/console.h"
+#include "core/base/text.h"
+
+namespace tensorloupe::app {
+
+TensorFile open_input(const std::string& path) {
+  TensorFile file = open_tensor_file(path);
+  for (const std::string& note : file.notes) print_message(fmt("{}: {}", printable(path), note));
+  return file;
+}
+
+View chosen_view(const Arguments& arguments, const NamedTensor& named) {
+  const Shape& shape = named.tensor.layout.shape;
+  return in_context(fmt("tensor {} ({})", in_quotes(named.name), shape_text(shape)),
+                    [&] { return parse_view(arguments.view, shape); });
+}
+
+TensorFile narrowed(TensorFile file, const Arguments& arguments) {
+  std::vector<NamedTensor> chosen;
+  for (const size_t index : choose_tensors(file, arguments.tensors)) {
+    const NamedTensor& named = file.tensors[index];
+    chosen.push_back({named.name, apply_view(named.tensor, chosen_view(arguments, named))});
+  }
+  file.tensors = std::move(chosen);
+  return file;
+}
+
+TensorCache single_pass_cache(const Arguments& arguments) { return {arguments.chosen_device(), 0}; }
+
+StillRequest still_request(const NamedTensor& named, const Arguments& arguments, TensorCache& cache) {
+  const DisplaySettings display = arguments.display_settings();
+  return StillRequest::of_everything(named.name + (arguments.view.empty() ? "" : " " + arguments.view),
+                                     cache.load(named.tensor), display);
+}
+
+}  // namespace tensorloupe::app

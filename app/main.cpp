@@ -1,0 +1,154 @@
+#include <CLI/CLI.hpp>
+
+#include "app/commands/commands.h"
+#include "app/console.h"
+#include "core/base/names.h"
+#include "core/base/system.h"
+#include "core/compute/summarize.h"
+
+// The only file that includes CLI11, which is slow to compile.
+namespace tensorloupe::app {
+namespace {
+
+constexpr int kCouldNotDoTheJob = 2;
+
+class CommandLine {
+ public:
+  CommandLine() {
+    program_.set_version_flag("--version", "tensorloupe " TENSORLOUPE_VERSION);
+    program_.require_subcommand(0, 1);
+    program_.add_option("PATH", arguments_.paths, "Files or folders to open in the window");
+    add_route(program_);
+    program_.add_option("--screenshot", arguments_.screenshot, "Save the first complete frame as a PNG, and quit");
+    add_choice(program_);
+    add_display(program_);
+    declare_reports();
+    declare_pictures();
+    declare_writers();
+  }
+
+  int run(int argc, char** argv) {
+    try {
+      program_.parse(argc, argv);
+    } catch (const CLI::Success& request) {
+      return program_.exit(request);
+    } catch (const CLI::ParseError& error) {
+      fail("{}; see --help", error.what());
+    }
+    if (chosen_ != run_window && !arguments_.paths.empty())
+      fail("unexpected argument {}; see --help", in_quotes(arguments_.paths.front()));
+    chosen_(arguments_);
+    return 0;
+  }
+
+ private:
+  CLI::App& add_command(const char* name, const char* description, void (*command)(const Arguments&)) {
+    return *program_.add_subcommand(name, description)->callback([this, command] { chosen_ = command; });
+  }
+
+  CLI::App& add_file_command(const char* name, const char* description, void (*command)(const Arguments&)) {
+    CLI::App& app = add_command(name, description, command);
+    app.add_option("PATH", arguments_.path, "A file, or a folder of shards")->required();
+    add_choice(app);
+    return app;
+  }
+
+  void add_device(CLI::App& app) {
+    app.add_option("--device", arguments_.device, "Where to compute")->check(CLI::IsMember({"auto", "cuda", "cpu"}));
+  }
+  void add_json(CLI::App& app) { app.add_flag("--json", arguments_.json, "Print JSON"); }
+
+  void add_route(CLI::App& app) {
+    app.add_option("--route", arguments_.route, "How pictures reach the screen")
+        ->check(CLI::IsMember({"auto", "interop", "copy", "cpu"}));
+  }
+
+  void add_choice(CLI::App& app) {
+    app.add_option_function<std::string>(
+           "--tensor", [this](const std::string& name) { arguments_.tensors.push_back(name); },
+           "An exact name, or else a glob; may be repeated")
+        ->trigger_on_parse();
+    app.add_option("--view", arguments_.view, "A NumPy view, such as '[0:64, ::2].T'");
+    add_device(app);
+  }
+
+  void add_display(CLI::App& app) {
+    app.add_option("--colormap", arguments_.colormap, "auto, " + list_names(all_colormaps()));
+    app.add_option("--range", arguments_.range, "auto, minmax, percentile[:P], sigma[:K] or LOW:HIGH");
+    app.add_option("--summary", arguments_.summary,
+                   "What a pixel shows of its elements: " + list_names(all_summaries()));
+    app.add_flag("--symlog", arguments_.symlog, "Logarithmic colours for both signs");
+  }
+
+  void add_saving(CLI::App& app) {
+    app.add_option("-o,--output", arguments_.output,
+                   "Its extension decides the format: " + join(writable_extensions(), ", "))
+        ->required();
+    app.add_option("--dtype", arguments_.dtype, list_names(all_dtypes()));
+    app.add_option("--encoding", arguments_.encoding, "How our JSON holds elements")
+        ->check(CLI::IsMember({"values", "bytes"}));
+    app.add_option("--format", arguments_.dialect, "The dialect of .json and .msgpack")
+        ->check(CLI::IsMember({"tensorloupe", "tcnn"}));
+  }
+
+  void add_initializer(CLI::App& app) {
+    app.add_option("--init", arguments_.initializer, list_names(all_initializers()))->required();
+    app.add_option("--seed", arguments_.seed, "Seeds pcg32 (default 1337)");
+    app.add_option("--scale", arguments_.scale, "Multiplies every value (default 1)");
+    app.add_option("--low", arguments_.low, "The lower bound of uniform (default -1)");
+    app.add_option("--high", arguments_.high, "The upper bound of uniform (default 1)");
+  }
+
+  void declare_reports() {
+    add_json(add_file_command("list", "List the tensors, from the header", run_list));
+    add_json(add_file_command("stats", "Exact statistics over the finite values", run_stats));
+    CLI::App& doctor = add_command("doctor", "Say which route a window would take here, and why", run_doctor);
+    add_route(doctor);
+    add_device(doctor);
+    add_json(doctor);
+  }
+
+  void declare_pictures() {
+    CLI::App& show = add_file_command("show", "Draw a heatmap in the terminal", run_show);
+    show.add_option("--size", arguments_.size, "COLUMNSxLINES (default: the terminal's)");
+    add_display(show);
+    CLI::App& render = add_file_command("render", "Save a heatmap as a PNG figure", run_render);
+    render.add_option("-o,--output", arguments_.output, "The PNG file")->required();
+    render.add_option("--size", arguments_.size, "WIDTHxHEIGHT (default 1280x960)");
+    render.add_flag("--bare", arguments_.bare, "The heatmap alone, stretched to fill the size");
+    add_display(render);
+  }
+
+  void declare_writers() {
+    add_saving(add_file_command("convert", "Save tensors or views in another format or type", run_convert));
+    CLI::App& fresh = add_command("new", "Make a tensor", run_new);
+    fresh.add_option("--shape", arguments_.shape, "Such as 64x32, or scalar")->required();
+    fresh.add_option("--layout", arguments_.layout, "Row- or column-major")->check(CLI::IsMember({"row", "col"}));
+    add_initializer(fresh);
+    add_saving(fresh);
+    add_device(fresh);
+    CLI::App& init = add_file_command("init", "Re-initialize tensors or views, and save the whole document", run_init);
+    add_initializer(init);
+    add_saving(init);
+  }
+
+  CLI::App program_{"Tensorloupe shows tensors as heatmaps. With no subcommand, it opens the window.", "tensorloupe"};
+  Arguments arguments_;
+  void (*chosen_)(const Arguments&) = run_window;
+};
+
+}  // namespace
+}  // namespace tensorloupe::app
+
+int main(int argc, char** argv) {
+  using namespace tensorloupe;
+  ignore_file_size_signal();
+  try {
+    return app::CommandLine().run(argc, argv);
+  } catch (const std::bad_alloc&) {
+    app::print_message("out of memory");
+  } catch (const std::exception& error) {
+    app::print_message(error.what());
+  }
+  return app::kCouldNotDoTheJob;
+}

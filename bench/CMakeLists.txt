@@ -1,0 +1,2 @@
+add_executable(frame_bench frame_bench.cpp)
+target_link_libraries(frame_bench PRIVATE tensorloupe_ui)

@@ -1,0 +1,16 @@
+find_package(glad REQUIRED)
+find_package(glfw3 REQUIRED)
+find_package(imgui REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+if(TENSORLOUPE_CUDA)
+  list(FILTER sources EXCLUDE REGEX "interop_absent")
+else()
+  list(FILTER sources EXCLUDE REGEX "interop_cuda")
+endif()
+add_library(tensorloupe_ui STATIC ${sources})
+target_compile_definitions(tensorloupe_ui PUBLIC IMGUI_DEFINE_MATH_OPERATORS GLFW_INCLUDE_NONE)
+target_link_libraries(tensorloupe_ui PUBLIC tensorloupe_core imgui::imgui PRIVATE glad::glad glfw)
+embed_files(tensorloupe_ui
+  heatmap_vertex_shader ${PROJECT_SOURCE_DIR}/shaders/heatmap.vert
+  heatmap_fragment_shader ${PROJECT_SOURCE_DIR}/shaders/heatmap.frag)

@@ -1,0 +1,45 @@
+#include "ui/app_window.h"
+
+#include <algorithm>
+
+#include "core/base/system.h"
+#include "core/base/text.h"
+#include "ui/commands.h"
+#include "ui/kit/theme.h"
+
+namespace tensorloupe::ui {
+
+AppWindow::AppWindow(std::string_view route, std::filesystem::path recent_store)
+    : session_(choose_route(route, window_.renderer()), Window::wake, std::move(recent_store)), shell_(session_) {
+  load_fonts();
+  if (const std::string path = environment_variable("TENSORLOUPE_FRAME_LOG"); !path.empty()) log_.emplace(path);
+}
+
+void AppWindow::take_window_events() {
+  if (window_.take_close_request()) request_quit(session_);
+  std::vector<std::filesystem::path> dropped = window_.take_dropped_paths();
+  std::ranges::sort(dropped, natural_less, [](const std::filesystem::path& path) { return path.string(); });
+  for (const std::filesystem::path& path : dropped) session_.workspace.open(path);
+}
+
+void AppWindow::draw_frame() {
+  take_window_events();
+  const std::pair theme(session_.viewer.display().dark_background, window_.content_scale() * session_.preferences.zoom);
+  if (std::exchange(theme_, theme) != theme) apply_theme(theme.first, theme.second);
+
+  Window::begin_frame();
+  shell_.draw(session_);
+  window_.render();
+
+  const std::shared_ptr<Document>& document = session_.workspace.current().document;
+  window_.set_title(document
+                        ? fmt("{}{} – Tensorloupe", document->is_modified() ? "• " : "", printable(document->title()))
+                        : "Tensorloupe");
+}
+
+void AppWindow::present(bool idle) {
+  window_.present();
+  if (log_) log_->publish(idle);
+}
+
+}  // namespace tensorloupe::ui

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+
+#include "ui/gl/window.h"
+#include "ui/kit/frame_log.h"
+#include "ui/session.h"
+#include "ui/shell.h"
+
+namespace tensorloupe::ui {
+
+// A window with a session in it. The members are in the order of their dependencies.
+class AppWindow {
+ public:
+  // `route` is "auto" or a route's name. Throws NoDisplay.
+  AppWindow(std::string_view route, std::filesystem::path recent_store);
+
+  Window& window() { return window_; }
+  Session& session() { return session_; }
+
+  // Takes in the input, and draws a frame up to the buffer swap.
+  void draw_frame();
+  // `idle` says that no frame will follow until something happens.
+  void present(bool idle);
+
+ private:
+  void take_window_events();
+
+  Window window_{true};
+  Session session_;
+  Shell shell_;
+  std::optional<FrameLog> log_;
+  std::pair<bool, float> theme_{false, 0};
+};
+
+}  // namespace tensorloupe::ui

@@ -1,0 +1,193 @@
+#include "ui/commands.h"
+
+#include <algorithm>
+
+#include "core/base/text.h"
+#include "core/picture/still.h"
+#include "core/store/edits.h"
+#include "ui/dialogs/dialogs.h"
+#include "ui/kit/theme.h"
+
+namespace tensorloupe::ui {
+namespace {
+
+double readable_cell_pixels() { return dp(64) * ImGui::GetIO().DisplayFramebufferScale.x; }
+
+// The rest of this frame must already see the change.
+void refresh(Session& session) { session.viewer.follow(session.workspace.current()); }
+
+std::optional<Index> locate(const Tensor& tensor, Destination destination, int64_t from) {
+  if (destination == Destination::next_nan) return find_element(tensor, {Search::For::nan, {}, from});
+  if (destination == Destination::next_infinity) return find_element(tensor, {Search::For::infinity, {}, from});
+  const Statistics statistics = compute_statistics(tensor);
+  if (statistics.finite() == 0) return std::nullopt;
+  return find_element(tensor,
+                      {Search::For::value, destination == Destination::least ? statistics.min : statistics.max, from});
+}
+
+// Asks about each modified document in turn, then calls `then`.
+void settle_edits(Session& session, std::vector<std::shared_ptr<Document>> documents,
+                  const std::function<void()>& then) {
+  std::erase_if(documents, [](const auto& document) { return !document->is_modified(); });
+  if (documents.empty()) {
+    then();
+    return;
+  }
+  const std::shared_ptr<Document> document = documents.back();
+  documents.pop_back();
+  session.next_dialog =
+      make_unsaved_dialog(document, [&session, documents, then] { settle_edits(session, documents, then); });
+}
+
+}  // namespace
+
+void change_view(Session& session, const std::function<void(View&)>& change, std::string label) {
+  const TensorHandle& current = session.workspace.current();
+  View view = current.state().view;
+  change(view);
+  current.document->set_view(current.index, view, std::move(label));
+  refresh(session);
+}
+
+void transpose_view(Session& session) {
+  const AxisChoice axes = session.viewer.axes();
+  change_view(session, [&](View& view) { view.swap_axes(axes.row_axis, axes.column_axis); }, "Transpose");
+  session.viewer.set_axes(axes);
+}
+
+void flip_view(Session& session, bool rows) {
+  const AxisChoice axes = session.viewer.axes();
+  change_view(
+      session, [&](View& view) { view.flip(rows ? axes.row_axis : axes.column_axis); },
+      rows ? "Flip rows" : "Flip columns");
+  session.viewer.set_axes(axes);
+}
+
+void slice_to_selection(Session& session) {
+  const View target = session.viewer.target();
+  AxisChoice axes = session.viewer.axes();
+  std::ranges::fill(axes.scrub, 0);
+  change_view(session, [&](View& view) { view = target; }, "Slice to " + shape_text(target.shape()));
+  session.viewer.set_axes(axes);
+}
+
+void reinitialize(Session& session, uint64_t gesture) {
+  const InitSettings& init = session.init;
+  const View target = session.viewer.target();
+  std::string label = fmt("{}{}", init.initializer.kind->name, target.text());
+  if (init.initializer.is_random()) label += fmt(", seed {}", init.seed);
+  if (init.initializer.scale != 1) label += ", scale " + short_real(init.initializer.scale);
+  const auto change = [&](const LazyTensor& tensor) {
+    Pcg32 generator(init.seed);
+    return reinitialized(tensor, target, init.initializer, generator);
+  };
+  session.workspace.edit(change, std::move(label), gesture);
+  if (session.viewer.hold() == Viewer::Hold::none) session.viewer.set_hold(Viewer::Hold::held);
+}
+
+void set_element(Session& session, const Index& index, std::string_view text) {
+  const TensorState& state = session.workspace.current().state();
+  const Element element = parse_element(state.whole.dtype, text);
+  session.workspace.edit([&](const LazyTensor& tensor) { return with_element(tensor, state.view, index, element); },
+                         fmt("Set [{}] to {}", join(index, ", "), to_text(element)));
+}
+
+void step_history(Session& session, size_t steps_done) {
+  session.workspace.travel_to(steps_done);
+  refresh(session);
+}
+
+void go_to(Session& session, const Index& index) { session.viewer.go_to(index, readable_cell_pixels()); }
+
+void go_to(Session& session, Destination destination) {
+  const LazyTensor shown = session.viewer.tensor().state().shown;
+  const std::optional<Selection>& selection = session.viewer.selection;
+  const int64_t from = selection && selection->is_one_element() ? ravel(selection->first, shown.layout.shape) + 1 : 0;
+  session.jobs.start("Searching", [&session, &cache = session.cache, shown, destination, from]() -> Jobs::Sequel {
+    return [&session, shown, destination, index = locate(cache.load(shown), destination, from)] {
+      const TensorHandle& now = session.viewer.tensor();
+      if (!now || now.state().shown != shown) return;
+      if (index) {
+        go_to(session, *index);
+      } else {
+        session.jobs.notify(fmt("This view has no {}.", destination == Destination::next_nan        ? "NaN"
+                                                        : destination == Destination::next_infinity ? "infinity"
+                                                                                                    : "finite value"));
+      }
+    };
+  });
+}
+
+void zoom_to_values(Session& session) {
+  Viewer& viewer = session.viewer;
+  const AxisCamera& x = viewer.camera.x();
+  const AxisCamera& y = viewer.camera.y();
+  PlanePoint point{y.nearest_element(y.pixels / 2), x.nearest_element(x.pixels / 2)};
+  if (viewer.selection) point = viewer.plane().point_of(viewer.selection->first);
+  if (session.frame.hovered) point = viewer.plane().point_of(*session.frame.hovered);
+  viewer.camera.look_at(point, readable_cell_pixels());
+}
+
+void step_tensor(Session& session, int direction) {
+  TensorHandle next = session.workspace.current();
+  do {
+    next.index += direction;  // Past either end, the handle is empty.
+  } while (next && !matches_filter(next.name(), session.filter));
+  if (next) session.workspace.select(next);
+  refresh(session);
+}
+
+void step_scrub(Session& session, int direction) {
+  AxisChoice axes = session.viewer.axes();
+  const Shape shape = session.viewer.tensor().state().view.shape();
+  for (auto axis = static_cast<int>(shape.size()) - 1; axis >= 0 && !axes.tiled; --axis) {
+    if (axis == axes.row_axis || axis == axes.column_axis || shape[axis] <= 1) continue;
+    axes.scrub[axis] = std::clamp<int64_t>(axes.scrub[axis] + direction, 0, shape[axis] - 1);
+    session.viewer.set_axes(axes);
+    return;
+  }
+}
+
+void change_display(Session& session, const std::function<void(DisplaySettings&)>& change) {
+  DisplaySettings display = session.viewer.display();
+  change(display);
+  session.viewer.set_display(display);
+}
+
+void save_document(Session& session, const std::shared_ptr<Document>& document, std::function<void()> then) {
+  if (document->can_save_in_place()) {
+    session.workspace.save(document, document->path(), document->save_options(), std::move(then));
+  } else {
+    session.next_dialog = make_save_dialog(session, document, std::move(then));
+  }
+}
+
+void export_figure(Session& session, const std::filesystem::path& path, PixelSize size, bool bare) {
+  const Viewer& viewer = session.viewer;
+  const TensorState& state = viewer.tensor().state();
+  StillRequest request{viewer.tensor().name() + state.view.text(), {}, viewer.plane(), viewer.display()};
+  request.display.dark_background = false;
+  if (viewer.hold() != Viewer::Hold::none) request.coloring = viewer.coloring();
+  session.jobs.start(
+      "Exporting",
+      [&jobs = session.jobs, &cache = session.cache, shown = state.shown, request, path, size,
+       bare]() mutable -> Jobs::Sequel {
+        request.tensor = cache.load(shown);
+        (bare ? render_heatmap(request, size, CellSizes::one_per_pixel).image : render_figure(request, size))
+            .save_png(path);
+        return [&jobs, path] { jobs.notify("Exported " + printable(path.string())); };
+      });
+}
+
+void close_document(Session& session, const std::shared_ptr<Document>& document) {
+  settle_edits(session, {document}, [&session, document] {
+    session.workspace.close(document);
+    refresh(session);
+  });
+}
+
+void request_quit(Session& session) {
+  settle_edits(session, session.workspace.documents(), [&session] { session.quitting = true; });
+}
+
+}  // namespace tensorloupe::ui

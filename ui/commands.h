@@ -1,0 +1,39 @@
+#pragma once
+
+#include <functional>
+
+#include "core/picture/image.h"
+#include "ui/session.h"
+
+// What the user can do, whichever menu, key or button asks for it. Failures throw.
+namespace tensorloupe::ui {
+
+void change_view(Session& session, const std::function<void(View&)>& change, std::string label);
+// The two axes on screen.
+void transpose_view(Session& session);
+void flip_view(Session& session, bool rows);
+void slice_to_selection(Session& session);
+
+// The selection, or else the view. See Document::edit for `gesture`.
+void reinitialize(Session& session, uint64_t gesture = 0);
+void set_element(Session& session, const Index& index, std::string_view text);
+void step_history(Session& session, size_t steps_done);
+
+enum class Destination : uint8_t { least, greatest, next_nan, next_infinity };
+void go_to(Session& session, Destination destination);
+void go_to(Session& session, const Index& index);
+void zoom_to_values(Session& session);
+// Through the tensors that pass the filter.
+void step_tensor(Session& session, int direction);
+// Along the innermost axis that is neither shown nor tiled.
+void step_scrub(Session& session, int direction);
+void change_display(Session& session, const std::function<void(DisplaySettings&)>& change);
+
+// Asks for a name if there is none. `then` runs once the file is written.
+void save_document(Session& session, const std::shared_ptr<Document>& document, std::function<void()> then = {});
+void export_figure(Session& session, const std::filesystem::path& path, PixelSize size, bool bare);
+// These ask before unsaved edits are lost.
+void close_document(Session& session, const std::shared_ptr<Document>& document);
+void request_quit(Session& session);
+
+}  // namespace tensorloupe::ui

@@ -1,0 +1,50 @@
+#include "core/compute/memory.h"
+#include "core/document/latest.h"
+#include "ui/commands.h"
+#include "ui/dialogs/dialogs.h"
+#include "ui/dialogs/form.h"
+#include "ui/kit/widgets.h"
+
+namespace tensorloupe::ui {
+namespace {
+
+class CellDialog final : public Form {
+ public:
+  CellDialog(Session& session, Index index)
+      : Form(fmt("Set [{}]", join(index, ", ")), 420),
+        index_(std::move(index)),
+        shown_(session.viewer.tensor().state().shown),
+        old_(session.urgent) {}
+
+  void draw(Session& session) override {
+    old_.request(shown_, [&cache = session.cache, shown = shown_, index = index_] {
+      return read_element(cache.load(shown), index);
+    });
+    old_.poll(session.frame.deadline);
+    ImGui::SetNextItemWidth(-FLT_MIN);
+    focus_next();
+    text_field("Value", text_, old_.result() != nullptr ? to_text(*old_.result()).c_str() : "", Font::number);
+    wrapped_text(fmt("A value of type {}, or its bits as 0x…", info(shown_.dtype).name), colors().faint, Font::small);
+    draw_buttons("Set", [&] {
+      // A file that finished opening may have taken its place.
+      if (!session.viewer.tensor() || session.viewer.tensor().state().shown != shown_)
+        fail("Another tensor is showing now.");
+      if (!text_.empty()) set_element(session, index_, text_);
+      return true;
+    });
+  }
+
+ private:
+  Index index_;
+  LazyTensor shown_;
+  Latest<LazyTensor, Element> old_;
+  std::string text_;
+};
+
+}  // namespace
+
+std::unique_ptr<Dialog> make_cell_dialog(Session& session, Index index) {
+  return std::make_unique<CellDialog>(session, std::move(index));
+}
+
+}  // namespace tensorloupe::ui

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "ui/session.h"
+
+namespace tensorloupe::ui {
+
+std::unique_ptr<Dialog> make_open_dialog(const Session& session);
+// With `then`, only the whole document can be saved, and `then` runs once it is.
+std::unique_ptr<Dialog> make_save_dialog(const Session& session, std::shared_ptr<Document> document,
+                                         std::function<void()> then);
+std::unique_ptr<Dialog> make_export_dialog(const Session& session);
+std::unique_ptr<Dialog> make_new_tensor_dialog();
+// `proceed` runs once the edits are saved or given up.
+std::unique_ptr<Dialog> make_unsaved_dialog(std::shared_ptr<Document> document, std::function<void()> proceed);
+std::unique_ptr<Dialog> make_go_to_dialog();
+std::unique_ptr<Dialog> make_cell_dialog(Session& session, Index index);
+std::unique_ptr<Dialog> make_palette_dialog();
+std::unique_ptr<Dialog> make_help_dialog();
+
+}  // namespace tensorloupe::ui

@@ -1,0 +1,107 @@
+#include "ui/dialogs/file_browser.h"
+
+#include <algorithm>
+
+#include "core/base/system.h"
+#include "ui/kit/widgets.h"
+
+namespace tensorloupe::ui {
+
+namespace fs = std::filesystem;
+
+std::string file_name_for(std::string name, std::string_view extension) {
+  std::ranges::replace(name, '/', '_');
+  return printable(name) + std::string(extension);
+}
+
+FileBrowser::FileBrowser(const Session& session, std::string initial_name) : name(std::move(initial_name)) {
+  const std::shared_ptr<Document>& document = session.workspace.current().document;
+  std::error_code error;
+  enter(document && !document->path().empty() ? document->path().parent_path() : fs::current_path(error));
+}
+
+void FileBrowser::enter(const fs::path& folder) {
+  folder_ = folder.lexically_normal();
+  if (!folder_.has_filename()) folder_ = folder_.parent_path();
+  entries_.clear();
+  entered_ = true;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder_, error), end; !error && entry != end; entry.increment(error)) {
+    std::error_code unreadable;
+    const bool is_folder = entry->is_directory(unreadable);
+    std::string entry_name = entry->path().filename().string();
+    if (!entry_name.starts_with('.'))
+      entries_.push_back({std::move(entry_name), is_folder, static_cast<int64_t>(entry->file_size(unreadable))});
+  }
+  problem_ = error ? "Cannot list this folder: " + error.message() : "";
+  std::ranges::sort(entries_, [](const Entry& a, const Entry& b) {
+    return a.is_folder != b.is_folder ? a.is_folder : natural_less(a.name, b.name);
+  });
+}
+
+bool FileBrowser::draw_list(int lines) {
+  if (icon_button("Parent folder", Icon::up, "Go to the parent folder.")) enter(folder_.parent_path());
+  ImGui::SameLine();
+  ImGui::AlignTextToFramePadding();
+  label_text(elided(folder_.string(), ImGui::GetContentRegionAvail().x, Font::label), colors().faint);
+
+  ImGui::PushStyleColor(ImGuiCol_ChildBg, colors().canvas);
+  const float height = std::min(dp(24) * static_cast<float>(lines),
+                                ImGui::GetMainViewport()->Size.y * 0.036F * static_cast<float>(lines));
+  ImGui::BeginChild("entries", {0, height}, ImGuiChildFlags_AlwaysUseWindowPadding);
+  ImGui::PopStyleColor();
+  if (std::exchange(entered_, false)) ImGui::SetScrollY(0);
+  if (!problem_.empty()) wrapped_text(problem_, colors().error);
+  ImGui::PushStyleVarY(ImGuiStyleVar_ItemSpacing, 0);
+  std::optional<Entry> opened;
+  ImGuiListClipper clipper;
+  clipper.Begin(static_cast<int>(entries_.size()), dp(24));
+  while (clipper.Step()) {
+    for (int i = clipper.DisplayStart; i < clipper.DisplayEnd; ++i) {
+      const Entry& entry = entries_[i];
+      const ListRow row = list_row(i, dp(24), entry.name == name);
+      log_item("file " + entry.name);
+      if (row.clicked && !entry.is_folder) name = entry.name;
+      if (ImGui::IsItemHovered() && ImGui::IsMouseDoubleClicked(ImGuiMouseButton_Left)) opened = entry;
+      draw_icon(entry.is_folder ? Icon::folder : Icon::file, {row.min.x + dp(8), row.middle()}, dp(15),
+                entry.is_folder ? colors().accent : colors().faint);
+      draw_text({row.min.x + dp(24), row.middle()}, {0, 0.5F},
+                elided(entry.name, row.max.x - row.min.x - dp(100), Font::label), colors().text, Font::label);
+      if (!entry.is_folder && entry.bytes >= 0)
+        draw_text({row.max.x, row.middle()}, {1, 0.5F}, short_bytes(entry.bytes), colors().faint, Font::small_number);
+    }
+  }
+  ImGui::PopStyleVar();
+  ImGui::EndChild();
+  if (opened && opened->is_folder) enter(folder_ / opened->name);
+  if (opened && !opened->is_folder) name = opened->name;
+  return opened && !opened->is_folder;
+}
+
+void FileBrowser::draw_name_field() {
+  text_field("Name", name, "A name, or a whole path", Font::label, ImGuiInputTextFlags_AutoSelectAll);
+  if (is_asking_to_replace()) wrapped_text("This file exists. Confirm again to replace it.", colors().warning);
+}
+
+fs::path FileBrowser::path() const {
+  if (name == "~" || name.starts_with("~/")) return environment_variable("HOME") + name.substr(1);
+  return name.empty() ? folder_ : folder_ / name;
+}
+
+bool FileBrowser::enter_if_folder() {
+  std::error_code error;
+  if (name.empty() || !fs::is_directory(path(), error)) return false;
+  enter(path());
+  name.clear();
+  return true;
+}
+
+bool FileBrowser::confirm_replacing() {
+  if (name.empty()) fail("Type a name for the file.");
+  std::error_code error;
+  if (!fs::is_directory(path().parent_path(), error))
+    fail("There is no folder {}.", in_quotes(path().parent_path().string()));
+  return !fs::exists(path(), error) || std::exchange(warned_, path()) == path();
+}
+
+}  // namespace tensorloupe::ui

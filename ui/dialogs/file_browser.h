@@ -1,0 +1,49 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "ui/session.h"
+
+namespace tensorloupe::ui {
+
+// A tensor's name may hold slashes and worse.
+std::string file_name_for(std::string name, std::string_view extension);
+
+// A folder's entries, and a field for a name in it or any other path.
+class FileBrowser {
+ public:
+  // Starts beside the current document, or else in the working folder.
+  FileBrowser(const Session& session, std::string initial_name);
+
+  // Returns whether a file was double-clicked.
+  bool draw_list(int lines);
+  void draw_name_field();
+
+  std::filesystem::path path() const;
+  // If the path is a folder other than the one shown, goes there and returns true.
+  bool enter_if_folder();
+  // For a file about to be written: false the first time that it names one that exists.
+  bool confirm_replacing();
+  bool is_asking_to_replace() const { return !warned_.empty() && warned_ == path(); }
+
+  std::string name;
+
+ private:
+  struct Entry {
+    std::string name;
+    bool is_folder;
+    int64_t bytes;
+  };
+
+  void enter(const std::filesystem::path& folder);
+
+  std::filesystem::path folder_;
+  std::vector<Entry> entries_;
+  std::string problem_;
+  std::filesystem::path warned_;
+  bool entered_ = false;
+};
+
+}  // namespace tensorloupe::ui

@@ -1,0 +1,45 @@
+#include "ui/dialogs/form.h"
+
+#include "ui/kit/widgets.h"
+
+namespace tensorloupe::ui {
+
+void Form::draw_buttons(const char* label, const std::function<bool()>& confirm, bool confirmed_already) {
+  if (!error_.empty()) {
+    wrapped_text(error_, colors().error);
+    log_text("dialog error", error_);
+  }
+  ImGui::Dummy(dp(0, 6));
+  ImGui::SetCursorPosX(ImGui::GetCursorPosX() + ImGui::GetContentRegionAvail().x - dp(200) -
+                       ImGui::GetStyle().ItemSpacing.x);
+  if (button("Cancel", "Close this without doing anything.", "Escape", Emphasis::plain, dp(100))) finished = true;
+  ImGui::SameLine();
+  // Not the Enter that opened the dialog.
+  const bool entered = !ImGui::IsWindowAppearing() &&
+                       (ImGui::IsKeyPressed(ImGuiKey_Enter, false) || ImGui::IsKeyPressed(ImGuiKey_KeypadEnter, false));
+  if (!button(label, "Go ahead.", "Enter", Emphasis::primary, dp(100)) && !entered && !confirmed_already) return;
+  try {
+    error_.clear();
+    finished = confirm();
+  } catch (const std::exception& error) {
+    error_ = error.what();
+  }
+  wants_focus_ = true;
+}
+
+void Form::focus_next() {
+  if (std::exchange(wants_focus_, false)) ImGui::SetKeyboardFocusHere();
+}
+
+void dtype_dropdown(std::optional<DType>& dtype, const char* unchanged_label) {
+  std::vector<Option> options;
+  if (unchanged_label != nullptr) options.push_back({unchanged_label});
+  const auto first_type = static_cast<int>(options.size());
+  for (const DTypeInfo& type : all_dtypes()) options.push_back({std::string(type.name)});
+  int chosen = dtype ? first_type + static_cast<int>(*dtype) : 0;
+  field_label("Type");
+  dropdown("Type", options, chosen, "The element type.");
+  dtype = chosen < first_type ? std::nullopt : std::optional(static_cast<DType>(chosen - first_type));
+}
+
+}  // namespace tensorloupe::ui

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "core/tensor/dtype.h"
+#include "ui/session.h"
+
+namespace tensorloupe::ui {
+
+// A dialog that ends in Cancel and one confirming button. It stays open, with the reason, if confirming fails.
+class Form : public Dialog {
+ public:
+  using Dialog::Dialog;
+
+ protected:
+  // Enter confirms too. `confirm` returns whether the dialog is done.
+  void draw_buttons(const char* label, const std::function<bool()>& confirm, bool confirmed_already = false);
+  // Call before a text field to give it the keyboard when the dialog opens, or confirming has failed.
+  void focus_next();
+
+ private:
+  std::string error_;
+  bool wants_focus_ = true;
+};
+
+// With `unchanged_label`, there is a first option that means no type.
+void dtype_dropdown(std::optional<DType>& dtype, const char* unchanged_label);
+
+}  // namespace tensorloupe::ui

@@ -1,0 +1,54 @@
+#include "ui/actions.h"
+#include "ui/dialogs/dialogs.h"
+#include "ui/kit/widgets.h"
+
+namespace tensorloupe::ui {
+namespace {
+
+void draw_line(std::string_view what, std::string_view how, std::string_view tip) {
+  ImGui::Dummy({ImGui::GetContentRegionAvail().x - dp(20), dp(14)});
+  tooltip(tip);
+  draw_text(ImGui::GetItemRectMin(), {0, 0}, what, colors().text, Font::label);
+  draw_text({ImGui::GetItemRectMax().x, ImGui::GetItemRectMin().y + dp(1)}, {1, 0}, how, colors().accent, Font::small);
+}
+
+void draw_heading(std::string_view text) {
+  ImGui::Dummy(dp(0, 2));
+  label_text(text, colors().faint, Font::strong);
+}
+
+class HelpDialog final : public Dialog {
+ public:
+  HelpDialog() : Dialog("Keys and mouse", 900) {}
+
+  void draw(Session& /*session*/) override {
+    if (!ImGui::BeginTable("keys", 3, ImGuiTableFlags_SizingStretchSame)) return;
+    ImGui::TableNextColumn();
+    draw_heading("Mouse");
+    for (const auto& [what, how] : {std::pair("Zoom", "Wheel"),
+                                    {"Zoom columns", "Shift+wheel, or on the ruler"},
+                                    {"Zoom rows", "Ctrl+wheel, or on the ruler"},
+                                    {"Pan", "Drag"},
+                                    {"Select", "Shift+drag or right drag"},
+                                    {"Set a value", "Double-click"}}) {
+      draw_line(what, how, "");
+    }
+    std::string_view menu;
+    for (const Action& action : all_actions()) {
+      if (std::exchange(menu, action.menu) != action.menu) {
+        if (menu == "Tensor" || menu == "View") ImGui::TableNextColumn();
+        draw_heading(menu);
+      }
+      draw_line(action.name, action.key_text(), action.description);
+    }
+    ImGui::EndTable();
+    ImGui::Dummy(dp(0, 4));
+    if (button("Close", "Close this.", "Escape", Emphasis::plain, dp(100))) finished = true;
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Dialog> make_help_dialog() { return std::make_unique<HelpDialog>(); }
+
+}  // namespace tensorloupe::ui

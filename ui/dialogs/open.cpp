@@ -1,0 +1,37 @@
+#include "ui/dialogs/dialogs.h"
+#include "ui/dialogs/file_browser.h"
+#include "ui/dialogs/form.h"
+#include "ui/kit/widgets.h"
+
+namespace tensorloupe::ui {
+namespace {
+
+class OpenDialog final : public Form {
+ public:
+  explicit OpenDialog(const Session& session) : Form("Open", 640), browser_(session, "") {}
+
+  void draw(Session& session) override {
+    const bool picked = browser_.draw_list(15);
+    field_label("Name");
+    focus_next();
+    browser_.draw_name_field();
+    wrapped_text("With no name, this folder opens as one model made of its safetensors shards.", colors().faint,
+                 Font::small);
+    const auto open = [&] {
+      if (browser_.enter_if_folder()) return false;
+      if (!std::filesystem::exists(browser_.path())) fail("There is no file {}.", in_quotes(browser_.path().string()));
+      session.workspace.open(browser_.path());
+      return true;
+    };
+    draw_buttons(browser_.name.empty() ? "Open folder" : "Open", open, picked);
+  }
+
+ private:
+  FileBrowser browser_;
+};
+
+}  // namespace
+
+std::unique_ptr<Dialog> make_open_dialog(const Session& session) { return std::make_unique<OpenDialog>(session); }
+
+}  // namespace tensorloupe::ui

@@ -1,0 +1,129 @@
+#include <algorithm>
+#include <array>
+
+#include "ui/dialogs/dialogs.h"
+#include "ui/dialogs/file_browser.h"
+#include "ui/dialogs/form.h"
+#include "ui/kit/widgets.h"
+
+namespace tensorloupe::ui {
+namespace {
+
+class SaveDialog final : public Form {
+ public:
+  SaveDialog(const Session& session, std::shared_ptr<Document> document, std::function<void()> then)
+      : Form("Save as", 640), document_(std::move(document)), then_(std::move(then)), browser_(session, "") {
+    const TensorHandle& current = session.workspace.current();
+    if (current && current.document == document_ && !then_) {
+      tensor_ = current;
+      target_ = session.viewer.target();
+      if (!target_.text().empty()) scope_ = kView;
+    }
+    browser_.name = suggested_name();
+  }
+
+  void draw(Session& session) override {
+    const bool picked = browser_.draw_list(9);
+    field_label("Name");
+    focus_next();
+    browser_.draw_name_field();
+    draw_scope();
+    draw_format();
+    dtype_dropdown(dtype_, "As it is");
+    draw_buttons(browser_.is_asking_to_replace() ? "Replace" : "Save", [&] { return save(session); }, picked);
+  }
+
+ private:
+  static constexpr int kView = 0;
+  static constexpr int kDocument = 2;
+
+  std::string extension() const { return lower_case(std::filesystem::path(browser_.name).extension().string()); }
+  bool is_json() const { return extension() == ".json" || extension() == ".msgpack"; }
+
+  std::string suggested_name() const {
+    if (scope_ != kDocument) return file_name_for(tensor_.name(), ".json");
+    // As text, a whole model would take gigabytes.
+    const bool is_model = document_->file().format == "safetensors" && document_->file().tensors.size() > 1;
+    return file_name_for(std::filesystem::path(document_->title()).stem().string(),
+                         is_model ? "-edited.safetensors" : ".json");
+  }
+
+  void draw_scope() {
+    if (!tensor_) return;
+    const std::array options{
+        Option{"View", fmt("What is shown or selected: {}.", shape_text(target_.shape()))},
+        Option{"Tensor", fmt("All of this tensor: {}.", shape_text(tensor_.state().whole.layout.shape))},
+        Option{"Document",
+               fmt("{}, with the edits but not the views.", counted(std::ssize(document_->file().tensors), "tensor"))}};
+    const bool name_is_ours = browser_.name == suggested_name();
+    field_label("What");
+    if (segmented("What", options, scope_) && name_is_ours) browser_.name = suggested_name();
+    ImGui::SetCursorPosX(ImGui::GetCursorStartPos().x + dp(84));
+    label_text(options[scope_].tip, colors().faint, Font::small);
+  }
+
+  void draw_format() {
+    const std::vector<std::string> extensions = writable_extensions();
+    std::vector<Option> options;
+    options.reserve(extensions.size());
+    for (const std::string& name : extensions) options.push_back({name, "The name's extension decides the format."});
+    auto chosen = static_cast<int>(std::ranges::find(extensions, extension()) - extensions.begin());
+    const bool had_one = chosen < std::ssize(extensions);
+    field_label("Format");
+    if (segmented("Format", options, chosen))
+      browser_.name =
+          browser_.name.substr(0, browser_.name.size() - (had_one ? extension().size() : 0)) + extensions[chosen];
+
+    ImGui::BeginDisabled(extension() != ".json");
+    field_label("JSON");
+    std::vector<Option> encodings{
+        {"Values", "Nested lists of numbers, for people and scripts."},
+        {"Bytes", "A {\"bytes\": [...]} object for each tensor, as tiny-cuda-nn loads into GPU memory."},
+        {"tiny-cuda-nn", "One flat blob of parameters, as its Trainer saves and loads."}};
+    segmented("Encoding", encodings, encoding_);
+    ImGui::EndDisabled();
+  }
+
+  bool save(Session& session) {
+    if (browser_.enter_if_folder()) return false;
+    const std::vector<std::string> extensions = writable_extensions();
+    if (std::ranges::count(extensions, extension()) == 0) fail("End the name in one of {}.", join(extensions, ", "));
+    if (!browser_.confirm_replacing()) return false;
+
+    SaveOptions options{dtype_};
+    if (is_json() && encoding_ == 2) {
+      options.dialect = Dialect::tcnn;
+    } else if (extension() == ".json") {
+      options.encoding = encoding_ == 1 ? JsonEncoding::bytes : JsonEncoding::values;
+    }
+    if (scope_ == kDocument && options.dialect == Dialect::ours && document_->file().format == "tensorloupe")
+      options.dialect = Dialect::same_as_source;
+
+    if (scope_ == kDocument) {
+      session.workspace.save(document_, browser_.path(), options, then_);
+    } else {
+      const LazyTensor& whole = tensor_.state().whole;
+      session.workspace.save_copy({.tensors = {{tensor_.name(), scope_ == kView ? apply_view(whole, target_) : whole}}},
+                                  browser_.path(), options);
+    }
+    return true;
+  }
+
+  std::shared_ptr<Document> document_;
+  std::function<void()> then_;
+  FileBrowser browser_;
+  TensorHandle tensor_;
+  View target_;
+  int scope_ = kDocument;
+  int encoding_ = document_->file().format == "tcnn" ? 2 : 0;
+  std::optional<DType> dtype_;
+};
+
+}  // namespace
+
+std::unique_ptr<Dialog> make_save_dialog(const Session& session, std::shared_ptr<Document> document,
+                                         std::function<void()> then) {
+  return std::make_unique<SaveDialog>(session, std::move(document), std::move(then));
+}
+
+}  // namespace tensorloupe::ui

@@ -1,0 +1,39 @@
+#include "ui/commands.h"
+#include "ui/dialogs/dialogs.h"
+#include "ui/kit/widgets.h"
+
+namespace tensorloupe::ui {
+namespace {
+
+class UnsavedDialog final : public Dialog {
+ public:
+  UnsavedDialog(std::shared_ptr<Document> document, std::function<void()> proceed)
+      : Dialog("Save your edits?", 460), document_(std::move(document)), proceed_(std::move(proceed)) {}
+
+  void draw(Session& session) override {
+    wrapped_text(fmt("{} has edits that are not saved.", printable(document_->title())), colors().text);
+    ImGui::Dummy(dp(0, 6));
+    const bool discard = button("Discard", "Lose the edits.", {}, Emphasis::plain, dp(100));
+    ImGui::SameLine(0, ImGui::GetContentRegionAvail().x - dp(300) - ImGui::GetStyle().ItemSpacing.x);
+    const bool cancel = button("Cancel", "Keep working.", "Escape", Emphasis::plain, dp(100));
+    ImGui::SameLine();
+    const std::string tip =
+        document_->can_save_in_place() ? "Write them to " + printable(document_->path().string()) : "Choose a file.";
+    const bool save = button("Save", tip, {}, Emphasis::primary, dp(100));
+    finished = discard || cancel || save;
+    if (discard) proceed_();
+    if (save) save_document(session, document_, proceed_);
+  }
+
+ private:
+  std::shared_ptr<Document> document_;
+  std::function<void()> proceed_;
+};
+
+}  // namespace
+
+std::unique_ptr<Dialog> make_unsaved_dialog(std::shared_ptr<Document> document, std::function<void()> proceed) {
+  return std::make_unique<UnsavedDialog>(std::move(document), std::move(proceed));
+}
+
+}  // namespace tensorloupe::ui

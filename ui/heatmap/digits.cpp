@@ -1,0 +1,62 @@
+#include "ui/heatmap/digits.h"
+
+#include <algorithm>
+
+#include "core/compute/memory.h"
+#include "ui/kit/widgets.h"
+
+namespace tensorloupe::ui {
+namespace {
+
+// Exact if that fits; otherwise rounded to what does.
+std::string fitted_text(Element element, size_t characters) {
+  std::string text = to_text(element);
+  const std::string_view mark = element.dtype == DType::c64 ? "|" : "";
+  for (int digits = 7; digits > 0 && text.size() > characters; --digits)
+    text = fmt("{0}{1}{0}", mark, short_real(element.value(), digits));
+  return text.size() <= characters ? text : "";
+}
+
+}  // namespace
+
+void CellDigits::draw(Session& session, const Canvas& canvas, const Coloring& coloring) {
+  const ImVec2 cell = canvas.cell_size();
+  const Font font = cell.x >= dp(96) && cell.y >= dp(20) ? Font::number : Font::small_number;
+  const LazyTensor& tensor = session.viewer.tensor().state().shown;
+  const Kind kind = info(tensor.dtype).encoding.kind;
+  const auto characters = static_cast<size_t>(std::max(0.0F, cell.x - dp(6)) / text_size("0", font).x);
+  if (cell.y < dp(14) || characters < (kind == Kind::floating || kind == Kind::complex ? 5 : 2)) {
+    values_.reset();
+    return;
+  }
+  const Key key{tensor, session.viewer.plane(), canvas.camera.y().visible_bins(0), canvas.camera.x().visible_bins(0),
+                characters};
+  values_.request(key, [&cache = session.cache, key] {
+    std::vector<Label> labels;
+    std::vector<int64_t> offsets;
+    for (int64_t row = key.rows.first; row < key.rows.end; ++row) {
+      for (int64_t column = key.columns.first; column < key.columns.end; ++column) {
+        labels.push_back({{row, column}});
+        offsets.push_back(key.tensor.layout.offset_of(key.plane.index_at({row, column})));
+      }
+    }
+    const std::vector<Element> elements = read_elements(cache.load(key.tensor), offsets);
+    for (size_t i = 0; i < labels.size(); ++i)
+      labels[i] = {labels[i].point, elements[i].value(), fitted_text(elements[i], key.characters)};
+    return labels;
+  });
+  values_.poll(session.frame.deadline);
+  session.frame.busy = session.frame.busy || values_.is_busy();
+  if (values_.result() == nullptr) return;
+
+  const bool magnitudes = session.viewer.display().summary == Summary::rms;
+  for (const Label& label : *values_.result()) {
+    const bool on_light =
+        coloring.color(magnitudes && std::isfinite(label.value) ? std::abs(label.value) : label.value).is_light();
+    draw_text(canvas.corner_of(label.point) + cell / 2, {0.5F, 0.5F}, label.text,
+              on_light ? IM_COL32(0, 0, 0, 225) : IM_COL32(255, 255, 255, 225), font);
+  }
+  if (!values_.result()->empty()) log_text("first digits", values_.result()->front().text);
+}
+
+}  // namespace tensorloupe::ui

@@ -1,0 +1,92 @@
+#include <algorithm>
+
+#include "ui/heatmap/overlays.h"
+#include "ui/kit/widgets.h"
+
+namespace tensorloupe::ui {
+namespace {
+
+// Light within dark, so that it shows on any colour.
+void draw_box(ImVec2 min, ImVec2 max, ImU32 color) {
+  ImDrawList& list = *ImGui::GetWindowDrawList();
+  list.AddRect(min - dp(1, 1), max + dp(1, 1), IM_COL32(0, 0, 0, 170), 0, 0, dp(3));
+  list.AddRect(min - dp(1, 1), max + dp(1, 1), color, 0, 0, dp(1));
+}
+
+void draw_lines(const Canvas& canvas, int64_t every_rows, int64_t every_columns, ImU32 color, float thickness) {
+  ImDrawList& list = *ImGui::GetWindowDrawList();
+  const ImVec2 min = canvas.content_min();
+  const ImVec2 max = canvas.content_max();
+  const float before = std::floor(thickness / 2);
+  const auto for_each_line = [](const AxisCamera& axis, int64_t every, const auto& draw_at) {
+    for (int64_t edge = (axis.first_visible() / every + 1) * every; edge < axis.end_visible(); edge += every)
+      draw_at(static_cast<double>(edge));
+  };
+  for_each_line(canvas.camera.x(), every_columns, [&](double column) {
+    list.AddRectFilled({canvas.screen_x(column) - before, min.y}, {canvas.screen_x(column) - before + thickness, max.y},
+                       color);
+  });
+  for_each_line(canvas.camera.y(), every_rows, [&](double row) {
+    list.AddRectFilled({min.x, canvas.screen_y(row) - before}, {max.x, canvas.screen_y(row) - before + thickness},
+                       color);
+  });
+}
+
+}  // namespace
+
+void draw_borders(const Canvas& canvas, const Plane& plane) {
+  const float cell = std::min(canvas.cell_size().x, canvas.cell_size().y);
+  if (cell >= dp(20)) draw_lines(canvas, 1, 1, faded(colors().canvas, 0.35F), dp(1));
+  // Thinner than a cell, or a line could hide a value.
+  if (plane.has_tiles() && cell >= dp(3))
+    draw_lines(canvas, plane.tile_height(), plane.tile_width(), colors().control_hovered, dp(cell >= dp(6) ? 2 : 1));
+  ImGui::GetWindowDrawList()->AddRect(canvas.content_min() - ImVec2(2, 2), canvas.content_max() + ImVec2(2, 2),
+                                      colors().line);
+}
+
+void draw_landmarks(const Canvas& canvas, const Grid& grid, const Coloring& coloring) {
+  if (std::min(canvas.cell_size().x, canvas.cell_size().y) > dp(6)) return;
+  const auto middle = [](const Bins& bins, int64_t cell) {
+    return static_cast<double>(bins.edge(cell) + bins.edge(cell + 1)) / 2;
+  };
+  for (const Landmark& mark : grid.landmarks) {
+    const ImVec2 centre(canvas.screen_x(middle(grid.key.columns, mark.cell.column)),
+                        canvas.screen_y(middle(grid.key.rows, mark.cell.row)));
+    ImGui::GetWindowDrawList()->AddCircle(centre, dp(9), faded(colors().canvas, 0.8F), 0, dp(4));
+    ImGui::GetWindowDrawList()->AddCircle(centre, dp(9), to_imgui(coloring.color(mark.value)), 0, dp(2));
+  }
+}
+
+void draw_selection(const Canvas& canvas, const Viewer& viewer, const Selection& selection) {
+  const Plane& plane = viewer.plane();
+  const PlanePoint first = plane.point_of(selection.first);
+  const PlanePoint last = plane.point_of(selection.last);
+  const int64_t height = plane.tile_height();
+  const int64_t width = plane.tile_width();
+  const auto draw_part = [&](PlanePoint from, PlanePoint to) {
+    draw_box(canvas.corner_of(from), canvas.corner_of({to.row + 1, to.column + 1}), IM_COL32_WHITE);
+  };
+  const AxisCamera& x = canvas.camera.x();
+  const AxisCamera& y = canvas.camera.y();
+  constexpr int64_t kMostTiles = 4096;
+  if (!plane.has_tiles() ||
+      (y.end_visible() - y.first_visible()) / height * ((x.end_visible() - x.first_visible()) / width) > kMostTiles) {
+    draw_part(first, last);
+    return;
+  }
+  // A box of indices is the same rectangle in each of its tiles.
+  for (int64_t top = y.first_visible() / height * height; top < y.end_visible(); top += height) {
+    for (int64_t left = x.first_visible() / width * width; left < x.end_visible(); left += width) {
+      const PlanePoint from{top + first.row % height, left + first.column % width};
+      if (selection.contains(plane.index_at(from)))
+        draw_part(from, {top + last.row % height, left + last.column % width});
+    }
+  }
+}
+
+void draw_cell_outline(const Canvas& canvas, PlanePoint point) {
+  if (std::min(canvas.cell_size().x, canvas.cell_size().y) < dp(6)) return;
+  draw_box(canvas.corner_of(point), canvas.corner_of({point.row + 1, point.column + 1}), colors().accent);
+}
+
+}  // namespace tensorloupe::ui

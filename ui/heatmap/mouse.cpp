@@ -1,0 +1,71 @@
+#include "ui/heatmap/mouse.h"
+
+#include "ui/dialogs/dialogs.h"
+#include "ui/kit/theme.h"
+
+namespace tensorloupe::ui {
+namespace {
+
+void zoom_with_wheel(Camera& camera, const Canvas& canvas) {
+  const ImGuiIO& io = ImGui::GetIO();
+  camera.pan(io.MouseWheelH * dp(40), 0);
+  if (io.MouseWheel == 0) return;
+  const double factor = std::pow(1.3, io.MouseWheel);
+  const ImVec2 pixel = canvas.pixel_at(io.MousePos);
+  const bool columns_only = io.KeyShift || pixel.y < 0;
+  const bool rows_only = io.KeyCtrl || pixel.x < 0;
+  if (columns_only == rows_only) {
+    camera.zoom(factor, pixel.x + 0.5, pixel.y + 0.5);
+  } else {
+    camera.zoom_axes(columns_only ? factor : 1, rows_only ? factor : 1, pixel.x + 0.5, pixel.y + 0.5);
+  }
+}
+
+}  // namespace
+
+void HeatmapMouse::drag(Viewer& viewer, const Canvas& canvas) {
+  const ImGuiIO& io = ImGui::GetIO();
+  const bool starting = !std::exchange(dragged_, true);
+  if (selection_anchor_) {
+    viewer.selection = Selection::between(viewer.plane().index_at(*selection_anchor_),
+                                          viewer.plane().index_at(canvas.nearest_point(io.MousePos)));
+    return;
+  }
+  const ImGuiMouseButton button =
+      ImGui::IsMouseDown(ImGuiMouseButton_Middle) ? ImGuiMouseButton_Middle : ImGuiMouseButton_Left;
+  const ImVec2 moved = (starting ? ImGui::GetMouseDragDelta(button, 0) : io.MouseDelta) * canvas.pixels_per_unit;
+  viewer.camera.pan(moved.x, moved.y);
+  ImGui::SetMouseCursor(ImGuiMouseCursor_ResizeAll);
+}
+
+std::optional<PlanePoint> HeatmapMouse::handle(Session& session, const Canvas& canvas) {
+  const ImGuiIO& io = ImGui::GetIO();
+  Viewer& viewer = session.viewer;
+  if (!ImGui::IsMousePosValid()) return std::nullopt;
+  if (ImGui::IsItemHovered()) zoom_with_wheel(viewer.camera, canvas);
+  const bool inside = ImGui::IsItemHovered() && ImGui::IsMouseHoveringRect(canvas.min, canvas.max);
+  const std::optional<PlanePoint> point = inside ? canvas.point_at(io.MousePos) : std::nullopt;
+
+  if (ImGui::IsItemActivated()) {
+    const bool selects = ImGui::IsMouseDown(ImGuiMouseButton_Right) ||
+                         (ImGui::IsMouseDown(ImGuiMouseButton_Left) && io.KeyShift != session.preferences.drag_selects);
+    selection_anchor_ = selects ? std::optional(canvas.nearest_point(io.MousePos)) : std::nullopt;
+    dragged_ = false;
+  }
+  if (ImGui::IsItemActive()) {
+    for (const ImGuiMouseButton button : {ImGuiMouseButton_Left, ImGuiMouseButton_Right, ImGuiMouseButton_Middle}) {
+      if (!ImGui::IsMouseDragging(button, dp(3))) continue;
+      drag(viewer, canvas);
+      return std::nullopt;
+    }
+  }
+  if (ImGui::IsItemDeactivated() && !dragged_) {
+    viewer.selection.reset();
+    if (point) viewer.selection = Selection{viewer.plane().index_at(*point), viewer.plane().index_at(*point)};
+  }
+  if (point && ImGui::IsMouseDoubleClicked(ImGuiMouseButton_Left))
+    session.next_dialog = make_cell_dialog(session, viewer.plane().index_at(*point));
+  return point;
+}
+
+}  // namespace tensorloupe::ui

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+
+#include "ui/heatmap/canvas.h"
+#include "ui/session.h"
+
+namespace tensorloupe::ui {
+
+// Zooming, panning and selecting.
+class HeatmapMouse {
+ public:
+  // The last ImGui item must cover the canvas and its rulers. Returns the element under a pointer that is at rest.
+  std::optional<PlanePoint> handle(Session& session, const Canvas& canvas);
+
+ private:
+  void drag(Viewer& viewer, const Canvas& canvas);
+
+  std::optional<PlanePoint> selection_anchor_;
+  bool dragged_ = false;
+};
+
+}  // namespace tensorloupe::ui

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "core/document/latest.h"
+#include "ui/heatmap/canvas.h"
+#include "ui/session.h"
+
+namespace tensorloupe::ui {
+
+// Says what is under the pointer. Where a pixel covers many elements, it names the one that stands out.
+class Readout {
+ public:
+  explicit Readout(TaskQueue& queue) : probe_(queue) {}
+
+  void draw(Session& session, const Canvas& canvas, std::optional<PlanePoint> point);
+
+ private:
+  struct Probe {
+    Index index;
+    Element element;
+    double summary;
+  };
+
+  Latest<GridKey, Probe> probe_;
+};
+
+}  // namespace tensorloupe::ui

@@ -1,0 +1,227 @@
+#include "ui/kit/widgets.h"
+
+#include <imgui_stdlib.h>
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+namespace tensorloupe::ui {
+namespace {
+
+constexpr float kLabelColumn = 84;
+
+ImVec2 item_centre() { return (ImGui::GetItemRectMin() + ImGui::GetItemRectMax()) / 2; }
+
+bool colored_button(const char* label, ImVec2 size, ImU32 fill, ImU32 hovered, ImU32 text) {
+  ImGui::PushStyleColor(ImGuiCol_Button, fill);
+  ImGui::PushStyleColor(ImGuiCol_ButtonHovered, hovered);
+  ImGui::PushStyleColor(ImGuiCol_ButtonActive, hovered);
+  ImGui::PushStyleColor(ImGuiCol_Text, text);
+  const bool pressed = ImGui::Button(label, size);
+  ImGui::PopStyleColor(4);
+  return pressed;
+}
+
+std::string hidden_label(const char* name) { return std::string("##") + name; }
+
+}  // namespace
+
+ImVec2 text_size(std::string_view text, Font font) {
+  const UseFont use(font);
+  return text.empty() ? ImVec2(0, ImGui::GetFontSize()) : ImGui::CalcTextSize(text.begin(), text.end());
+}
+
+void draw_text(ImVec2 at, ImVec2 anchor, std::string_view text, ImU32 color, Font font) {
+  if (text.empty()) return;
+  const ImVec2 corner = at - text_size(text, font) * anchor;
+  const UseFont use(font);
+  ImGui::GetWindowDrawList()->AddText({std::round(corner.x), std::round(corner.y)}, ImGui::GetColorU32(color),
+                                      text.begin(), text.end());
+}
+
+std::string elided(std::string_view text, float width, Font font) {
+  const std::string safe = printable(text);
+  const float full = text_size(safe, font).x;
+  if (full <= width) return safe;
+  const auto starts_character = [&](size_t at) { return (safe[at] & 0xC0) != 0x80; };
+  // Ends tell layers apart better than beginnings do.
+  for (auto kept = static_cast<size_t>(static_cast<float>(safe.size()) * std::max(width, 0.0F) / full); kept > 0;
+       --kept) {
+    size_t head = kept / 3;
+    size_t tail = safe.size() - (kept - head);
+    while (head > 0 && !starts_character(head)) --head;
+    while (!starts_character(tail)) ++tail;
+    const std::string shorter = safe.substr(0, head) + "…" + safe.substr(tail);
+    if (text_size(shorter, font).x <= width) return shorter;
+  }
+  return "";
+}
+
+void label_text(std::string_view text, ImU32 color, Font font) {
+  const UseFont use(font);
+  ImGui::PushStyleColor(ImGuiCol_Text, color);
+  ImGui::TextUnformatted(text.begin(), text.end());
+  ImGui::PopStyleColor();
+}
+
+void wrapped_text(std::string_view text, ImU32 color, Font font) {
+  ImGui::PushTextWrapPos(0);
+  label_text(text, color, font);
+  ImGui::PopTextWrapPos();
+}
+
+void tooltip(std::string_view text, std::string_view key) {
+  if (text.empty() || ImGui::IsItemActive() || !ImGui::BeginItemTooltip()) return;
+  ImGui::PushTextWrapPos(dp(380));
+  label_text(text, colors().text);
+  ImGui::PopTextWrapPos();
+  if (!key.empty()) {
+    ImGui::SameLine(0, dp(12));
+    label_text(key, colors().accent, Font::strong);
+  }
+  ImGui::EndTooltip();
+}
+
+bool button(const char* label, std::string_view tip, std::string_view key, Emphasis emphasis, float width) {
+  const Colors& c = colors();
+  const ImVec2 size(width, 0);
+  const bool pressed = emphasis == Emphasis::primary
+                           ? colored_button(label, size, c.accent, faded(c.accent, 0.85F), c.on_accent)
+                       : emphasis == Emphasis::selected
+                           ? colored_button(label, size, faded(c.accent, 0.2F), faded(c.accent, 0.3F), c.accent)
+                           : ImGui::Button(label, size);
+  log_item(label);
+  tooltip(tip, key);
+  return pressed;
+}
+
+bool icon_button(const char* name, Icon icon, std::string_view tip, std::string_view key, bool selected) {
+  const Colors& c = colors();
+  const float side = ImGui::GetFrameHeight();
+  const bool pressed = colored_button(hidden_label(name).c_str(), {side, side}, selected ? faded(c.accent, 0.2F) : 0,
+                                      selected ? faded(c.accent, 0.3F) : c.control_hovered, 0);
+  draw_icon(icon, item_centre() - ImVec2(0.5F, 0.5F), dp(16), ImGui::GetColorU32(selected ? c.accent : c.text));
+  log_item(name);
+  tooltip(tip, key);
+  return pressed;
+}
+
+bool checkbox(const char* label, bool& value, std::string_view tip, std::string_view key) {
+  ImGui::PushStyleVar(ImGuiStyleVar_FramePadding, dp(1, 1));
+  const bool changed = ImGui::Checkbox(label, &value);
+  ImGui::PopStyleVar();
+  log_item(label);
+  tooltip(tip, key);
+  return changed;
+}
+
+bool text_field(const char* name, std::string& text, const char* hint, Font font, ImGuiInputTextFlags flags) {
+  const float height = ImGui::GetFrameHeight();
+  const UseFont use(font);
+  ImGui::PushStyleVarY(ImGuiStyleVar_FramePadding, (height - ImGui::GetFontSize()) / 2);
+  const bool entered =
+      ImGui::InputTextWithHint(hidden_label(name).c_str(), hint, &text, flags | ImGuiInputTextFlags_EnterReturnsTrue);
+  ImGui::PopStyleVar();
+  log_item(name);
+  log_text(name, text);
+  return entered;
+}
+
+bool number_field(const char* name, double& value, std::string_view tip, double least_step) {
+  const auto speed = static_cast<float>(std::min(std::max(std::abs(value) / 100, least_step), 1e30));
+  const bool changed =
+      ImGui::DragScalar(hidden_label(name).c_str(), ImGuiDataType_Double, &value, speed, nullptr, nullptr, "%.5g");
+  log_item(name);
+  tooltip(fmt("{} Drag, or click to type.", tip));
+  return changed;
+}
+
+bool segmented(const char* name, std::span<const Option> options, int& chosen) {
+  const float gap = dp(2);
+  const auto count = static_cast<float>(options.size());
+  float words = 0;
+  for (const Option& option : options) words += text_size(option.label, Font::label).x;
+  const float padding = std::floor((ImGui::CalcItemWidth() - words - gap * (count - 1)) / count);
+  const int before = chosen;
+  ImGui::PushID(name);
+  ImGui::PushStyleVarX(ImGuiStyleVar_FramePadding, 0);
+  for (int i = 0; i < std::ssize(options); ++i) {
+    if (i > 0) ImGui::SameLine(0, gap);
+    const Option& option = options[i];
+    if (button(option.label.c_str(), option.tip, {}, i == before ? Emphasis::selected : Emphasis::plain,
+               text_size(option.label, Font::label).x + padding)) {
+      chosen = i;
+    }
+  }
+  ImGui::PopStyleVar();
+  ImGui::PopID();
+  return chosen != before;
+}
+
+bool dropdown(const char* name, std::span<const Option> options, int& chosen, std::string_view tip,
+              std::string_view key, const std::function<void(int, ImVec2, ImVec2)>& decorate) {
+  const ImVec2 min = ImGui::GetCursorScreenPos();
+  const ImVec2 max = min + ImVec2(ImGui::CalcItemWidth(), ImGui::GetFrameHeight());
+  const auto decorate_row = [&](int option, float right, float middle) {
+    if (decorate) decorate(option, {right - (max.x - min.x) * 0.42F, middle - dp(5)}, {right, middle + dp(5)});
+  };
+  bool changed = false;
+  if (ImGui::BeginCombo(hidden_label(name).c_str(), options[chosen].label.c_str(),
+                        ImGuiComboFlags_NoArrowButton | ImGuiComboFlags_HeightLarge)) {
+    for (int i = 0; i < std::ssize(options); ++i) {
+      if (ImGui::Selectable(options[i].label.c_str(), i == chosen)) {
+        chosen = i;
+        changed = true;
+      }
+      log_item(options[i].label);
+      tooltip(options[i].tip);
+      decorate_row(i, ImGui::GetItemRectMax().x - dp(6), item_centre().y);
+    }
+    ImGui::EndCombo();
+  } else {
+    tooltip(tip, key);
+  }
+  log_area(name, min, max);
+  decorate_row(chosen, max.x - dp(26), (min.y + max.y) / 2);
+  draw_icon(Icon::expanded, {max.x - dp(13), (min.y + max.y) / 2}, dp(14), colors().faint);
+  return changed;
+}
+
+void field_label(std::string_view text) {
+  const float start = ImGui::GetCursorPosX();
+  ImGui::AlignTextToFramePadding();
+  label_text(text, colors().faint);
+  ImGui::SameLine();
+  ImGui::SetCursorPosX(start + dp(kLabelColumn));
+  ImGui::SetNextItemWidth(-FLT_MIN);
+}
+
+void fact(std::string_view label, std::string_view text, ImU32 color) {
+  const std::string name(label);
+  ImGui::PushStyleVarY(ImGuiStyleVar_ItemSpacing, 0);
+  ImGui::PushID(name.c_str());
+  const ListRow row = list_row(0, dp(20), false);
+  ImGui::PopID();
+  ImGui::PopStyleVar();
+  if (row.clicked) ImGui::SetClipboardText(std::string(text).c_str());
+  tooltip(fmt("{}\nClick to copy.", text));
+  draw_text({row.min.x, row.middle()}, {0, 0.5F}, label, colors().faint, Font::label);
+  draw_text({row.max.x, row.middle()}, {1, 0.5F}, elided(text, row.max.x - row.min.x - dp(kLabelColumn), Font::number),
+            color, Font::number);
+  log_text(label, text);
+}
+
+ListRow list_row(int id, float height, bool selected) {
+  ImGui::PushID(id);
+  const bool clicked = ImGui::InvisibleButton("row", {std::max(ImGui::GetContentRegionAvail().x, 1.0F), height});
+  ImGui::PopID();
+  const ListRow row{clicked, ImGui::GetItemRectMin(), ImGui::GetItemRectMax()};
+  if (selected || ImGui::IsItemHovered()) {
+    ImGui::GetWindowDrawList()->AddRectFilled(row.min - dp(4, 0), row.max + dp(4, 0),
+                                              selected ? faded(colors().accent, 0.2F) : colors().control, dp(5));
+  }
+  return row;
+}
+
+}  // namespace tensorloupe::ui

@@ -1,0 +1,72 @@
+#include "ui/actions.h"
+#include "ui/commands.h"
+#include "ui/kit/widgets.h"
+#include "ui/panels/panels.h"
+
+namespace tensorloupe::ui {
+namespace {
+
+class InitPanel final : public Panel {
+ public:
+  void draw(Session& session) override {
+    const bool changed = draw_init_controls(session.init);
+    if (changed && action_named("Re-initialize").is_enabled(session)) {
+      // Shown in place: half-typed numbers are often wrong for a moment.
+      try {
+        reinitialize(session, gesture_);
+        error_.clear();
+      } catch (const Error& error) {
+        error_ = error.what();
+      }
+    }
+    if (!ImGui::IsAnyItemActive()) ++gesture_;
+    if (std::exchange(scene_, session.viewer.scene()) != scene_) error_.clear();
+    if (!error_.empty()) wrapped_text(error_, colors().error, Font::small);
+
+    const char* label = session.viewer.targets_selection()                    ? "Re-initialize selection"
+                        : session.viewer.tensor().state().view.text().empty() ? "Re-initialize"
+                                                                              : "Re-initialize view";
+    action_button(session, "Re-initialize", label, -FLT_MIN, true);
+  }
+
+ private:
+  uint64_t gesture_ = 1;
+  uint64_t scene_ = 0;
+  std::string error_;
+};
+
+}  // namespace
+
+bool draw_init_controls(InitSettings& settings) {
+  Initializer& initializer = settings.initializer;
+  std::vector<Option> options;
+  for (const InitializerInfo& kind : all_initializers())
+    options.push_back({std::string(kind.name), std::string(kind.formula)});
+  auto chosen = static_cast<int>(initializer.kind - all_initializers().data());
+  field_label("Fill with");
+  bool changed = dropdown("Initializer", options, chosen, initializer.kind->formula);
+  initializer.kind = &all_initializers()[chosen];
+
+  field_label("Seed");
+  ImGui::BeginDisabled(!initializer.is_random());
+  changed |= ImGui::DragScalar("##Seed", ImGuiDataType_U64, &settings.seed, 0.25F);
+  log_item("Seed");
+  tooltip("Seeds pcg32, as tiny-cuda-nn does. Drag, or click to type.", key_for("Next seed"));
+  ImGui::EndDisabled();
+
+  field_label("Scale");
+  changed |= number_field("Scale", initializer.scale, "Multiplies every value.", 1e-4);
+  if (initializer.kind->form == FillRule::Form::uniform) {
+    field_label("Between");
+    ImGui::SetNextItemWidth((ImGui::GetContentRegionAvail().x - ImGui::GetStyle().ItemSpacing.x) / 2);
+    changed |= number_field("Low", initializer.low, "The lower bound.", 0.005);
+    ImGui::SameLine();
+    ImGui::SetNextItemWidth(-FLT_MIN);
+    changed |= number_field("High", initializer.high, "The upper bound.", 0.005);
+  }
+  return changed;
+}
+
+std::unique_ptr<Panel> make_init_panel() { return std::make_unique<InitPanel>(); }
+
+}  // namespace tensorloupe::ui

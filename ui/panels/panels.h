@@ -1,0 +1,29 @@
+#pragma once
+
+#include <memory>
+
+#include "ui/session.h"
+
+// One file each.
+namespace tensorloupe::ui {
+
+std::unique_ptr<Panel> make_welcome_panel();
+std::unique_ptr<Panel> make_tree_panel();
+std::unique_ptr<Panel> make_toolbar();
+std::unique_ptr<Panel> make_heatmap_panel(const Session& session);
+
+// The inspector's sections. They are drawn only when there is a current tensor.
+std::unique_ptr<Panel> make_statistics_panel();
+std::unique_ptr<Panel> make_init_panel();
+std::unique_ptr<Panel> make_display_panel();
+std::unique_ptr<Panel> make_history_panel();
+std::unique_ptr<Panel> make_layout_panel();
+
+void draw_menu_bar(Session& session);
+void draw_status_bar(Session& session);
+void draw_notices(Session& session);
+
+// The initializer, seed and scale controls. Returns whether one changed.
+bool draw_init_controls(InitSettings& settings);
+
+}  // namespace tensorloupe::ui

@@ -1,0 +1,49 @@
+#include "ui/panels/thumbnails.h"
+
+#include "core/picture/still.h"
+#include "ui/kit/theme.h"
+
+namespace tensorloupe::ui {
+
+void Thumbnails::draw(Session& session, Key key, const LazyTensor& tensor, ImVec2 corner, float side) {
+  // Scrolling past a huge tensor should not read it.
+  constexpr int64_t kLargestUnasked = int64_t{256} << 20;
+  const bool is_current = session.viewer.tensor() && session.viewer.tensor().state().whole == tensor;
+  const bool affordable = tensor.layout.count() > 0 && (is_current || tensor.storage->bytes() <= kLargestUnasked);
+  const Subject subject{tensor.storage, session.viewer.display().dark_background,
+                        static_cast<int>(side * ImGui::GetIO().DisplayFramebufferScale.x)};
+
+  Entry& entry = entries_.try_emplace(key, session.leisurely).first->second;
+  entry.last_frame = ImGui::GetFrameCount();
+  if (entry.uploaded && entry.uploaded->storage.expired() && !is_current) entry.texture.reset();
+  const bool heatmap_comes_first = session.viewer.feed().is_busy() || ImGui::IsMouseDown(ImGuiMouseButton_Left);
+  if (affordable && !heatmap_comes_first) {
+    entry.image.request(subject, [&cache = session.cache, tensor, subject] {
+      return render_thumbnail(cache.load(tensor), subject.side, subject.dark);
+    });
+    session.frame.busy = session.frame.busy || entry.image.is_busy();
+  }
+  if (const auto* answer = entry.image.answer(); answer != nullptr && entry.uploaded != answer->key) {
+    entry.texture.emplace(answer->result);
+    entry.uploaded = answer->key;
+  }
+
+  ImDrawList& list = *ImGui::GetWindowDrawList();
+  const ImVec2 far_corner = corner + ImVec2(side, side);
+  if (entry.texture) {
+    list.AddImageRounded(ImTextureRef(ImTextureID{entry.texture->name()}), corner, far_corner, {0, 0}, {1, 1},
+                         IM_COL32_WHITE, side / 10);
+  } else {
+    list.AddRectFilled(corner, far_corner, colors().control, side / 10);
+  }
+}
+
+void Thumbnails::sweep() {
+  constexpr size_t kMostKept = 500;
+  const bool crowded = entries_.size() > kMostKept;
+  std::erase_if(entries_, [&](const auto& item) {
+    return item.second.last_frame != ImGui::GetFrameCount() && (crowded || item.second.image.is_busy());
+  });
+}
+
+}  // namespace tensorloupe::ui

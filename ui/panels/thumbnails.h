@@ -1,0 +1,47 @@
+#pragma once
+
+#include <imgui.h>
+
+#include <map>
+#include <optional>
+
+#include "core/document/latest.h"
+#include "ui/gl/texture.h"
+#include "ui/session.h"
+
+namespace tensorloupe::ui {
+
+// Small pictures, made in the background for the tensors that are on screen.
+class Thumbnails {
+ public:
+  using Key = std::pair<const void*, size_t>;  // Whose picture it is; the values may change under it.
+
+  void draw(Session& session, Key key, const LazyTensor& tensor, ImVec2 corner, float side);
+  // Once a frame: stops work on pictures that have scrolled away, and frees old ones.
+  void sweep();
+
+ private:
+  struct Subject {
+    bool operator==(const Subject& other) const {
+      return !storage.owner_before(other.storage) && !other.storage.owner_before(storage) && dark == other.dark &&
+             side == other.side;
+    }
+
+    std::weak_ptr<const LazyStorage> storage;  // Weak, or a picture would keep a closed file's memory.
+    bool dark;
+    int side;
+  };
+
+  struct Entry {
+    explicit Entry(TaskQueue& queue) : image(queue) {}
+
+    Latest<Subject, Image> image;
+    std::optional<Subject> uploaded;
+    std::optional<Texture> texture;
+    int last_frame = 0;
+  };
+
+  std::map<Key, Entry> entries_;
+};
+
+}  // namespace tensorloupe::ui

@@ -1,0 +1,189 @@
+#include <algorithm>
+
+#include "core/document/name_tree.h"
+#include "ui/actions.h"
+#include "ui/commands.h"
+#include "ui/kit/widgets.h"
+#include "ui/panels/panels.h"
+#include "ui/panels/thumbnails.h"
+
+namespace tensorloupe::ui {
+namespace {
+
+struct Outline {
+  std::shared_ptr<Document> document() const { return owner.lock(); }
+
+  std::weak_ptr<Document> owner;
+  std::vector<TreeRow> rows;
+  std::vector<bool> expanded;
+  bool open = true;
+};
+
+class TreePanel final : public Panel {
+ public:
+  void draw(Session& session) override {
+    draw_filter(session);
+    update_outlines(session);
+    ImGui::SetCursorPosX(0);
+    ImGui::PushStyleVar(ImGuiStyleVar_WindowPadding, dp(12, 0));
+    ImGui::BeginChild("rows", {ImGui::GetWindowWidth(), 0}, ImGuiChildFlags_AlwaysUseWindowPadding);
+    ImGui::PopStyleVar();
+    revealing_ = session.workspace.current().document != revealed_document_.lock() ||
+                 session.workspace.current().index != revealed_index_;
+    revealed_document_ = session.workspace.current().document;
+    revealed_index_ = session.workspace.current().index;
+    for (Outline& outline : outlines_) {
+      ImGui::PushID(&outline);
+      draw_outline(session, outline);
+      ImGui::PopID();
+    }
+    ImGui::EndChild();
+    thumbnails_.sweep();
+  }
+
+ private:
+  void draw_filter(Session& session) {
+    if (session.wanted_focus == Focus::filter) {
+      ImGui::SetKeyboardFocusHere();
+      session.wanted_focus = Focus::none;
+    }
+    ImGui::SetNextItemWidth(-FLT_MIN);
+    const bool entered = text_field("Filter", session.filter, "Filter tensors", Font::label,
+                                    ImGuiInputTextFlags_AutoSelectAll | ImGuiInputTextFlags_EscapeClearsAll);
+    tooltip("Every word must occur in the name. Enter shows the first match.", key_for("Filter tensors"));
+    if (!entered) return;
+    update_outlines(session);
+    for (const Outline& outline : outlines_) {
+      const auto first = std::ranges::find_if(outline.rows, [](const TreeRow& row) { return row.tensor.has_value(); });
+      if (first == outline.rows.end()) continue;
+      session.workspace.select({outline.document(), first->tensor.value_or(0)});
+      return;
+    }
+  }
+
+  void update_outlines(const Session& session) {
+    const bool refilter = std::exchange(filter_, session.filter) != session.filter;
+    if (!refilter && std::ranges::equal(outlines_, session.workspace.documents(), {}, &Outline::document)) return;
+    std::vector<Outline> old = std::exchange(outlines_, {});
+    for (const std::shared_ptr<Document>& document : session.workspace.documents()) {
+      if (const auto kept = std::ranges::find(old, document, &Outline::document); kept != old.end() && !refilter) {
+        outlines_.push_back(std::move(*kept));
+        continue;
+      }
+      std::vector<TreeRow> rows = build_name_tree(document->file().tensors, filter_);
+      const size_t count = rows.size();
+      outlines_.push_back({document, std::move(rows), std::vector<bool>(count, count <= 24)});
+    }
+    revealed_document_.reset();
+  }
+
+  static void draw_document_row(Session& session, Outline& outline) {
+    const std::shared_ptr<Document> document = outline.document();
+    ImGui::SetNextItemAllowOverlap();
+    const ListRow row = list_row(-1, dp(30), false);
+    int64_t elements = 0;
+    for (size_t i = 0; i < outline.rows.size(); i = outline.rows[i].end) elements += outline.rows[i].elements;
+    const TensorFile& file = document->file();
+    tooltip(fmt("{}\n{}, {}", printable(document->path().empty() ? document->title() : document->path().string()),
+                file.format, counted(std::ssize(file.tensors), "tensor")));
+    if (row.clicked) outline.open = !outline.open;
+    draw_icon(outline.open ? Icon::expanded : Icon::collapsed, {row.min.x + dp(6), row.middle()}, dp(14),
+              colors().faint);
+    const std::string count = short_count(elements);
+    const float right = row.max.x - ImGui::GetFrameHeight();
+    const float room = right - row.min.x - dp(26) - text_size(count, Font::small).x;
+    draw_text({row.min.x + dp(18), row.middle()}, {0, 0.5F},
+              elided((document->is_modified() ? "• " : "") + document->title(), room, Font::strong), colors().text,
+              Font::strong);
+    draw_text({right, row.middle()}, {1, 0.5F}, count, colors().faint, Font::small);
+    ImGui::SetCursorScreenPos({right + dp(3), row.middle() - ImGui::GetFrameHeight() / 2});
+    if (icon_button("Close document", Icon::close, "Close the document.", key_for("Close")))
+      close_document(session, document);
+    ImGui::SetCursorScreenPos({row.min.x, row.max.y});
+    ImGui::Dummy({0, 0});
+  }
+
+  static void draw_group_row(Outline& outline, size_t index, const ListRow& row, float left) {
+    const TreeRow& group = outline.rows[index];
+    if (row.clicked) outline.expanded[index] = !outline.expanded[index];
+    draw_icon(outline.expanded[index] ? Icon::expanded : Icon::collapsed, {left + dp(6), row.middle()}, dp(14),
+              colors().faint);
+    draw_text({left + dp(18), row.middle()}, {0, 0.5F}, elided(group.label, row.max.x - left - dp(70), Font::label),
+              colors().text, Font::label);
+    draw_text({row.max.x, row.middle()}, {1, 0.5F}, short_count(group.elements), colors().faint, Font::small);
+    log_item("group " + group.label);
+  }
+
+  void draw_tensor_row(Session& session, const TensorHandle& handle, const std::string& label, const ListRow& row,
+                       float left) {
+    const LazyTensor& tensor = handle.state().whole;
+    if (row.clicked) session.workspace.select(handle);
+    log_item("tensor " + handle.name());
+    tooltip(fmt("{}\n{}, {}", printable(handle.name()), counted(tensor.layout.count(), "element"),
+                short_bytes(tensor.file_bytes())));
+    thumbnails_.draw(session, {handle.document.get(), handle.index}, tensor, {left, row.middle() - dp(16)}, dp(32));
+    left += dp(41);
+    const bool modified = handle.document->is_modified(handle.index);
+    const float room = row.max.x - left - (modified ? dp(12) : 0);
+    draw_text({left, row.middle()}, {0, 1}, elided(label, room, Font::label), colors().text, Font::label);
+    draw_text({left, row.middle() + dp(2)}, {0, 0},
+              elided(fmt("{} {}", info(tensor.dtype).name, shape_text(tensor.layout.shape)), room, Font::small_number),
+              colors().faint, Font::small_number);
+    if (modified)
+      ImGui::GetWindowDrawList()->AddCircleFilled({row.max.x - dp(4), row.middle()}, dp(3), colors().accent);
+  }
+
+  static void expand_around(Outline& outline, size_t tensor) {
+    const auto at = static_cast<size_t>(std::ranges::find(outline.rows, std::optional(tensor), &TreeRow::tensor) -
+                                        outline.rows.begin());
+    outline.open = true;
+    for (size_t i = 0; i < at; ++i) {
+      if (outline.rows[i].end > at) outline.expanded[i] = true;
+    }
+  }
+
+  void draw_outline(Session& session, Outline& outline) {
+    const std::shared_ptr<Document> document = outline.document();
+    if (!document) return;
+    const TensorHandle current = session.workspace.current();
+    if (revealing_ && current.document == document) expand_around(outline, current.index);
+    draw_document_row(session, outline);
+    if (!outline.open) return;
+    if (outline.rows.empty()) label_text(filter_.empty() ? "No tensors" : "No name matches", colors().faint);
+
+    // Rows differ in height, so those off screen are stepped over here rather than by ImGui's clipper.
+    const float start = ImGui::GetCursorPosY();
+    const float top = ImGui::GetScrollY();
+    const float bottom = top + ImGui::GetWindowHeight();
+    float y = start;
+    for (size_t i = 0; i < outline.rows.size(); i = outline.expanded[i] ? i + 1 : outline.rows[i].end) {
+      const TreeRow& item = outline.rows[i];
+      const float height = dp(item.tensor ? 40 : 26);
+      const bool selected = current.document == document && item.tensor == current.index;
+      if (selected && revealing_ && (y < top || y + height > bottom)) ImGui::SetScrollY(y - (bottom - top) / 2);
+      if (y + height > top && y < bottom) {
+        ImGui::SetCursorPosY(y);
+        const ListRow row = list_row(static_cast<int>(i), height, selected);
+        const float left = row.min.x + dp(4) + dp(12) * static_cast<float>(item.depth);
+        item.tensor ? draw_tensor_row(session, {document, *item.tensor}, item.label, row, left)
+                    : draw_group_row(outline, i, row, left);
+      }
+      y += height;
+    }
+    ImGui::SetCursorPosY(y);
+    ImGui::Dummy(dp(0, 2));
+  }
+
+  std::vector<Outline> outlines_;
+  std::string filter_;
+  Thumbnails thumbnails_;
+  std::weak_ptr<Document> revealed_document_;
+  size_t revealed_index_ = 0;
+  bool revealing_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Panel> make_tree_panel() { return std::make_unique<TreePanel>(); }
+
+}  // namespace tensorloupe::ui

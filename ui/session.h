@@ -1,0 +1,89 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "core/compute/initializers.h"
+#include "core/document/viewer.h"
+#include "core/document/workspace.h"
+#include "ui/gl/route.h"
+
+namespace tensorloupe::ui {
+
+struct Session;
+
+// Fills the ImGui window that it is drawn in.
+class Panel {
+ public:
+  virtual ~Panel() = default;
+  virtual void draw(Session& session) = 0;
+};
+
+class Dialog : public Panel {
+ public:
+  Dialog(std::string dialog_title, float design_width) : title(std::move(dialog_title)), width(design_width) {}
+
+  std::string title;
+  float width;
+  bool finished = false;
+};
+
+struct Preferences {
+  float zoom = 1;
+  bool show_tree = true;
+  bool show_inspector = true;
+  bool show_landmarks = true;
+  bool show_line_plot = true;
+  bool drag_selects = false;
+};
+
+struct InitSettings {
+  Initializer initializer = Initializer::named("xavier");
+  uint64_t seed = 1337;
+};
+
+// What panels tell each other and the window loop. Cleared every frame.
+struct FrameNotes {
+  Clock::time_point deadline;  // Panels may wait this long for background work.
+  bool busy = false;           // Something on screen is not final yet.
+  bool has_timer = false;      // Something changes with time alone.
+  std::optional<Index> hovered;
+  std::string hover_text;
+};
+
+enum class Focus : uint8_t { none, filter, expression };
+
+// The state that the panels share. It has no behaviour of its own: see commands.h.
+struct Session {
+  // `wake` is called from other threads when there is something new to draw.
+  Session(Route chosen_route, const std::function<void()>& wake, std::filesystem::path recent_store)
+      : route(std::move(chosen_route)),
+        cache(route.device()),
+        urgent(2, wake),
+        relaxed(1, wake),
+        leisurely(1, wake),
+        jobs(wake),
+        workspace(cache, jobs, std::move(recent_store)),
+        viewer(cache, urgent, relaxed) {}
+
+  Route route;
+  TensorCache cache;
+  TaskQueue urgent;     // The picture.
+  TaskQueue relaxed;    // Statistics.
+  TaskQueue leisurely;  // Thumbnails.
+  Jobs jobs;
+  Workspace workspace;
+  Viewer viewer;
+
+  Preferences preferences;
+  InitSettings init;
+  FrameNotes frame;
+  Focus wanted_focus = Focus::none;
+  std::string filter;
+  std::unique_ptr<Dialog> next_dialog;
+  bool quitting = false;
+};
+
+}  // namespace tensorloupe::ui

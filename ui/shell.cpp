@@ -1,0 +1,173 @@
+#include "ui/shell.h"
+
+#include <algorithm>
+
+#include "ui/actions.h"
+#include "ui/kit/widgets.h"
+#include "ui/panels/panels.h"
+
+namespace tensorloupe::ui {
+namespace {
+
+// Long enough for a GPU to answer within the frame that asked; short enough not to feel.
+constexpr std::chrono::milliseconds kGrace{8};
+constexpr ImGuiWindowFlags kNoScrolling = ImGuiWindowFlags_NoScrollbar | ImGuiWindowFlags_NoScrollWithMouse;
+
+template <class Content>
+void pane(const char* name, ImVec2 size, ImU32 background, ImGuiWindowFlags flags, Content content) {
+  ImGui::PushStyleColor(ImGuiCol_ChildBg, background);
+  const bool visible = ImGui::BeginChild(name, size, ImGuiChildFlags_AlwaysUseWindowPadding, flags);
+  ImGui::PopStyleColor();
+  if (visible) content();
+  ImGui::EndChild();
+}
+
+// `direction` is 1 if dragging right widens the pane.
+void splitter(const char* name, float& design_width, float shown_width, float direction, float height) {
+  ImGui::SameLine(0, 0);
+  ImGui::InvisibleButton(name, {dp(5), height});
+  log_item(name);
+  const bool lit = ImGui::IsItemHovered() || ImGui::IsItemActive();
+  if (lit) ImGui::SetMouseCursor(ImGuiMouseCursor_ResizeEW);
+  if (ImGui::IsItemActive()) {
+    design_width =
+        std::max(190.0F, (shown_width + direction * ImGui::GetIO().MouseDelta.x) / ImGui::GetStyle().FontScaleDpi);
+  }
+  const float x = direction > 0 ? ImGui::GetItemRectMin().x : ImGui::GetItemRectMax().x - dp(1);
+  ImGui::GetWindowDrawList()->AddRectFilled({x, ImGui::GetItemRectMin().y}, {x + dp(1), ImGui::GetItemRectMax().y},
+                                            lit ? colors().accent : colors().line);
+  ImGui::SameLine(0, 0);
+}
+
+void section_header(const char* title, bool& open) {
+  const ListRow row = list_row(0, dp(24), false);
+  log_item(std::string(title) + " section");
+  if (row.clicked) open = !open;
+  draw_text({row.min.x, row.middle()}, {0, 0.5F}, title, colors().text, Font::strong);
+  draw_icon(open ? Icon::expanded : Icon::collapsed, {row.max.x - dp(7), row.middle()}, dp(14), colors().faint);
+}
+
+}  // namespace
+
+Shell::Shell(const Session& session)
+    : tree_(make_tree_panel()),
+      toolbar_(make_toolbar()),
+      heatmap_(make_heatmap_panel(session)),
+      welcome_(make_welcome_panel()) {
+  sections_.push_back({"Statistics", make_statistics_panel()});
+  sections_.push_back({"Initializer", make_init_panel()});
+  sections_.push_back({"Display", make_display_panel()});
+  sections_.push_back({"History", make_history_panel()});
+  sections_.push_back({"Layout", make_layout_panel()});
+}
+
+void Shell::draw(Session& session) {
+  session.jobs.poll();
+  session.viewer.follow(session.workspace.current());
+  // Before the notes are cleared: keys act on what the last frame showed.
+  if (!dialog_ && !ImGui::IsPopupOpen("", ImGuiPopupFlags_AnyPopup)) perform_pressed_keys(session);
+  draw_menu_bar(session);
+  session.frame = {.deadline = Clock::now() + kGrace, .busy = !session.jobs.running().empty()};
+
+  const ImGuiViewport& viewport = *ImGui::GetMainViewport();
+  ImGui::SetNextWindowPos(viewport.WorkPos);
+  ImGui::SetNextWindowSize(viewport.WorkSize);
+  ImGui::PushStyleVar(ImGuiStyleVar_WindowPadding, {0, 0});
+  ImGui::PushStyleVar(ImGuiStyleVar_WindowBorderSize, 0);
+  ImGui::Begin("shell", nullptr,
+               ImGuiWindowFlags_NoDecoration | ImGuiWindowFlags_NoMove | ImGuiWindowFlags_NoBackground |
+                   ImGuiWindowFlags_NoBringToFrontOnFocus | kNoScrolling);
+  ImGui::PopStyleVar(2);
+  const float status_height = dp(28);
+  draw_panes(session, viewport.WorkSize.y - status_height);
+  ImGui::SetCursorPos({0, viewport.WorkSize.y - status_height});
+  pane("status", {0, status_height}, colors().panel, kNoScrolling, [&] { draw_status_bar(session); });
+  ImGui::End();
+
+  draw_dialog(session);
+  draw_notices(session);
+  session.cache.trim();
+}
+
+void Shell::draw_panes(Session& session, float height) {
+  if (session.workspace.documents().empty()) {
+    pane("welcome", {0, height}, 0, 0, [&] { welcome_->draw(session); });
+    return;
+  }
+  const float total = ImGui::GetContentRegionAvail().x;
+  const auto side_width = [&](bool shown, float design_width) {
+    return shown ? std::floor(std::min(dp(design_width), total * 0.33F)) : 0;
+  };
+  const float left = side_width(session.preferences.show_tree, tree_width_);
+  const float right = side_width(session.preferences.show_inspector, inspector_width_);
+  const float middle = total - left - right - dp(5) * (static_cast<float>(left > 0) + static_cast<float>(right > 0));
+
+  // The side panes go first, so that the heatmap shows this frame's changes.
+  if (left > 0) {
+    pane("tree", {left, height}, colors().panel, kNoScrolling, [&] { tree_->draw(session); });
+    splitter("tree edge", tree_width_, left, 1, height);
+  }
+  session.viewer.follow(session.workspace.current());
+  const ImVec2 middle_corner = ImGui::GetCursorPos();
+  if (right > 0) {
+    ImGui::Dummy({middle, height});
+    splitter("inspector edge", inspector_width_, right, -1, height);
+    pane("inspector", {right, height}, colors().panel, 0, [&] { draw_inspector(session); });
+  }
+  ImGui::SetCursorPos(middle_corner);
+  pane("middle", {middle, height}, 0, kNoScrolling, [&] {
+    if (!session.viewer.tensor()) {
+      draw_text(ImGui::GetWindowPos() + ImGui::GetWindowSize() / 2, {0.5F, 0.5F}, "This file has no tensors.",
+                colors().faint, Font::label);
+      return;
+    }
+    toolbar_->draw(session);
+    heatmap_->draw(session);
+  });
+}
+
+void Shell::draw_inspector(Session& session) {
+  if (!session.viewer.tensor()) return;
+  for (Section& section : sections_) {
+    ImGui::PushID(section.title);
+    if (&section != &sections_.front()) {
+      ImGui::Dummy({0, 0});
+      ImGui::Separator();
+    }
+    section_header(section.title, section.open);
+    if (section.open) section.panel->draw(session);
+    ImGui::PopID();
+  }
+}
+
+void Shell::draw_dialog(Session& session) {
+  if (!dialog_ && session.next_dialog) {
+    dialog_ = std::move(session.next_dialog);
+    ImGui::OpenPopup("dialog");
+  }
+  if (!dialog_) return;
+  const ImVec2 screen = ImGui::GetMainViewport()->Size;
+  const float width = std::min(dp(dialog_->width), screen.x - dp(24));
+  ImGui::SetNextWindowPos({screen.x / 2, std::floor(screen.y * 0.09F)}, ImGuiCond_Always, {0.5F, 0});
+  ImGui::SetNextWindowSizeConstraints({width, 0}, {width, screen.y * 0.89F});
+  ImGui::PushStyleVar(ImGuiStyleVar_WindowPadding, dp(20, 16));
+  const bool open = ImGui::BeginPopupModal(
+      "dialog", nullptr, ImGuiWindowFlags_NoTitleBar | ImGuiWindowFlags_AlwaysAutoResize | ImGuiWindowFlags_NoMove);
+  ImGui::PopStyleVar();
+  if (open) {
+    log_text("dialog", dialog_->title);
+    label_text(dialog_->title, colors().text, Font::title);
+    ImGui::Dummy(dp(0, 2));
+    const bool has_dropdown = ImGui::IsPopupOpen("", ImGuiPopupFlags_AnyPopupId);
+    dialog_->draw(session);
+    if (session.next_dialog || (!has_dropdown && ImGui::IsKeyPressed(ImGuiKey_Escape, false))) dialog_->finished = true;
+    if (dialog_->finished) ImGui::CloseCurrentPopup();
+    ImGui::EndPopup();
+  }
+  if (!open || dialog_->finished) {
+    dialog_.reset();
+    session.frame.busy = true;  // What it did shows from the next frame on.
+  }
+}
+
+}  // namespace tensorloupe::ui

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "ui/session.h"
+
+namespace tensorloupe::ui {
+
+// Lays the panels out in the window.
+class Shell {
+ public:
+  explicit Shell(const Session& session);
+
+  // Between ImGui's NewFrame and Render.
+  void draw(Session& session);
+
+ private:
+  struct Section {
+    const char* title;
+    std::unique_ptr<Panel> panel;
+    bool open = true;
+  };
+
+  void draw_panes(Session& session, float height);
+  void draw_inspector(Session& session);
+  void draw_dialog(Session& session);
+
+  std::unique_ptr<Panel> tree_, toolbar_, heatmap_, welcome_;
+  std::vector<Section> sections_;
+  std::unique_ptr<Dialog> dialog_;
+  float tree_width_ = 280;
+  float inspector_width_ = 296;
+};
+
+}  // namespace tensorloupe::ui
