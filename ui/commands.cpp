@@ -82,7 +82,9 @@ void reinitialize(Session& session, uint64_t gesture) {
     return reinitialized(tensor, target, init.initializer, generator);
   };
   session.workspace.edit(change, std::move(label), gesture);
-  if (session.viewer.hold() == Viewer::Hold::none) session.viewer.set_hold(Viewer::Hold::held);
+  // Another initializer may have quite another scale, so only a live control holds the range.
+  if (session.viewer.hold() != Viewer::Hold::locked)
+    session.viewer.set_hold(gesture != 0 ? Viewer::Hold::held : Viewer::Hold::none);
 }
 
 void set_element(Session& session, const Index& index, std::string_view text) {

@@ -14,7 +14,7 @@ void transpose_view(Session& session);
 void flip_view(Session& session, bool rows);
 void slice_to_selection(Session& session);
 
-// The selection, or else the view. See Document::edit for `gesture`.
+// The selection, or else the view. A live control passes its `gesture`; see Document::edit.
 void reinitialize(Session& session, uint64_t gesture = 0);
 void set_element(Session& session, const Index& index, std::string_view text);
 void step_history(Session& session, size_t steps_done);

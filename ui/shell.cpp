@@ -40,7 +40,7 @@ void splitter(const char* name, float& design_width, float shown_width, float di
 }
 
 void section_header(const char* title, bool& open) {
-  const ListRow row = list_row(0, dp(24), false);
+  const ListRow row = list_row(-1, dp(24), false);
   log_item(std::string(title) + " section");
   if (row.clicked) open = !open;
   draw_text({row.min.x, row.middle()}, {0, 0.5F}, title, colors().text, Font::strong);

@@ -65,6 +65,7 @@ void save_screenshot(ui::AppWindow& app, const std::string& path) {
 
 void run_loop(ui::AppWindow& app, const std::string& screenshot) {
   ui::Session& session = app.session();
+  if (!screenshot.empty()) ui::Window::ignore_mouse();
   Pacer pacer;
   // A save that is under way gets to finish.
   while (!session.quitting || !session.jobs.running().empty()) {

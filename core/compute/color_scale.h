@@ -36,16 +36,21 @@ struct ColorScale {
     return t <= 1 ? below + t * (1 - below - above) : 1 - above / t;
   }
 
+  // How far from the middle of a centred gradient, from 0 to 1.
+  TL_PORTABLE double strength(double magnitude, double limit, double room) const {
+    const double at_quiet = quiet > 0 ? fmin(quiet / limit / 2, 0.12) : 0;
+    if (magnitude < quiet) return at_quiet * magnitude / quiet;
+    return squeezed(fraction(magnitude, quiet, limit), at_quiet, room);
+  }
+
   TL_PORTABLE Shade shade(double value) const {
     if (std::isnan(value)) return kNanShade;
     if (std::isinf(value)) return value > 0 ? kPositiveInfinityShade : kNegativeInfinityShade;
     double t = 0;
     if (!centred) {
       t = squeezed(fraction(value, low, high), room_below, room_above);
-    } else if (value >= 0) {
-      t = 0.5 + squeezed(fraction(value, quiet, high), 0, room_above) / 2;
     } else {
-      t = 0.5 - squeezed(fraction(value, -quiet, low), 0, room_below) / 2;
+      t = value >= 0 ? 0.5 + strength(value, high, room_above) / 2 : 0.5 - strength(-value, -low, room_below) / 2;
     }
     return static_cast<Shade>(rint(t * (kGradientShades - 1)));
   }
@@ -55,7 +60,7 @@ struct ColorScale {
   double low = 0;
   double high = 1;
   bool centred = false;  // Zero takes the middle of the gradient. Needs low < 0 < high.
-  double quiet = 0;      // If centred, magnitudes up to this look like zero.
+  double quiet = 0;      // If centred, magnitudes up to this stay faint.
   // The share of the gradient kept for values past each end of the range, so that a spike outshines them all.
   double room_below = 0;
   double room_above = 0;

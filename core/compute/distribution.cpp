@@ -68,8 +68,13 @@ Interval trimmed_range(const Tensor& tensor, const Statistics& statistics, int64
 
   const int64_t upper_rank = statistics.finite() - 1 - trimmed;
   Histogram histogram = compute_histogram(tensor, Binning::even(whole.low, whole.high, Binning::kMostBins));
-  Interval lower = bracket(histogram, trimmed);
-  Interval upper = bracket(histogram, upper_rank);
+  // Rounding may have put a value that is next to an edge into the neighbouring bin.
+  const double slop = std::max(-whole.low, whole.high) * 0x1p-50;
+  const auto widened = [&](Interval bin) {
+    return Interval{std::max(bin.low - slop, whole.low), std::min(bin.high + slop, whole.high)};
+  };
+  Interval lower = widened(bracket(histogram, trimmed));
+  Interval upper = widened(bracket(histogram, upper_rank));
   const auto refine = [&](Interval& end, int64_t rank) {
     if (end.low == end.high || half_width(end.low, end.high) <= half_width(lower.high, upper.low) / 100) return;
     const bool counted_already =

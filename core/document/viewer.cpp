@@ -65,6 +65,12 @@ void Viewer::go_to(const Index& index, double cell_pixels) {
 
 View Viewer::target() const { return selection && targets_selection() ? selection->narrow(view_) : view_; }
 
+void Viewer::set_hold(Hold hold) {
+  hold_ = coloring_ ? hold : Hold::none;
+  // What is noise in this tensor need not be in the next.
+  if (hold_ == Hold::locked) coloring_->scale.quiet = 0;
+}
+
 void Viewer::set_display(const DisplaySettings& display) {
   const bool recolors = display.colormap != display_.colormap || display.dark_background != display_.dark_background;
   display_ = display;

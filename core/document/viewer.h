@@ -46,7 +46,7 @@ class Viewer {
   // Held colours stay put while the values change, so that the change shows. A lock also outlasts a change of tensor.
   enum class Hold : uint8_t { none, held, locked };
   Hold hold() const { return hold_; }
-  void set_hold(Hold hold) { hold_ = coloring_ ? hold : Hold::none; }
+  void set_hold(Hold hold);
   const DisplaySettings& display() const { return display_; }
   // Releases any hold, unless only the colour map changes.
   void set_display(const DisplaySettings& display);

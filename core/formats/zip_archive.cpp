@@ -238,7 +238,7 @@ std::vector<ZipMember> read_zip(const SharedFile& file) {
   std::vector<ZipMember> members;
   for (int64_t index = 0; index < zip_get_num_entries(archive->zip.get(), 0); ++index) {
     zip_stat_t stat;
-    if (zip_stat_index(archive->zip.get(), index, 0, &stat) != 0) {
+    if (zip_stat_index(archive->zip.get(), index, ZIP_FL_ENC_RAW, &stat) != 0) {
       fail_in_zip(archive->failure, "cannot list the zip archive", zip_get_error(archive->zip.get()));
     }
     if (std::string_view(stat.name).ends_with('/')) continue;

@@ -83,7 +83,9 @@ void Camera::compute_fit() {
   fitted_y_.step = std::max(filling_step(y_), least_step_);
   const double square = std::max(fitted_x_.step, fitted_y_.step);
   const double filled = std::min(fitted_x_.step, fitted_y_.step) / square;
-  const bool suits_square = filled > (prefers_square_ ? 0.2 : 0.6) || (square < 1.0 / 12 && y_.extent > 1);
+  // The shape of a cell matters only once cells can be told apart.
+  const double least_filled = prefers_square_ ? 0.2 : square < 1.0 / 12 ? 0 : square < 1.0 / 3 ? 0.5 : 0.95;
+  const bool suits_square = filled > least_filled && y_.extent > 1;
   if (fit_mode_ == Fit::square || (fit_mode_ == Fit::automatic && suits_square))
     fitted_x_.step = fitted_y_.step = square;
   pull_into_frame(fitted_x_);

@@ -58,7 +58,7 @@ void follow_cells(ColorScale& scale, const Spread& cells, double weight) {
     scale.high = blend_reach(scale.high, reach(range), weight);
     scale.low = -scale.high;
     // The extremes of plain noise are all about equally large. Fading those out leaves the structure.
-    scale.quiet = std::min(cells.quiet * weight, scale.high / 2);
+    scale.quiet = std::min(cells.quiet * weight, scale.high * 0.6);
   } else if (range.low < range.high) {
     scale.low = std::lerp(scale.low, range.low, weight);
     scale.high = std::lerp(scale.high, range.high, weight);
@@ -98,8 +98,8 @@ Spread Spread::of_elements(const Tensor& tensor, double tail) {
 }
 
 Spread Spread::of_cells(const Tensor& cells) {
-  Spread spread = of_elements(cells, 0.005);
-  spread.quiet = magnitude_quantile(cells, 0.1, reach(spread.bulk));
+  Spread spread = of_elements(cells, 0.003);
+  spread.quiet = magnitude_quantile(cells, 0.25, reach(spread.bulk));
   return spread;
 }
 

@@ -38,7 +38,7 @@ struct Spread {
 
   Statistics statistics;
   Interval bulk;
-  double quiet = 0;  // Nearly every cell's magnitude is above this.
+  double quiet = 0;  // The lower quartile of the cells' magnitudes.
 };
 
 struct Coloring {

@@ -62,12 +62,14 @@ std::vector<Tick> ruler_ticks(const Plane& plane, bool rows, const AxisCamera& a
   };
   const Index first = index_at(0);
   const Index last = index_at(axis.extent - tile);
+  // An axis that wraps onto several lines is counted along a line from the number at its left.
+  const Index last_line = plane.index_at({plane.rows() - plane.tile_height(), 0});
   std::vector<Tick> ticks;
   for_each_round_element(axis, tile, spacing, [&](int64_t element) {
     const Index index = index_at(element);
-    Index varying;
+    std::vector<std::string> varying;
     for (size_t i = 0; i < index.size(); ++i) {
-      if (first[i] != last[i]) varying.push_back(index[i]);
+      if (first[i] != last[i]) varying.push_back(fmt("{}{}", !rows && last_line[i] != first[i] ? "+" : "", index[i]));
     }
     ticks.push_back({axis.pixel_at(static_cast<double>(element) + static_cast<double>(tile) / 2), join(varying, ",")});
   });
@@ -101,6 +103,7 @@ std::vector<Tick> value_ticks(const ColorScale& scale, int most) {
     if (place > -1e-9 && place < 1 + 1e-9 && std::ranges::none_of(ticks, crowds))
       ticks.push_back({place, short_real(value, digits)});
   }
+  if (ticks.size() < 2) ticks = {{0, short_real(scale.low, digits - 1)}, {1, short_real(scale.high, digits - 1)}};
   return ticks;
 }
 

@@ -53,6 +53,8 @@ Window::Window(bool visible) : contexts_(std::make_unique<Contexts>()) {
   if (environment_variable("DISPLAY").empty() && environment_variable("WAYLAND_DISPLAY").empty()) {
     throw NoDisplay("there is no display (DISPLAY and WAYLAND_DISPLAY are not set)");
   }
+  // Otherwise GLFW tries Wayland first, which complains on stderr.
+  if (environment_variable("WAYLAND_DISPLAY").empty()) glfwInitHint(GLFW_PLATFORM, GLFW_PLATFORM_X11);
   if (glfwInit() == GLFW_FALSE) fail_without_display("there is no display");
   contexts_->undo.push_back(glfwTerminate);  // Destroys the window too.
 
@@ -111,7 +113,7 @@ float Window::content_scale() const {
   return std::clamp(scale, 1.0F, 4.0F);
 }
 
-bool Window::is_minimized() const { return glfwGetWindowAttrib(handle_, GLFW_ICONIFIED) != 0; }
+void Window::ignore_mouse() { ImGui::GetIO().ConfigFlags |= ImGuiConfigFlags_NoMouse; }
 
 void Window::set_title(const std::string& title) {
   if (std::exchange(title_, title) != title) glfwSetWindowTitle(handle_, title.c_str());

@@ -29,13 +29,14 @@ class Window {
   std::string renderer() const;
   // ImGui units per design pixel.
   float content_scale() const;
-  bool is_minimized() const;
+
   void set_title(const std::string& title);
 
   // Returns once something happens or the time is up.
   static void wait_for_events(std::optional<double> seconds);
   static void wake();  // From any thread.
   static bool has_queued_input();
+  static void ignore_mouse();
   bool take_close_request();
   std::vector<std::filesystem::path> take_dropped_paths() { return std::exchange(dropped_, {}); }
 

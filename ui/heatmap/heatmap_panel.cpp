@@ -130,11 +130,12 @@ class HeatmapPanel final : public Panel {
     ImGui::PushClipRect(canvas.min - dp(3, 3), canvas.max + dp(3, 3), true);
     draw_borders(canvas, viewer.plane());
     parts_->digits.draw(session, canvas, coloring);
-    if (session.preferences.show_landmarks) draw_landmarks(canvas, detail ? *detail : *overview, coloring);
+
     parts_->readout.draw(session, canvas, hovered);
     if (viewer.selection) draw_selection(canvas, viewer, *viewer.selection);
     ImGui::PopClipRect();
 
+    if (session.preferences.show_landmarks) draw_landmarks(canvas, detail ? *detail : *overview, coloring);
     draw_rulers(canvas, viewer.plane());
     const auto* spread = viewer.feed().element_spread();
     draw_color_bar(canvas, coloring, spread != nullptr ? spread->result.statistics : Statistics());

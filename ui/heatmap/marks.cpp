@@ -45,13 +45,15 @@ void draw_borders(const Canvas& canvas, const Plane& plane) {
 }
 
 void draw_landmarks(const Canvas& canvas, const Grid& grid, const Coloring& coloring) {
-  if (std::min(canvas.cell_size().x, canvas.cell_size().y) > dp(6)) return;
+  if (std::min(canvas.cell_size().x, canvas.cell_size().y) > dp(4)) return;
   const auto middle = [](const Bins& bins, int64_t cell) {
     return static_cast<double>(bins.edge(cell) + bins.edge(cell + 1)) / 2;
   };
   for (const Landmark& mark : grid.landmarks) {
     const ImVec2 centre(canvas.screen_x(middle(grid.key.columns, mark.cell.column)),
                         canvas.screen_y(middle(grid.key.rows, mark.cell.row)));
+    if (centre.x < canvas.min.x || centre.y < canvas.min.y || centre.x > canvas.max.x || centre.y > canvas.max.y)
+      continue;
     ImGui::GetWindowDrawList()->AddCircle(centre, dp(9), faded(colors().canvas, 0.8F), 0, dp(4));
     ImGui::GetWindowDrawList()->AddCircle(centre, dp(9), to_imgui(coloring.color(mark.value)), 0, dp(2));
   }

@@ -9,11 +9,12 @@ namespace {
 class InitPanel final : public Panel {
  public:
   void draw(Session& session) override {
+    const InitializerInfo* kind = session.init.initializer.kind;
     const bool changed = draw_init_controls(session.init);
     if (changed && action_named("Re-initialize").is_enabled(session)) {
       // Shown in place: half-typed numbers are often wrong for a moment.
       try {
-        reinitialize(session, gesture_);
+        reinitialize(session, kind == session.init.initializer.kind ? gesture_ : 0);
         error_.clear();
       } catch (const Error& error) {
         error_ = error.what();

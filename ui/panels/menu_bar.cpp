@@ -46,8 +46,9 @@ void draw_menu(Session& session, std::string_view menu) {
 
 void draw_menu_bar(Session& session) {
   ImGui::PushStyleVar(ImGuiStyleVar_FramePadding, dp(9, 7));
+  ImGui::PushStyleVar(ImGuiStyleVar_WindowBorderSize, 0);
   const bool visible = ImGui::BeginMainMenuBar();
-  ImGui::PopStyleVar();
+  ImGui::PopStyleVar(2);
   if (!visible) return;
   ImGui::PushStyleVar(ImGuiStyleVar_ItemSpacing, dp(14, 8));
   ImGui::SetCursorPosX(dp(6));

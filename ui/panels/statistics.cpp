@@ -121,22 +121,26 @@ class StatisticsPanel final : public Panel {
     const ImVec2 min = corner + dp(3, 0);
     const ImVec2 max = corner + ImVec2(ImGui::GetContentRegionAvail().x - dp(4), dp(68));
     ImGui::SetNextItemAllowOverlap();
-    if (ImGui::InvisibleButton("Histogram", {std::max(max.x - corner.x, 1.0F), dp(84)})) log_counts_ = !log_counts_;
+    const bool clicked = ImGui::InvisibleButton("Histogram", {std::max(max.x - corner.x, 1.0F), dp(84)});
     log_item("Histogram");
     if (survey == nullptr || survey->statistics.finite() == 0) return;
     const ImVec2 after = ImGui::GetCursorScreenPos();
     const Histogram& histogram = survey->histogram;
     const Binning& bins = histogram.binning;
+    // Unless the user has chosen, logarithmic when one bar would dwarf the others.
+    const bool log_counts =
+        log_counts_.value_or(bins.bins > 16 && std::ranges::max(histogram.counts) > survey->statistics.finite() / 4);
+    if (clicked) log_counts_ = !log_counts;
     const float bar_width = (max.x - min.x) / static_cast<float>(bins.bins);
     const int hovered = static_cast<int>(
         std::clamp((ImGui::GetMousePos().x - min.x) / bar_width, 0.0F, static_cast<float>(bins.bins - 1)));
     tooltip(fmt("{} to {}: {}\n{} below the chart, {} above.\nClick for {} counts.", short_real(bins.edge(hovered)),
                 short_real(bins.edge(hovered + 1)), with_commas(histogram.counts[hovered]),
-                with_commas(histogram.below), with_commas(histogram.above), log_counts_ ? "linear" : "logarithmic"));
+                with_commas(histogram.below), with_commas(histogram.above), log_counts ? "linear" : "logarithmic"));
 
     const std::optional<Coloring>& coloring = session.viewer.coloring();
     const auto height_of = [&](int64_t count) {
-      return log_counts_ ? std::log1p(static_cast<float>(count)) : static_cast<float>(count);
+      return log_counts ? std::log1p(static_cast<float>(count)) : static_cast<float>(count);
     };
     const float tallest = std::max(height_of(std::ranges::max(histogram.counts)), 1e-6F);
     ImDrawList& list = *ImGui::GetWindowDrawList();
@@ -156,7 +160,7 @@ class StatisticsPanel final : public Panel {
               colors().faint, Font::small_number);
     draw_text({max.x, max.y + dp(2)}, {1, 0}, short_real(bins.high, 3) + (histogram.above > 0 ? " ›" : ""),
               colors().faint, Font::small_number);
-    if (log_counts_)
+    if (log_counts)
       draw_text({(min.x + max.x) / 2, max.y + dp(2)}, {0.5F, 0}, "log counts", colors().faint, Font::small_number);
     if (!coloring || bins.low == bins.high) return;
     for (const bool upper : {false, true}) draw_range_handle(session, coloring->scale, upper, bins, min, max);
@@ -165,7 +169,7 @@ class StatisticsPanel final : public Panel {
 
   std::optional<Latest<LazyTensor, Survey>> surveys_;
   uint64_t scene_ = 0;
-  bool log_counts_ = false;
+  std::optional<bool> log_counts_;
 };
 
 }  // namespace

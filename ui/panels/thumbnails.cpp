@@ -32,9 +32,9 @@ void Thumbnails::draw(Session& session, Key key, const LazyTensor& tensor, ImVec
   const ImVec2 far_corner = corner + ImVec2(side, side);
   if (entry.texture) {
     list.AddImageRounded(ImTextureRef(ImTextureID{entry.texture->name()}), corner, far_corner, {0, 0}, {1, 1},
-                         IM_COL32_WHITE, side / 10);
+                         IM_COL32_WHITE, dp(4));
   } else {
-    list.AddRectFilled(corner, far_corner, colors().control, side / 10);
+    list.AddRectFilled(corner, far_corner, colors().control, dp(4));
   }
 }
 

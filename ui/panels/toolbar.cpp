@@ -127,7 +127,7 @@ class Toolbar final : public Panel {
       session.wanted_focus = Focus::none;
     }
     ImGui::SetNextItemWidth(width);
-    const bool entered = text_field("Expression", text_, "[0:64, ::2].T", Font::number);
+    const bool entered = text_field("Expression", text_, "Type a view, like [0:64, ::2].T", Font::number);
     typing_ = ImGui::IsItemActive();
     tooltip("A NumPy view: [2, 0:64:2, ::-1], .T, .permute(0, 2, 1), .flip(0), .reshape(8, -1). Enter applies it.",
             key_for("Type a view"));

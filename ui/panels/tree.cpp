@@ -71,8 +71,10 @@ class TreePanel final : public Panel {
         continue;
       }
       std::vector<TreeRow> rows = build_name_tree(document->file().tensors, filter_);
-      const size_t count = rows.size();
-      outlines_.push_back({document, std::move(rows), std::vector<bool>(count, count <= 24)});
+      // A short list starts open, and so does the one group that holds most of a long list.
+      std::vector<bool> expanded(rows.size());
+      for (size_t i = 0; i < rows.size(); ++i) expanded[i] = rows.size() <= 24 || rows[i].end - i > rows.size() * 3 / 4;
+      outlines_.push_back({document, std::move(rows), std::move(expanded)});
     }
     revealed_document_.reset();
   }

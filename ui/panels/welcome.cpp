@@ -61,7 +61,7 @@ class WelcomePanel final : public Panel {
       const bool hovered = ImGui::IsItemHovered();
       if (hovered) ImGui::SetMouseCursor(ImGuiMouseCursor_Hand);
       ImGui::GetWindowDrawList()->AddRect(corner, corner + ImVec2(side, side),
-                                          hovered ? colors().accent : colors().line, side / 10, 0, dp(hovered ? 2 : 1));
+                                          hovered ? colors().accent : colors().line, dp(4), 0, dp(hovered ? 2 : 1));
       draw_text(corner + ImVec2(0, side + dp(8)), {}, title, hovered ? colors().accent : colors().text, Font::label);
       draw_text(corner + ImVec2(0, side + dp(28)), {}, elided(samples[i].description, side, Font::small),
                 colors().faint, Font::small);

@@ -1,0 +1,21 @@
+find_package(GTest REQUIRED)
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+include(GoogleTest)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS core/*.cpp)
+add_executable(core_tests ${sources})
+target_link_libraries(core_tests PRIVATE tensorloupe_core GTest::gtest_main)
+gtest_discover_tests(core_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
+
+# The program as a whole, against NumPy and the formats' own libraries. One ctest entry per folder and back end, so
+# that an entry for an absent GPU is reported as skipped.
+function(add_pytest name folder marks)
+  add_test(NAME ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+    COMMAND Python3::Interpreter -m pytest -q -p no:cacheprovider tests/${folder} -m ${marks} --program $<TARGET_FILE:tensorloupe>)
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 1200)
+endfunction()
+add_pytest(app.cpu app "not gpu")
+add_pytest(app.cuda app gpu)
+add_pytest(window.cpu ui "not gpu")
+add_pytest(window.cuda ui gpu)
+add_pytest(scripts scripts "not gpu")

@@ -1,0 +1,48 @@
+import functools
+import shutil
+from pathlib import Path
+
+import pytest
+from program import Program
+
+SKIPPED = 77  # What CMakeLists.txt tells ctest.
+
+
+def pytest_addoption(parser):
+    parser.addoption("--program", default=str(Path(__file__).parent.parent / "build/bin/tensorloupe"))
+
+
+def pytest_sessionfinish(session, exitstatus):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if exitstatus == 0 and not reporter.stats.get("passed"):
+        session.exitstatus = SKIPPED
+
+
+@pytest.fixture(scope="session")
+def executable(request):
+    return str(Path(shutil.which(request.config.getoption("--program"))).absolute())
+
+
+@functools.cache
+def doctor(executable):
+    return Program(executable, Path.cwd(), "auto").json("doctor")
+
+
+@pytest.fixture(autouse=True)
+def skip_without_gpu(request):
+    if request.node.get_closest_marker("gpu"):
+        report = doctor(request.getfixturevalue("executable"))
+        if report["gpu"] is None:
+            pytest.skip(report["reason"])
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def app(request, executable, tmp_path):
+    """The program, once on each back end."""
+    return Program(executable, tmp_path, request.param)
+
+
+@pytest.fixture
+def cli(executable, tmp_path):
+    """The program, for what does not depend on the back end."""
+    return Program(executable, tmp_path, "cpu")

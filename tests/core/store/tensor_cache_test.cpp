@@ -1,0 +1,108 @@
+#include "core/store/tensor_cache.h"
+
+#include <cstring>
+#include <thread>
+
+#include "core/store/edits.h"
+#include "tests/support/backends.h"
+
+namespace tensorloupe::test {
+namespace {
+
+class Cache : public OnEachBackend {};
+RUN_ON_EACH_BACKEND(Cache);
+
+// Stands in for a file of bytes that are all `value`.
+struct FakeFile {
+  LazyTensor tensor(const Shape& shape) {
+    const ByteSource source = [this]() -> ByteReader {
+      if (gone) throw Error("gone");
+      ++reads;
+      return [this](std::span<std::byte> out) { std::ranges::fill(out, value); };
+    };
+    return {LazyStorage::read(element_count(shape), source, "fake"), DType::u8, Layout::dense(shape)};
+  }
+
+  std::byte value{7};
+  std::atomic<int> reads = 0;
+  bool gone = false;
+};
+
+TEST_P(Cache, ReadsOnceOnDemandFromAnyThread) {
+  FakeFile file;
+  TensorCache cache(device());
+  const LazyTensor tensor = file.tensor({1000});
+  EXPECT_EQ(file.reads, 0);
+  {
+    std::vector<std::jthread> threads(4);
+    for (std::jthread& thread : threads)
+      thread = std::jthread([&] { EXPECT_EQ(values_of(cache.load(tensor)), std::vector(1000, 7.0)); });
+  }
+  EXPECT_EQ(file.reads, 1);
+}
+
+TEST_P(Cache, KeepsToItsBudgetAndFreesWhatIsUnreferenced) {
+  FakeFile file;
+  TensorCache cache(device(), 2500);
+  std::vector<LazyTensor> tensors;
+  for (int i = 0; i < 6; ++i) cache.load(tensors.emplace_back(file.tensor({1000})));
+  cache.trim();
+  EXPECT_EQ(cache.resident_bytes(), 2000);
+  tensors.clear();
+  cache.trim();
+  EXPECT_EQ(cache.resident_bytes(), 0);
+}
+
+TEST_P(Cache, EditsOutliveTheFile) {
+  FakeFile file;
+  TensorCache cache(device(), 0);
+  const LazyTensor original = file.tensor({3});
+  const LazyTensor edited = with_element(original, View({3}), {1}, {DType::u8, 9});
+  cache.keep_source(edited.storage);
+  file.gone = true;
+  EXPECT_EQ(values_of(cache.load(edited)), (std::vector{7.0, 9.0, 7.0}));
+  EXPECT_EQ(values_of(cache.load(original)), (std::vector{7.0, 7.0, 7.0}));
+}
+
+TEST_P(Cache, EveryVersionOfARandomHistoryMatchesANaiveModel) {
+  Random random(15);
+  FakeFile file;
+  TensorCache cache(device());
+  const Shape shape{4, 5, 6};
+  std::vector<std::pair<LazyTensor, std::vector<double>>> versions{{file.tensor(shape), std::vector(120, 7.0)}};
+  for (int step = 0; step < 60; ++step) {
+    auto [tensor, model] = versions.back();
+    View view = random.view(shape);
+    if (step % 3 == 0) view.reshape({-1}).slice(0, 0, divide_up(view.shape()[0], 2), 2);
+    const auto model_at = [&](int64_t position) -> double& {
+      return model[ravel(view.source_index(unravel(position, view.shape())), shape)];
+    };
+    if (step % 2 == 0) {
+      Pcg32 unused(0);
+      tensor = reinitialized(tensor, view, Initializer::named("arange"), unused);
+      for (int64_t i = 0; i < element_count(view.shape()); ++i) model_at(i) = static_cast<double>(i);
+    } else {
+      tensor = with_element(tensor, view, unravel(0, view.shape()), {DType::u8, 200});
+      model_at(0) = 200;
+    }
+    versions.emplace_back(tensor, model);
+  }
+  for (int look = 0; look < 100; ++look) {
+    const auto& [tensor, model] = versions[random.between(0, std::ssize(versions) - 1)];
+    ASSERT_EQ(values_of(cache.load(tensor)), model);
+  }
+}
+
+TEST_P(Cache, FallsBackToTheHostWhenTheDeviceIsFull) {
+  const auto compute = [](const Storage&, const Storage& output) {
+    if (output.device == Device::cuda) throw OutOfMemory("full");
+    std::memset(output.data(), 3, output.bytes);
+  };
+  TensorCache cache(device());
+  const LazyTensor tensor{LazyStorage::computed(2, nullptr, compute), DType::u8, Layout::dense({2})};
+  EXPECT_EQ(cache.load(tensor).device(), Device::cpu);
+  EXPECT_EQ(values_of(cache.load(with_element(tensor, View({2}), {0}, {DType::u8, 1}))), (std::vector{1.0, 3.0}));
+}
+
+}  // namespace
+}  // namespace tensorloupe::test

@@ -1,0 +1,111 @@
+"""Drives the real window with a real pointer and keys, and reads the screen."""
+
+import json
+import os
+import subprocess
+import time
+
+import numpy as np
+from PIL import ImageGrab
+
+
+class Window:
+    def __init__(self, executable, folder, display, arguments, env=None):
+        self.display, self.log = display, folder / "frame.log"
+        self.log.unlink(missing_ok=True)
+        self.env = {k: v for k, v in os.environ.items() if k != "WAYLAND_DISPLAY"} | {"DISPLAY": display}
+        self.env |= {"TENSORLOUPE_FRAME_LOG": str(self.log), "XDG_STATE_HOME": str(folder / "state")} | (env or {})
+        self.xdotool("mousemove", 700, 5)
+        self.process = subprocess.Popen([executable, *map(str, arguments)], cwd=folder, env=self.env)
+        self.wait(lambda: True)
+        self.id = int(self.xdotool("search", "--onlyvisible", "--name", "Tensorloupe").split()[-1])
+        self.xdotool("windowmove", self.id, 0, 0, "windowfocus", self.id)
+        self.move(701, 5)
+
+    def close(self):
+        self.process.kill()
+        self.process.wait()
+
+    def xdotool(self, *words):
+        return subprocess.run(
+            ["xdotool", *map(str, words)], env=self.env, check=True, capture_output=True, text=True
+        ).stdout
+
+    def frame(self):
+        return json.loads(self.log.read_text()) if self.log.exists() else {"frame": 0, "idle": False}
+
+    def wait(self, condition):
+        """Until the window has nothing more to draw and the condition holds."""
+        deadline = time.monotonic() + 60
+        while not (self.frame()["idle"] and condition()):
+            assert self.process.poll() is None, f"the window exited with {self.process.returncode}"
+            assert time.monotonic() < deadline, f"timed out at {self.frame().get('texts')}"
+            time.sleep(0.01)
+
+    def send(self, *words):
+        self.xdotool(*words)
+        # A frame under way may have missed the input. Moving the pointer in place makes sure that more follow.
+        before = self.frame()["frame"]
+        self.xdotool("mousemove_relative", 1, 0, "mousemove_relative", "--", -1, 0)
+        self.wait(lambda: self.frame()["frame"] > before + 2)
+
+    def text(self, name):
+        return self.frame()["texts"].get(name)
+
+    def area(self, name):
+        return self.frame()["areas"][name]
+
+    def point(self, name, x=0.5, y=0.5):
+        left, top, right, bottom = self.area(name)
+        return int(left + x * (right - left)), int(top + y * (bottom - top))
+
+    def cell(self, row, column, shape):
+        """Where an element is, while the whole matrix is in sight."""
+        return self.point("picture", (column + 0.5) / shape[1], (row + 0.5) / shape[0])
+
+    def move(self, x, y):
+        self.send("mousemove", x, y)
+
+    def click(self, name):
+        self.move(*self.point(name))
+        self.send("click", 1)
+
+    def drag(self, start, end, button=1):
+        self.move(*start)
+        self.send("mousedown", button)
+        self.move(*end)
+        self.send("mouseup", button)
+
+    def scroll(self, notches):
+        self.send("click", "--repeat", abs(notches), "--delay", 5, 4 if notches > 0 else 5)
+
+    def keys(self, *keys):
+        for key in keys:
+            # Holds the modifiers across frames, as a person does.
+            *modifiers, last = key.split("+")
+            for modifier in modifiers:
+                self.send("keydown", modifier)
+            self.send("key", last)
+            for modifier in modifiers:
+                self.send("keyup", modifier)
+
+    def enter(self, text):
+        """Replaces what is in the focused field."""
+        self.keys("ctrl+a")
+        self.send("type", "--delay", 2, "--", text)
+        self.keys("Return")
+
+    def screen(self):
+        return ImageGrab.grab(xdisplay=self.display).convert("RGB")
+
+    def pixels(self, name="picture"):
+        return np.asarray(self.screen().crop([int(edge) for edge in self.area(name)])).astype(int)
+
+    def cell_colors(self, shape):
+        """Each cell's colour, taken away from its digits and borders."""
+        self.move(700, 5)
+        picture = self.pixels()
+        rows, columns = (
+            ((np.arange(n) + 0.25) * size / n).astype(int) for n, size in zip(shape, picture.shape, strict=False)
+        )
+        return picture[np.ix_(rows, columns)]

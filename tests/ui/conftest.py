@@ -1,0 +1,44 @@
+import json
+import os
+import subprocess
+
+import pytest
+from window import Window
+
+
+@pytest.fixture(scope="session")
+def display():
+    """A private virtual display, unless TENSORLOUPE_TEST_DISPLAY names another."""
+    if "TENSORLOUPE_TEST_DISPLAY" in os.environ:
+        yield os.environ["TENSORLOUPE_TEST_DISPLAY"]
+        return
+    command = ["Xvfb", "-displayfd", "1", "-screen", "0", "1480x920x24", "-noreset"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
+        yield ":" + server.stdout.readline().strip()
+        server.terminate()
+
+
+@pytest.fixture(scope="session")
+def best_route(executable, display):
+    return json.loads(subprocess.check_output([executable, "doctor", "--json"], env=os.environ | {"DISPLAY": display}))
+
+
+@pytest.fixture(params=["cpu", *(pytest.param(route, marks=pytest.mark.gpu) for route in ("copy", "interop"))])
+def route(request):
+    if request.param == "interop" and (best := request.getfixturevalue("best_route"))["route"] != "interop":
+        pytest.skip(best["reason"])
+    return request.param
+
+
+@pytest.fixture
+def launch(executable, display, tmp_path):
+    windows = []
+
+    def start(*arguments, route="cpu", env=None):
+        windows.append(Window(executable, tmp_path, display, [*arguments, "--route", route], env))
+        assert windows[-1].text("route") == route
+        return windows[-1]
+
+    yield start
+    for window in windows:
+        window.close()
