@@ -17,10 +17,14 @@ class Window:
         self.env |= {"TENSORLOUPE_FRAME_LOG": str(self.log), "XDG_STATE_HOME": str(folder / "state")} | (env or {})
         self.xdotool("mousemove", 700, 5)
         self.process = subprocess.Popen([executable, *map(str, arguments)], cwd=folder, env=self.env)
-        self.wait(lambda: True)
-        self.id = int(self.xdotool("search", "--onlyvisible", "--name", "Tensorloupe").split()[-1])
-        self.xdotool("windowmove", self.id, 0, 0, "windowfocus", self.id)
-        self.move(701, 5)
+        try:
+            self.wait(lambda: True)
+            self.id = int(self.xdotool("search", "--onlyvisible", "--class", "tensorloupe").split()[-1])
+            self.xdotool("windowmove", self.id, 0, 0, "windowfocus", self.id)
+            self.move(701, 5)
+        except BaseException:
+            self.close()
+            raise
 
     def close(self):
         self.process.kill()
