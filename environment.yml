@@ -42,6 +42,7 @@ dependencies:
   - pillow=12.3
   # Linters
   - clang-tools=22.1
+  - clang-22=22.1 # The built-in headers that clang-tidy needs.
   - ruff=0.16
   - mypy=1.20
   - shellcheck=0.11

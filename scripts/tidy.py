@@ -36,10 +36,11 @@ def clang_flags(compiler: str, flags: list[str], source: Path) -> list[str]:
     library = Path(output_of(compiler, "-print-libgcc-file-name").strip()).resolve().parent
     sysroot = output_of(compiler, "-print-sysroot").strip() or "/"
     result = [*flags, f"--gcc-install-dir={library}", f"--sysroot={sysroot}", "-Wno-error", "-w"]
+    result.append(f"-isystem{Path(compiler).parent.parent / 'include'}")  # CMake leaves out what the compiler implies.
     if source.suffix == ".cu":
         headers = next(Path(flag) for flag in flags if (Path(flag) / "cuda_runtime.h").exists())
         result += ["-xcuda", "--cuda-host-only", "-nocudalib", "-nocudainc", f"-isystem{headers}"]
-        result += ["-include", "__clang_cuda_runtime_wrapper.h"]
+        result += [f"-idirafter{ROOT}/scripts/clang-cuda", "-include", "__clang_cuda_runtime_wrapper.h"]
     return result
 
 

@@ -85,6 +85,7 @@ struct Moments {
   Value pivot = 0;
   Value min = std::numeric_limits<Value>::max();
   Value max = std::numeric_limits<Value>::lowest();
+  Value padding = 0;  // Spelled out, so that no uninitialized byte is copied from the GPU.
 };
 
 }  // namespace tensorloupe

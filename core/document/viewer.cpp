@@ -22,7 +22,7 @@ View Selection::narrow(View view) const {
 
 void Viewer::follow(const TensorHandle& tensor) {
   if (tensor == tensor_ && (!tensor || tensor.state().view == view_)) return;
-  if (tensor != tensor_ && hold_ == Hold::held) hold_ = Hold::none;
+  if (hold_ == Hold::held) hold_ = Hold::none;
   tensor_ = tensor;
   view_ = tensor ? tensor.state().view : View(Shape{0});
   axes_ = AxisChoice::usual(view_.shape());

@@ -43,7 +43,8 @@ class Viewer {
 
   // Empty until the values have been surveyed.
   const std::optional<Coloring>& coloring() const { return coloring_; }
-  // Held colours stay put while the values change, so that the change shows. A lock also outlasts a change of tensor.
+  // Held colours stay put while the values change, so that the change shows. A lock also outlasts a change of view or
+  // tensor.
   enum class Hold : uint8_t { none, held, locked };
   Hold hold() const { return hold_; }
   void set_hold(Hold hold);

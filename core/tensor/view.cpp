@@ -23,7 +23,7 @@ std::string slice_text(int64_t start, int64_t count, int64_t step, int64_t size)
   const int64_t beyond = start + count * step;
   const bool from_end = start == (step > 0 ? 0 : size - 1);
   const bool to_end = beyond < 0 || beyond >= size;
-  const std::string stop = to_end && (step < 0 || from_end) ? "" : std::to_string(beyond - step + (step > 0 ? 1 : -1));
+  const std::string stop = to_end && (step < 0 || from_end) ? "" : std::to_string(std::min(beyond, size));
   const std::string first = from_end && stop.empty() ? "" : std::to_string(start);
   return fmt("{}:{}{}", first, stop, step == 1 ? "" : fmt(":{}", step));
 }

@@ -18,6 +18,7 @@ TEST(View, TextReadsBackAsTheSameView) {
 TEST(View, TextIsTheShortestForm) {
   const Shape shape{100, 50};
   EXPECT_EQ(parse_view("[10:60][5:15].T.T", shape).text(), "[15:25, :]");
+  EXPECT_EQ(parse_view("[0:64:2]", shape).text(), "[0:64:2, :]");
   EXPECT_EQ(parse_view("[::-1][::-1]", shape).text(), "");
   EXPECT_EQ(parse_view(".T[0:4]", shape).text(), "[:, 0:4].T");
   EXPECT_EQ(parse_view(".reshape(-1).reshape(100, 50)", shape).text(), "");
