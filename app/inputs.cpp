@@ -29,6 +29,15 @@ TensorFile narrowed(TensorFile file, const Arguments& arguments) {
 
 TensorCache single_pass_cache(const Arguments& arguments) { return {arguments.chosen_device(), 0}; }
 
+void save_output(const TensorFile& file, const Arguments& arguments, Dialect default_dialect) {
+  TensorCache cache = single_pass_cache(arguments);
+  std::vector<std::string> notes;
+  with_progress("Writing", [&] {
+    notes = save_tensor_file(file, arguments.output, arguments.save_options(default_dialect), cache);
+  });
+  for (const std::string& note : notes) print_message(fmt("{}: {}", arguments.output, note));
+}
+
 StillRequest still_request(const NamedTensor& named, const Arguments& arguments, TensorCache& cache) {
   const DisplaySettings display = arguments.display_settings();
   return StillRequest::of_everything(named.name + (arguments.view.empty() ? "" : " " + arguments.view),

@@ -4,7 +4,7 @@
 #include "core/picture/still.h"
 #include "core/store/tensor_cache.h"
 
-// From PATH, --tensor and --view to tensors.
+// Between the command line's paths and tensors.
 namespace tensorloupe::app {
 
 // Prints the file's notes.
@@ -15,6 +15,9 @@ TensorFile narrowed(TensorFile file, const Arguments& arguments);
 
 // A subcommand passes over each tensor once, so nothing is worth keeping.
 TensorCache single_pass_cache(const Arguments& arguments);
+
+// To --output. Prints notes on what did not survive.
+void save_output(const TensorFile& file, const Arguments& arguments, Dialect default_dialect);
 
 StillRequest still_request(const NamedTensor& named, const Arguments& arguments, TensorCache& cache);
 

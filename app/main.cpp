@@ -37,11 +37,24 @@ class CommandLine {
     }
     if (chosen_ != run_window && !arguments_.paths.empty())
       fail("unexpected argument {}; see --help", in_quotes(arguments_.paths.front()));
+    if (chosen_ != run_window && !arguments_.screenshot.empty())
+      fail("--screenshot is for the window, not a subcommand");
+    refuse_mistyped_subcommand();
     chosen_(arguments_);
     return 0;
   }
 
  private:
+  void refuse_mistyped_subcommand() const {
+    if (arguments_.paths.empty()) return;
+    const std::string& word = arguments_.paths.front();
+    std::error_code ignored;
+    if (word.find_first_of("./") != std::string::npos || std::filesystem::exists(word, ignored)) return;
+    std::vector<std::string> names;
+    for (const CLI::App* command : program_.get_subcommands({})) names.push_back(command->get_name());
+    fail("{} is neither a file nor one of the subcommands: {}", in_quotes(word), join(names, ", "));
+  }
+
   CLI::App& add_command(const char* name, const char* description, void (*command)(const Arguments&)) {
     return *program_.add_subcommand(name, description)->callback([this, command] { chosen_ = command; });
   }

@@ -34,9 +34,10 @@ void settle_edits(Session& session, std::vector<std::shared_ptr<Document>> docum
     return;
   }
   const std::shared_ptr<Document> document = documents.back();
-  documents.pop_back();
-  session.next_dialog =
-      make_unsaved_dialog(document, [&session, documents, then] { settle_edits(session, documents, then); });
+  // A saved document is looked at again, since it may have been edited during the save.
+  session.next_dialog = make_unsaved_dialog(document, [&session, documents, then](bool saved) {
+    settle_edits(session, {documents.begin(), documents.end() - (saved ? 0 : 1)}, then);
+  });
 }
 
 }  // namespace
@@ -157,7 +158,9 @@ void change_display(Session& session, const std::function<void(DisplaySettings&)
 }
 
 void save_document(Session& session, const std::shared_ptr<Document>& document, std::function<void()> then) {
-  if (document->can_save_in_place()) {
+  if (document->can_save_in_place() && !document->is_modified()) {
+    then ? then() : session.jobs.notify("There are no edits to save. Save as can save a view.");
+  } else if (document->can_save_in_place()) {
     session.workspace.save(document, document->path(), document->save_options(), std::move(then));
   } else {
     session.next_dialog = make_save_dialog(session, document, std::move(then));
@@ -189,6 +192,15 @@ void close_document(Session& session, const std::shared_ptr<Document>& document)
 }
 
 void request_quit(Session& session) {
+  if (!session.jobs.running().empty()) {
+    // A save that is under way gets to finish; if it fails, the window stays to say so.
+    session.jobs.start("Quitting", [&session, failures = session.jobs.failures()]() -> Jobs::Sequel {
+      return [&session, failures] {
+        if (session.jobs.failures() == failures) request_quit(session);
+      };
+    });
+    return;
+  }
   settle_edits(session, session.workspace.documents(), [&session] { session.quitting = true; });
 }
 

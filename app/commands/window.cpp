@@ -67,8 +67,7 @@ void run_loop(ui::AppWindow& app, const std::string& screenshot) {
   ui::Session& session = app.session();
   if (!screenshot.empty()) ui::Window::ignore_mouse();
   Pacer pacer;
-  // A save that is under way gets to finish.
-  while (!session.quitting || !session.jobs.running().empty()) {
+  while (!session.quitting) {
     pacer.wait(session.frame);
     const bool had_input = ui::Window::has_queued_input();
     app.draw_frame();

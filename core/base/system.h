@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
@@ -24,6 +25,10 @@ class FileDescriptor {
  private:
   int number_;
 };
+
+// Differs once a path names other contents. All zeros if it names nothing.
+using FileStamp = std::array<int64_t, 4>;
+FileStamp stamp_of(const std::filesystem::path& path);
 
 // Positional reads, from any thread. Not mapped, because a mapped file that is truncated raises SIGBUS.
 class InputFile {

@@ -52,6 +52,13 @@ void FileDescriptor::reset(int number) {
   number_ = number;
 }
 
+FileStamp stamp_of(const std::filesystem::path& path) {
+  struct stat status{};
+  if (stat(path.c_str(), &status) != 0) return {};
+  return {static_cast<int64_t>(status.st_dev), static_cast<int64_t>(status.st_ino), status.st_size,
+          modified_ns(status)};
+}
+
 InputFile::InputFile(std::filesystem::path path) : path_(std::move(path)), descriptor_(open_for_reading(path_)) {
   if (descriptor_.get() < 0) fail_with_errno("open");
   const struct stat status = status_of(descriptor_);
@@ -79,8 +86,10 @@ void InputFile::read(int64_t offset, std::span<std::byte> out) const {
   }
   const struct stat status = status_of(descriptor_);
   if (!out.empty() || status.st_size != size_ || modified_ns(status) != modified_ns_) {
-    fail("the file changed on disk after it was opened (it had {}, now {}); open it again", counted(size_, "byte"),
-         with_commas(status.st_size));
+    fail(
+        "the file changed on disk after it was opened{}. Open it again; tensors that were edited can still be saved "
+        "one by one",
+        status.st_size == size_ ? "" : fmt(" (from {} to {})", counted(size_, "byte"), with_commas(status.st_size)));
   }
 }
 

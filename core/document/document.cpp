@@ -57,6 +57,7 @@ bool Document::is_modified() const {
 void Document::mark_saved(const TensorFile& snapshot, const std::filesystem::path& path, const SaveOptions& options) {
   remember_as_saved(snapshot);
   path_ = path;
+  file_.stamp = stamp_of(path);
   title_ = path.filename().string();
   save_options_ = options;
   saved_once_ = true;

@@ -53,7 +53,11 @@ class Document {
   void mark_saved(const TensorFile& snapshot, const std::filesystem::path& path, const SaveOptions& options);
   const SaveOptions& save_options() const { return save_options_; }
   bool was_saved() const { return saved_once_; }
-  bool can_save_in_place() const { return saved_once_ || tensorloupe::can_save_in_place(file_, path_); }
+  // Another program has written the file since it was opened or saved.
+  bool is_outdated() const { return !path_.empty() && stamp_of(path_) != file_.stamp; }
+  bool can_save_in_place() const {
+    return !is_outdated() && (saved_once_ || tensorloupe::can_save_in_place(file_, path_));
+  }
 
  private:
   void record(Step step);

@@ -18,6 +18,7 @@ void Jobs::poll() {
 
 void Jobs::notify(std::string text, bool is_error) {
   notices_.remove_if([&](const Notice& notice) { return notice.text == text; });
+  failures_ += is_error ? 1 : 0;
   notices_.push_back({std::move(text), is_error, Clock::now()});
 }
 

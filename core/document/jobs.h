@@ -38,11 +38,13 @@ class Jobs {
   // Runs `action`, turning a failure into a notice. Returns whether it went well.
   bool attempt(const std::function<void()>& action);
   std::list<Notice>& notices() { return notices_; }
+  int failures() const { return failures_; }
 
  private:
   TaskQueue queue_;
   std::list<Job> running_;
   std::list<Notice> notices_;
+  int failures_ = 0;
 };
 
 }  // namespace tensorloupe

@@ -12,6 +12,14 @@ std::filesystem::path full_path(const std::filesystem::path& path) {
   return full.has_filename() ? full : full.parent_path();
 }
 
+void pass_on(Jobs& jobs, const std::string& title, const std::vector<std::string>& notes) {
+  constexpr size_t kMostNotes = 2;
+  for (size_t i = 0; i < std::min(notes.size(), kMostNotes); ++i)
+    jobs.notify(fmt("{}: {}", printable(title), notes[i]));
+  if (notes.size() > kMostNotes)
+    jobs.notify(fmt("{}: {} more like these", printable(title), notes.size() - kMostNotes));
+}
+
 }  // namespace
 
 size_t most_telling_tensor(const TensorFile& file) {
@@ -33,11 +41,7 @@ void Workspace::open(const std::filesystem::path& path, std::function<void()> th
 }
 
 void Workspace::add(TensorFile file, const std::filesystem::path& path, std::string title) {
-  constexpr size_t kMostNotes = 3;
-  for (size_t i = 0; i < std::min(file.notes.size(), kMostNotes); ++i)
-    jobs_.notify(fmt("{}: {}", printable(title), file.notes[i]));
-  if (file.notes.size() > kMostNotes)
-    jobs_.notify(fmt("{}: {} more like these", printable(title), file.notes.size() - kMostNotes));
+  pass_on(jobs_, title, file.notes);
   const size_t first = most_telling_tensor(file);
   auto document = std::make_shared<Document>(std::move(file), path, std::move(title));
   const auto stale = std::ranges::find_if(
@@ -85,10 +89,11 @@ void Workspace::save_copy(TensorFile part, const std::filesystem::path& path, co
                           std::function<void()> then) {
   jobs_.start("Saving " + printable(path.filename().string()),
               [this, &cache = cache_, part = std::move(part), path, options, then = std::move(then)]() -> Jobs::Sequel {
-                save_tensor_file(part, path, options, cache);
-                return [this, path, then, count = std::ssize(part.tensors)] {
+                return [this, path, then, notes = save_tensor_file(part, path, options, cache),
+                        count = std::ssize(part.tensors)] {
                   recent_.add(full_path(path));
                   jobs_.notify(fmt("Saved {} to {}", counted(count, "tensor"), printable(path.string())));
+                  pass_on(jobs_, path.filename().string(), notes);
                   if (then) then();
                 };
               });

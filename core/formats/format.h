@@ -23,6 +23,7 @@ struct SaveJob {
   const SaveOptions& options;
   TensorCache& cache;
   OutputFile& out;
+  std::vector<std::string>& notes;
 };
 
 using FormatWriter = void (*)(const SaveJob& job);

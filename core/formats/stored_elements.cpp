@@ -76,16 +76,21 @@ LazyTensor lazy_elements(const StoredElements& stored, ByteSource source, std::s
           dtype, layout};
 }
 
-ElementStream::ElementStream(TensorCache& cache, const LazyTensor& tensor, Order order, DType dtype)
-    : from_(tensor.dtype), to_(dtype), count_(tensor.layout.count()) {
+ElementStream::ElementStream(const SaveJob& job, const NamedTensor& named, Order order)
+    : job_(job),
+      named_(named),
+      from_(named.tensor.dtype),
+      to_(job.dtype_of(named)),
+      count_(named.tensor.layout.count()) {
+  const LazyTensor& tensor = named.tensor;
   const bool whole =
       tensor.layout.is_dense(order) && count_ * element_size(from_) == tensor.storage->bytes() && count_ > 0;
-  if (std::optional<ByteReader> direct = whole ? cache.read_directly(tensor.storage) : std::nullopt) {
+  if (std::optional<ByteReader> direct = whole ? job.cache.read_directly(tensor.storage) : std::nullopt) {
     reader_ = std::move(*direct);
     return;
   }
   const ProgressScope loading(0, 0, 1);
-  Tensor loaded = cache.load(tensor);
+  Tensor loaded = job.cache.load(tensor);
   if (order == Order::column_major) loaded.layout = loaded.layout.transposed();
   reader_ = [loaded, position = int64_t{0}](std::span<std::byte> out) mutable {
     download(loaded, position, out);
@@ -98,18 +103,31 @@ std::span<const std::byte> ElementStream::next() {
   const int64_t count = std::min(count_ - done_, kChunkElements);
   if (count == 0) return {};
   const ProgressScope scope(done_, count, count_);
-  const int from_size = element_size(from_);
-  const int to_size = element_size(to_);
-  chunk_.resize(count * from_size);
+  chunk_.resize(count * element_size(from_));
   reader_(chunk_);
   done_ += count;
   if (from_ == to_) return chunk_;
-  converted_.resize(count * to_size);
-  cpu::parallel_for(count, cpu::kGrain / 8, [&](int64_t first, int64_t end) {
-    for (int64_t i = first; i < end; ++i)
-      cast(Element::load(from_, &chunk_[i * from_size]), to_).store(&converted_[i * to_size]);
-  });
+  convert(count);
+  if (done_ == count_ && out_of_range_ > 0) {
+    job_.notes.push_back(
+        fmt("tensor {}: {} did not fit {}", in_quotes(named_.name), counted(out_of_range_, "value"), info(to_).name));
+  }
   return converted_;
+}
+
+void ElementStream::convert(int64_t count) {
+  const int from_size = element_size(from_);
+  const int to_size = element_size(to_);
+  converted_.resize(count * to_size);
+  std::atomic<int64_t> misfits = 0;
+  cpu::parallel_for(count, cpu::kGrain / 8, [&](int64_t first, int64_t end) {
+    for (int64_t i = first; i < end; ++i) {
+      const Element before = Element::load(from_, &chunk_[i * from_size]);
+      cast(before, to_).store(&converted_[i * to_size]);
+      if (!fits(info(to_).encoding, before.value())) ++misfits;
+    }
+  });
+  out_of_range_ += misfits;
 }
 
 std::span<const std::byte> ElementStream::next_packed() {
@@ -120,7 +138,7 @@ std::span<const std::byte> ElementStream::next_packed() {
 }
 
 void write_packed(const SaveJob& job, const NamedTensor& named, Order order) {
-  ElementStream stream(job.cache, named.tensor, order, job.dtype_of(named));
+  ElementStream stream(job, named, order);
   for (auto chunk = stream.next_packed(); !chunk.empty(); chunk = stream.next_packed()) job.out.write(chunk);
 }
 

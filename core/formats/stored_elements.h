@@ -25,10 +25,11 @@ std::string tensor_context(const InputFile& file, std::string_view tensor_name);
 LazyTensor lazy_elements(const StoredElements& stored, ByteSource source, std::string context,
                          std::optional<int64_t> file_offset);
 
-// A tensor's elements in a given order and type, a few megabytes at a time.
+// A tensor's elements in a given order and the job's type, a few megabytes at a time.
 class ElementStream {
  public:
-  ElementStream(TensorCache& cache, const LazyTensor& tensor, Order order, DType dtype);
+  // Adds a note to the job if values are out of the new type's range.
+  ElementStream(const SaveJob& job, const NamedTensor& named, Order order);
 
   // Empty at the end. Valid until the next call.
   std::span<const std::byte> next();
@@ -36,10 +37,15 @@ class ElementStream {
   std::span<const std::byte> next_packed();
 
  private:
+  void convert(int64_t count);
+
+  const SaveJob& job_;
+  const NamedTensor& named_;
   DType from_;
   DType to_;
   int64_t count_;
   int64_t done_ = 0;
+  int64_t out_of_range_ = 0;
   ByteReader reader_;
   std::vector<std::byte> chunk_;
   std::vector<std::byte> converted_;

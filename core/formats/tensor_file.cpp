@@ -61,7 +61,9 @@ TensorFile read_any(const std::filesystem::path& path) {
 
 TensorFile open_tensor_file(const std::filesystem::path& path) {
   return in_context(printable(path.string()), [&] {
+    const FileStamp stamp = stamp_of(path);
     TensorFile file = read_any(path);
+    file.stamp = stamp;
     std::ranges::sort(file.tensors, natural_less, &NamedTensor::name);
     const auto twin = std::ranges::adjacent_find(file.tensors, {}, &NamedTensor::name);
     if (twin != file.tensors.end()) fail("two tensors are named {}", in_quotes(twin->name));
@@ -69,8 +71,9 @@ TensorFile open_tensor_file(const std::filesystem::path& path) {
   });
 }
 
-void save_tensor_file(const TensorFile& file, const std::filesystem::path& path, const SaveOptions& options,
-                      TensorCache& cache) {
+std::vector<std::string> save_tensor_file(const TensorFile& file, const std::filesystem::path& path,
+                                          const SaveOptions& options, TensorCache& cache) {
+  std::vector<std::string> notes;
   in_context(printable(path.string()), [&] {
     const WriterRow& writer = row_named(kWriters, extension_of(path), "extension");
     if (!writer.has_dialects && (options.dialect == Dialect::tcnn || options.encoding)) {
@@ -84,9 +87,10 @@ void save_tensor_file(const TensorFile& file, const std::filesystem::path& path,
     if (std::filesystem::equivalent(path, file.partly_read, not_there))
       fail("saving over this file would lose the parts that were skipped; choose another name");
     OutputFile out(path);
-    writer.write({file, options, cache, out});
+    writer.write({file, options, cache, out, notes});
     out.commit();
   });
+  return notes;
 }
 
 bool can_save_in_place(const TensorFile& file, const std::filesystem::path& path) {

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "core/base/system.h"
 #include "core/store/lazy_tensor.h"
 
 namespace tensorloupe {
@@ -25,6 +26,7 @@ struct TensorFile {
   std::vector<NamedTensor> tensors;
   std::map<std::string, std::string> metadata;
   std::vector<std::string> notes;        // What was skipped or assumed while reading.
+  FileStamp stamp{};                     // Of the source, when it was opened.
   std::filesystem::path partly_read;     // The source, if something in it was skipped: saving over it would lose that.
   std::shared_ptr<const JsonTree> tree;  // All of a JSON or MessagePack source, so that saving keeps its other keys.
 };
@@ -42,8 +44,9 @@ struct SaveOptions {
 TensorFile open_tensor_file(const std::filesystem::path& path);
 
 // In the format of the path's extension. An existing file is replaced only once the new one is whole.
-void save_tensor_file(const TensorFile& file, const std::filesystem::path& path, const SaveOptions& options,
-                      TensorCache& cache);
+// Returns notes on anything that did not survive.
+std::vector<std::string> save_tensor_file(const TensorFile& file, const std::filesystem::path& path,
+                                          const SaveOptions& options, TensorCache& cache);
 
 // Whether saving to the path that `file` came from would keep its format.
 bool can_save_in_place(const TensorFile& file, const std::filesystem::path& path);

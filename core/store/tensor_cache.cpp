@@ -81,6 +81,11 @@ Storage TensorCache::load(const LazyStorage::Pointer& lazy) {
   return storage;
 }
 
+Tensor TensorCache::glance_at(const LazyTensor& tensor) {
+  const std::optional<Storage> storage = resident(tensor.storage);
+  return {storage ? *storage : build_where_it_fits(*tensor.storage), tensor.dtype, tensor.layout};
+}
+
 Storage TensorCache::build_where_it_fits(const LazyStorage& lazy) {
   try {
     return build(lazy, device_);

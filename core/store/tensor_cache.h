@@ -21,6 +21,9 @@ class TensorCache {
   // Do not write to the result. It is on the host if the GPU has no room.
   Tensor load(const LazyTensor& tensor) { return {load(tensor.storage), tensor.dtype, tensor.layout}; }
 
+  // As load, but without pushing anything out of the cache.
+  Tensor glance_at(const LazyTensor& tensor);
+
   // A reader straight from the file, unless the bytes are already in memory or must be computed.
   std::optional<ByteReader> read_directly(const LazyStorage::Pointer& lazy);
 

@@ -109,14 +109,8 @@ Element parse_float(DType dtype, std::string_view text) {
   }
   const std::optional<double> value = parse_real(text);
   if (!value) fail_to_parse(dtype, text, "not a number in range");
-  const Element element = Element::nearest(dtype, *value);
-  const double stored = element.value();
-  if (std::isnan(*value) && !std::isnan(stored)) fail_to_parse(dtype, text, "the type has no NaN");
-  if (std::isinf(*value) && stored != *value) fail_to_parse(dtype, text, "the type has no infinity");
-  const bool saturated = info(dtype).encoding.specials == Specials::none &&
-                         std::abs(*value) > std::abs(stored) * 1.25 && std::abs(*value) > 1;
-  if (std::isfinite(*value) && (!std::isfinite(stored) || saturated)) fail_to_parse(dtype, text, "out of range");
-  return element;
+  if (!fits(info(dtype).encoding, *value)) fail_to_parse(dtype, text, "the type cannot hold it");
+  return Element::nearest(dtype, *value);
 }
 
 Element parse_whole_number(DType dtype, std::string_view text) {
@@ -213,6 +207,18 @@ Element cast(Element element, DType dtype) {
   if (!is_integer(from) || dtype == DType::f64) return {dtype, encode(to, decode(from, element.bits))};
   const Integer integer = integer_of(from, element.bits);
   return {dtype, is_integer(to) ? saturated_bits(to, integer) : encode(to, rounded_to_odd(integer))};
+}
+
+bool fits(const Encoding& type, double value) {
+  if (type.kind == Kind::boolean ||
+      (type.exponent_bits >= 8 && type.specials == Specials::ieee && std::abs(value) < 1e38))
+    return true;
+  const double stored = std::copysign(decode(type, encode(type, value)), value);
+  if (!std::isfinite(value)) return stored == value || (std::isnan(stored) && std::isnan(value));
+  if (is_integer(type)) return std::abs(stored - value) <= 0.5;
+  // The types without NaN saturate; rounding alone moves a value by a fifth at most.
+  return std::isfinite(stored) &&
+         (type.specials != Specials::none || std::abs(stored - value) <= std::max(0.25, std::abs(value) / 5));
 }
 
 void check_castable(DType from, DType to) {

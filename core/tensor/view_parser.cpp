@@ -74,7 +74,7 @@ void apply_method(View& view, std::string_view name, const std::vector<int64_t>&
   // With two axes, transpose swaps them as in PyTorch; with all of them, it orders them as in NumPy.
   if (name == "transpose" && axes.empty()) {
     view.transpose();
-  } else if (name == "transpose" && axes == std::vector{0, 1} && view.rank() == 2) {
+  } else if (name == "transpose" && arguments == std::vector<int64_t>{0, 1} && view.rank() == 2) {
     fail(".transpose(0, 1) swaps the axes in PyTorch but not in NumPy; write .T");
   } else if ((name == "transpose" || name == "swapaxes") && axes.size() == 2) {
     view.swap_axes(axes[0], axes[1]);
@@ -151,6 +151,7 @@ class Parser {
   }
 
   std::vector<Subscript> subscripts() {
+    if (accept("()]")) return {};
     std::vector<Subscript> list{subscript()};
     while (!accept("]")) {
       if (!accept(",")) fail_expecting(", or ]");

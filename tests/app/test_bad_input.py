@@ -53,6 +53,8 @@ CASES = {
     "at [1]: '256' is not a value of type u8": ours(shape=[2], values=[1, 256]),
     "from 0 to 255, not '-1'": ours(shape=[1], data={"bytes": [-1]}),
     'takes 1,000,000,000,000 bytes, but "data" holds 1': ours(shape=[10**12], data={"bytes": [1]}),
+    "'NaN' is not JSON": ours(dtype="f32", shape=[1], values=[float("nan")]),
+    "'0x10' is not JSON": ours(shape=[1], values=[77]).replace(b"77", b"0x10"),
     "inside a value": ours(shape=[2], values=[1, 2])[:-6],
     "no tensors here": b'{"hidden_size": 768}',
     "3 bytes are not a whole number of f16": b'{"params_type": "__half", "params_binary": {"bytes": [1, 2, 3]}}',

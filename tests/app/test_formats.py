@@ -124,3 +124,17 @@ def test_listing_reads_only_the_header(cli, tmp_path):
         file.truncate(file.tell() + 2**40)
     assert cli.json("list", "huge.npy")["tensors"][0]["bytes"] == 2**40
     (tmp_path / "huge.npy").unlink()
+
+
+def test_a_second_array_in_a_npy_file_is_never_overwritten(cli, tmp_path):
+    with open(tmp_path / "two.npy", "wb") as file:
+        np.save(file, np.ones(2))
+        np.save(file, np.ones(3))
+    assert "would lose" in cli.error("init", "two.npy", "--init", "normal", "-o", "two.npy")
+
+
+@pytest.mark.parametrize(("name", "misfits"), [("f16", 1), ("i8", 3), ("u32", 2), ("f4_e2m1", 3), ("f32", 0)])
+def test_values_that_do_not_fit_are_counted(cli, tmp_path, name, misfits):
+    np.save(tmp_path / "in.npy", np.float64([0.3, 200, 70000, np.nan, -2, 5]))
+    note = cli.run("convert", "in.npy", "-o", "out.json", "--dtype", name).stderr
+    assert f"tensor 'in': {misfits} value" in note if misfits else note == ""

@@ -95,7 +95,7 @@ def test_other_tools_may_reformat_and_reorder(cli, tmp_path):
 
 def test_init_keeps_our_other_keys_and_encodings(cli, tmp_path):
     document = json.loads((FIXTURES / "version-1.json").read_text())
-    document |= {"note": {"bytes": [1000], "deep": [1.5, None]}, "metadata": {"step": 3}}
+    document |= {"note": {"bytes": [1000], "deep": [1.5, None]}, "sizes": {"bytes": [1024]}, "metadata": {"step": 3}}
     document["tensors"][0]["unit"] = "volt"
     (tmp_path / "in.json").write_text(json.dumps(document))
     cli("init", "in.json", "--tensor", "ids", "--init", "arange", "-o", "in.json")
@@ -144,3 +144,22 @@ def test_tensors_become_one_tiny_cuda_nn_blob(cli, tmp_path):
     cli("convert", "in.npz", "-o", "out.msgpack", "--format", "tcnn", "--dtype", "f16")
     expected = {"n_params": 3, "params_binary": np.float16([1, -2, 0.5]).tobytes(), "params_type": "__half"}
     assert (tmp_path / "out.msgpack").read_bytes() == msgpack.packb(expected)
+
+
+@pytest.mark.parametrize("change", [["--dtype", "f32"], ["--view", "[::-1]"], ["--view", "[:1]"]])
+def test_optimizer_state_that_no_longer_fits_is_left_out(cli, tmp_path, change):
+    trainer = {
+        "loss": 1,
+        "optimizer": {"weights_ema_binary": bytes(4)},
+        "params_binary": bytes(4),
+        "params_type": "__half",
+    }
+    (tmp_path / "in.json").write_bytes(as_text(trainer))
+    assert "optimizer" in cli.run("convert", "in.json", "-o", "out.json", "--format", "tcnn", *change).stderr
+    assert set(json.loads((tmp_path / "out.json").read_text())) == {"loss", "n_params", "params_binary", "params_type"}
+
+
+def test_nested_empty_lists_are_an_empty_tensor(cli, tmp_path):
+    tensor = {"name": "w", "dtype": "f32", "shape": [3, 0], "values": np.zeros((3, 0)).tolist()}
+    (tmp_path / "in.json").write_text(json.dumps({"format": "tensorloupe", "version": 1, "tensors": [tensor]}))
+    assert cli.json("stats", "in.json")["tensors"][0]["count"] == 0

@@ -75,3 +75,7 @@ def test_without_a_display_the_terminal_takes_over(cli, tmp_path):
     assert "1 tensor, 9 elements" in done.stdout
     assert "▀" in done.stdout
     assert "no display" in cli.error("in.npy", "--screenshot", "out.png")
+
+
+def test_a_mistyped_subcommand_is_not_taken_for_a_file(cli):
+    assert "subcommands: list, stats" in cli.error("lsit", "in.npy")

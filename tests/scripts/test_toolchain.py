@@ -38,9 +38,8 @@ def bash(tmp_path):
 
     def run(commands):
         command = [shutil.which("bash"), "-euc", f'. "{SCRIPT}"; {commands}']
-        return subprocess.run(
-            command, cwd=tmp_path, env={"PATH": str(tmp_path / "bin")}, capture_output=True, text=True
-        )
+        env = {"PATH": str(tmp_path / "bin")}
+        return subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
 
     return run
 

@@ -114,3 +114,25 @@ def test_exporting_from_the_palette_asks_before_replacing(launch, tmp_path):
     assert (tmp_path / "in.png").read_text() == "old"
     window.click("Replace")
     assert Image.open(tmp_path / "in.png").size == (1600, 1200)
+
+
+def test_save_never_replaces_a_newer_file_or_a_whole_with_a_part(launch, tmp_path):
+    np.save(tmp_path / "in.npy", np.zeros((4, 4)))
+    window = launch("in.npy", "--view", "[:2]")
+    window.keys("r", "ctrl+shift+s")
+    window.enter("in.npy")
+    assert "with a part of it" in window.text("dialog error")
+    np.save(tmp_path / "newer.npy", np.ones(9))
+    (tmp_path / "newer.npy").rename(tmp_path / "in.npy")
+    window.keys("Escape", "ctrl+s")
+    assert window.text("dialog") == "Save as"
+    assert same_bits(np.load(tmp_path / "in.npy"), np.ones(9))
+
+
+def test_an_edit_during_the_save_before_quitting_is_asked_about(launch, cli):
+    cli("new", "--shape", "4000x4000", "--init", "normal", "-o", "in.json")
+    window = launch("in.json")
+    window.keys("r", "ctrl+q")
+    window.move(*window.point("Save"))
+    window.send("click", 1, "sleep", 0.2, "key", "r")
+    assert (window.text("history"), window.text("dialog")) == ("2 of 2", "Save your edits?")

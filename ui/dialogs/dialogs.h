@@ -14,7 +14,8 @@ std::unique_ptr<Dialog> make_save_dialog(const Session& session, std::shared_ptr
 std::unique_ptr<Dialog> make_export_dialog(const Session& session);
 std::unique_ptr<Dialog> make_new_tensor_dialog();
 // `proceed` runs once the edits are saved or given up.
-std::unique_ptr<Dialog> make_unsaved_dialog(std::shared_ptr<Document> document, std::function<void()> proceed);
+std::unique_ptr<Dialog> make_unsaved_dialog(std::shared_ptr<Document> document,
+                                            std::function<void(bool saved)> proceed);
 std::unique_ptr<Dialog> make_go_to_dialog();
 std::unique_ptr<Dialog> make_cell_dialog(Session& session, Index index);
 std::unique_ptr<Dialog> make_palette_dialog();

@@ -23,6 +23,8 @@ class SaveDialog final : public Form {
   }
 
   void draw(Session& session) override {
+    if (outdated_)
+      wrapped_text(fmt("{} has changed on disk since it was opened.", printable(document_->title())), colors().warning);
     const bool picked = browser_.draw_list(9);
     field_label("Name");
     focus_next();
@@ -41,7 +43,7 @@ class SaveDialog final : public Form {
   bool is_json() const { return extension() == ".json" || extension() == ".msgpack"; }
 
   std::string suggested_name() const {
-    if (scope_ != kDocument) return file_name_for(tensor_.name(), ".json");
+    if (scope_ != kDocument) return file_name_for(tensor_.name(), scope_ == kView ? "-view.json" : ".json");
     // As text, a whole model would take gigabytes.
     const bool is_model = document_->file().format == "safetensors" && document_->file().tensors.size() > 1;
     return file_name_for(std::filesystem::path(document_->title()).stem().string(),
@@ -88,6 +90,10 @@ class SaveDialog final : public Form {
     if (browser_.enter_if_folder()) return false;
     const std::vector<std::string> extensions = writable_extensions();
     if (std::ranges::count(extensions, extension()) == 0) fail("End the name in one of {}.", join(extensions, ", "));
+    std::error_code not_there;
+    const bool is_whole = scope_ == kDocument || (scope_ != kView && document_->file().tensors.size() == 1);
+    if (!is_whole && std::filesystem::equivalent(browser_.path(), document_->path(), not_there))
+      fail("That would replace the whole document with a part of it. Choose another name.");
     if (!browser_.confirm_replacing()) return false;
 
     SaveOptions options{dtype_};
@@ -114,6 +120,7 @@ class SaveDialog final : public Form {
   FileBrowser browser_;
   TensorHandle tensor_;
   View target_;
+  bool outdated_ = document_->is_outdated();
   int scope_ = kDocument;
   int encoding_ = document_->file().format == "tcnn" ? 2 : 0;
   std::optional<DType> dtype_;

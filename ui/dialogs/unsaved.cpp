@@ -7,7 +7,7 @@ namespace {
 
 class UnsavedDialog final : public Dialog {
  public:
-  UnsavedDialog(std::shared_ptr<Document> document, std::function<void()> proceed)
+  UnsavedDialog(std::shared_ptr<Document> document, std::function<void(bool)> proceed)
       : Dialog("Save your edits?", 460), document_(std::move(document)), proceed_(std::move(proceed)) {}
 
   void draw(Session& session) override {
@@ -21,18 +21,18 @@ class UnsavedDialog final : public Dialog {
         document_->can_save_in_place() ? "Write them to " + printable(document_->path().string()) : "Choose a file.";
     const bool save = button("Save", tip, {}, Emphasis::primary, dp(100));
     finished = discard || cancel || save;
-    if (discard) proceed_();
-    if (save) save_document(session, document_, proceed_);
+    if (discard) proceed_(false);
+    if (save) save_document(session, document_, [proceed = proceed_] { proceed(true); });
   }
 
  private:
   std::shared_ptr<Document> document_;
-  std::function<void()> proceed_;
+  std::function<void(bool)> proceed_;
 };
 
 }  // namespace
 
-std::unique_ptr<Dialog> make_unsaved_dialog(std::shared_ptr<Document> document, std::function<void()> proceed) {
+std::unique_ptr<Dialog> make_unsaved_dialog(std::shared_ptr<Document> document, std::function<void(bool)> proceed) {
   return std::make_unique<UnsavedDialog>(std::move(document), std::move(proceed));
 }
 

@@ -19,7 +19,7 @@ void Thumbnails::draw(Session& session, Key key, const LazyTensor& tensor, ImVec
   const bool heatmap_comes_first = session.viewer.feed().is_busy() || ImGui::IsMouseDown(ImGuiMouseButton_Left);
   if (affordable && !heatmap_comes_first) {
     entry.image.request(subject, [&cache = session.cache, tensor, subject] {
-      return render_thumbnail(cache.load(tensor), subject.side, subject.dark);
+      return render_thumbnail(cache.glance_at(tensor), subject.side, subject.dark);
     });
     session.frame.busy = session.frame.busy || entry.image.is_busy();
   }

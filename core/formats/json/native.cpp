@@ -22,7 +22,11 @@ LazyTensor read_values(const JsonTree& tree, const Json& node, const StoredEleme
     fail("MessagePack files hold \"data\", not \"values\"");
   const int64_t count = element_count(stored.shape);
   const int64_t numbers = stored.dtype == DType::c64 ? 2 * count : count;
-  if (list->count != numbers) {
+  const auto has_no_numbers = [&] {
+    return tree.file->read_text(list->offset, list->end - list->offset).find_first_not_of("[], \t\r\n") ==
+           std::string::npos;
+  };
+  if (count == 0 ? !has_no_numbers() : list->count != numbers) {
     fail("{} {} needs {}, but \"values\" holds {}", info(stored.dtype).name, shape_text(stored.shape),
          counted(numbers, "number"), with_commas(list->count));
   }
@@ -55,11 +59,11 @@ void write_entry(const SaveJob& job, TreeWriter& writer, const NamedTensor& name
   const bool as_values = job.options.encoding ? job.options.encoding == JsonEncoding::values : !had_bytes;
   const auto write_values = [&] {
     constexpr int kIndent = 16;  // Under the first bracket.
-    ElementStream stream(job.cache, named.tensor, Order::row_major, dtype);
+    ElementStream stream(job, named, Order::row_major);
     write_value_list(job.out, stream, dtype, layout.shape, kIndent);
   };
   const auto write_bytes = [&] {
-    ElementStream stream(job.cache, named.tensor, order, dtype);
+    ElementStream stream(job, named, order);
     writer.blob(packed_bytes(dtype, layout.count()), [&] { return stream.next_packed(); });
   };
   writer.merged_object(

@@ -6,8 +6,13 @@
 namespace tensorloupe {
 namespace {
 
-// Where our own format keeps its values: root → "tensors" → entry.
-enum class Place : uint8_t { root, tensor_list, tensor, elsewhere };
+// What is expected at a place in the document. Our values are at root → "tensors" → entry.
+enum class Place : uint8_t { root, tensor_list, tensor, blob, elsewhere };
+
+Place place_under(Place parent, std::string_view key) {
+  if (parent == Place::root && key == "tensors") return Place::tensor_list;
+  return (parent == Place::tensor && key == "data") || key.ends_with("_binary") ? Place::blob : Place::elsewhere;
+}
 
 class TextReader {
  public:
@@ -60,12 +65,13 @@ class TextReader {
       } else if (key == "bytes" && cursor_.peek_token() == '[') {
         bytes = skim(Payload::Form::byte_list);
       } else {
-        slot = value(depth + 1, place == Place::root && key == "tensors" ? Place::tensor_list : Place::elsewhere);
+        slot = value(depth + 1, place_under(place, key));
       }
     }
     if (!bytes) return result;
-    const bool is_blob =
-        result.size() == 1 || (result.size() == 2 && result.contains("subtype") && result["subtype"].is_null());
+    // Without nlohmann's "subtype", it could be anybody's list of sizes.
+    const bool is_blob = (result.size() == 1 && place != Place::elsewhere) ||
+                         (result.size() == 2 && result.contains("subtype") && result["subtype"].is_null());
     if (is_blob) return tree_.add_payload(*bytes);
     Cursor after = std::exchange(cursor_, Cursor(tree_.file, bytes->offset));
     result["bytes"] = value(depth + 1, Place::elsewhere);

@@ -24,6 +24,12 @@ DType parameter_type(const Json& root, int64_t bytes) {
   return count == bytes / 2 ? DType::f16 : DType::f32;
 }
 
+bool lines_up_with(const JsonTree& source, const LazyTensor& parameters, DType dtype) {
+  const LazyTensor old = read_tcnn(source).tensors.front().tensor;
+  return old.dtype == dtype && old.layout.count() == parameters.layout.count() &&
+         parameters.layout.is_dense(Order::row_major);
+}
+
 // All the tensors, one after another, each in row-major order.
 void write_blob(const SaveJob& job, TreeWriter& writer, DType dtype, int64_t count) {
   auto next = job.file.tensors.begin();
@@ -34,7 +40,7 @@ void write_blob(const SaveJob& job, TreeWriter& writer, DType dtype, int64_t cou
     const ProgressScope counted_here(done, 0, count);
     std::span<const std::byte> chunk;
     while ((!stream || (chunk = stream->next()).empty()) && next != job.file.tensors.end()) {
-      stream.emplace(job.cache, (next++)->tensor, Order::row_major, dtype);
+      stream.emplace(job, *next++, Order::row_major);
     }
     done += std::ssize(chunk) / element_size(dtype);
     return chunk;
@@ -83,13 +89,18 @@ void write_tcnn(const SaveJob& job, TreeWriter& writer) {
     write_blob(job, writer, dtype, count);
     return;
   }
-  // Optimizer state and the like belong to the source's parameters, and would not fit any other number of them.
-  const bool keep = source != nullptr && !is_bare_buffer(*source) &&
-                    read_tcnn(*source).tensors.front().tensor.layout.count() == count;
+  const Json* kept = source != nullptr && !is_bare_buffer(*source) ? &source->root : nullptr;
+  std::vector<std::string_view> dropped;
+  if (kept != nullptr && kept->contains("optimizer") &&
+      !lines_up_with(*source, job.file.tensors.front().tensor, dtype)) {
+    dropped.emplace_back("optimizer");
+    job.notes.emplace_back(
+        "left out the optimizer state, which no longer matches the parameters' type, number or order");
+  }
   writer.merged_object({writer.member("n_params", count),
                         {kBlobKey, [&] { write_blob(job, writer, dtype, count); }},
                         writer.member("params_type", dtype == DType::f32 ? "float" : "__half")},
-                       keep ? &source->root : nullptr, source);
+                       kept, source, dropped);
 }
 
 }  // namespace tensorloupe

@@ -1,6 +1,7 @@
 #include "core/formats/json/values.h"
 
 #include <algorithm>
+#include <mutex>
 
 #include "core/base/progress.h"
 #include "core/base/text.h"
@@ -14,13 +15,17 @@ namespace {
 // How many lists end before, and so begin at, the element at this row-major position.
 int lists_beginning_at(int64_t position, const Shape& shape) {
   int lists = 0;
-  for (size_t axis = shape.size(); axis-- > 0 && position % shape[axis] == 0; ++lists) position /= shape[axis];
+  for (auto size = shape.rbegin(); size != shape.rend() && position % *size == 0; ++size, ++lists) position /= *size;
   return lists;
 }
 
+// By JSON's grammar, given that the text is a number by C's.
 bool is_json_number(std::string_view text) {
-  const size_t digit = text.starts_with('-') ? 1 : 0;
-  return text.size() > digit && text[digit] >= '0' && text[digit] <= '9' && !text.starts_with("0x");
+  const auto digit_at = [&](size_t i) { return i < text.size() && text[i] >= '0' && text[i] <= '9'; };
+  const size_t first = text.starts_with('-') ? 1 : 0;
+  const size_t point = text.find('.');
+  return digit_at(first) && !text.starts_with("0x") && (text[first] != '0' || !digit_at(first + 1)) &&
+         (point == std::string_view::npos || digit_at(point + 1));
 }
 
 class ValueListReader {
@@ -40,11 +45,7 @@ class ValueListReader {
 
  private:
   void read(std::span<std::byte> out) {
-    if (count_ == 0) {
-      repeat('[', 1);
-      repeat(']', 1);
-      return;
-    }
+    if (count_ == 0) return;
     const int size = element_size(dtype_);
     for (size_t at = 0; at < out.size(); at += size, ++position_) {
       const int lists = lists_beginning_at(position_, shape_);
@@ -74,7 +75,10 @@ class ValueListReader {
 
   Element scalar(DType dtype) {
     const std::string_view text = cursor_.take_scalar();
-    return parse_element(dtype, text.starts_with('"') ? text.substr(1, text.size() - 2) : text);
+    if (text.starts_with('"')) return parse_element(dtype, text.substr(1, text.size() - 2));
+    if (!is_json_number(text) && text != "true" && text != "false")
+      fail(R"({} is not JSON; write NaN and infinity as "nan" and "inf")", in_quotes(text));
+    return parse_element(dtype, text);
   }
 
   Cursor cursor_;
@@ -97,13 +101,14 @@ std::string json_text(Element element) {
 }
 
 // Finding the shortest text of a narrow float is a search, so large tensors look theirs up.
-std::vector<std::string> text_table(DType dtype, int64_t count) {
+std::span<const std::string> text_table(DType dtype, int64_t count) {
   const int bits = info(dtype).encoding.bits;
-  if (bits > 16 || count < (int64_t{1} << bits)) return {};
-  std::vector<std::string> table(size_t{1} << bits);
-  cpu::parallel_for(std::ssize(table), 1024, [&](int64_t first, int64_t end) {
-    for (int64_t code = first; code < end; ++code) table[code] = json_text({dtype, static_cast<uint64_t>(code)});
-  });
+  if (bits > 16 || count < (int64_t{1} << bits) / 16) return {};
+  static std::mutex mutex;
+  static std::map<DType, std::vector<std::string>> tables;
+  const std::scoped_lock lock(mutex);
+  std::vector<std::string>& table = tables[dtype];
+  while (table.size() < size_t{1} << bits) table.push_back(json_text({dtype, table.size()}));
   return table;
 }
 
@@ -129,7 +134,7 @@ void write_value_list(OutputFile& out, ElementStream& stream, DType dtype, const
   }
   const int size = element_size(dtype);
   const auto rank = static_cast<int>(shape.size());
-  const std::vector<std::string> table = text_table(dtype, count);
+  const std::span<const std::string> table = text_table(dtype, count);
   constexpr int64_t kPiece = 1 << 14;
 
   out.write(std::string(rank, '['));

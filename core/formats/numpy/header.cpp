@@ -98,7 +98,8 @@ NpyHeader read_npy_header(const ByteReader& reader, int64_t total_bytes) {
          info(result.stored.dtype).name, shape_text(result.stored.shape), counted(needed, "byte"),
          with_commas(present));
   }
-  if (needed < present)
+  result.has_more = needed < present;
+  if (result.has_more)
     result.note +=
         fmt("{}ignored {} after the array", result.note.empty() ? "" : "; ", counted(present - needed, "byte"));
   return result;

@@ -20,7 +20,8 @@ class UnsupportedArray : public Error {
 struct NpyHeader {
   StoredElements stored;
   int64_t data_offset = 0;
-  std::string note;  // Set if the type had to be assumed.
+  bool has_more = false;  // Bytes follow the array.
+  std::string note;       // Set if the type had to be assumed.
 };
 
 // Reads from the start of an array that takes `total_bytes` with its header.

@@ -11,6 +11,7 @@ TensorFile read(const SharedFile& file) {
   TensorFile result{
       "npy", {{name, lazy_elements(header.stored, source, printable(file->path().string()), header.data_offset)}}};
   if (!header.note.empty()) result.notes.push_back(header.note);
+  if (header.has_more) result.partly_read = file->path();
   return result;
 }
 

@@ -23,6 +23,7 @@ void read_member(const SharedFile& file, const ZipMember& member, TensorFile& re
   const std::string name = member.name.substr(0, member.name.size() - kSuffix.size());
   result.tensors.push_back(
       {name, lazy_elements(header.stored, after_header, tensor_context(*file, name), std::nullopt)});
+  if (header.has_more) result.partly_read = file->path();
   if (!header.note.empty()) result.notes.push_back(fmt("{}: {}", in_quotes(name), header.note));
 }
 
@@ -56,9 +57,9 @@ void write_npz(const SaveJob& job) {
     const DType dtype = job.dtype_of(named);
     const std::string header = npy_header(named, dtype);
     // The tensor is loaded only when its turn comes.
-    auto next_chunk = [&job, &named, dtype, header, stream = std::shared_ptr<ElementStream>()]() mutable {
+    auto next_chunk = [&job, &named, header, stream = std::shared_ptr<ElementStream>()]() mutable {
       if (stream) return stream->next();
-      stream = std::make_shared<ElementStream>(job.cache, named.tensor, named.tensor.layout.nearest_order(), dtype);
+      stream = std::make_shared<ElementStream>(job, named, named.tensor.layout.nearest_order());
       return std::as_bytes(std::span(header));
     };
     const int64_t bytes = std::ssize(header) + packed_bytes(dtype, named.tensor.layout.count());

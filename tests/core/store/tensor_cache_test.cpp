@@ -53,6 +53,19 @@ TEST_P(Cache, KeepsToItsBudgetAndFreesWhatIsUnreferenced) {
   EXPECT_EQ(cache.resident_bytes(), 0);
 }
 
+TEST_P(Cache, AGlanceDoesNotPushOutALargeTensor) {
+  FakeFile large;
+  FakeFile small;
+  TensorCache cache(device(), 100);
+  const LazyTensor shown = large.tensor({1000});
+  cache.load(shown);
+  std::vector<LazyTensor> others;
+  for (int i = 0; i < 5; ++i) cache.glance_at(others.emplace_back(small.tensor({10})));
+  cache.trim();
+  cache.load(shown);
+  EXPECT_EQ(large.reads, 1);
+}
+
 TEST_P(Cache, EditsOutliveTheFile) {
   FakeFile file;
   TensorCache cache(device(), 0);
