@@ -29,7 +29,7 @@ double milliseconds_to_show_next_seed(ui::AppWindow& app, int& frames) {
   ui::Session& session = app.session();
   const Clock::time_point start = Clock::now();
   ++session.init.seed;
-  ui::reinitialize(session, 1);
+  ui::reinitialize(session, ui::RangeAfter::refit_then_hold, 1);
   for (;;) {
     ui::Window::wait_for_events(0);
     app.draw_frame();

@@ -85,7 +85,7 @@ const std::vector<Action>& table() {
     separated({"Edit", "Re-initialize", ImGuiKey_R, "Fill the selection, or else the view, with the chosen initializer.",
      has_elements, [](Session& s) { reinitialize(s); }}),
     {"Edit", "Next seed", kShift | ImGuiKey_R, "Re-initialize with the next seed.",
-     has_elements, [](Session& s) { ++s.init.seed; reinitialize(s); }},
+     has_elements, [](Session& s) { ++s.init.seed; reinitialize(s, RangeAfter::refit_then_hold); }},
     {"Edit", "Set value…", ImGuiKey_Enter, "Type a value into the selected cell, or the one under the pointer.",
      has_cell, edit_cell},
     {"Edit", "Copy readout", kCtrl | ImGuiKey_C, "Copy the index, value, bits and offset under the pointer.",
@@ -110,6 +110,7 @@ const std::vector<Action>& table() {
     separated({"Tensor", "Drag to select", ImGuiKey_D, "Dragging selects instead of panning. Shift reverses it.",
      nullptr, [](Session& s) { toggle(s.preferences.drag_selects); },
      [](const Session& s) { return s.preferences.drag_selects; }}),
+    {"Tensor", "Select shown", kCtrl | ImGuiKey_A, "Select the slice that is shown.", has_elements, select_shown},
     {"Tensor", "Clear selection", ImGuiKey_Escape, "Select nothing.",
      [](const Session& s) { return s.viewer.selection.has_value(); }, [](Session& s) { s.viewer.selection.reset(); }},
 

@@ -72,20 +72,29 @@ void slice_to_selection(Session& session) {
   session.viewer.set_axes(axes);
 }
 
-void reinitialize(Session& session, uint64_t gesture) {
+void reinitialize(Session& session, RangeAfter range, uint64_t gesture) {
   const InitSettings& init = session.init;
   const View target = session.viewer.target();
-  std::string label = fmt("{}{}", init.initializer.kind->name, target.text());
+  std::string label = std::string(init.initializer.kind->name);
   if (init.initializer.is_random()) label += fmt(", seed {}", init.seed);
   if (init.initializer.scale != 1) label += ", scale " + short_real(init.initializer.scale);
+  if (!target.text().empty()) label += " in " + target.text();
   const auto change = [&](const LazyTensor& tensor) {
     Pcg32 generator(init.seed);
     return reinitialized(tensor, target, init.initializer, generator);
   };
+  Viewer& viewer = session.viewer;
+  const LazyTensor before = viewer.tensor().state().shown;
   session.workspace.edit(change, std::move(label), gesture);
-  // Another initializer may have quite another scale, so only a live control holds the range.
-  if (session.viewer.hold() != Viewer::Hold::locked)
-    session.viewer.set_hold(gesture != 0 ? Viewer::Hold::held : Viewer::Hold::none);
+  if (range == RangeAfter::refit) viewer.release_range();
+  if (viewer.hold() != Viewer::Hold::none) return;
+  if (range == RangeAfter::hold) viewer.set_hold(Viewer::Hold::held);
+  if (range == RangeAfter::refit_then_hold) viewer.hold_once_refitted(before);
+}
+
+void select_shown(Session& session) {
+  const Plane& plane = session.viewer.plane();
+  session.viewer.selection = plane.box_around({0, 0}, {plane.rows() - 1, plane.columns() - 1});
 }
 
 void set_element(Session& session, const Index& index, std::string_view text) {
@@ -97,6 +106,7 @@ void set_element(Session& session, const Index& index, std::string_view text) {
 
 void step_history(Session& session, size_t steps_done) {
   session.workspace.travel_to(steps_done);
+  session.viewer.release_range();
   refresh(session);
 }
 
@@ -143,12 +153,14 @@ void step_tensor(Session& session, int direction) {
 void step_scrub(Session& session, int direction) {
   AxisChoice axes = session.viewer.axes();
   const Shape shape = session.viewer.tensor().state().view.shape();
-  for (auto axis = static_cast<int>(shape.size()) - 1; axis >= 0 && !axes.tiled; --axis) {
-    if (axis == axes.row_axis || axis == axes.column_axis || shape[axis] <= 1) continue;
-    axes.scrub[axis] = std::clamp<int64_t>(axes.scrub[axis] + direction, 0, shape[axis] - 1);
-    session.viewer.set_axes(axes);
-    return;
+  if (axes.tiled) return;
+  Shape slices = shape;
+  for (const int shown : {axes.row_axis, axes.column_axis}) {
+    if (shown >= 0) std::tie(slices[shown], axes.scrub[shown]) = std::pair(1, 0);
   }
+  axes.scrub =
+      unravel(std::clamp<int64_t>(ravel(axes.scrub, slices) + direction, 0, element_count(slices) - 1), slices);
+  session.viewer.set_axes(axes);
 }
 
 void change_display(Session& session, const std::function<void(DisplaySettings&)>& change) {
@@ -162,6 +174,9 @@ void save_document(Session& session, const std::shared_ptr<Document>& document, 
     then ? then() : session.jobs.notify("There are no edits to save. Save as can save a view.");
   } else if (document->can_save_in_place()) {
     session.workspace.save(document, document->path(), document->save_options(), std::move(then));
+    const TensorHandle& current = session.workspace.current();
+    if (current && !current.state().view.text().empty())
+      session.jobs.notify("Save writes whole tensors. Save as can save the view.");
   } else {
     session.next_dialog = make_save_dialog(session, document, std::move(then));
   }

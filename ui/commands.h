@@ -14,8 +14,11 @@ void transpose_view(Session& session);
 void flip_view(Session& session, bool rows);
 void slice_to_selection(Session& session);
 
-// The selection, or else the view. A live control passes its `gesture`; see Document::edit.
-void reinitialize(Session& session, uint64_t gesture = 0);
+// Holding shows a change of scale. But trained weights' range would hide a fresh tensor, and so a change of seed.
+enum class RangeAfter : uint8_t { refit, hold, refit_then_hold };
+// The selection, or else the view. See Document::edit for `gesture`.
+void reinitialize(Session& session, RangeAfter range = RangeAfter::refit, uint64_t gesture = 0);
+void select_shown(Session& session);
 void set_element(Session& session, const Index& index, std::string_view text);
 void step_history(Session& session, size_t steps_done);
 
@@ -25,7 +28,7 @@ void go_to(Session& session, const Index& index);
 void zoom_to_values(Session& session);
 // Through the tensors that pass the filter.
 void step_tensor(Session& session, int direction);
-// Along the innermost axis that is neither shown nor tiled.
+// Through the slices in index order, unless they are tiled.
 void step_scrub(Session& session, int direction);
 void change_display(Session& session, const std::function<void(DisplaySettings&)>& change);
 

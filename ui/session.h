@@ -40,6 +40,8 @@ struct Preferences {
 };
 
 struct InitSettings {
+  bool operator==(const InitSettings&) const = default;
+
   Initializer initializer = Initializer::named("xavier");
   uint64_t seed = 1337;
 };

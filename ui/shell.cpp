@@ -1,5 +1,7 @@
 #include "ui/shell.h"
 
+#include <imgui_internal.h>
+
 #include <algorithm>
 
 #include "ui/actions.h"
@@ -37,6 +39,13 @@ void splitter(const char* name, float& design_width, float shown_width, float di
   ImGui::GetWindowDrawList()->AddRectFilled({x, ImGui::GetItemRectMin().y}, {x + dp(1), ImGui::GetItemRectMax().y},
                                             lit ? colors().accent : colors().line);
   ImGui::SameLine(0, 0);
+}
+
+// ImGui does this only with keyboard navigation on, which would take our keys.
+void close_menu_on_escape() {
+  const ImVector<ImGuiPopupData>& open = ImGui::GetCurrentContext()->OpenPopupStack;
+  if (open.empty() || !ImGui::IsKeyPressed(ImGuiKey_Escape, false)) return;
+  if (open.back().Window != ImGui::GetTopMostPopupModal()) ImGui::ClosePopupToLevel(open.Size - 1, true);
 }
 
 void section_header(const char* title, bool& open) {
@@ -85,6 +94,7 @@ void Shell::draw(Session& session) {
   ImGui::End();
 
   draw_dialog(session);
+  close_menu_on_escape();
   draw_notices(session);
   session.cache.trim();
 }
@@ -95,6 +105,9 @@ void Shell::draw_panes(Session& session, float height) {
     return;
   }
   const float total = ImGui::GetContentRegionAvail().x;
+  // The heatmap comes first. F3 still brings the inspector back.
+  if (const bool narrow = total < dp(900); std::exchange(narrow_, narrow) != narrow)
+    session.preferences.show_inspector = !narrow;
   const auto side_width = [&](bool shown, float design_width) {
     return shown ? std::floor(std::min(dp(design_width), total * 0.33F)) : 0;
   };

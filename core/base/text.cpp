@@ -156,8 +156,8 @@ bool natural_less(std::string_view a, std::string_view b) {
 bool matches_filter(std::string_view text, std::string_view filter) {
   const std::string lower = lower_case(text);
   while (!(filter = trimmed(filter)).empty()) {
-    const std::string_view word = filter.substr(0, filter.find(' '));
-    filter.remove_prefix(word.size());
+    const std::string_view word = filter.substr(0, filter.find_first_of(" *"));
+    filter.remove_prefix(std::min(word.size() + 1, filter.size()));
     if ((word == lower_case(word) ? lower : text).find(word) == std::string_view::npos) return false;
   }
   return true;

@@ -61,7 +61,7 @@ std::string in_quotes(std::string_view text);
 
 // Runs of digits compare as numbers: "h.2" comes before "h.10".
 bool natural_less(std::string_view a, std::string_view b);
-// Every space-separated word of `filter` occurs in `text`. Words in lower case ignore case.
+// Every word of `filter`, between spaces or stars, occurs in `text`. Words in lower case ignore case.
 bool matches_filter(std::string_view text, std::string_view filter);
 
 }  // namespace tensorloupe

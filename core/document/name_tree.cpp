@@ -22,7 +22,10 @@ class TreeBuilder {
     while (first < end) {
       size_t length = prefix_length(first, hidden);
       const size_t group_end = end_of_group(first, end, length);
-      if (length == 0 || group_end - first < kSmallestGroup || depth == kDeepest) {
+      // What every name begins with is better said once.
+      const bool worth_a_row =
+          group_end - first >= kSmallestGroup || (group_end - first == tensors_.size() && group_end > 2);
+      if (length == 0 || !worth_a_row || depth == kDeepest) {
         add_tensor(first++, hidden, depth);
         continue;
       }

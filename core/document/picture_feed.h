@@ -47,9 +47,13 @@ class PictureFeed {
   const auto* element_spread() const { return elements_.answer(); }
   std::optional<Coloring> coloring(const Camera& camera, const DisplaySettings& display) const;
 
+  bool coloring_is_past(const LazyTensor& old) const {
+    return elements_.answer() != nullptr && elements_.answer()->key.first != old && cells_.answer() != nullptr &&
+           cells_.answer()->key.tensor != old;
+  }
+
   bool is_busy() const { return overview_.is_busy() || detail_.is_busy() || elements_.is_busy() || cells_.is_busy(); }
-  // Whether the grids show the values last asked for.
-  bool is_current() const { return overview_.is_current() && !detail_.is_busy(); }
+
   double fraction() const { return overview_.is_busy() ? overview_.fraction() : elements_.fraction(); }
   std::optional<std::string> error() const;
 

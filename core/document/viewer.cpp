@@ -4,25 +4,9 @@
 
 namespace tensorloupe {
 
-Selection Selection::between(const Index& a, const Index& b) {
-  Selection selection{a, a};
-  for (size_t axis = 0; axis < a.size(); ++axis)
-    std::tie(selection.first[axis], selection.last[axis]) = std::minmax(a[axis], b[axis]);
-  return selection;
-}
-
-bool Selection::contains(const Index& index) const {
-  return std::ranges::equal(first, index, std::less_equal()) && std::ranges::equal(index, last, std::less_equal());
-}
-
-View Selection::narrow(View view) const {
-  for (int axis = 0; axis < std::ssize(first); ++axis) view.slice(axis, first[axis], last[axis] - first[axis] + 1);
-  return view;
-}
-
 void Viewer::follow(const TensorHandle& tensor) {
   if (tensor == tensor_ && (!tensor || tensor.state().view == view_)) return;
-  if (hold_ == Hold::held) hold_ = Hold::none;
+  release_range();
   tensor_ = tensor;
   view_ = tensor ? tensor.state().view : View(Shape{0});
   axes_ = AxisChoice::usual(view_.shape());
@@ -52,6 +36,11 @@ void Viewer::update(Clock::time_point deadline) {
   feed_.update(tensor_.state().shown, plane_, camera, display_, hold_ == Hold::none, deadline);
   if (hold_ != Hold::none) return;
   if (const std::optional<Coloring> fitted = feed_.coloring(camera, display_)) coloring_ = fitted;
+  if (refit_from_ && feed_.coloring_is_past(*refit_from_)) set_hold(Hold::held);
+}
+
+void Viewer::hold_once_refitted(const LazyTensor& old) {
+  if (!refit_from_) refit_from_ = old;
 }
 
 void Viewer::go_to(const Index& index, double cell_pixels) {
@@ -67,6 +56,7 @@ View Viewer::target() const { return selection && targets_selection() ? selectio
 
 void Viewer::set_hold(Hold hold) {
   hold_ = coloring_ ? hold : Hold::none;
+  refit_from_.reset();
   // What is noise in this tensor need not be in the next.
   if (hold_ == Hold::locked) coloring_->scale.quiet = 0;
 }

@@ -5,18 +5,6 @@
 
 namespace tensorloupe {
 
-// A box of a view's indices, with both ends included.
-struct Selection {
-  static Selection between(const Index& a, const Index& b);
-  bool is_one_element() const { return first == last; }
-  bool contains(const Index& index) const;
-  View narrow(View view) const;
-  bool operator==(const Selection&) const = default;
-
-  Index first;
-  Index last;
-};
-
 // How the current tensor is being looked at: axes, camera, selection and colours.
 class Viewer {
  public:
@@ -48,6 +36,9 @@ class Viewer {
   enum class Hold : uint8_t { none, held, locked };
   Hold hold() const { return hold_; }
   void set_hold(Hold hold);
+  void release_range() { set_hold(hold_ == Hold::locked ? Hold::locked : Hold::none); }
+  // Holds the first colours that are fitted to values other than `old`.
+  void hold_once_refitted(const LazyTensor& old);
   const DisplaySettings& display() const { return display_; }
   // Releases any hold, unless only the colour map changes.
   void set_display(const DisplaySettings& display);
@@ -67,6 +58,7 @@ class Viewer {
   DisplaySettings display_;
   std::optional<Coloring> coloring_;
   Hold hold_ = Hold::none;
+  std::optional<LazyTensor> refit_from_;
 };
 
 }  // namespace tensorloupe

@@ -21,7 +21,7 @@ struct Rgb {
 // Far from every colour of every map.
 inline constexpr Rgb kNanColor{255, 0, 255};
 inline constexpr Rgb kPositiveInfinityColor{0, 255, 0};
-inline constexpr Rgb kNegativeInfinityColor{0, 255, 255};
+inline constexpr Rgb kNegativeInfinityColor{130, 70, 255};
 
 struct Colormap {
   std::string name;

@@ -75,7 +75,7 @@ class Figure {
     }
     if (still.statistics.nan > 0) caption += fmt("  ·  {} NaN (magenta)", with_commas(still.statistics.nan));
     if (still.statistics.infinite > 0)
-      caption += fmt("  ·  {} Inf (+ green, − cyan)", with_commas(still.statistics.infinite));
+      caption += fmt("  ·  {} Inf (+ green, − violet)", with_commas(still.statistics.infinite));
     label_font_.draw(image_, label_font_.fitted(caption, room), left_, 3.5 * unit_, 0, kFaint);
   }
 

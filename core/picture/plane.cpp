@@ -89,6 +89,21 @@ PlanePoint Plane::point_of(const Index& index) const {
   return {number(row_parts_), number(column_parts_)};
 }
 
+Selection Plane::box_around(PlanePoint a, PlanePoint b) const {
+  Selection box{origin_, origin_};
+  const auto cover = [&](const std::vector<Part>& parts, int64_t span, int64_t from, int64_t to) {
+    for (const Part& part : parts) {
+      const bool wraps = from / span != to / span;
+      span /= part.size;
+      box.first[part.axis] += (wraps ? 0 : from / span % part.size) * part.step;
+      box.last[part.axis] += (wraps ? part.size - 1 : to / span % part.size) * part.step;
+    }
+  };
+  cover(row_parts_, rows_, std::min(a.row, b.row), std::max(a.row, b.row));
+  cover(column_parts_, columns_, std::min(a.column, b.column), std::max(a.column, b.column));
+  return box;
+}
+
 Tensor Plane::summarize(const Tensor& tensor, const Bins& rows, const Bins& columns, Summary summary) const {
   Layout layout{{}, {}, tensor.layout.offset_of(origin_)};
   for (const auto* parts : {&row_parts_, &column_parts_}) {

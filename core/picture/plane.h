@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "core/compute/bins.h"
+#include "core/picture/selection.h"
 #include "core/tensor/tensor.h"
 
 namespace tensorloupe {
@@ -40,6 +41,8 @@ class Plane {
   Index index_at(PlanePoint point) const;
   // Ignores the scrubbed axes.
   PlanePoint point_of(const Index& index) const;
+  // The smallest that holds the rectangle with these corners. Across tiles, that takes whole tiles.
+  Selection box_around(PlanePoint a, PlanePoint b) const;
 
   // `tensor` has the view's shape.
   Tensor summarize(const Tensor& tensor, const Bins& rows, const Bins& columns, Summary summary) const;

@@ -62,7 +62,7 @@ std::string render_for_terminal(const StillRequest& request, int columns, int li
   if (still.statistics.nan > 0)
     text += fmt("   {} NaN ({})", with_commas(still.statistics.nan), color ? "magenta" : "N");
   if (still.statistics.infinite > 0)
-    text += fmt("   {} Inf ({})", with_commas(still.statistics.infinite), color ? "+ green, - cyan" : "I");
+    text += fmt("   {} Inf ({})", with_commas(still.statistics.infinite), color ? "+ green, - violet" : "I");
   return text + "\n";
 }
 

@@ -57,6 +57,12 @@ std::vector<Tick> index_ticks(const AxisCamera& axis, double spacing) {
 std::vector<Tick> ruler_ticks(const Plane& plane, bool rows, const AxisCamera& axis, double spacing) {
   const int64_t tile = rows ? plane.tile_height() : plane.tile_width();
   if (tile == axis.extent) return index_ticks(axis, spacing);
+  if (1 / axis.step >= spacing && static_cast<double>(tile) / axis.step > axis.pixels / 3.0) {
+    // So close up, the place within the tile says more.
+    std::vector<Tick> ticks = index_ticks(axis, 0);
+    for (Tick& tick : ticks) tick.label = std::to_string(axis.nearest_element(static_cast<int>(tick.place)) % tile);
+    return ticks;
+  }
   const auto index_at = [&](int64_t element) {
     return plane.index_at(rows ? PlanePoint{element, 0} : PlanePoint{0, element});
   };

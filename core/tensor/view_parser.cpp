@@ -82,11 +82,17 @@ void apply_method(View& view, std::string_view name, const std::vector<int64_t>&
     view.permute(axes);
   } else if (name == "flip" && !axes.empty()) {
     for (const int axis : axes) view.flip(axis);
+  } else if (name == "squeeze" && axes.empty()) {
+    for (int axis = view.rank() - 1; axis >= 0; --axis) {
+      if (view.shape()[axis] == 1) view.select(axis, 0);
+    }
   } else if ((name == "flatten" || name == "ravel") && axes.empty()) {
     view.reshape({-1});
   } else {
-    fail("cannot apply .{}({}); use .T, .permute(axes), .swapaxes(a, b), .flip(axes), .reshape(sizes) or .flatten()",
-         name, join(arguments, ", "));
+    fail(
+        "cannot apply .{}({}); use .T, .permute(axes), .swapaxes(a, b), .flip(axes), .reshape(sizes), .squeeze() or "
+        ".flatten()",
+        name, join(arguments, ", "));
   }
 }
 

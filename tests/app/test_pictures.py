@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-NAN, PLUS, MINUS = (255, 0, 255), (0, 255, 0), (0, 255, 255)
+NAN, PLUS, MINUS = (255, 0, 255), (0, 255, 0), (130, 70, 255)
 
 
 def render(app, array, *options):

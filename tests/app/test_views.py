@@ -50,7 +50,7 @@ def test_random_expressions_read_and_write_as_numpys_do(app, tmp_path):
 
 def test_list_gives_a_views_strides(cli, tmp_path):
     np.save(tmp_path / "in.npy", np.zeros((4, 64, 5)))
-    [tensor] = cli.json("list", "in.npy", "--view", "[()][2, 0:64:2, ::-1].transpose(-2, -1)")["tensors"]
+    [tensor] = cli.json("list", "in.npy", "--view", "[()][2:3, 0:64:2, ::-1].squeeze().transpose(-2, -1)")["tensors"]
     assert (tensor["shape"], tensor["strides"]) == ([5, 32], [-1, 10])
 
 

@@ -1,6 +1,7 @@
 import numpy as np
 from arrays import initialized, same_bits
 from drag_and_drop import drop_files
+from ml_dtypes import bfloat16
 from PIL import Image
 
 
@@ -18,10 +19,11 @@ def test_the_picture_follows_a_drag_which_is_one_step(launch, route, tmp_path):
     window.send("mouseup", 1)
     assert brightness[0] > brightness[2] > brightness[3]
     assert (window.text("history"), window.text("range")) == ("1 of 1", held)
+    greatest = window.text("Max")
     window.keys("ctrl+z")
     assert np.array_equal(window.pixels(), original)
     window.keys("ctrl+shift+z")
-    assert window.pixels().mean() == brightness[-1]
+    assert window.text("Max") == greatest
 
 
 def test_quitting_asks_before_edits_are_lost(launch, tmp_path):
@@ -43,19 +45,38 @@ def test_quitting_asks_before_edits_are_lost(launch, tmp_path):
 def test_a_failed_save_keeps_the_edits_and_the_window(launch, tmp_path):
     window = launch()
     window.click("New tensor…")
-    window.enter("3x4")
-    window.keys("shift+r", "ctrl+w")
-    window.click("Save")
     window.click("Type")
     window.click("bf16")
-    window.click("Name")
+    window.click("Shape")
+    window.enter("3x4")
+    window.keys("shift+r", "ctrl+w", "Return")
     window.enter("out.npy")
     assert "NumPy does not have" in window.text("error")
     window.keys("ctrl+s")
+    window.click("Type")
+    window.click("f32")
+    window.click("Name")
     window.enter("out.npy")
-    assert same_bits(np.load(tmp_path / "out.npy"), initialized("xavier", (3, 4), 1338))
-    window.keys("ctrl+w")
-    assert "recent out.npy" in window.frame()["areas"]
+    assert same_bits(
+        np.load(tmp_path / "out.npy"), initialized("xavier", (3, 4), 1338).astype(bfloat16).astype(np.float32)
+    )
+    window.keys("ctrl+w", "Return")
+    assert window.text("dialog") == "Save as", "a converted copy does not save the document"
+    window.enter("out")
+    assert "recent out.json" in window.frame()["areas"]
+
+
+def test_a_typed_number_applies_only_once_it_is_entered(launch, tmp_path):
+    np.save(tmp_path / "in.npy", np.eye(4))
+    window = launch("in.npy")
+    window.click("Scale")
+    window.keys("5", "Escape")
+    window.click("Scale")
+    window.enter("1e40")
+    window.click("File")
+    window.keys("Escape")
+    assert window.text("history") == "0 of 0"
+    assert "File/Quit" not in window.frame()["areas"]
 
 
 def test_bad_input_leaves_everything_open(launch, tmp_path):

@@ -44,12 +44,12 @@ def test_open_reinitialize_slice_transpose_save_and_reopen(launch, route, cli, t
     window.click("Open")
     window.click("tensor h.0.mlp.weight")
     assert_shows(weight)
-    held = window.text("range")
 
     window.click("Seed")
     window.enter("42")
     weight = initialized("xavier", weight.shape, 42)
-    assert window.text("range") == held
+    assert np.float32(window.text("range").split()[1]) == abs(weight).max()
+    assert "Refit" in window.frame()["areas"], "the range should now be held"
     assert_shows(weight)
 
     window.drag(window.cell(4, 10, weight.shape), window.cell(23, 39, weight.shape), button=3)

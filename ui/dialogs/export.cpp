@@ -23,6 +23,8 @@ class ExportDialog final : public Form {
     text_field("Size", size_, "1600x1200", Font::number);
     tooltip("Width and height in pixels.");
     checkbox("The heatmap alone", bare_, "No title, axes or colour bar.");
+    wrapped_text("The figure shows the whole view on white, whatever the zoom. Slice it first to export a part.",
+                 colors().faint, Font::small);
     const auto confirm = [&] {
       if (browser_.enter_if_folder()) return false;
       if (!lower_case(browser_.name).ends_with(".png")) fail("End the name in .png.");

@@ -22,7 +22,9 @@ class HelpDialog final : public Dialog {
   HelpDialog() : Dialog("Keys and mouse", 900) {}
 
   void draw(Session& /*session*/) override {
-    if (!ImGui::BeginTable("keys", 3, ImGuiTableFlags_SizingStretchSame)) return;
+    if (!ImGui::BeginTable("keys", ImGui::GetContentRegionAvail().x < dp(820) ? 1 : 3,
+                           ImGuiTableFlags_SizingStretchSame))
+      return;
     ImGui::TableNextColumn();
     draw_heading("Mouse");
     for (const auto& [what, how] : {std::pair("Zoom", "Wheel"),

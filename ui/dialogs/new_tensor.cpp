@@ -1,5 +1,6 @@
 #include <array>
 
+#include "core/compute/backend.h"
 #include "core/store/edits.h"
 #include "ui/dialogs/dialogs.h"
 #include "ui/dialogs/form.h"
@@ -30,7 +31,10 @@ class NewTensorDialog final : public Form {
       Pcg32 generator(session.init.seed);
       const LazyTensor tensor = new_tensor(dtype_.value_or(DType::f32), shape, static_cast<Order>(order_),
                                            session.init.initializer, generator);
-      session.workspace.add({"new", {{"tensor", tensor}}}, {}, "Untitled");
+      const int64_t room = std::max(cpu_backend().memory_bytes(), backend_for(session.cache.device()).memory_bytes());
+      if (tensor.storage->bytes() > room)
+        fail("That takes {}; there is room for {}.", short_bytes(tensor.storage->bytes()), short_bytes(room));
+      session.workspace.add({"new", {{"tensor", tensor}}}, {}, "Untitled " + shape_text(shape));
       return true;
     });
   }

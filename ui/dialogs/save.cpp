@@ -31,7 +31,7 @@ class SaveDialog final : public Form {
     browser_.draw_name_field();
     draw_scope();
     draw_format();
-    dtype_dropdown(dtype_, "As it is");
+    if (!then_) dtype_dropdown(dtype_, "As it is");
     draw_buttons(browser_.is_asking_to_replace() ? "Replace" : "Save", [&] { return save(session); }, picked);
   }
 
@@ -53,7 +53,7 @@ class SaveDialog final : public Form {
   void draw_scope() {
     if (!tensor_) return;
     const std::array options{
-        Option{"View", fmt("What is shown or selected: {}.", shape_text(target_.shape()))},
+        Option{"View", fmt("The selection, or else the view with all its slices: {}.", shape_text(target_.shape()))},
         Option{"Tensor", fmt("All of this tensor: {}.", shape_text(tensor_.state().whole.layout.shape))},
         Option{"Document",
                fmt("{}, with the edits but not the views.", counted(std::ssize(document_->file().tensors), "tensor"))}};
@@ -89,30 +89,44 @@ class SaveDialog final : public Form {
   bool save(Session& session) {
     if (browser_.enter_if_folder()) return false;
     const std::vector<std::string> extensions = writable_extensions();
+    if (!browser_.name.empty() && extension().empty()) browser_.name += ".json";
     if (std::ranges::count(extensions, extension()) == 0) fail("End the name in one of {}.", join(extensions, ", "));
-    std::error_code not_there;
-    const bool is_whole = scope_ == kDocument || (scope_ != kView && document_->file().tensors.size() == 1);
-    if (!is_whole && std::filesystem::equivalent(browser_.path(), document_->path(), not_there))
-      fail("That would replace the whole document with a part of it. Choose another name.");
+    const SaveOptions options = chosen_options();
+    // Whether opening the file would give the document back.
+    const bool is_whole = scope_ == kDocument && !options.dtype &&
+                          (options.dialect != Dialect::tcnn || document_->file().format == "tcnn");
+    if (then_ && !is_whole) fail("That would lose names and shapes. Choose another format.");
+    for (const std::shared_ptr<Document>& open : session.workspace.documents()) {
+      std::error_code not_there;
+      if ((open != document_ || !is_whole) && std::filesystem::equivalent(browser_.path(), open->path(), not_there)) {
+        fail("That would replace an open document with something else, or with a part of it. Choose another name.");
+      }
+    }
     if (!browser_.confirm_replacing()) return false;
 
+    if (is_whole) {
+      session.workspace.save(document_, browser_.path(), options, then_);
+    } else {
+      session.workspace.save_copy(chosen_tensors(), browser_.path(), options);
+    }
+    return true;
+  }
+
+  SaveOptions chosen_options() const {
     SaveOptions options{dtype_};
+    if (scope_ == kDocument && document_->file().format == "tensorloupe") options.dialect = Dialect::same_as_source;
     if (is_json() && encoding_ == 2) {
       options.dialect = Dialect::tcnn;
     } else if (extension() == ".json") {
       options.encoding = encoding_ == 1 ? JsonEncoding::bytes : JsonEncoding::values;
     }
-    if (scope_ == kDocument && options.dialect == Dialect::ours && document_->file().format == "tensorloupe")
-      options.dialect = Dialect::same_as_source;
+    return options;
+  }
 
-    if (scope_ == kDocument) {
-      session.workspace.save(document_, browser_.path(), options, then_);
-    } else {
-      const LazyTensor& whole = tensor_.state().whole;
-      session.workspace.save_copy({.tensors = {{tensor_.name(), scope_ == kView ? apply_view(whole, target_) : whole}}},
-                                  browser_.path(), options);
-    }
-    return true;
+  TensorFile chosen_tensors() const {
+    if (scope_ == kDocument) return document_->file();
+    const LazyTensor& whole = tensor_.state().whole;
+    return {.tensors = {{tensor_.name(), scope_ == kView ? apply_view(whole, target_) : whole}}};
   }
 
   std::shared_ptr<Document> document_;

@@ -19,7 +19,8 @@ class UnsavedDialog final : public Dialog {
     ImGui::SameLine();
     const std::string tip =
         document_->can_save_in_place() ? "Write them to " + printable(document_->path().string()) : "Choose a file.";
-    const bool save = button("Save", tip, {}, Emphasis::primary, dp(100));
+    const bool save = button("Save", tip, "Enter", Emphasis::primary, dp(100)) ||
+                      (!ImGui::IsWindowAppearing() && ImGui::IsKeyPressed(ImGuiKey_Enter, false));
     finished = discard || cancel || save;
     if (discard) proceed_(false);
     if (save) save_document(session, document_, [proceed = proceed_] { proceed(true); });

@@ -46,6 +46,7 @@ void draw_footer(Session& session, const Canvas& canvas, float top) {
   const int64_t rows = canvas.camera.y().bin_size();
   const int64_t columns = canvas.camera.x().bin_size();
   std::string text = rows * columns > 1 ? fmt("{}×{} elements per cell", rows, columns) : "";
+  if (text.empty() && viewer.plane().has_tiles()) text = "Tiles run in index order, like text";
   if (viewer.targets_selection()) text = fmt("Selected {}", viewer.target().text());
   const float right = ImGui::GetWindowPos().x + ImGui::GetWindowWidth() - dp(12);
   const bool held = viewer.hold() != Viewer::Hold::none;

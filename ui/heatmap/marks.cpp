@@ -9,8 +9,8 @@ namespace {
 // Light within dark, so that it shows on any colour.
 void draw_box(ImVec2 min, ImVec2 max, ImU32 color) {
   ImDrawList& list = *ImGui::GetWindowDrawList();
-  list.AddRect(min - dp(1, 1), max + dp(1, 1), IM_COL32(0, 0, 0, 170), 0, 0, dp(3));
-  list.AddRect(min - dp(1, 1), max + dp(1, 1), color, 0, 0, dp(1));
+  list.AddRect(min - dp(1, 1), max + dp(1, 1), IM_COL32(0, 0, 0, 220), 0, 0, dp(4));
+  list.AddRect(min - dp(1, 1), max + dp(1, 1), color, 0, 0, dp(2));
 }
 
 void draw_lines(const Canvas& canvas, int64_t every_rows, int64_t every_columns, ImU32 color, float thickness) {
@@ -39,7 +39,10 @@ void draw_borders(const Canvas& canvas, const Plane& plane) {
   if (cell >= dp(20)) draw_lines(canvas, 1, 1, faded(colors().canvas, 0.35F), dp(1));
   // Thinner than a cell, or a line could hide a value.
   if (plane.has_tiles() && cell >= dp(3))
-    draw_lines(canvas, plane.tile_height(), plane.tile_width(), colors().control_hovered, dp(cell >= dp(6) ? 2 : 1));
+    draw_lines(canvas, plane.tile_height(), plane.tile_width(), colors().control_hovered,
+               dp(cell >= dp(20)  ? 5
+                  : cell >= dp(6) ? 2
+                                  : 1));
   ImGui::GetWindowDrawList()->AddRect(canvas.content_min() - ImVec2(2, 2), canvas.content_max() + ImVec2(2, 2),
                                       colors().line);
 }
@@ -71,7 +74,11 @@ void draw_selection(const Canvas& canvas, const Viewer& viewer, const Selection&
   const AxisCamera& x = canvas.camera.x();
   const AxisCamera& y = canvas.camera.y();
   constexpr int64_t kMostTiles = 4096;
-  if (!plane.has_tiles() ||
+  const bool whole_tiles = first.row % height == 0 && first.column % width == 0 && last.row % height == height - 1 &&
+                           last.column % width == width - 1;
+  const bool is_rectangle = whole_tiles && (last.row - first.row + 1) * (last.column - first.column + 1) ==
+                                               element_count(viewer.target().shape());
+  if (!plane.has_tiles() || is_rectangle ||
       (y.end_visible() - y.first_visible()) / height * ((x.end_visible() - x.first_visible()) / width) > kMostTiles) {
     draw_part(first, last);
     return;

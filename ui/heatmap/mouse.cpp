@@ -27,8 +27,7 @@ void HeatmapMouse::drag(Viewer& viewer, const Canvas& canvas) {
   const ImGuiIO& io = ImGui::GetIO();
   const bool starting = !std::exchange(dragged_, true);
   if (selection_anchor_) {
-    viewer.selection = Selection::between(viewer.plane().index_at(*selection_anchor_),
-                                          viewer.plane().index_at(canvas.nearest_point(io.MousePos)));
+    viewer.selection = viewer.plane().box_around(*selection_anchor_, canvas.nearest_point(io.MousePos));
     return;
   }
   const ImGuiMouseButton button =
@@ -43,8 +42,12 @@ std::optional<PlanePoint> HeatmapMouse::handle(Session& session, const Canvas& c
   Viewer& viewer = session.viewer;
   if (!ImGui::IsMousePosValid()) return std::nullopt;
   if (ImGui::IsItemHovered()) zoom_with_wheel(viewer.camera, canvas);
-  const bool inside = ImGui::IsItemHovered() && ImGui::IsMouseHoveringRect(canvas.min, canvas.max);
-  const std::optional<PlanePoint> point = inside ? canvas.point_at(io.MousePos) : std::nullopt;
+  ImVec2 pointer = io.MousePos;
+  // Over a vector's line plot, it is the column that counts.
+  if (viewer.plane().rows() == 1 && pointer.y >= canvas.max.y) pointer.y = canvas.screen_y(0.5);
+  const bool inside =
+      pointer.x >= canvas.min.x && pointer.y >= canvas.min.y && pointer.x < canvas.max.x && pointer.y < canvas.max.y;
+  const std::optional<PlanePoint> point = inside && ImGui::IsItemHovered() ? canvas.point_at(pointer) : std::nullopt;
 
   if (ImGui::IsItemActivated()) {
     const bool selects = ImGui::IsMouseDown(ImGuiMouseButton_Right) ||
@@ -61,7 +64,7 @@ std::optional<PlanePoint> HeatmapMouse::handle(Session& session, const Canvas& c
   }
   if (ImGui::IsItemDeactivated() && !dragged_) {
     viewer.selection.reset();
-    if (point) viewer.selection = Selection{viewer.plane().index_at(*point), viewer.plane().index_at(*point)};
+    if (point) viewer.selection = viewer.plane().box_around(*point, *point);
   }
   if (point && ImGui::IsMouseDoubleClicked(ImGuiMouseButton_Left))
     session.next_dialog = make_cell_dialog(session, viewer.plane().index_at(*point));

@@ -81,8 +81,8 @@ void set_colors(ImGuiStyle& style, const Colors& c) {
   set(c.control, {ImGuiCol_FrameBg, ImGuiCol_Button, ImGuiCol_HeaderHovered, ImGuiCol_ScrollbarGrab});
   set(c.control_hovered, {ImGuiCol_FrameBgHovered, ImGuiCol_FrameBgActive, ImGuiCol_ButtonHovered,
                           ImGuiCol_ButtonActive, ImGuiCol_HeaderActive, ImGuiCol_ScrollbarGrabHovered});
-  set(c.accent, {ImGuiCol_CheckMark, ImGuiCol_SliderGrabActive, ImGuiCol_PlotHistogram});
-  set(faded(c.accent, 0.55F), {ImGuiCol_SliderGrab});
+  set(c.accent, {ImGuiCol_CheckMark});
+  set(faded(c.accent, 0.4F), {ImGuiCol_SliderGrab, ImGuiCol_SliderGrabActive});
   set(faded(c.accent, 0.22F), {ImGuiCol_Header});
   set(faded(c.accent, 0.35F), {ImGuiCol_TextSelectedBg});
   set(IM_COL32(0, 0, 0, 120), {ImGuiCol_ModalWindowDimBg});

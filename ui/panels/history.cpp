@@ -14,6 +14,13 @@ class HistoryPanel final : public Panel {
     ImGui::PushStyleVarY(ImGuiStyleVar_ItemSpacing, 0);
     // Latest first, so that it is in sight.
     for (size_t done = steps.size() + 1; done-- > 0;) {
+      const bool changes_tensor = done > 0 && (done == steps.size() || steps[done].tensor != steps[done - 1].tensor);
+      if (changes_tensor && document->file().tensors.size() > 1) {
+        ImGui::Dummy(dp(0, 4));
+        label_text(elided(document->file().tensors[steps[done - 1].tensor].name, ImGui::GetContentRegionAvail().x,
+                          Font::small),
+                   colors().faint, Font::small);
+      }
       const ListRow row = list_row(static_cast<int>(done), dp(22), done == document->steps_done());
       if (!ImGui::IsItemVisible()) continue;
       const std::string label = done == 0 ? "As opened" : steps[done - 1].label;

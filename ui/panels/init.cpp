@@ -9,28 +9,44 @@ namespace {
 class InitPanel final : public Panel {
  public:
   void draw(Session& session) override {
-    const InitializerInfo* kind = session.init.initializer.kind;
-    const bool changed = draw_init_controls(session.init);
-    if (changed && action_named("Re-initialize").is_enabled(session)) {
-      // Shown in place: half-typed numbers are often wrong for a moment.
-      try {
-        reinitialize(session, kind == session.init.initializer.kind ? gesture_ : 0);
-        error_.clear();
-      } catch (const Error& error) {
-        error_ = error.what();
-      }
+    const InitSettings before = session.init;
+    if (draw_init_controls(session.init) && !applied_) applied_ = before;
+    // A drag applies on every frame, but typing only once it ends.
+    const bool typing = ImGui::GetIO().WantTextInput && ImGui::IsAnyItemActive();
+    if (applied_ && !typing) {
+      apply_change(session, *applied_);
+      applied_.reset();
     }
     if (!ImGui::IsAnyItemActive()) ++gesture_;
     if (std::exchange(scene_, session.viewer.scene()) != scene_) error_.clear();
     if (!error_.empty()) wrapped_text(error_, colors().error, Font::small);
 
-    const char* label = session.viewer.targets_selection()                    ? "Re-initialize selection"
-                        : session.viewer.tensor().state().view.text().empty() ? "Re-initialize"
-                                                                              : "Re-initialize view";
+    const Viewer& viewer = session.viewer;
+    const View& view = viewer.tensor().state().view;
+    const char* label = view.text().empty() ? "Re-initialize" : "Re-initialize view";
+    if (viewer.plane().rows() * viewer.plane().columns() < element_count(view.shape()))
+      label = "Re-initialize all slices";
+    if (viewer.targets_selection()) label = "Re-initialize selection";
     action_button(session, "Re-initialize", label, -FLT_MIN, true);
   }
 
  private:
+  void apply_change(Session& session, const InitSettings& old) {
+    error_.clear();
+    if (session.init == old || !action_named("Re-initialize").is_enabled(session)) return;
+    const Initializer& now = session.init.initializer;
+    try {
+      reinitialize(session,
+                   now.kind != old.initializer.kind ? RangeAfter::refit
+                   : now == old.initializer         ? RangeAfter::refit_then_hold
+                                                    : RangeAfter::hold,
+                   gesture_);
+    } catch (const Error& error) {
+      error_ = error.what();  // Shown in place: a drag may pass through a bad value.
+    }
+  }
+
+  std::optional<InitSettings> applied_;
   uint64_t gesture_ = 1;
   uint64_t scene_ = 0;
   std::string error_;

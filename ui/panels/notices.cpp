@@ -18,7 +18,9 @@ void draw_notices(Session& session) {
   int shown = 0;
   for (auto notice = notices.rbegin(); notice != notices.rend() && shown < kMostShown; ++notice, ++shown) {
     session.frame.has_timer = session.frame.has_timer || !notice->is_error;
-    const float text_width = std::min({text_size(notice->text, Font::label).x + 1, dp(620), screen.x - dp(120)});
+    const int64_t waiting = shown == kMostShown - 1 ? std::ssize(notices) - kMostShown : 0;
+    const std::string text = waiting > 0 ? fmt("{}\n{} more behind these.", notice->text, waiting) : notice->text;
+    const float text_width = std::min({text_size(text, Font::label).x + 1, dp(620), screen.x - dp(120)});
     ImGui::SetNextWindowPos({screen.x / 2, bottom}, ImGuiCond_Always, {0.5F, 1});
     ImGui::PushStyleColor(ImGuiCol_WindowBg, colors().popup);
     ImGui::PushStyleColor(ImGuiCol_Border, notice->is_error ? colors().error : colors().control_hovered);
@@ -28,7 +30,7 @@ void draw_notices(Session& session) {
     ImGui::PopStyleColor(2);
     ImGui::AlignTextToFramePadding();
     ImGui::PushTextWrapPos(ImGui::GetCursorPosX() + text_width);
-    label_text(notice->text, colors().text);
+    label_text(text, colors().text);
     ImGui::PopTextWrapPos();
     if (shown == 0) log_text(notice->is_error ? "error" : "notice", notice->text);
     ImGui::SameLine();

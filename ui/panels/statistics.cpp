@@ -84,9 +84,9 @@ class StatisticsPanel final : public Panel {
     fact(complex ? "Max |z|" : "Max", finite(to_text(statistics.max)), color);
     // Enough digits of the mean to tell the values apart.
     const double ratio = statistics.deviation > 0 ? std::abs(statistics.mean) / statistics.deviation : 1;
-    fact("Mean", finite(short_real(statistics.mean, 7 + static_cast<int>(std::log10(std::clamp(ratio, 1.0, 1e10))))),
-         color);
-    fact("Std", finite(short_real(statistics.deviation, 7)), color);
+    fact(complex ? "Mean |z|" : "Mean",
+         finite(short_real(statistics.mean, 7 + static_cast<int>(std::log10(std::clamp(ratio, 1.0, 1e10))))), color);
+    fact(complex ? "Std |z|" : "Std", finite(short_real(statistics.deviation, 7)), color);
     fact("Zeros", known(share_text(statistics.zeros, statistics.count)), color);
     fact("NaN, Inf", known(fmt("{}, {}", with_commas(statistics.nan), with_commas(statistics.infinite))),
          statistics.nan + statistics.infinite > 0 ? colors().error : color);
@@ -156,9 +156,12 @@ class StatisticsPanel final : public Panel {
         list.AddRectFilled({left, base + dp(2)}, {right, max.y},
                            to_imgui(coloring->color(bins.edge(bin) / 2 + bins.edge(bin + 1) / 2)));
     }
-    draw_text({min.x, max.y + dp(2)}, {0, 0}, (histogram.below > 0 ? "‹ " : "") + short_real(bins.low, 3),
+    int digits = 3;
+    while (digits < 17 && bins.low < bins.high && short_real(bins.low, digits) == short_real(bins.high, digits))
+      ++digits;
+    draw_text({min.x, max.y + dp(2)}, {0, 0}, (histogram.below > 0 ? "‹ " : "") + short_real(bins.low, digits),
               colors().faint, Font::small_number);
-    draw_text({max.x, max.y + dp(2)}, {1, 0}, short_real(bins.high, 3) + (histogram.above > 0 ? " ›" : ""),
+    draw_text({max.x, max.y + dp(2)}, {1, 0}, short_real(bins.high, digits) + (histogram.above > 0 ? " ›" : ""),
               colors().faint, Font::small_number);
     if (log_counts)
       draw_text({(min.x + max.x) / 2, max.y + dp(2)}, {0.5F, 0}, "log counts", colors().faint, Font::small_number);

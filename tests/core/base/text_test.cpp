@@ -22,6 +22,7 @@ TEST(Text, PrintableSpellsOutControlCharacters) {
 
 TEST(Text, FilterNeedsEveryWord) {
   EXPECT_TRUE(matches_filter("h.3.MLP.weight", " mlp  h.3"));
+  EXPECT_TRUE(matches_filter("layer1.0.conv1", "*layer*conv1"));
   EXPECT_FALSE(matches_filter("h.3.mlp.weight", "MLP"));
   EXPECT_FALSE(matches_filter("h.3.mlp.weight", "mlp bias"));
 }

@@ -76,6 +76,13 @@ TEST(Plane, TilesHoldEveryElementOnce) {
   }
 }
 
+TEST(Plane, ADragAcrossTilesSelectsWholeKernels) {
+  const Shape shape{4, 4, 3, 3};
+  const Plane plane(shape, AxisChoice::usual(shape));
+  EXPECT_EQ(plane.box_around({7, 4}, {2, 8}).narrow(View(shape)).text(), "[0:3, 1:3, :, :]");
+  EXPECT_EQ(plane.box_around({4, 4}, {5, 4}).narrow(View(shape)).text(), "[1:2, 1:2, 1:3, 1:2]");
+}
+
 TEST(Plane, KernelsAreTiledAndLargeSlicesScrubbed) {
   EXPECT_TRUE(AxisChoice::usual({64, 3, 7, 7}).tiled);
   EXPECT_FALSE(AxisChoice::usual({12, 1024, 1024}).tiled);
