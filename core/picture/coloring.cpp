@@ -55,10 +55,10 @@ double blend_reach(double from, double to, double weight) {
 void follow_cells(ColorScale& scale, const Spread& cells, double weight) {
   const Interval range = typical_range(cells);
   if (scale.centred) {
-    scale.high = blend_reach(scale.high, reach(range), weight);
+    // The extremes of plain noise are all about equally large. Keeping those faint leaves the structure.
+    scale.high = blend_reach(scale.high, std::max(reach(range), std::min(2 * cells.quiet, kLargest)), weight);
     scale.low = -scale.high;
-    // The extremes of plain noise are all about equally large. Fading those out leaves the structure.
-    scale.quiet = std::min(cells.quiet * weight, scale.high * 0.6);
+    scale.quiet = std::min(cells.quiet * weight, scale.high * 0.45);
   } else if (range.low < range.high) {
     scale.low = std::lerp(scale.low, range.low, weight);
     scale.high = std::lerp(scale.high, range.high, weight);

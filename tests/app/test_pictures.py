@@ -93,3 +93,9 @@ def test_bad_options_are_refused(cli, tmp_path, options):
         "render", "in.npy", "-o", "out.png", *options.split()
     )
     assert not (tmp_path / "out.png").exists()
+
+
+def test_by_default_plain_noise_is_not_saturated(cli):
+    array = np.random.default_rng(3).uniform(-1, 1, (1000, 1000))
+    picture = render(cli, array, "--bare", "--size", "50x50")
+    assert 150 < picture.mean(-1).min() < picture.mean(-1).max() < 235

@@ -50,7 +50,8 @@ def add_tool(tmp_path, name, text):
 
 
 def ensure(url, content=MANAGER):
-    return f"micromamba_url={url} micromamba_sha256={hashlib.sha256(content).hexdigest()}; ensure_toolchain ./tools spec.yml"
+    checksum = hashlib.sha256(content).hexdigest()
+    return f"micromamba_url={url} micromamba_sha256={checksum}; ensure_toolchain ./tools spec.yml"
 
 
 def calls(tmp_path):

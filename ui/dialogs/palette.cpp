@@ -28,9 +28,10 @@ class PaletteDialog final : public Dialog {
       tooltip(matches[i]->description);
       draw_text({row.min.x + dp(4), row.middle()}, {0, 0.5F}, matches[i]->name, colors().text, Font::label);
       draw_text({row.max.x - dp(4), row.middle()}, {1, 0.5F}, matches[i]->key_text(), colors().faint, Font::small);
-      if (!row.clicked && !(entered && i == chosen_)) continue;
-      finished = true;
-      matches[i]->perform(session);
+      if (row.clicked || (entered && i == chosen_)) {
+        finished = true;
+        matches[i]->perform(session);
+      }
     }
   }
 

@@ -41,7 +41,7 @@ void draw_text(ImVec2 at, ImVec2 anchor, std::string_view text, ImU32 color, Fon
 }
 
 std::string elided(std::string_view text, float width, Font font) {
-  const std::string safe = printable(text);
+  std::string safe = printable(text);
   const float full = text_size(safe, font).x;
   if (full <= width) return safe;
   const auto starts_character = [&](size_t at) { return (safe[at] & 0xC0) != 0x80; };
@@ -52,7 +52,7 @@ std::string elided(std::string_view text, float width, Font font) {
     size_t tail = safe.size() - (kept - head);
     while (head > 0 && !starts_character(head)) --head;
     while (!starts_character(tail)) ++tail;
-    const std::string shorter = safe.substr(0, head) + "…" + safe.substr(tail);
+    std::string shorter = safe.substr(0, head) + "…" + safe.substr(tail);
     if (text_size(shorter, font).x <= width) return shorter;
   }
   return "";
