@@ -117,6 +117,9 @@ Coloring choose_coloring(const DisplaySettings& settings, const Spread& elements
 
   const bool is_signed = range.low < 0 && range.high > 0;
   Coloring coloring{{range.low, range.high}, &choose_colormap(settings, is_signed)};
+  const Kind kind = info(elements.statistics.min.dtype).encoding.kind;
+  coloring.whole_numbers =
+      kind != Kind::floating && settings.summary != Summary::mean && settings.summary != Summary::rms;
   ColorScale& scale = coloring.scale;
   scale.centred = is_signed && coloring.colormap->diverging;
   if (scale.centred && mode != Mode::manual) std::tie(scale.low, scale.high) = std::pair(-reach(range), reach(range));

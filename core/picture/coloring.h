@@ -47,6 +47,7 @@ struct Coloring {
 
   ColorScale scale;
   const Colormap* colormap = nullptr;
+  bool whole_numbers = false;
 };
 
 const Colormap& choose_colormap(const DisplaySettings& settings, bool is_signed);

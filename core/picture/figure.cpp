@@ -120,7 +120,7 @@ class Figure {
     image_.fill(left - 1, top_ - 1, unit_ + 2, height + 2, kFaint);
     for (int y = 0; y < height; ++y)
       image_.fill(left, top_ + y, unit_, 1, coloring.color(value_along_bar(coloring.scale, 1 - (y + 0.5) / height)));
-    for (const Tick& tick : value_ticks(coloring.scale, std::min(10, height / (3 * unit_)))) {
+    for (const Tick& tick : value_ticks(coloring.scale, std::min(10, height / (3 * unit_)), coloring.whole_numbers)) {
       const double y = top_ + (1 - tick.place) * height;
       image_.fill(left + unit_, static_cast<int>(y), unit_ / 3, 1, kFaint);
       const double start = std::min<double>(left + 1.6 * unit_, image_.width() - number_font_.width(tick.label));

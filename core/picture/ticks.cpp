@@ -88,9 +88,9 @@ double value_along_bar(const ColorScale& scale, double place) {
   return std::copysign(std::exp(std::abs(warped) + std::log(scale.log_knee)) - scale.log_knee, warped);
 }
 
-std::vector<Tick> value_ticks(const ColorScale& scale, int most) {
+std::vector<Tick> value_ticks(const ColorScale& scale, int most, bool whole_numbers) {
   most = std::max(most, 2);
-  const double step = round_step(scale.high / most - scale.low / most);
+  const double step = round_step(std::max(scale.high / most - scale.low / most, whole_numbers ? 1.0 : 0.0));
   const double reach = std::max(std::abs(scale.low), std::abs(scale.high));
   const bool resolvable = step > reach * 1e-15 && std::isfinite(step);
   std::vector<double> values;

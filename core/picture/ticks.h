@@ -22,6 +22,6 @@ std::vector<Tick> ruler_ticks(const Plane& plane, bool rows, const AxisCamera& a
 // The value at `place` along a colour bar, from 0 at the low end to 1 at the high end.
 double value_along_bar(const ColorScale& scale, double place);
 // At most `most` round values; `place` is along the bar.
-std::vector<Tick> value_ticks(const ColorScale& scale, int most);
+std::vector<Tick> value_ticks(const ColorScale& scale, int most, bool whole_numbers = false);
 
 }  // namespace tensorloupe

@@ -25,17 +25,21 @@ void FileBrowser::enter(const fs::path& folder) {
   if (!folder_.has_filename()) folder_ = folder_.parent_path();
   entries_.clear();
   entered_ = true;
+  const std::vector<std::string> extensions = writable_extensions();
   std::error_code error;
   for (fs::directory_iterator entry(folder_, error), end; !error && entry != end; entry.increment(error)) {
     std::error_code unreadable;
-    const bool is_folder = entry->is_directory(unreadable);
+    const bool looks_like_tensors = std::ranges::count(extensions, lower_case(entry->path().extension().string())) > 0;
+    const Group group = entry->is_directory(unreadable) ? Group::folder
+                        : looks_like_tensors            ? Group::tensors
+                                                        : Group::other;
     std::string entry_name = entry->path().filename().string();
     if (!entry_name.starts_with('.'))
-      entries_.push_back({std::move(entry_name), is_folder, static_cast<int64_t>(entry->file_size(unreadable))});
+      entries_.push_back({std::move(entry_name), group, static_cast<int64_t>(entry->file_size(unreadable))});
   }
   problem_ = error ? "Cannot list this folder: " + error.message() : "";
   std::ranges::sort(entries_, [](const Entry& a, const Entry& b) {
-    return a.is_folder != b.is_folder ? a.is_folder : natural_less(a.name, b.name);
+    return a.group != b.group ? a.group < b.group : natural_less(a.name, b.name);
   });
 }
 
@@ -61,21 +65,22 @@ bool FileBrowser::draw_list(int lines) {
       const Entry& entry = entries_[i];
       const ListRow row = list_row(i, dp(24), entry.name == name);
       log_item("file " + entry.name);
-      if (row.clicked && !entry.is_folder) name = entry.name;
+      if (row.clicked && !entry.is_folder()) name = entry.name;
       if (ImGui::IsItemHovered() && ImGui::IsMouseDoubleClicked(ImGuiMouseButton_Left)) opened = entry;
-      draw_icon(entry.is_folder ? Icon::folder : Icon::file, {row.min.x + dp(8), row.middle()}, dp(15),
-                entry.is_folder ? colors().accent : colors().faint);
+      draw_icon(entry.is_folder() ? Icon::folder : Icon::file, {row.min.x + dp(8), row.middle()}, dp(15),
+                entry.is_folder() ? colors().accent : colors().faint);
       draw_text({row.min.x + dp(24), row.middle()}, {0, 0.5F},
-                elided(entry.name, row.max.x - row.min.x - dp(100), Font::label), colors().text, Font::label);
-      if (!entry.is_folder && entry.bytes >= 0)
+                elided(entry.name, row.max.x - row.min.x - dp(100), Font::label),
+                entry.group == Group::other ? colors().faint : colors().text, Font::label);
+      if (!entry.is_folder() && entry.bytes >= 0)
         draw_text({row.max.x, row.middle()}, {1, 0.5F}, short_bytes(entry.bytes), colors().faint, Font::small_number);
     }
   }
   ImGui::PopStyleVar();
   ImGui::EndChild();
-  if (opened && opened->is_folder) enter(folder_ / opened->name);
-  if (opened && !opened->is_folder) name = opened->name;
-  return opened && !opened->is_folder;
+  if (opened && opened->is_folder()) enter(folder_ / opened->name);
+  if (opened && !opened->is_folder()) name = opened->name;
+  return opened && !opened->is_folder();
 }
 
 void FileBrowser::draw_name_field() {

@@ -31,9 +31,14 @@ class FileBrowser {
   std::string name;
 
  private:
+  // Other files come last but stay listed, since a file's content decides its format.
+  enum class Group : uint8_t { folder, tensors, other };
+
   struct Entry {
+    bool is_folder() const { return group == Group::folder; }
+
     std::string name;
-    bool is_folder;
+    Group group;
     int64_t bytes;
   };
 

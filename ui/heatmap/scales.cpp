@@ -69,7 +69,8 @@ void draw_color_bar(const Canvas& canvas, const Coloring& coloring, const Statis
                        to_imgui(coloring.color(value_along_bar(coloring.scale, 1 - (line + 0.5) / height))));
   }
   list.AddRect({left - 1, top - 1}, {right + 1, bottom + 1}, c.line);
-  for (const Tick& tick : value_ticks(coloring.scale, std::min(12, static_cast<int>((bottom - top) / dp(44))))) {
+  for (const Tick& tick :
+       value_ticks(coloring.scale, std::min(12, static_cast<int>((bottom - top) / dp(44))), coloring.whole_numbers)) {
     const float y = std::round(std::lerp(bottom, top, static_cast<float>(tick.place)));
     list.AddRectFilled({right + 1, y}, {right + dp(4), y + dp(1)}, c.faint);
     draw_text({right + dp(7), y}, {0, 0.5F}, tick.label, c.faint, Font::small_number);

@@ -69,6 +69,14 @@ TEST(Coloring, SymlogGivesDecadesEqualRoom) {
   EXPECT_NEAR(value_along_bar(scale, scale.fraction(-42, scale.low, scale.high)), -42, 1e-9);
 }
 
+TEST(Coloring, AMaskHasNoFractionsOnItsBar) {
+  const Coloring coloring =
+      choose_coloring({}, Spread::of_elements(tensor_of(Device::cpu, DType::boolean, {0, 1}), 0), {}, 0);
+  const std::vector<Tick> ticks = value_ticks(coloring.scale, 10, coloring.whole_numbers);
+  ASSERT_EQ(ticks.size(), 2);
+  EXPECT_EQ(ticks[0].label + ticks[1].label, "01");
+}
+
 TEST(Colormap, NonFiniteColoursAreFarFromEveryGradient) {
   for (const Colormap& map : all_colormaps()) {
     for (int shade = 0; shade < kGradientShades; ++shade) {
