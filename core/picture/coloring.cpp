@@ -134,6 +134,7 @@ Coloring choose_coloring(const DisplaySettings& settings, const Spread& elements
     scale.room_below = beyond ? kRoom : settings.summary != Summary::rms && whole.low < scale.low ? kRoom / 2 : 0;
   }
   if (settings.symlog) {
+    scale.quiet = 0;  // Small values are what symlog is for.
     // Linear where the bulk of the values is small, however far the range reaches.
     const double typical = std::min(reach(typical_range(elements)), reach({scale.low, scale.high}));
     scale.log_knee = std::max((typical > 0 ? typical : reach(range)) / 100, std::numeric_limits<double>::min());

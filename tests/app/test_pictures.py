@@ -99,3 +99,10 @@ def test_by_default_plain_noise_is_not_saturated(cli):
     array = np.random.default_rng(3).uniform(-1, 1, (1000, 1000))
     picture = render(cli, array, "--bare", "--size", "50x50")
     assert 150 < picture.mean(-1).min() < picture.mean(-1).max() < 235
+
+
+def test_symlog_brings_out_small_values_when_zoomed_out(cli):
+    array = np.random.default_rng(4).normal(size=(1000, 1000))
+    array[:100] /= 10
+    ink = 255 - render(cli, array, "--bare", "--size", "50x50", "--symlog").mean(-1)
+    assert ink[:5].mean() > 0.4 * ink[5:].mean()
