@@ -186,17 +186,15 @@ void export_figure(Session& session, const std::filesystem::path& path, PixelSiz
   const Viewer& viewer = session.viewer;
   const TensorState& state = viewer.tensor().state();
   StillRequest request{viewer.tensor().name() + state.view.text(), {}, viewer.plane(), viewer.display()};
-  request.display.dark_background = false;
+
   if (viewer.hold() != Viewer::Hold::none) request.coloring = viewer.coloring();
-  session.jobs.start(
-      "Exporting",
-      [&jobs = session.jobs, &cache = session.cache, shown = state.shown, request, path, size,
-       bare]() mutable -> Jobs::Sequel {
-        request.tensor = cache.load(shown);
-        (bare ? render_heatmap(request, size, CellSizes::one_per_pixel).image : render_figure(request, size))
-            .save_png(path);
-        return [&jobs, path] { jobs.notify("Exported " + printable(path.string())); };
-      });
+  session.jobs.start("Exporting",
+                     [&jobs = session.jobs, &cache = session.cache, shown = state.shown, request, path, size,
+                      bare]() mutable -> Jobs::Sequel {
+                       request.tensor = cache.load(shown);
+                       save_figure(request, size, bare, path);
+                       return [&jobs, path] { jobs.notify("Exported " + printable(path.string())); };
+                     });
 }
 
 void close_document(Session& session, const std::shared_ptr<Document>& document) {

@@ -16,10 +16,8 @@ void run_render(const Arguments& arguments) {
          in_quotes(file.tensors[chosen.front()].name));
   }
   with_progress("Rendering", [&] {
-    StillRequest request = still_request(narrowed(file, arguments).tensors.front(), arguments, cache);
-    request.display.dark_background = false;
-    (arguments.bare ? render_heatmap(request, size, CellSizes::one_per_pixel).image : render_figure(request, size))
-        .save_png(arguments.output);
+    save_figure(still_request(narrowed(file, arguments).tensors.front(), arguments, cache), size, arguments.bare,
+                arguments.output);
   });
 }
 

@@ -11,6 +11,9 @@ namespace tensorloupe {
 
 using SharedFile = std::shared_ptr<const InputFile>;
 
+// As much as any reader needs to recognize its format.
+std::string first_bytes_of(const InputFile& file);
+
 struct FormatReader {
   bool (*recognizes)(std::string_view first_bytes);
   TensorFile (*read)(const SharedFile& file);

@@ -13,7 +13,7 @@ namespace {
 TensorFile read_part(const std::filesystem::path& folder, const std::string& name, const FormatReader& reader) {
   return in_context(printable(name), [&] {
     const auto file = std::make_shared<const InputFile>(folder / name);
-    if (!reader.recognizes(file->read_text(0, std::min<int64_t>(file->size(), 4096)))) {
+    if (!reader.recognizes(first_bytes_of(*file))) {
       fail("its {} are not in the format that its name says; the download may have failed, or it is a Git LFS pointer",
            counted(file->size(), "byte"));
     }

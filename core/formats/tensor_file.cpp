@@ -50,7 +50,7 @@ TensorFile read_any(const std::filesystem::path& path) {
   std::error_code ignored;
   if (std::filesystem::is_directory(path, ignored)) return read_shard_folder(path);
   const auto file = std::make_shared<const InputFile>(path);
-  const std::string start = file->read_text(0, std::min<int64_t>(file->size(), 4096));
+  const std::string start = first_bytes_of(*file);
   for (const FormatReader* reader : kReaders) {
     if (reader->recognizes(start)) return reader->read(file);
   }
@@ -58,6 +58,8 @@ TensorFile read_any(const std::filesystem::path& path) {
 }
 
 }  // namespace
+
+std::string first_bytes_of(const InputFile& file) { return file.read_text(0, std::min<int64_t>(file.size(), 4096)); }
 
 TensorFile open_tensor_file(const std::filesystem::path& path) {
   return in_context(printable(path.string()), [&] {

@@ -44,7 +44,6 @@ class Camera {
   // `largest_cell` limits zooming in.
   void set_frame(int width, int height, double largest_cell);
   void fit(Fit how = Fit::automatic);
-  Fit fit_mode() const { return fit_mode_; }
   bool is_fitted() const { return fitted_; }
   bool has_square_cells() const { return x_.step == y_.step; }
 

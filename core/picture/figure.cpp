@@ -139,6 +139,11 @@ class Figure {
 
 }  // namespace
 
-Image render_figure(const StillRequest& request, PixelSize size) { return Figure(request, size).draw(); }
+void save_figure(StillRequest request, PixelSize size, bool bare, const std::filesystem::path& path) {
+  request.display.dark_background = false;
+  const Image image =
+      bare ? render_heatmap(request, size, CellSizes::one_per_pixel).image : Figure(request, size).draw();
+  image.save_png(path);
+}
 
 }  // namespace tensorloupe

@@ -43,8 +43,8 @@ StillHeatmap render_heatmap(const StillRequest& request, PixelSize size, CellSiz
 // Reads the tensor once; the colours follow the cells alone.
 Image render_thumbnail(const Tensor& tensor, int side, bool dark_background);
 
-// With a title, rulers and a colour bar.
-Image render_figure(const StillRequest& request, PixelSize size);
+// A PNG in colours for white paper: with a title, rulers and a colour bar, or if `bare` the heatmap alone.
+void save_figure(StillRequest request, PixelSize size, bool bare, const std::filesystem::path& path);
 
 // Coloured half blocks, or plain characters, in at most this many columns and lines.
 std::string render_for_terminal(const StillRequest& request, int columns, int lines, bool color);

@@ -60,7 +60,7 @@ class SaveDialog final : public Form {
     const bool name_is_ours = browser_.name == suggested_name();
     field_label("What");
     if (segmented("What", options, scope_) && name_is_ours) browser_.name = suggested_name();
-    ImGui::SetCursorPosX(ImGui::GetCursorStartPos().x + dp(84));
+    ImGui::SetCursorPosX(ImGui::GetCursorStartPos().x + dp(kLabelColumn));
     label_text(options[scope_].tip, colors().faint, Font::small);
   }
 

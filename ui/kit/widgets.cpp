@@ -9,8 +9,6 @@
 namespace tensorloupe::ui {
 namespace {
 
-constexpr float kLabelColumn = 84;
-
 ImVec2 item_centre() { return (ImGui::GetItemRectMin() + ImGui::GetItemRectMax()) / 2; }
 
 bool colored_button(const char* label, ImVec2 size, ImU32 fill, ImU32 hovered, ImU32 text) {

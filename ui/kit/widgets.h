@@ -46,6 +46,7 @@ bool segmented(const char* name, std::span<const Option> options, int& chosen);
 bool dropdown(const char* name, std::span<const Option> options, int& chosen, std::string_view tip,
               std::string_view key = {}, const std::function<void(int, ImVec2, ImVec2)>& decorate = {});
 
+inline constexpr float kLabelColumn = 84;  // In design pixels.
 // Starts a line with a label, and makes the next item fill the rest.
 void field_label(std::string_view text);
 // A label and a value that a click copies.
