@@ -24,6 +24,7 @@ dependencies:
   - font-ttf-dejavu-sans-mono=2.37
   # Data and compute
   - nlohmann_json=3.12
+  - dlpack=1.3
   - libzip=1.12
   - zlib=1.3
   - libpng=1.6

@@ -31,6 +31,18 @@ DisplaySettings Arguments::display_settings() const {
           row_named(all_summaries(), summary, "summary").summary, RangeRule::parse(range), symlog};
 }
 
+OpenOptions Arguments::open_options() const {
+  OpenOptions options{.config = config,
+                      .input_dims = input_dims,
+                      .output_dims = output_dims,
+                      .stays_flat = flat,
+                      .raw = raw,
+                      .reading = reading.parse(),
+                      .reinterpreted = tensors};
+  if (flat && options.asks_for_layers()) fail("--flat contradicts a config or dims");
+  return options;
+}
+
 SaveOptions Arguments::save_options(Dialect default_dialect) const {
   SaveOptions options{.dialect = dialect.empty() ? default_dialect : dialect == "tcnn" ? Dialect::tcnn : Dialect::ours};
   if (!dtype.empty()) options.dtype = parse_dtype(dtype);
@@ -39,8 +51,8 @@ SaveOptions Arguments::save_options(Dialect default_dialect) const {
 }
 
 Initializer Arguments::chosen_initializer() const {
-  Initializer result = Initializer::named(initializer);
-  if ((low || high) && result.kind->form != FillRule::Form::uniform)
+  Initializer result = initializer_named(initializer);
+  if ((low || high) && result.kind != Init::uniform)
     fail("--low and --high apply only to uniform; {} takes --scale", initializer);
   result.scale = number_option("--scale", scale, result.scale);
   result.low = number_option("--low", low, result.low);
@@ -48,13 +60,13 @@ Initializer Arguments::chosen_initializer() const {
   return result;
 }
 
-Pcg32 Arguments::generator() const {
+uint64_t Arguments::chosen_seed() const {
   uint64_t number = 0;
   const std::string_view text = seed;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
   if (error != std::errc() || end != text.end())
     fail("--seed must be a whole number from 0 to 2^64 - 1, not {}", in_quotes(seed));
-  return Pcg32(number);
+  return number;
 }
 
 }  // namespace tensorloupe::app

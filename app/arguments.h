@@ -17,9 +17,10 @@ struct Arguments {
   // --route, narrowed by --device.
   std::string requested_route() const;
   DisplaySettings display_settings() const;
+  OpenOptions open_options() const;
   SaveOptions save_options(Dialect default_dialect) const;
   Initializer chosen_initializer() const;
-  Pcg32 generator() const;
+  uint64_t chosen_seed() const;
 
   std::vector<std::string> paths;
   std::string path;
@@ -28,6 +29,12 @@ struct Arguments {
   std::string view;
   std::string device = "auto";
   bool json = false;
+
+  std::string config;
+  std::optional<int64_t> input_dims, output_dims;
+  bool flat = false;
+  bool raw = false;
+  ReadingText reading;
 
   std::string route = "auto";
   std::string screenshot;

@@ -5,10 +5,16 @@
 
 namespace tensorloupe::app {
 
-TensorFile open_input(const std::string& path) {
-  TensorFile file = open_tensor_file(path);
-  for (const std::string& note : file.notes) print_message(fmt("{}: {}", printable(path), note));
-  return file;
+TensorFile open_input(const std::string& path, const Arguments& arguments) {
+  try {
+    TensorFile file = open_tensor_file(path, arguments.open_options());
+    if (file.is_untyped)
+      file.notes.emplace_back("a bare buffer does not say what it holds; read as u8. See --as-dtype and --as-shape");
+    for (const std::string& note : file.notes) print_message(fmt("{}: {}", printable(path), note));
+    return file;
+  } catch (const UnknownFormat& error) {
+    fail("{}. For raw data, give --as-dtype and --as-shape", error.what());
+  }
 }
 
 View chosen_view(const Arguments& arguments, const NamedTensor& named) {
@@ -21,7 +27,7 @@ TensorFile narrowed(TensorFile file, const Arguments& arguments) {
   std::vector<NamedTensor> chosen;
   for (const size_t index : choose_tensors(file, arguments.tensors)) {
     const NamedTensor& named = file.tensors[index];
-    chosen.push_back({named.name, apply_view(named.tensor, chosen_view(arguments, named))});
+    chosen.push_back({named.name, apply_view(named.tensor, chosen_view(arguments, named)), named.is_auxiliary});
   }
   file.tensors = std::move(chosen);
   return file;

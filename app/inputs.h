@@ -8,7 +8,7 @@
 namespace tensorloupe::app {
 
 // Prints the file's notes.
-TensorFile open_input(const std::string& path);
+TensorFile open_input(const std::string& path, const Arguments& arguments);
 View chosen_view(const Arguments& arguments, const NamedTensor& named);
 // Only the chosen tensors, each through the view.
 TensorFile narrowed(TensorFile file, const Arguments& arguments);

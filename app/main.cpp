@@ -83,6 +83,30 @@ class CommandLine {
         ->trigger_on_parse();
     app.add_option("--view", arguments_.view, "A NumPy view, such as '[0:64, ::2].T'");
     add_device(app);
+    add_network(app);
+    add_reading(app);
+  }
+
+  void add_network(CLI::App& app) {
+    const std::string group = "tiny-cuda-nn and instant-ngp";
+    app.add_option("--config", arguments_.config, "The JSON config that cuts the parameters into layers")->group(group);
+    app.add_option("--input-dims", arguments_.input_dims, "The inputs of the encoding")->group(group);
+    app.add_option("--output-dims", arguments_.output_dims, "The outputs of the network")->group(group);
+    app.add_flag("--flat", arguments_.flat, "Leave the parameters as one flat tensor")->group(group);
+  }
+
+  void add_reading(CLI::App& app) {
+    const std::string group = "Raw bytes, and reinterpreting the chosen tensors";
+    ReadingText& reading = arguments_.reading;
+    app.add_option("--as-dtype", reading.dtype, "The type that the bytes hold")->group(group);
+    app.add_option("--as-shape", reading.shape, "Such as 64x32; one size may be -1")->group(group);
+    app.add_option("--as-layout", reading.order, "Row- or column-major")
+        ->check(CLI::IsMember({"row", "col"}))
+        ->group(group);
+    app.add_option("--as-pitch", reading.pitch, "Bytes from one row, or column, to the next")->group(group);
+    app.add_option("--as-strides", reading.strides, "In elements, such as 32,1")->group(group);
+    app.add_option("--as-offset", reading.offset, "The byte at which the first element lies")->group(group);
+    app.add_flag("--raw", arguments_.raw, "Read the file as bytes, whatever it looks like")->group(group);
   }
 
   void add_display(CLI::App& app) {
@@ -104,8 +128,8 @@ class CommandLine {
         ->check(CLI::IsMember({"tensorloupe", "tcnn"}));
   }
 
-  void add_initializer(CLI::App& app) {
-    app.add_option("--init", arguments_.initializer, list_names(all_initializers()))->required();
+  void add_initializer(CLI::App& app, const char* further_names) {
+    app.add_option("--init", arguments_.initializer, list_names(all_initializers()) + further_names)->required();
     app.add_option("--seed", arguments_.seed, "Seeds pcg32 (default 1337)");
     app.add_option("--scale", arguments_.scale, "Multiplies every value (default 1)");
     app.add_option("--low", arguments_.low, "The lower bound of uniform (default -1)");
@@ -137,11 +161,11 @@ class CommandLine {
     CLI::App& fresh = add_command("new", "Make a tensor", run_new);
     fresh.add_option("--shape", arguments_.shape, "Such as 64x32, or scalar")->required();
     fresh.add_option("--layout", arguments_.layout, "Row- or column-major")->check(CLI::IsMember({"row", "col"}));
-    add_initializer(fresh);
+    add_initializer(fresh, "");
     add_saving(fresh);
     add_device(fresh);
     CLI::App& init = add_file_command("init", "Re-initialize tensors or views, and save the whole document", run_init);
-    add_initializer(init);
+    add_initializer(init, "; or trainer, for a whole tiny-cuda-nn network");
     add_saving(init);
   }
 

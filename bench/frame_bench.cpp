@@ -47,7 +47,7 @@ void run(std::string_view route, std::string_view shape, std::string_view dtype)
   ui::AppWindow app(route, {});
   Pcg32 generator(1);
   const LazyTensor tensor =
-      new_tensor(parse_dtype(dtype), parse_shape(shape), Order::row_major, Initializer::named("xavier"), generator);
+      new_tensor(parse_dtype(dtype), parse_shape(shape), Order::row_major, initializer_named("xavier"), generator);
   app.session().workspace.add({"new", {{"weight", tensor}}}, {}, "bench");
   draw_until_settled(app);
 

@@ -1,3 +1,4 @@
+find_package(dlpack REQUIRED)
 find_package(Freetype REQUIRED)
 find_package(hwy REQUIRED)
 find_package(libzip REQUIRED)
@@ -5,28 +6,44 @@ find_package(nlohmann_json REQUIRED)
 find_package(PNG REQUIRED)
 find_package(TBB REQUIRED)
 find_package(Threads REQUIRED)
+find_package(ZLIB REQUIRED)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+# tensorloupe::core is what other programs link. Only include/ is installed; the rest is ours to change.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS base/*.cpp compute/*.cpp formats/*.cpp library/*.cpp store/*.cpp tensor/*.cpp)
+file(GLOB_RECURSE public_headers CONFIGURE_DEPENDS include/*.h)
 list(FILTER sources EXCLUDE REGEX "/compute/cuda/")
 add_library(tensorloupe_core STATIC ${sources})
-target_include_directories(tensorloupe_core PUBLIC ${PROJECT_SOURCE_DIR})
+add_library(tensorloupe::core ALIAS tensorloupe_core)
+set_target_properties(tensorloupe_core PROPERTIES EXPORT_NAME core POSITION_INDEPENDENT_CODE ON)
+target_sources(tensorloupe_core PUBLIC FILE_SET HEADERS BASE_DIRS include FILES ${public_headers})
+target_include_directories(tensorloupe_core PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
+target_compile_features(tensorloupe_core PUBLIC cxx_std_20 INTERFACE $<$<BOOL:${TENSORLOUPE_CUDA}>:cuda_std_20>)
+target_compile_options(tensorloupe_core PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>)
+# By their paths: libzip's CMake package needs its command-line tools, and zlib has none.
+get_target_property(zip_library libzip::zip LOCATION)
 target_link_libraries(tensorloupe_core
-  PUBLIC Threads::Threads nlohmann_json::nlohmann_json
-  PRIVATE Freetype::Freetype hwy::hwy libzip::zip PNG::PNG TBB::tbb)
+  PUBLIC Threads::Threads dlpack::dlpack nlohmann_json::nlohmann_json
+  PRIVATE hwy::hwy TBB::tbb $<BUILD_INTERFACE:libzip::zip> $<BUILD_INTERFACE:ZLIB::ZLIB>
+  INTERFACE $<INSTALL_INTERFACE:${zip_library}> $<INSTALL_INTERFACE:${ZLIB_LIBRARIES}>)
 
 if(TENSORLOUPE_CUDA)
   file(GLOB kernels CONFIGURE_DEPENDS compute/cuda/*.cu)
-  target_sources(tensorloupe_core PRIVATE ${kernels} compute/cuda/runtime.cpp)
+  target_sources(tensorloupe_core PRIVATE ${kernels} compute/cuda/allocation.cpp compute/cuda/runtime.cpp)
   target_link_libraries(tensorloupe_core PUBLIC CUDA::cudart_static)
 else()
   target_sources(tensorloupe_core PRIVATE compute/cuda/absent.cpp)
 endif()
 
+# Pictures and documents, which only the app needs.
+file(GLOB sources CONFIGURE_DEPENDS document/*.cpp picture/*.cpp)
+add_library(tensorloupe_viewer STATIC ${sources})
+target_link_libraries(tensorloupe_viewer PUBLIC tensorloupe_core PRIVATE Freetype::Freetype PNG::PNG)
+
 find_font(TENSORLOUPE_LABEL_FONT Ubuntu-R.ttf)
 find_font(TENSORLOUPE_STRONG_FONT Ubuntu-M.ttf)
 find_font(TENSORLOUPE_NUMBER_FONT UbuntuMono-R.ttf)
 find_font(TENSORLOUPE_FALLBACK_FONT DejaVuSans.ttf)
-embed_files(tensorloupe_core
+embed_files(tensorloupe_viewer
   label_font ${TENSORLOUPE_LABEL_FONT}
   strong_font ${TENSORLOUPE_STRONG_FONT}
   number_font ${TENSORLOUPE_NUMBER_FONT}

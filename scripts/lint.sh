@@ -3,7 +3,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-sources() { find app bench core scripts tests ui -type f \( "$@" \) | sort; }
+sources() { find app bench core examples scripts tests ui -type f \( "$@" \) | sort; }
 mapfile -t cpp < <(sources -name '*.cpp' -o -name '*.h' -o -name '*.cu' -o -name '*.cuh')
 mapfile -t shell < <(sources -name '*.sh')
 mapfile -t python < <(sources -name '*.py' -not -path 'tests/*')

@@ -14,7 +14,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-FOLDERS = ("app", "bench", "core", "tests", "ui")
+FOLDERS = ("app", "bench", "core", "examples", "tests", "ui")
+
+
+LIBRARY_USERS = (ROOT / "examples/ripple", ROOT / "tests/package/bridge")
 
 
 def output_of(*command: str) -> str:
@@ -54,8 +57,9 @@ def fingerprint(command: list[str], source: Path) -> str:
 
 def check(source: Path, built: dict[Path, list[str]], passed: Path) -> str:
     """What clang-tidy objects to; empty if nothing."""
-    # Kernels, and the stand-ins for them, borrow the flags of a neighbour that the C++ compiler builds.
-    neighbour = next((path for path in built if path.parent == source.parent), None)
+    # Kernels, their stand-ins and the library's users borrow the flags of a file that the C++ compiler builds.
+    folder = ROOT / "core/library" if source.parent in LIBRARY_USERS else source.parent
+    neighbour = next((path for path in built if path.parent == folder), None)
     if neighbour is None:
         return ""
     compiler, *flags = built.get(source, built[neighbour])

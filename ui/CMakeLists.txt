@@ -10,7 +10,7 @@ else()
 endif()
 add_library(tensorloupe_ui STATIC ${sources})
 target_compile_definitions(tensorloupe_ui PUBLIC IMGUI_DEFINE_MATH_OPERATORS GLFW_INCLUDE_NONE)
-target_link_libraries(tensorloupe_ui PUBLIC tensorloupe_core imgui::imgui PRIVATE glad::glad glfw)
+target_link_libraries(tensorloupe_ui PUBLIC tensorloupe_viewer imgui::imgui PRIVATE glad::glad glfw)
 embed_files(tensorloupe_ui
   heatmap_vertex_shader ${PROJECT_SOURCE_DIR}/shaders/heatmap.vert
   heatmap_fragment_shader ${PROJECT_SOURCE_DIR}/shaders/heatmap.frag)

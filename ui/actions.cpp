@@ -4,8 +4,10 @@
 #include <vector>
 
 #include "core/compute/summarize.h"
+#include "core/formats/tcnn/initialize.h"
 #include "ui/commands.h"
 #include "ui/dialogs/dialogs.h"
+#include "ui/memory_commands.h"
 
 namespace tensorloupe::ui {
 namespace {
@@ -21,6 +23,15 @@ bool has_tensor(const Session& s) { return static_cast<bool>(s.workspace.current
 bool has_elements(const Session& s) { return has_tensor(s) && s.viewer.plane().rows() > 0; }
 bool has_rows(const Session& s) { return has_tensor(s) && s.viewer.axes().row_axis >= 0; }
 bool has_columns(const Session& s) { return has_tensor(s) && s.viewer.axes().column_axis >= 0; }
+int whole_rank(const Session& s) { return has_tensor(s) ? s.workspace.current().state().whole.layout.rank() : 0; }
+bool has_axes(const Session& s) { return whole_rank(s) > 0; }
+bool has_layers(const Session& s) { return has_document(s) && tcnn::has_layers(document(s)->file()); }
+bool can_make_contiguous(const Session& s) {
+  if (!has_tensor(s)) return false;
+  const TensorState& state = s.workspace.current().state();
+  return !state.view.text().empty() || !state.whole.layout.is_dense(Order::row_major) ||
+         state.whole.byte_reach().length() != state.whole.storage->bytes();
+}
 bool has_colors(const Session& s) { return has_tensor(s) && s.viewer.coloring(); }
 bool has_cell(const Session& s) {
   return s.frame.hovered || (s.viewer.selection && s.viewer.selection->is_one_element());
@@ -64,6 +75,11 @@ const std::vector<Action>& table() {
   static const std::vector<Action> actions{
     {"File", "Open…", kCtrl | ImGuiKey_O, "Open a file, or a folder of shards.",
      nullptr, [](Session& s) { s.next_dialog = make_open_dialog(s); }},
+    {"File", "Open raw data…", kCtrl | kShift | ImGuiKey_O, "Read any file as bare elements, with a live preview.",
+     nullptr, [](Session& s) { s.next_dialog = make_open_dialog(s, true); }},
+    {"File", "Cut into layers…", kCtrl | ImGuiKey_L, "Show a tiny-cuda-nn file's layers and grid levels, by its config.",
+     [](const Session& s) { return has_document(s) && document(s)->file().trainer; },
+     [](Session& s) { s.next_dialog = make_layers_dialog(s); }},
     {"File", "New tensor…", kCtrl | ImGuiKey_N, "Make a tensor from a shape and an initializer.",
      nullptr, [](Session& s) { s.next_dialog = make_new_tensor_dialog(); }},
     separated({"File", "Save", kCtrl | ImGuiKey_S, "Write the document's edits to its file.",
@@ -86,6 +102,10 @@ const std::vector<Action>& table() {
      has_elements, [](Session& s) { reinitialize(s); }}),
     {"Edit", "Next seed", kShift | ImGuiKey_R, "Re-initialize with the next seed.",
      has_elements, [](Session& s) { ++s.init.seed; reinitialize(s, RangeAfter::refit_then_hold); }},
+    {"Edit", "Re-initialize network", kCtrl | kShift | ImGuiKey_R,
+     "Give every layer the values that tiny-cuda-nn's Trainer would for this seed.", has_layers, reinitialize_network},
+    {"Edit", "Fill…", kShift | ImGuiKey_Enter, "Set the selection, or else the view, to one value.",
+     has_elements, [](Session& s) { s.next_dialog = make_fill_dialog(s); }},
     {"Edit", "Set value…", ImGuiKey_Enter, "Type a value into the selected cell, or the one under the pointer.",
      has_cell, edit_cell},
     {"Edit", "Copy readout", kCtrl | ImGuiKey_C, "Copy the index, value, bits and offset under the pointer.",
@@ -113,6 +133,24 @@ const std::vector<Action>& table() {
     {"Tensor", "Select shown", kCtrl | ImGuiKey_A, "Select the slice that is shown.", has_elements, select_shown},
     {"Tensor", "Clear selection", ImGuiKey_Escape, "Select nothing.",
      [](const Session& s) { return s.viewer.selection.has_value(); }, [](Session& s) { s.viewer.selection.reset(); }},
+
+    {"Memory", "Resize…", kCtrl | ImGuiKey_R, "Change the shape, keeping the elements that are still inside.",
+     has_axes, [](Session& s) { s.next_dialog = make_resize_dialog(s); }},
+    {"Memory", "Append…", kShift | ImGuiKey_A, "Add values or another tensor to the end of an axis.",
+     has_axes, [](Session& s) { s.next_dialog = make_append_dialog(s); }},
+    {"Memory", "Cast…", kShift | ImGuiKey_T, "Convert the values to another type.",
+     has_tensor, [](Session& s) { s.next_dialog = make_cast_dialog(s); }},
+    {"Memory", "Reinterpret…", kShift | ImGuiKey_I, "Read the same bytes with another type, shape, strides or offset.",
+     has_tensor, [](Session& s) { s.next_dialog = make_reinterpret_dialog(s); }},
+    separated({"Memory", "Change layout…", kShift | ImGuiKey_L, "Store it row- or column-major, with any pitch.",
+     [](const Session& s) { return whole_rank(s) > 1; }, [](Session& s) { s.next_dialog = make_layout_dialog(s); }}),
+    {"Memory", "Make contiguous", kShift | ImGuiKey_C, "Copy the view into row-major memory. The copy becomes the tensor.",
+     can_make_contiguous, make_contiguous},
+    separated({"Memory", "Add an alias", kShift | ImGuiKey_D, "List the selection, or else the view, as a tensor that shares this memory.",
+     has_tensor, alias_target}),
+    {"Memory", "Pack…", kShift | ImGuiKey_P, "Move tensors into one allocation, back to back.",
+     [](const Session& s) { return has_tensor(s) && document(s)->file().tensors.size() > 1; },
+     [](Session& s) { s.next_dialog = make_pack_dialog(s); }},
 
     {"Go", "Go to index…", ImGuiKey_G, "Zoom to an element.",
      has_elements, [](Session& s) { s.next_dialog = make_go_to_dialog(); }},

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/base/text.h"
+#include "core/formats/tcnn/initialize.h"
 #include "core/picture/still.h"
 #include "core/store/edits.h"
 #include "ui/dialogs/dialogs.h"
@@ -75,8 +76,8 @@ void slice_to_selection(Session& session) {
 void reinitialize(Session& session, RangeAfter range, uint64_t gesture) {
   const InitSettings& init = session.init;
   const View target = session.viewer.target();
-  std::string label = std::string(init.initializer.kind->name);
-  if (init.initializer.is_random()) label += fmt(", seed {}", init.seed);
+  std::string label = std::string(info(init.initializer.kind).name);
+  if (is_random(init.initializer.kind)) label += fmt(", seed {}", init.seed);
   if (init.initializer.scale != 1) label += ", scale " + short_real(init.initializer.scale);
   if (!target.text().empty()) label += " in " + target.text();
   const auto change = [&](const LazyTensor& tensor) {
@@ -90,6 +91,23 @@ void reinitialize(Session& session, RangeAfter range, uint64_t gesture) {
   if (viewer.hold() != Viewer::Hold::none) return;
   if (range == RangeAfter::hold) viewer.set_hold(Viewer::Hold::held);
   if (range == RangeAfter::refit_then_hold) viewer.hold_once_refitted(before);
+}
+
+void fill_target(Session& session, std::string_view text) {
+  const View target = session.viewer.target();
+  const Element value = parse_element(session.workspace.current().state().whole.dtype, text);
+  session.workspace.edit([&](const LazyTensor& tensor) { return filled(tensor, target, value); },
+                         fmt("Fill {}with {}", target.text().empty() ? "" : target.text() + " ", to_text(value)));
+  session.viewer.release_range();
+}
+
+void reinitialize_network(Session& session) {
+  const TensorFile& file = session.workspace.current().document->file();
+  const std::vector<TensorEdit> edits = tcnn::trainer_initialization(file, session.init.seed);
+  session.workspace.change(
+      [&](Document& document) { document.edit(edits, fmt("Whole network, Trainer seed {}", session.init.seed)); });
+  session.viewer.release_range();
+  if (const std::string note = tcnn::stale_state_note(file); !note.empty()) session.jobs.notify(note);
 }
 
 void select_shown(Session& session) {

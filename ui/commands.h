@@ -18,6 +18,9 @@ void slice_to_selection(Session& session);
 enum class RangeAfter : uint8_t { refit, hold, refit_then_hold };
 // The selection, or else the view. See Document::edit for `gesture`.
 void reinitialize(Session& session, RangeAfter range = RangeAfter::refit, uint64_t gesture = 0);
+void fill_target(Session& session, std::string_view text);
+// As a new tiny-cuda-nn Trainer with the chosen seed would.
+void reinitialize_network(Session& session);
 void select_shown(Session& session);
 void set_element(Session& session, const Index& index, std::string_view text);
 void step_history(Session& session, size_t steps_done);

@@ -42,7 +42,7 @@ struct Preferences {
 struct InitSettings {
   bool operator==(const InitSettings&) const = default;
 
-  Initializer initializer = Initializer::named("xavier");
+  Initializer initializer = initializer_named("xavier");
   uint64_t seed = 1337;
 };
 

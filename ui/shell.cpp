@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "ui/actions.h"
+#include "ui/dialogs/dialogs.h"
 #include "ui/kit/widgets.h"
 #include "ui/panels/panels.h"
 
@@ -46,6 +47,16 @@ void close_menu_on_escape() {
   const ImVector<ImGuiPopupData>& open = ImGui::GetCurrentContext()->OpenPopupStack;
   if (open.empty() || !ImGui::IsKeyPressed(ImGuiKey_Escape, false)) return;
   if (open.back().Window != ImGui::GetTopMostPopupModal()) ImGui::ClosePopupToLevel(open.Size - 1, true);
+}
+
+void ask_about_bytes(Session& session) {
+  const std::optional<Workspace::Question> question = session.workspace.take_question();
+  const TensorHandle& current = session.workspace.current();
+  if (question && !question->path.empty()) {
+    session.jobs.attempt([&] { session.next_dialog = make_raw_dialog(session, question->path, question->reason); });
+  } else if (question && current && current.document->file().is_untyped) {
+    session.next_dialog = make_reinterpret_dialog(session);
+  }
 }
 
 void section_header(const char* title, bool& open) {
@@ -154,6 +165,8 @@ void Shell::draw_inspector(Session& session) {
 }
 
 void Shell::draw_dialog(Session& session) {
+  closed_dialog_.reset();
+  if (!dialog_ && !session.next_dialog) ask_about_bytes(session);
   if (!dialog_ && session.next_dialog) {
     dialog_ = std::move(session.next_dialog);
     ImGui::OpenPopup("dialog");
@@ -178,7 +191,7 @@ void Shell::draw_dialog(Session& session) {
     ImGui::EndPopup();
   }
   if (!open || dialog_->finished) {
-    dialog_.reset();
+    closed_dialog_ = std::move(dialog_);
     session.frame.busy = true;  // What it did shows from the next frame on.
   }
 }

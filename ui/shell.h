@@ -29,6 +29,7 @@ class Shell {
   std::unique_ptr<Panel> tree_, toolbar_, heatmap_, welcome_;
   std::vector<Section> sections_;
   std::unique_ptr<Dialog> dialog_;
+  std::unique_ptr<Dialog> closed_dialog_;  // Until the frame that it last drew, textures and all, has been rendered.
   bool narrow_ = false;
   float tree_width_ = 280;
   float inspector_width_ = 296;

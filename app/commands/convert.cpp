@@ -5,7 +5,7 @@
 namespace tensorloupe::app {
 
 void run_convert(const Arguments& arguments) {
-  save_output(narrowed(open_input(arguments.path), arguments), arguments, Dialect::ours);
+  save_output(narrowed(open_input(arguments.path, arguments), arguments), arguments, Dialect::ours);
 }
 
 }  // namespace tensorloupe::app

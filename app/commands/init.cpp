@@ -1,21 +1,48 @@
 #include "app/commands/commands.h"
 
+#include "app/console.h"
 #include "app/inputs.h"
 #include "core/base/text.h"
+#include "core/formats/tcnn/initialize.h"
 #include "core/store/edits.h"
 
 namespace tensorloupe::app {
 
-void run_init(const Arguments& arguments) {
-  const Initializer initializer = arguments.chosen_initializer();
-  Pcg32 generator = arguments.generator();
+namespace {
 
-  TensorFile file = open_input(arguments.path);
-  for (const size_t index : choose_tensors(file, arguments.tensors)) {
-    NamedTensor& named = file.tensors[index];
+std::vector<TensorEdit> trainer_edits(const TensorFile& file, const Arguments& arguments) {
+  if (!arguments.tensors.empty() || !arguments.view.empty() || arguments.scale || arguments.low || arguments.high)
+    fail("--init trainer sets the whole network, and takes only --seed");
+  std::vector<TensorEdit> edits = tcnn::trainer_initialization(file, arguments.chosen_seed());
+  if (const std::string note = tcnn::stale_state_note(file); !note.empty()) print_message(note);
+  return edits;
+}
+
+std::vector<TensorEdit> initializer_edits(const TensorFile& file, const Arguments& arguments) {
+  const Initializer initializer = arguments.chosen_initializer();
+  Pcg32 generator(arguments.chosen_seed());
+  std::vector<TensorEdit> edits;
+  for (const size_t index : choose_main_tensors(file, arguments.tensors)) {
+    const NamedTensor& named = file.tensors[index];
     const View view = chosen_view(arguments, named);
-    named.tensor = in_context("tensor " + in_quotes(named.name),
-                              [&] { return reinitialized(named.tensor, view, initializer, generator); });
+    const FillRule rule = in_context("tensor " + in_quotes(named.name), [&] {
+      return plan_fill(initializer, named.tensor.dtype, view.shape(), generator);
+    });
+    edits.push_back({index, [view, rule](const LazyTensor& tensor) { return filled(tensor, view, rule); }});
+  }
+  return edits;
+}
+
+}  // namespace
+
+void run_init(const Arguments& arguments) {
+  TensorFile file = open_input(arguments.path, arguments);
+  const StorageVersions versions =
+      run_edits(file.tensors, arguments.initializer == "trainer" ? trainer_edits(file, arguments)
+                                                                 : initializer_edits(file, arguments));
+  for (NamedTensor& named : file.tensors) {
+    if (const auto edited = versions.find(named.tensor.storage); edited != versions.end())
+      named.tensor.storage = edited->second;
   }
   save_output(file, arguments, Dialect::same_as_source);
 }

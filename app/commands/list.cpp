@@ -10,7 +10,7 @@ void print_listing(const TensorFile& file) {
   std::vector<std::vector<std::string>> rows{{"name", "type", "shape", "size"}};
   int64_t elements = 0;
   int64_t bytes = 0;
-  for (const auto& [name, tensor] : file.tensors) {
+  for (const auto& [name, tensor, is_auxiliary] : file.tensors) {
     rows.push_back({printable(name), std::string(info(tensor.dtype).name), shape_text(tensor.layout.shape),
                     short_bytes(tensor.file_bytes())});
     elements += tensor.layout.count();
@@ -24,17 +24,18 @@ void print_listing(const TensorFile& file) {
 void run_list(const Arguments& arguments) {
   if (arguments.device != "auto")
     arguments.chosen_device();  // Listing needs none, but a missing one is still an error.
-  const TensorFile file = narrowed(open_input(arguments.path), arguments);
+  const TensorFile file = narrowed(open_input(arguments.path, arguments), arguments);
   if (!arguments.json) {
     print_listing(file);
     return;
   }
   Json tensors = Json::array();
-  for (const auto& [name, tensor] : file.tensors) {
+  for (const auto& [name, tensor, is_auxiliary] : file.tensors) {
     tensors.push_back({{"name", name},
                        {"dtype", info(tensor.dtype).name},
                        {"shape", tensor.layout.shape},
                        {"strides", tensor.layout.strides},
+
                        {"bytes", tensor.file_bytes()}});
   }
   print(dump_json({{"format", file.format}, {"metadata", file.metadata}, {"tensors", tensors}}) + "\n");

@@ -8,8 +8,8 @@ namespace tensorloupe::app {
 void run_render(const Arguments& arguments) {
   const PixelSize size = arguments.size.empty() ? PixelSize{1280, 960} : PixelSize::parse(arguments.size);
   TensorCache cache = single_pass_cache(arguments);
-  const TensorFile file = open_input(arguments.path);
-  const std::vector<size_t> chosen = choose_tensors(file, arguments.tensors);
+  const TensorFile file = open_input(arguments.path, arguments);
+  const std::vector<size_t> chosen = choose_main_tensors(file, arguments.tensors);
   if (chosen.empty()) fail("{} has no tensors", arguments.path);
   if (chosen.size() > 1) {
     fail("{}: a picture shows one tensor, not {}; choose one with --tensor, such as {}", arguments.path, chosen.size(),

@@ -24,7 +24,7 @@ void print_heatmaps(const TensorFile& file, const Arguments& arguments) {
 }
 
 void run_show(const Arguments& arguments) {
-  const TensorFile file = narrowed(open_input(arguments.path), arguments);
+  const TensorFile file = narrowed(open_input(arguments.path, arguments), arguments);
   if (file.tensors.empty()) fail("{} has no tensors", arguments.path);
   print_heatmaps(file, arguments);
 }

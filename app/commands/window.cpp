@@ -44,7 +44,7 @@ class Pacer {
 
 void open_arguments(ui::Session& session, const Arguments& arguments) {
   for (const std::string& path : arguments.paths) {
-    session.workspace.open(path, [&session, &arguments] {
+    session.workspace.open(path, arguments.open_options(), [&session, &arguments] {
       TensorHandle tensor = session.workspace.current();
       if (!arguments.tensors.empty()) tensor.index = choose_tensors(tensor.document->file(), arguments.tensors).front();
       if (!tensor) return;
@@ -65,7 +65,10 @@ void save_screenshot(ui::AppWindow& app, const std::string& path) {
 
 void run_loop(ui::AppWindow& app, const std::string& screenshot) {
   ui::Session& session = app.session();
-  if (!screenshot.empty()) ui::Window::ignore_mouse();
+  if (!screenshot.empty()) {
+    ui::Window::ignore_mouse();
+    session.workspace.ask_no_questions();
+  }
   Pacer pacer;
   while (!session.quitting) {
     pacer.wait(session.frame);
@@ -89,7 +92,7 @@ void fall_back_to_terminal(const ui::NoDisplay& reason, const Arguments& argumen
   for_terminal.chosen_device();
   print_message(fmt("{}, so here it is in the terminal", reason.what()));
   for (const std::string& path : arguments.paths) {
-    TensorFile file = open_input(path);
+    TensorFile file = open_input(path, arguments);
     print_listing(file);
     print("\n");
     print_heatmaps(narrowed(std::move(file), arguments), for_terminal);

@@ -30,10 +30,23 @@ class FileDescriptor {
 using FileStamp = std::array<int64_t, 4>;
 FileStamp stamp_of(const std::filesystem::path& path);
 
+// Unnamed, so that it is gone once nothing has it open.
+class TemporaryFile {
+ public:
+  TemporaryFile();
+  void append(std::span<const std::byte> bytes);
+
+ private:
+  friend class InputFile;
+  FileDescriptor descriptor_;
+};
+
 // Positional reads, from any thread. Not mapped, because a mapped file that is truncated raises SIGBUS.
 class InputFile {
  public:
   explicit InputFile(std::filesystem::path path);
+  // Stands for the file at `path`, such as a compressed one, but reads `contents`.
+  InputFile(std::filesystem::path path, const TemporaryFile& contents);
 
   const std::filesystem::path& path() const { return path_; }
   int64_t size() const { return size_; }
@@ -41,14 +54,20 @@ class InputFile {
   // Fails if the range leaves the file, or the file was written to since it was opened.
   void read(int64_t offset, std::span<std::byte> out) const;
   std::string read_text(int64_t offset, int64_t length) const;
+  void check_range(int64_t offset, int64_t length) const;
+  // Empty if offsets here are not those of the file at path().
+  std::optional<int64_t> offset_on_disk(int64_t offset) const {
+    return stands_in_ ? std::nullopt : std::optional(offset);
+  }
 
  private:
-  void check_range(int64_t offset, int64_t length) const;
+  void take_stock();
 
   std::filesystem::path path_;
   FileDescriptor descriptor_;
   int64_t size_ = 0;
   int64_t modified_ns_ = 0;
+  bool stands_in_ = false;
 };
 
 // Replaces its destination in one step on commit(). Until then, even a kill leaves the old file whole.

@@ -59,7 +59,31 @@ FileStamp stamp_of(const std::filesystem::path& path) {
           modified_ns(status)};
 }
 
+TemporaryFile::TemporaryFile() {
+  const std::string folder = environment_variable("TMPDIR");
+  std::string name = (folder.empty() ? "/tmp" : folder) + "/tensorloupe-XXXXXX";
+  descriptor_.reset(mkostemp(name.data(), O_CLOEXEC));
+  if (descriptor_.get() < 0 || unlink(name.c_str()) != 0) fail_with_errno("make a temporary file; check TMPDIR");
+}
+
+void TemporaryFile::append(std::span<const std::byte> bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = write(descriptor_.get(), bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) fail_with_errno("write a temporary file; check TMPDIR");
+    bytes = bytes.subspan(std::max<ssize_t>(written, 0));
+  }
+}
+
 InputFile::InputFile(std::filesystem::path path) : path_(std::move(path)), descriptor_(open_for_reading(path_)) {
+  take_stock();
+}
+
+InputFile::InputFile(std::filesystem::path path, const TemporaryFile& contents)
+    : path_(std::move(path)), descriptor_(fcntl(contents.descriptor_.get(), F_DUPFD_CLOEXEC, 0)), stands_in_(true) {
+  take_stock();
+}
+
+void InputFile::take_stock() {
   if (descriptor_.get() < 0) fail_with_errno("open");
   const struct stat status = status_of(descriptor_);
   if (!S_ISREG(status.st_mode)) fail("not a regular file");

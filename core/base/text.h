@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/base/error.h"
+#include "tensorloupe/error.h"
 
 namespace tensorloupe {
 
@@ -24,14 +24,17 @@ template <class... Arguments>
   throw Error(fmt(pattern, arguments...));
 }
 
-// Runs `work`, putting `context` before the message of any Error.
-template <class Work>
+// Runs `work`, putting `context` before the message of any Error. OutOfMemory and `Kept` keep their types.
+template <class Kept = void, class Work>
 decltype(auto) in_context(std::string_view context, Work&& work) {
   try {
     return work();
   } catch (const OutOfMemory& error) {
     throw OutOfMemory(fmt("{}: {}", context, error.what()));
   } catch (const Error& error) {
+    if constexpr (!std::is_void_v<Kept>) {
+      if (dynamic_cast<const Kept*>(&error) != nullptr) throw Kept(fmt("{}: {}", context, error.what()));
+    }
     fail("{}: {}", context, error.what());
   }
 }

@@ -6,6 +6,12 @@ namespace tensorloupe {
 
 const Backend& backend_for(Device device) { return device == Device::cuda ? cuda_backend() : cpu_backend(); }
 
+void wait_for_stream(const Storage& storage) {
+  if (storage.stream) backend_for(storage.device).wait_for(*storage.stream);
+}
+
+Device best_device() { return choose_device("auto"); }
+
 Device choose_device(std::string_view request) {
   if (request == "cpu") return Device::cpu;
   if (request != "auto" && request != "cuda")

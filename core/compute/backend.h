@@ -2,21 +2,34 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 
 #include "core/compute/color_scale.h"
-#include "core/tensor/tensor.h"
+#include "core/tensor/dtype.h"
+#include "core/tensor/layout.h"
+#include "tensorloupe/tensor.h"
 
 namespace tensorloupe {
 
 struct Binning;
+struct Caster;
 struct FillRule;
 struct Reduction;
 struct Search;
 struct Statistics;
 struct Walk;
+
+// `count` lines of `bytes` each, which begin `pitch` bytes apart.
+struct Lines {
+  std::byte* data;
+  int64_t bytes;
+  int64_t count;
+  int64_t pitch;
+};
 
 // The operations that each device provides. Call them through the free functions beside this file, which check
 // arguments and handle empty tensors. All may be called from any thread, and have finished when they return.
@@ -26,6 +39,19 @@ class Backend {
 
   virtual int64_t memory_bytes() const = 0;
   virtual Storage allocate(int64_t bytes) const = 0;
+  // For memory that the library's callers use on streams of their own: freeing it waits for the whole device.
+  virtual Storage allocate_for_caller(int64_t bytes) const { return allocate(bytes); }
+  virtual std::function<Storage(int64_t)> make_arena(CudaStream /*stream*/) const {
+    return [this](int64_t bytes) { return allocate(bytes); };
+  }
+  // How much freed memory allocate() may keep for reuse.
+  virtual void keep_freed_memory(int64_t /*bytes*/) const {}
+  virtual void wait_for(CudaStream /*stream*/) const {}
+
+  // With a stream, the GPU only queues it.
+  virtual void set_bytes(const Lines& lines, uint8_t value, std::optional<CudaStream> stream) const = 0;
+  // Returns how many elements did not come near.
+  virtual int64_t cast_elements(const Caster& caster, int64_t count) const = 0;
   // Between this device and the host, or within this device.
   virtual void copy_bytes(std::byte* to, const std::byte* from, int64_t bytes) const = 0;
   // Steps `first` to `first + count` of both walks.
@@ -39,17 +65,20 @@ class Backend {
   virtual void histogram(const Tensor& tensor, const Binning& binning, std::span<int64_t> slots) const = 0;
   // The element count, if nothing matches.
   virtual int64_t distance_to_match(const Tensor& tensor, const Search& search) const = 0;
-  virtual void summarize(const Tensor& tensor, const Reduction& reduction, double* cells) const = 0;
+  virtual void summarize(const Tensor& tensor, const Reduction& reduction) const = 0;
   // `cells` come from summarize; `shades` is on the host.
   virtual void shade(const Tensor& cells, const ColorScale& scale, std::span<Shade> shades) const = 0;
 };
 
 // Fails if the device is not there.
 const Backend& backend_for(Device device);
+// Before touching memory that a caller of the library may have ordered on a stream.
+void wait_for_stream(const Storage& storage);
 
 struct CudaStatus {
   bool available = false;
   std::string detail;  // The GPU's name, or why there is none.
+  int index = 0;       // The one GPU in use: whichever was current when CUDA was first needed.
 };
 
 // The first call starts CUDA.

@@ -3,8 +3,8 @@
 #include <cmath>
 #include <cstdint>
 
-#include "core/compute/pcg32.h"
 #include "core/tensor/encoding.h"
+#include "tensorloupe/pcg32.h"
 
 // The value that an initializer gives each element. Only correctly rounded operations are used (no library logarithm
 // or cosine), so that every back end produces the same bits.
@@ -37,10 +37,12 @@ TL_PORTABLE float standard_normal(uint32_t radius_draw, uint32_t angle_draw) {
 }
 
 struct FillRule {
-  enum class Form : uint8_t { uniform, symmetric, normal, constant, diagonal, arange };
+  // `grid` is uniform as tiny-cuda-nn's GPU kernel does it: fused, and from every fourth draw.
+  enum class Form : uint8_t { uniform, grid, symmetric, normal, constant, diagonal, arange };
 
   TL_PORTABLE int draws_per_element() const {
     if (form == Form::normal) return 2;
+    if (form == Form::grid) return 4;
     return form == Form::uniform || form == Form::symmetric ? 1 : 0;
   }
 
@@ -52,7 +54,9 @@ struct FillRule {
       value = standard_normal(first, generator.peek()) * gain;
     } else {
       const float u = unit_interval(generator.peek());
-      value = form == Form::uniform ? low + u * gain : u * 2 * gain - gain;
+      value = form == Form::symmetric ? u * 2 * gain - gain
+              : form == Form::uniform ? low + u * gain
+                                      : fmaf(u, gain, low);
     }
     return type.kind == Kind::floating && type.bits == 32 ? reinterpret_bits<uint32_t>(value) : encode(type, value);
   }

@@ -5,6 +5,7 @@
 
 #include "core/base/names.h"
 #include "core/compute/backend.h"
+#include "core/compute/memory.h"
 
 namespace tensorloupe {
 namespace {
@@ -13,21 +14,23 @@ using enum FillRule::Form;
 
 // The gains are computed in f32, in this order, to match tiny-cuda-nn to the bit.
 constexpr auto kInitializers = std::to_array<InitializerInfo>({
-    {"uniform", "uniform from low to high, times scale", uniform, nullptr},
-    {"xavier", "uniform within ± scale · √(6 / (fan-in + fan-out))", symmetric,
+    {Init::uniform, "uniform", "uniform from low to high, times scale", uniform, nullptr},
+    {Init::xavier, "xavier", "uniform within ± scale · √(6 / (fan-in + fan-out))", symmetric,
      [](float in, float out) { return std::sqrt(6 / (in + out)); }},
-    {"fa_forward", "uniform within ± scale · √(1 / fan-in)", symmetric,
+    {Init::fa_forward, "fa_forward", "uniform within ± scale · √(1 / fan-in)", symmetric,
      [](float in, float) { return std::sqrt(1 / in); }},
-    {"fa_backward", "uniform within ± scale · √(1 / fan-out)", symmetric,
+    {Init::fa_backward, "fa_backward", "uniform within ± scale · √(1 / fan-out)", symmetric,
      [](float, float out) { return std::sqrt(1 / out); }},
-    {"siren", "uniform within ± scale · √(6 / fan-in)", symmetric, [](float in, float) { return std::sqrt(6 / in); }},
-    {"siren_first", "uniform within ± scale · 30 / fan-in", symmetric, [](float in, float) { return 30 / in; }},
-    {"normal", "normal, with deviation scale", normal, nullptr},
-    {"kaiming", "normal, with deviation scale · √(2 / fan-in)", normal,
+    {Init::siren, "siren", "uniform within ± scale · √(6 / fan-in)", symmetric,
+     [](float in, float) { return std::sqrt(6 / in); }},
+    {Init::siren_first, "siren_first", "uniform within ± scale · 30 / fan-in", symmetric,
+     [](float in, float) { return 30 / in; }},
+    {Init::normal, "normal", "normal, with deviation scale", normal, nullptr},
+    {Init::kaiming, "kaiming", "normal, with deviation scale · √(2 / fan-in)", normal,
      [](float in, float) { return std::sqrt(2 / in); }},
-    {"constant", "scale in every element", constant, nullptr},
-    {"diagonal", "scale on the diagonal, 0 elsewhere", diagonal, nullptr},
-    {"arange", "0, 1, 2… in index order, times scale", arange, nullptr},
+    {Init::constant, "constant", "scale in every element", constant, nullptr},
+    {Init::diagonal, "diagonal", "scale on the diagonal, 0 elsewhere", diagonal, nullptr},
+    {Init::arange, "arange", "0, 1, 2… in index order, times scale", arange, nullptr},
 });
 
 // Rows are outputs and columns inputs; further axes are a receptive field. A vector is one row.
@@ -44,21 +47,25 @@ float shape_gain(const InitializerInfo& kind, const Shape& shape) {
 
 std::span<const InitializerInfo> all_initializers() { return kInitializers; }
 
-Initializer Initializer::named(std::string_view name) { return {&row_named(kInitializers, name, "initializer")}; }
+const InitializerInfo& info(Init kind) { return *std::ranges::find(kInitializers, kind, &InitializerInfo::kind); }
 
-bool Initializer::is_random() const { return kind->form == uniform || kind->form == symmetric || kind->form == normal; }
+Initializer initializer_named(std::string_view name) { return {row_named(kInitializers, name, "initializer").kind}; }
+
+bool is_random(Init kind) {
+  return info(kind).form == uniform || info(kind).form == symmetric || info(kind).form == normal;
+}
 
 FillRule plan_fill(const Initializer& initializer, DType dtype, const Shape& shape, Pcg32& generator) {
-  FillRule rule{initializer.kind->form, info(dtype).encoding, generator};
+  FillRule rule{info(initializer.kind).form, info(dtype).encoding, generator};
   rule.constant = initializer.scale;
-  rule.gain = static_cast<float>(initializer.scale) * shape_gain(*initializer.kind, shape);
+  rule.gain = static_cast<float>(initializer.scale) * shape_gain(info(initializer.kind), shape);
   if (rule.form == uniform) {
     if (initializer.low > initializer.high) fail("low ({}) is above high ({})", initializer.low, initializer.high);
     rule.low = static_cast<float>(initializer.low * initializer.scale);
     rule.gain = static_cast<float>(initializer.high * initializer.scale) - rule.low;
   }
-  if (initializer.is_random() && !std::isfinite(2 * rule.gain)) {
-    fail("{} draws in f32, and this scale or range is beyond it", initializer.kind->name);
+  if (is_random(initializer.kind) && !std::isfinite(2 * rule.gain)) {
+    fail("{} draws in f32, and this scale or range is beyond it", info(initializer.kind).name);
   }
   if (rule.form == arange && !std::isfinite(rule.constant)) fail("arange needs a finite scale");
   if (rule.form == diagonal) {
@@ -70,7 +77,16 @@ FillRule plan_fill(const Initializer& initializer, DType dtype, const Shape& sha
 }
 
 void fill(const Tensor& tensor, const FillRule& rule) {
+  check_writable(tensor);
+  wait_for_stream(tensor.storage);
   if (tensor.layout.count() > 0) backend_for(tensor.device()).fill(tensor, rule);
+}
+
+void initialize(const Tensor& tensor, const Initializer& initializer, Pcg32& generator) {
+  check_tensor(tensor);
+  Pcg32 advanced = generator;
+  fill(tensor, plan_fill(initializer, tensor.dtype, tensor.layout.shape, advanced));
+  generator = advanced;
 }
 
 }  // namespace tensorloupe

@@ -5,12 +5,15 @@
 #include <string_view>
 
 #include "core/compute/fill_rule.h"
-#include "core/compute/pcg32.h"
-#include "core/tensor/tensor.h"
+#include "core/tensor/dtype.h"
+#include "core/tensor/layout.h"
+#include "tensorloupe/initializer.h"
+#include "tensorloupe/tensor.h"
 
 namespace tensorloupe {
 
 struct InitializerInfo {
+  Init kind;
   std::string_view name;
   std::string_view formula;
   FillRule::Form form;
@@ -19,16 +22,9 @@ struct InitializerInfo {
 
 std::span<const InitializerInfo> all_initializers();
 
-struct Initializer {
-  static Initializer named(std::string_view name);
-  bool is_random() const;
-  bool operator==(const Initializer&) const = default;
-
-  const InitializerInfo* kind = nullptr;
-  double scale = 1;
-  double low = -1;  // Only uniform has bounds.
-  double high = 1;
-};
+const InitializerInfo& info(Init kind);
+Initializer initializer_named(std::string_view name);
+bool is_random(Init kind);
 
 // Checks that the initializer suits the tensor, and moves `generator` past the draws that it will take.
 FillRule plan_fill(const Initializer& initializer, DType dtype, const Shape& shape, Pcg32& generator);

@@ -5,6 +5,7 @@
 #include "core/base/text.h"
 #include "core/compute/backend.h"
 #include "core/compute/walk.h"
+#include "core/tensor/casting.h"
 
 namespace tensorloupe {
 namespace {
@@ -14,7 +15,69 @@ int64_t checked_offset(const Layout& layout, const Index& index) {
   return layout.offset_of(index);
 }
 
+bool is_arranged_as(const Layout& layout, const Layout& dense) {
+  return layout.permuted(dense.axes_in_memory_order()).is_dense(Order::row_major);
+}
+
+std::byte* first_element(const Tensor& tensor) {
+  return tensor.storage.data() + tensor.layout.offset * element_size(tensor.dtype);
+}
+
+// The same elements, in `layout` on the same device. Copies only if it must.
+Tensor arranged_as(const Tensor& tensor, const Layout& layout) {
+  if (is_arranged_as(tensor.layout, layout)) return tensor;
+  Tensor copy = allocate_tensor(tensor.device(), tensor.dtype, layout.shape).with_layout(layout);
+  copy_elements(tensor, copy);
+  return copy;
+}
+
+// Calls write(target) with a target in `layout`, which is `to` itself or is then copied to it.
+template <class Write>
+void write_arranged(const Tensor& to, const Layout& layout, Write write) {
+  if (is_arranged_as(to.layout, layout)) {
+    write(to);
+    return;
+  }
+  const Tensor staged = allocate_tensor(to.device(), to.dtype, layout.shape).with_layout(layout);
+  write(staged);
+  copy_elements(staged, to);
+}
+
+void copy_across_devices(const Tensor& from, const Tensor& to) {
+  // The GPU does the rearranging.
+  const Layout dense = dense_like(from.device() == Device::cpu ? from.layout : to.layout);
+  const Tensor source = arranged_as(from, dense);
+  write_arranged(to, dense, [&](const Tensor& target) {
+    cuda_backend().copy_bytes(first_element(target), first_element(source), dense.count() * element_size(to.dtype));
+  });
+}
+
 }  // namespace
+
+void check_tensor(const Tensor& tensor) {
+  const int size = element_size(tensor.dtype);
+  const Reach bytes = reach_of(tensor.layout).times(size);
+  if (bytes.length() == 0) return;
+  if (tensor.storage.data() == nullptr) fail("a tensor of shape {} has no memory", shape_text(tensor.layout.shape));
+  if (bytes.first < 0 || bytes.end > tensor.storage.bytes)
+    fail("the layout reaches from byte {} to {} of a storage of {}", bytes.first, bytes.end, tensor.storage.bytes);
+  if (reinterpret_cast<uintptr_t>(tensor.storage.data()) % size != 0)
+    fail("the memory is not aligned to {} bytes, as {} needs", size, info(tensor.dtype).name);
+}
+
+bool share_memory(const Tensor& a, const Tensor& b) {
+  const auto addresses = [](const Tensor& tensor) {
+    const Reach bytes = reach_of(tensor.layout).times(element_size(tensor.dtype));
+    const auto start = reinterpret_cast<intptr_t>(tensor.storage.data());
+    return Reach{start + bytes.first, start + bytes.end};
+  };
+  return addresses(a).meets(addresses(b));
+}
+
+void check_writable(const Tensor& tensor) {
+  if (tensor.storage.read_only) fail("the tensor is read-only");
+  check_no_self_overlap(tensor.layout);
+}
 
 Tensor allocate_tensor(Device device, DType dtype, const Shape& shape, Order order) {
   return {backend_for(device).allocate(element_count(shape) * element_size(dtype)), dtype, Layout::dense(shape, order)};
@@ -42,6 +105,75 @@ Tensor dense_copy(const Tensor& tensor, Order order) {
   Tensor copy = allocate_tensor(tensor.device(), tensor.dtype, tensor.layout.shape, order);
   copy_elements(tensor, copy);
   return copy;
+}
+
+int64_t cast_elements(const Tensor& from, const Tensor& to) {
+  check_castable(from.dtype, to.dtype);
+  if (from.dtype == to.dtype || to.layout.count() == 0) {
+    if (from.dtype == to.dtype) copy_elements(from, to);
+    return 0;
+  }
+  const Layout dense = dense_like(to.layout);
+  const Tensor source = arranged_as(from, dense);
+  int64_t misfits = 0;
+  write_arranged(to, dense, [&](const Tensor& target) {
+    misfits = backend_for(to.device())
+                  .cast_elements({info(from.dtype).encoding, info(to.dtype).encoding,
+                                  reinterpret_cast<const uint8_t*>(first_element(source)),
+                                  reinterpret_cast<uint8_t*>(first_element(target))},
+                                 dense.count());
+  });
+  return misfits;
+}
+
+void copy_tensor(const Tensor& from, const Tensor& to) {
+  check_tensor(from);
+  check_tensor(to);
+  check_writable(to);
+  check_castable(from.dtype, to.dtype);
+  if (from.layout.shape != to.layout.shape)
+    fail("cannot copy shape {} to {}", shape_text(from.layout.shape), shape_text(to.layout.shape));
+  if (to.layout.count() == 0) return;
+  wait_for_stream(from.storage);
+  wait_for_stream(to.storage);
+  if (from.device() != to.device() && from.dtype == to.dtype) {
+    copy_across_devices(from, to);
+  } else if (from.device() != to.device()) {
+    const Tensor moved = allocate_tensor(to.device(), from.dtype, from.layout.shape).with_layout(dense_like(to.layout));
+    copy_across_devices(from, moved);
+    cast_elements(moved, to);
+  } else {
+    cast_elements(share_memory(from, to) ? dense_copy(from, from.layout.nearest_order()) : from, to);
+  }
+}
+
+void fill_with(const Tensor& tensor, std::span<const std::byte> value) {
+  check_writable(tensor);
+  if (tensor.layout.count() == 0) return;
+  wait_for_stream(tensor.storage);
+  const Backend& backend = backend_for(tensor.device());
+  const Storage one = backend.allocate(std::ssize(value));
+  backend.copy_bytes(one.data(), value.data(), one.bytes);
+  Layout repeated{tensor.layout.shape, std::vector<int64_t>(tensor.layout.rank()), 0};
+  if (one.bytes > element_size(tensor.dtype)) repeated.strides.back() = 1;
+  copy_elements({one, tensor.dtype, repeated}, tensor);
+}
+
+void fill_with(const Tensor& tensor, Element value) {
+  std::array<std::byte, 8> bytes{};
+  cast(value, tensor.dtype).store(bytes.data());
+  fill_with(tensor, std::span(bytes).first(element_size(tensor.dtype)));
+}
+
+void zero(const Storage& storage) {
+  wait_for_stream(storage);
+  if (storage.bytes > 0)
+    backend_for(storage.device).set_bytes({storage.data(), storage.bytes, 1, storage.bytes}, 0, std::nullopt);
+}
+
+void copy_common_corner(const Tensor& from, const Tensor& to) {
+  copy_tensor(from.with_layout(common_corner(from.layout, to.layout.shape)),
+              to.with_layout(common_corner(to.layout, from.layout.shape)));
 }
 
 void download(const Tensor& tensor, int64_t first, std::span<std::byte> out) {
@@ -88,11 +220,7 @@ Element read_element(const Tensor& tensor, const Index& index) {
 }
 
 void write_element(const Tensor& tensor, const Index& index, Element element) {
-  const int size = element_size(tensor.dtype);
-  std::array<std::byte, 8> bytes{};
-  cast(element, tensor.dtype).store(bytes.data());
-  backend_for(tensor.device())
-      .copy_bytes(tensor.storage.data() + checked_offset(tensor.layout, index) * size, bytes.data(), size);
+  fill_with(tensor.with_layout({{}, {}, checked_offset(tensor.layout, index)}), element);
 }
 
 std::vector<Shade> download_shades(const Tensor& cells, const ColorScale& scale) {

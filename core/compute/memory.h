@@ -4,8 +4,10 @@
 #include <vector>
 
 #include "core/compute/color_scale.h"
+#include "core/tensor/dtype.h"
 #include "core/tensor/element.h"
-#include "core/tensor/tensor.h"
+#include "core/tensor/layout.h"
+#include "tensorloupe/tensor.h"
 
 // Allocating tensors and moving their elements.
 namespace tensorloupe {
@@ -14,9 +16,26 @@ namespace tensorloupe {
 Tensor allocate_tensor(Device device, DType dtype, const Shape& shape, Order order = Order::row_major);
 Storage copy_storage(const Storage& storage, Device device);
 
-// The two must have the same type, shape and device, and not overlap.
+// Fails for a layout that leaves its storage, or memory that is not aligned to the elements.
+void check_tensor(const Tensor& tensor);
+// Fails for read-only memory, and for a layout that overlaps itself.
+void check_writable(const Tensor& tensor);
+
+// By address, so it also sees through two storages over one block.
+bool share_memory(const Tensor& a, const Tensor& b);
+
+// The two must have the same type, shape and device, and not overlap. copy_tensor has none of these limits.
 void copy_elements(const Tensor& from, const Tensor& to);
 Tensor dense_copy(const Tensor& tensor, Order order = Order::row_major);
+// Between types, on one device, without overlap. Returns how many values did not fit.
+int64_t cast_elements(const Tensor& from, const Tensor& to);
+
+// `value` is one element, or as many as the last axis has.
+void fill_with(const Tensor& tensor, std::span<const std::byte> value);
+void fill_with(const Tensor& tensor, Element value);
+void zero(const Storage& storage);
+// The elements whose indices are inside both.
+void copy_common_corner(const Tensor& from, const Tensor& to);
 
 // Fills host memory with the elements from position `first` on, in row-major order.
 void download(const Tensor& tensor, int64_t first, std::span<std::byte> out);

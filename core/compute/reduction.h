@@ -7,6 +7,7 @@
 #include "core/compute/bins.h"
 #include "core/compute/codecs.h"
 #include "core/compute/walk.h"
+#include "tensorloupe/tensor_wrap.h"
 
 namespace tensorloupe {
 
@@ -15,7 +16,6 @@ struct Reduction {
   struct Axis {
     Walk walk;
     Bins bins;
-    int64_t cell_stride;
   };
 
   bool needs_sum() const { return summary == Summary::mean || summary == Summary::rms; }
@@ -23,6 +23,7 @@ struct Reduction {
   Axis outer;
   Axis inner;
   Summary summary;
+  StridedWrap<double, 2> cells;  // [outer, inner]
 };
 
 // A sum of values or of their squares. f64 holds any such sum of narrower values.

@@ -3,8 +3,10 @@
 #include <cstdint>
 #include <optional>
 
+#include "core/tensor/dtype.h"
 #include "core/tensor/element.h"
-#include "core/tensor/tensor.h"
+#include "core/tensor/layout.h"
+#include "tensorloupe/tensor.h"
 
 namespace tensorloupe {
 

@@ -42,11 +42,14 @@ Tensor summarize(const Tensor& tensor, int row_axes, const Bins& rows, const Bin
   Tensor cells = allocate_tensor(tensor.device(), DType::f64, {rows.cells, columns.cells});
   if (cells.layout.count() == 0) return cells;
   const Layout& layout = tensor.layout;
-  Reduction reduction{{walk_over_axes(layout, 0, row_axes, layout.offset), rows, columns.cells},
-                      {walk_over_axes(layout, row_axes, layout.rank(), 0), columns, 1},
-                      summary};
-  if (better_as_inner(reduction.outer, reduction.inner)) std::swap(reduction.outer, reduction.inner);
-  backend_for(tensor.device()).summarize(tensor, reduction, reinterpret_cast<double*>(cells.storage.data()));
+  Reduction::Axis outer{walk_over_axes(layout, 0, row_axes, layout.offset), rows};
+  Reduction::Axis inner{walk_over_axes(layout, row_axes, layout.rank(), 0), columns};
+  Tensor target = cells;
+  if (better_as_inner(outer, inner)) {
+    std::swap(outer, inner);
+    target.layout = cells.layout.transposed();
+  }
+  backend_for(tensor.device()).summarize(tensor, {outer, inner, summary, make_wrap<StridedWrap<double, 2>>(target)});
   return cells;
 }
 

@@ -4,7 +4,9 @@
 #include <string_view>
 
 #include "core/compute/bins.h"
-#include "core/tensor/tensor.h"
+#include "core/tensor/dtype.h"
+#include "core/tensor/layout.h"
+#include "tensorloupe/tensor.h"
 
 namespace tensorloupe {
 

@@ -1,39 +1,124 @@
 #include "core/document/document.h"
 
+#include <algorithm>
+#include <set>
+#include <unordered_map>
+
+#include "core/base/text.h"
+
 namespace tensorloupe {
+namespace {
+
+TensorState state_of(const LazyTensor& whole, const View& view, uint64_t revision) {
+  return {whole, view, apply_view(whole, view), revision};
+}
+
+}  // namespace
 
 Document::Document(TensorFile file, std::filesystem::path path, std::string title)
     : file_(std::move(file)), path_(std::move(path)), title_(std::move(title)) {
   for (const NamedTensor& named : file_.tensors)
-    states_.push_back({named.tensor, View(named.tensor.layout.shape), named.tensor});
-  remember_as_saved(file_);
+    states_.push_back(state_of(named.tensor, View(named.tensor.layout.shape), 0));
+  saved_ = revisions();
+  regroup();
+}
+
+std::span<const size_t> Document::sharing_memory(size_t tensor) const { return groups_[group_of_[tensor]]; }
+
+void Document::regroup() {
+  std::unordered_map<const LazyStorage*, size_t> numbers;
+  groups_.clear();
+  group_of_.clear();
+  for (size_t tensor = 0; tensor < states_.size(); ++tensor) {
+    const auto [entry, is_new] = numbers.try_emplace(states_[tensor].whole.storage.get(), groups_.size());
+    if (is_new) groups_.emplace_back();
+    groups_[entry->second].push_back(tensor);
+    group_of_.push_back(entry->second);
+  }
+  ++arrangement_;
 }
 
 void Document::set_view(size_t tensor, const View& view, std::string label) {
   const TensorState& before = states_[tensor];
-  if (view != before.view)
-    record({std::move(label), tensor, before, {before.whole, view, apply_view(before.whole, view)}, 0});
+  if (view == before.view) return;
+  record({std::move(label),
+          tensor,
+          file_.tensors[tensor].name,
+          {{tensor, before, state_of(before.whole, view, before.revision)}}});
 }
 
-void Document::edit(size_t tensor, const std::function<LazyTensor(const LazyTensor&)>& change, std::string label,
-                    uint64_t gesture) {
-  const bool amends = gesture != 0 && steps_done_ > 0 && history_[steps_done_ - 1].gesture == gesture &&
-                      history_[steps_done_ - 1].tensor == tensor;
-  const TensorState before = amends ? history_[steps_done_ - 1].before : states_[tensor];
-  const LazyTensor whole = change(before.whole);
-  if (amends) --steps_done_;
-  record({std::move(label), tensor, before, {whole, before.view, apply_view(whole, before.view)}, gesture});
+void Document::edit(std::span<const TensorEdit> edits, std::string label, uint64_t gesture) {
+  const size_t first = edits.front().tensor;
+  const size_t steps = steps_done_;
+  if (gesture != 0 && steps > 0 && history_[steps - 1].gesture == gesture && history_[steps - 1].tensor == first)
+    travel_to(steps - 1);
+  try {
+    record({std::move(label), first, file_.tensors[first].name, changes_from(edits), gesture});
+  } catch (...) {
+    travel_to(steps);
+    throw;
+  }
+}
+
+std::vector<Document::Change> Document::changes_from(std::span<const TensorEdit> edits) {
+  const StorageVersions versions = run_edits(file_.tensors, edits);
+  std::set<size_t> groups;
+  for (const TensorEdit& edit : edits) groups.insert(group_of_[edit.tensor]);
+  std::vector<Change> changes;
+  for (const size_t group : groups) {
+    for (const size_t tensor : groups_[group]) {
+      const TensorState& before = states_[tensor];
+      // A neighbour in the same allocation moves to its new version, but has the values that it had.
+      const bool touched = std::ranges::any_of(edits, [&](const TensorEdit& edit) {
+        return edit.tensor == tensor || states_[edit.tensor].whole.overlaps(before.whole);
+      });
+      const LazyTensor whole{versions.at(before.whole.storage), before.whole.dtype, before.whole.layout};
+      changes.push_back({tensor, before, state_of(whole, before.view, touched ? ++last_revision_ : before.revision)});
+    }
+  }
+  return changes;
+}
+
+void Document::replace(std::span<const Replacement> replacements, std::string label) {
+  std::vector<Change> changes;
+  for (const auto& [tensor, whole, keeps_view] : replacements) {
+    const TensorState& before = states_[tensor];
+    const bool view_fits = keeps_view && whole.layout.shape == before.whole.layout.shape;
+    changes.push_back(
+        {tensor, before, state_of(whole, view_fits ? before.view : View(whole.layout.shape), ++last_revision_)});
+  }
+  const size_t first = replacements.front().tensor;
+  record({std::move(label), first, file_.tensors[first].name, std::move(changes), 0, true});
+}
+
+size_t Document::add(const std::string& name, const LazyTensor& tensor, std::string label) {
+  if (name.empty()) fail("the new tensor needs a name");
+  if (std::ranges::count(file_.tensors, name, &NamedTensor::name) > 0)
+    fail("there is a tensor named {} already", in_quotes(name));
+  const size_t index = states_.size();
+  const Change change{index, std::nullopt, state_of(tensor, View(tensor.layout.shape), ++last_revision_)};
+  record({std::move(label), index, name, {change}, 0, true});
+  return index;
 }
 
 void Document::record(Step step) {
-  history_.resize(steps_done_++);
-  restore(step.tensor, step.after);
+  history_.resize(steps_done_);
   history_.push_back(std::move(step));
+  travel_to(history_.size());
 }
 
-void Document::restore(size_t tensor, const TensorState& state) {
-  states_[tensor] = state;
-  file_.tensors[tensor].tensor = state.whole;
+void Document::restore(const Step& step, size_t tensor, const std::optional<TensorState>& state) {
+  // Tensors are added only at the end.
+  if (!state) {
+    states_.pop_back();
+    file_.tensors.pop_back();
+  } else if (tensor == states_.size()) {
+    states_.push_back(*state);
+    file_.tensors.push_back({step.tensor_name, state->whole});
+  } else {
+    states_[tensor] = *state;
+    file_.tensors[tensor].tensor = state->whole;
+  }
 }
 
 std::optional<size_t> Document::travel_to(size_t steps) {
@@ -41,21 +126,26 @@ std::optional<size_t> Document::travel_to(size_t steps) {
   while (steps_done_ != std::min(steps, history_.size())) {
     const bool back = steps_done_ > steps;
     const Step& step = back ? history_[--steps_done_] : history_[steps_done_++];
-    restore(step.tensor, back ? step.before : step.after);
-    changed = step.tensor;
+    for (const Change& change : step.changes) restore(step, change.tensor, back ? change.before : change.after);
+    changed =
+        std::min(step.tensor < states_.size() ? step.tensor : sharing_memory(step.tensor).front(), states_.size() - 1);
+    if (step.rearranges) regroup();
   }
   return changed;
 }
 
-bool Document::is_modified() const {
-  for (size_t tensor = 0; tensor < states_.size(); ++tensor) {
-    if (is_modified(tensor)) return true;
-  }
-  return false;
+std::vector<uint64_t> Document::revisions() const {
+  std::vector<uint64_t> result;
+  result.reserve(states_.size());
+  for (const TensorState& state : states_) result.push_back(state.revision);
+  return result;
 }
 
-void Document::mark_saved(const TensorFile& snapshot, const std::filesystem::path& path, const SaveOptions& options) {
-  remember_as_saved(snapshot);
+bool Document::is_modified() const { return !std::ranges::equal(states_, saved_, {}, &TensorState::revision); }
+
+void Document::mark_saved(std::vector<uint64_t> saved_revisions, const std::filesystem::path& path,
+                          const SaveOptions& options) {
+  saved_ = std::move(saved_revisions);
   path_ = path;
   file_.stamp = stamp_of(path);
   title_ = path.filename().string();
@@ -63,9 +153,9 @@ void Document::mark_saved(const TensorFile& snapshot, const std::filesystem::pat
   saved_once_ = true;
 }
 
-void Document::remember_as_saved(const TensorFile& snapshot) {
-  saved_.clear();
-  for (const NamedTensor& named : snapshot.tensors) saved_.emplace_back(named.tensor.storage);
+bool Document::can_save_in_place() const {
+  if (is_outdated()) return false;
+  return saved_once_ ? keeps_everything(file_, path_, save_options_) : tensorloupe::can_save_in_place(file_, path_);
 }
 
 }  // namespace tensorloupe

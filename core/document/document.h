@@ -12,18 +12,32 @@ namespace tensorloupe {
 struct TensorState {
   LazyTensor whole;
   View view;
-  LazyTensor shown;  // `whole` through `view`.
+  LazyTensor shown;       // `whole` through `view`.
+  uint64_t revision = 0;  // Changes when its values, type or layout may have.
 };
 
 // The tensors of one file, with their views and their history.
 class Document {
  public:
+  struct Change {
+    size_t tensor;
+    std::optional<TensorState> before;  // Empty if the step added it.
+    TensorState after;
+  };
+
   struct Step {
     std::string label;
+    size_t tensor;  // The one to show.
+    std::string tensor_name;
+    std::vector<Change> changes;
+    uint64_t gesture = 0;
+    bool rearranges = false;
+  };
+
+  struct Replacement {
     size_t tensor;
-    TensorState before;
-    TensorState after;
-    uint64_t gesture;
+    LazyTensor whole;
+    bool keeps_view = true;  // If the shape stays.
   };
 
   // `path` is empty if there is no file yet.
@@ -35,11 +49,19 @@ class Document {
   const TensorFile& file() const { return file_; }
   const TensorState& state(size_t tensor) const { return states_[tensor]; }
 
+  // The tensors in its allocation, itself among them.
+  std::span<const size_t> sharing_memory(size_t tensor) const;
+  // Changes whenever tensors may have come, gone or changed shape.
+  uint64_t arrangement() const { return arrangement_; }
+
+  // Each of these is one step of the history.
   void set_view(size_t tensor, const View& view, std::string label);
-  // `change` maps the whole tensor to its edited self. Successive edits with the same non-zero `gesture`, such as the
-  // frames of one drag, replace each other.
-  void edit(size_t tensor, const std::function<LazyTensor(const LazyTensor&)>& change, std::string label,
-            uint64_t gesture = 0);
+  // In place, so it shows in every tensor that shares the memory. Successive edits with the same non-zero `gesture`,
+  // such as the frames of one drag, replace each other.
+  void edit(std::span<const TensorEdit> edits, std::string label, uint64_t gesture = 0);
+  // The others stay as they are.
+  void replace(std::span<const Replacement> replacements, std::string label);
+  size_t add(const std::string& name, const LazyTensor& tensor, std::string label);
 
   std::span<const Step> history() const { return history_; }
   size_t steps_done() const { return steps_done_; }
@@ -47,28 +69,34 @@ class Document {
   std::optional<size_t> travel_to(size_t steps);
 
   // Changes of view do not count.
-  bool is_modified(size_t tensor) const { return file_.tensors[tensor].tensor.storage != saved_[tensor].lock(); }
+  bool is_modified(size_t tensor) const {
+    return tensor >= saved_.size() || states_[tensor].revision != saved_[tensor];
+  }
   bool is_modified() const;
-  // `snapshot` is what file() was when the save began.
-  void mark_saved(const TensorFile& snapshot, const std::filesystem::path& path, const SaveOptions& options);
+  std::vector<uint64_t> revisions() const;
+  // With the revisions from when the save began.
+  void mark_saved(std::vector<uint64_t> saved_revisions, const std::filesystem::path& path, const SaveOptions& options);
   const SaveOptions& save_options() const { return save_options_; }
   bool was_saved() const { return saved_once_; }
   // Another program has written the file since it was opened or saved.
   bool is_outdated() const { return !path_.empty() && stamp_of(path_) != file_.stamp; }
-  bool can_save_in_place() const {
-    return !is_outdated() && (saved_once_ || tensorloupe::can_save_in_place(file_, path_));
-  }
+  bool can_save_in_place() const;
 
  private:
+  std::vector<Change> changes_from(std::span<const TensorEdit> edits);
   void record(Step step);
-  void restore(size_t tensor, const TensorState& state);
-  void remember_as_saved(const TensorFile& snapshot);
+  void restore(const Step& step, size_t tensor, const std::optional<TensorState>& state);
+  void regroup();
 
   TensorFile file_;
   std::filesystem::path path_;
   std::string title_;
   std::vector<TensorState> states_;
-  std::vector<std::weak_ptr<const LazyStorage>> saved_;
+  std::vector<std::vector<size_t>> groups_;  // By storage.
+  std::vector<size_t> group_of_;
+  uint64_t arrangement_ = 0;
+  uint64_t last_revision_ = 0;
+  std::vector<uint64_t> saved_;
   SaveOptions save_options_{.dialect = Dialect::same_as_source};
   bool saved_once_ = false;
   std::vector<Step> history_;

@@ -1,8 +1,8 @@
 #include "core/document/recent_files.h"
 
-#include "core/base/error.h"
 #include "core/base/system.h"
 #include "core/formats/json/fields.h"
+#include "tensorloupe/error.h"
 
 namespace tensorloupe {
 namespace {

@@ -62,7 +62,7 @@ TensorFile attention_heads() {
 TensorFile haystack() {
   const Shape shape{4096, 4096};
   Pcg32 generator(7);
-  Initializer noise = Initializer::named("normal");
+  Initializer noise = initializer_named("normal");
   noise.scale = 0.02;
   LazyTensor tensor = new_tensor(DType::bf16, shape, Order::row_major, noise, generator);
   noise.scale = 0.05;

@@ -1,6 +1,7 @@
 #include "core/document/workspace.h"
 
 #include <algorithm>
+#include <set>
 
 #include "core/base/text.h"
 
@@ -25,19 +26,29 @@ void pass_on(Jobs& jobs, const std::string& title, const std::vector<std::string
 size_t most_telling_tensor(const TensorFile& file) {
   const auto merit = [](const NamedTensor& named) {
     const auto long_axes = std::ranges::count_if(named.tensor.layout.shape, [](int64_t size) { return size > 1; });
-    return std::pair(std::min<int64_t>(long_axes, 2), !named.name.ends_with("bias"));
+    return std::tuple(!named.is_auxiliary, std::min<int64_t>(long_axes, 2), !named.name.ends_with("bias"));
   };
   return std::ranges::max_element(file.tensors, {}, merit) - file.tensors.begin();
 }
 
-void Workspace::open(const std::filesystem::path& path, std::function<void()> then) {
-  jobs_.start("Opening " + printable(path.filename().string()), [this, path, then = std::move(then)]() -> Jobs::Sequel {
-    return [this, file = open_tensor_file(path), full = full_path(path), then] {
-      recent_.add(full);
-      add(file, full, full.filename().string());
-      if (then) then();
-    };
-  });
+void Workspace::open(const std::filesystem::path& path, OpenOptions options, std::function<void()> then) {
+  options.guesses_dims = true;
+  jobs_.start("Opening " + printable(path.filename().string()),
+              [this, path, options, then = std::move(then)]() -> Jobs::Sequel {
+                try {
+                  return [this, file = open_tensor_file(path, options), full = full_path(path), then] {
+                    recent_.add(full);
+                    add(file, full, full.filename().string());
+                    if (file.is_untyped && asks_ && !question_) question_.emplace();
+                    if (then) then();
+                  };
+                } catch (const UnknownFormat& error) {
+                  return [this, path, error] {
+                    if (!asks_ || question_) throw error;
+                    question_.emplace(path, error.what());
+                  };
+                }
+              });
 }
 
 void Workspace::add(TensorFile file, const std::filesystem::path& path, std::string title) {
@@ -62,13 +73,25 @@ void Workspace::close(std::shared_ptr<Document> document) {  // NOLINT(performan
                                 : TensorHandle{documents_.back(), most_telling_tensor(documents_.back()->file())};
 }
 
-void Workspace::edit(const std::function<LazyTensor(const LazyTensor&)>& change, std::string label, uint64_t gesture) {
-  const LazyStorage::Pointer before = current_.state().whole.storage;
-  current_.document->edit(current_.index, change, std::move(label), gesture);
-  if (!TensorCache::depends_on_file(before)) return;
-  jobs_.start("Keeping the original", [&cache = cache_, before] {
-    cache.keep_source(before);
+void Workspace::change(const std::function<void(Document&)>& step) {
+  Document& document = *current_.document;
+  step(document);
+  // Undo needs what was there before, and an appended tensor may come from another file.
+  std::set<LazyStorage::Pointer> storages;
+  for (const Document::Change& change : document.history().back().changes) {
+    storages.insert(change.after.whole.storage);
+    if (change.before) storages.insert(change.before->whole.storage);
+  }
+  if (std::ranges::none_of(storages, TensorCache::depends_on_file)) return;
+  jobs_.start("Keeping the original", [&cache = cache_, storages] {
+    for (const LazyStorage::Pointer& storage : storages) cache.keep_source(storage);
     return Jobs::Sequel();
+  });
+}
+
+void Workspace::edit(const std::function<LazyTensor(const LazyTensor&)>& apply, std::string label, uint64_t gesture) {
+  change([&](Document& document) {
+    document.edit(std::array{TensorEdit{current_.index, apply}}, std::move(label), gesture);
   });
 }
 
@@ -79,8 +102,8 @@ void Workspace::travel_to(size_t steps) {
 void Workspace::save(const std::shared_ptr<Document>& document, const std::filesystem::path& path,
                      const SaveOptions& options, std::function<void()> then) {
   save_copy(document->file(), path, options,
-            [document, snapshot = document->file(), path, options, then = std::move(then)] {
-              document->mark_saved(snapshot, full_path(path), options);
+            [document, revisions = document->revisions(), path, options, then = std::move(then)] {
+              document->mark_saved(revisions, full_path(path), options);
               if (then) then();
             });
 }

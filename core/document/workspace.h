@@ -33,12 +33,23 @@ class Workspace {
   void select(TensorHandle tensor) { current_ = std::move(tensor); }
 
   // In the background. A file that is open already is read again, unless it has unsaved edits.
-  void open(const std::filesystem::path& path, std::function<void()> then = {});
+  void open(const std::filesystem::path& path, OpenOptions options = {}, std::function<void()> then = {});
   void add(TensorFile file, const std::filesystem::path& path, std::string title);
   void close(std::shared_ptr<Document> document);
 
+  // Bytes that only the user can explain: a file in no known format, or if `path` is empty the current bare buffer.
+  struct Question {
+    std::filesystem::path path;
+    std::string reason;
+  };
+  std::optional<Question> take_question() { return std::exchange(question_, std::nullopt); }
+  // With nobody there, an unknown format is an error.
+  void ask_no_questions() { asks_ = false; }
+
+  // Runs one of Document's steps on the current document.
+  void change(const std::function<void(Document&)>& step);
   // Edits the current tensor; see Document::edit.
-  void edit(const std::function<LazyTensor(const LazyTensor&)>& change, std::string label, uint64_t gesture = 0);
+  void edit(const std::function<LazyTensor(const LazyTensor&)>& apply, std::string label, uint64_t gesture = 0);
   void travel_to(size_t steps);
 
   // In the background. `then` runs only if the save succeeded.
@@ -53,6 +64,8 @@ class Workspace {
   RecentFiles recent_;
   std::vector<std::shared_ptr<Document>> documents_;
   TensorHandle current_;
+  std::optional<Question> question_;
+  bool asks_ = true;
 };
 
 // The tensor to show first: a matrix if there is one, and not a mask.

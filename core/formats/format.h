@@ -17,6 +17,7 @@ std::string first_bytes_of(const InputFile& file);
 struct FormatReader {
   bool (*recognizes)(std::string_view first_bytes);
   TensorFile (*read)(const SharedFile& file);
+  bool is_easily_fooled = false;  // It goes by a byte or two, which raw data may well begin with.
 };
 
 struct SaveJob {
@@ -29,6 +30,9 @@ struct SaveJob {
   std::vector<std::string>& notes;
 };
 
+// For a format without names. Auxiliary tensors are left out, with a note, if that leaves one.
+const NamedTensor& only_tensor(const SaveJob& job, std::string_view extension, std::string_view alternative);
+
 using FormatWriter = void (*)(const SaveJob& job);
 
 extern const FormatReader kSafetensorsReader;
@@ -36,11 +40,19 @@ extern const FormatReader kNpyReader;
 extern const FormatReader kNpzReader;
 extern const FormatReader kJsonReader;
 extern const FormatReader kMsgpackReader;
+extern const FormatReader kCompressedReader;
+extern const FormatReader kTvmArrayReader;
+extern const FormatReader kTvmParamsReader;
+TensorFile read_raw(const SharedFile& file, const Reading& reading);
 
 void write_safetensors(const SaveJob& job);
 void write_npy(const SaveJob& job);
 void write_npz(const SaveJob& job);
 void write_json(const SaveJob& job);
 void write_msgpack(const SaveJob& job);
+void write_ingp(const SaveJob& job);
+void write_tvm_array(const SaveJob& job);
+void write_tvm_params(const SaveJob& job);
+void write_raw(const SaveJob& job);
 
 }  // namespace tensorloupe

@@ -24,7 +24,7 @@ bool recognizes(std::string_view start) {
 
 DType dtype_named(const std::string& name) {
   const auto found = std::ranges::find(all_dtypes(), name, &DTypeInfo::safetensors_name);
-  if (found == all_dtypes().end()) fail("unknown dtype {}", in_quotes(name));
+  if (name.empty() || found == all_dtypes().end()) fail("unknown dtype {}", in_quotes(name));
   return found->dtype;
 }
 
@@ -108,7 +108,11 @@ void write_safetensors(const SaveJob& job) {
     const DType dtype = job.dtype_of(named);
     const Layout& layout = named.tensor.layout;
     if (named.name == kMetadataKey) fail("safetensors reserves the name {}", kMetadataKey);
-    in_context("tensor " + in_quotes(named.name), [&] { check_whole_bytes(dtype, layout.count()); });
+    in_context("tensor " + in_quotes(named.name), [&] {
+      if (info(dtype).safetensors_name.empty())
+        fail("safetensors has no type {}; choose another, or save to JSON", info(dtype).name);
+      check_whole_bytes(dtype, layout.count());
+    });
     const int64_t end = position + packed_bytes(dtype, layout.count());
     header[named.name] = {
         {"dtype", info(dtype).safetensors_name}, {"shape", layout.shape}, {"data_offsets", {position, end}}};

@@ -58,6 +58,13 @@ void check_complete(const std::set<std::string>& names) {
 
 }  // namespace
 
+void check_inside_folder(const std::string& shard_name) {
+  // By name only: shards in the Hugging Face cache are links that point out of the folder.
+  const std::filesystem::path path = std::filesystem::path(shard_name).lexically_normal();
+  if (path.empty() || path.is_absolute() || *path.begin() == "..")
+    fail("shard {} is outside the model's folder", in_quotes(shard_name));
+}
+
 TensorFile read_shard_folder(const std::filesystem::path& folder) {
   std::set<std::string> shards;
   std::vector<std::string> indexes;
@@ -71,7 +78,11 @@ TensorFile read_shard_folder(const std::filesystem::path& folder) {
   if (error) fail("cannot read the folder: {}", error.message());
   if (indexes.size() > 1) fail("the folder has several indexes ({}); open one of them", printable(join(indexes, ", ")));
   if (indexes.size() == 1) return read_part(folder, indexes.front(), kJsonReader);
-  if (shards.empty()) fail("the folder has no .safetensors files");
+  for (const char* manifest : {"tensor-cache.json", "ndarray-cache.json"}) {
+    if (shards.empty() && std::filesystem::exists(folder / manifest, error))
+      return read_part(folder, manifest, kJsonReader);
+  }
+  if (shards.empty()) fail("the folder has no .safetensors files and no tensor-cache.json");
   check_complete(shards);
   std::map<std::string, std::string> homes;
   return join_shards(folder, shards, homes);
@@ -81,12 +92,7 @@ TensorFile read_indexed_shards(const std::filesystem::path& folder,
                                const std::map<std::string, std::string>& weight_map) {
   std::set<std::string> names;
   for (const auto& [tensor, name] : weight_map) names.insert(name);
-  for (const std::string& name : names) {
-    // By name only: shards in the Hugging Face cache are links that point out of the folder.
-    const std::filesystem::path path = std::filesystem::path(name).lexically_normal();
-    if (path.empty() || path.is_absolute() || *path.begin() == "..")
-      fail("shard {} is outside the model's folder", in_quotes(name));
-  }
+  for (const std::string& name : names) check_inside_folder(name);
   std::map<std::string, std::string> homes;
   TensorFile whole = join_shards(folder, names, homes);
   for (const auto& [tensor, name] : weight_map) {

@@ -6,10 +6,13 @@
 
 #include "core/formats/tensor_file.h"
 
-// A model spread over several safetensors files.
+// A model spread over several files.
 namespace tensorloupe {
 
-// By the folder's index if it has one; otherwise all of its safetensors files.
+// For a name that an index or manifest gives.
+void check_inside_folder(const std::string& shard_name);
+
+// By the folder's index if it has one; otherwise all of its safetensors files, or else its MLC cache.
 TensorFile read_shard_folder(const std::filesystem::path& folder);
 
 // `weight_map` gives each tensor's file, within `folder`.

@@ -4,43 +4,24 @@
 
 #include "core/base/progress.h"
 #include "core/base/text.h"
-#include "core/compute/cpu/parallel.h"
+
 #include "core/compute/memory.h"
 #include "core/store/tensor_cache.h"
 #include "core/tensor/element.h"
-#include "core/tensor/encoding.h"
+#include "core/tensor/packing.h"
 
 namespace tensorloupe {
 namespace {
 
 constexpr int64_t kChunkElements = int64_t{1} << 20;
 
-// Elements fill the little-endian bit stream from its low end. Every read but the last must end on a byte.
+// Every read but the last must end on a byte.
 ByteReader unpacking(ByteReader packed_reader, DType dtype) {
   return [packed_reader = std::move(packed_reader), dtype](std::span<std::byte> out) {
-    const int bits = info(dtype).encoding.bits;
-    std::vector<std::byte> packed(packed_bytes(dtype, std::ssize(out)) + 1);
-    packed_reader(std::span(packed).first(packed.size() - 1));
-    for (size_t i = 0; i < out.size(); ++i) {
-      const size_t bit = i * bits;
-      const auto pair =
-          std::to_integer<unsigned>(packed[bit / 8]) | (std::to_integer<unsigned>(packed[bit / 8 + 1]) << 8);
-      out[i] = static_cast<std::byte>((pair >> (bit % 8)) & low_mask(bits));
-    }
+    std::vector<std::byte> packed(packed_bytes(dtype, std::ssize(out)));
+    packed_reader(packed);
+    unpack_bits(packed, info(dtype).encoding.bits, out);
   };
-}
-
-std::vector<std::byte> pack(std::span<const std::byte> elements, DType dtype) {
-  const int bits = info(dtype).encoding.bits;
-  std::vector<std::byte> packed(packed_bytes(dtype, std::ssize(elements)) + 1);
-  for (size_t i = 0; i < elements.size(); ++i) {
-    const size_t bit = i * bits;
-    const unsigned pair = std::to_integer<unsigned>(elements[i]) << (bit % 8);
-    packed[bit / 8] |= static_cast<std::byte>(pair);
-    packed[bit / 8 + 1] |= static_cast<std::byte>(pair >> 8);
-  }
-  packed.pop_back();
-  return packed;
 }
 
 ByteReader swapping(ByteReader reader, DType dtype) {
@@ -90,12 +71,7 @@ ElementStream::ElementStream(const SaveJob& job, const NamedTensor& named, Order
     return;
   }
   const ProgressScope loading(0, 0, 1);
-  Tensor loaded = job.cache.load(tensor);
-  if (order == Order::column_major) loaded.layout = loaded.layout.transposed();
-  reader_ = [loaded, position = int64_t{0}](std::span<std::byte> out) mutable {
-    download(loaded, position, out);
-    position += std::ssize(out) / element_size(loaded.dtype);
-  };
+  reader_ = element_reader(job.cache.load(tensor), order);
 }
 
 std::span<const std::byte> ElementStream::next() {
@@ -107,7 +83,10 @@ std::span<const std::byte> ElementStream::next() {
   reader_(chunk_);
   done_ += count;
   if (from_ == to_) return chunk_;
-  convert(count);
+  converted_.resize(count * element_size(to_));
+  const Layout flat = Layout::dense({count});
+  out_of_range_ += cast_elements(external_tensor(Device::cpu, chunk_.data(), from_, flat),
+                                 external_tensor(Device::cpu, converted_.data(), to_, flat));
   if (done_ == count_ && out_of_range_ > 0) {
     job_.notes.push_back(
         fmt("tensor {}: {} did not fit {}", in_quotes(named_.name), counted(out_of_range_, "value"), info(to_).name));
@@ -115,26 +94,12 @@ std::span<const std::byte> ElementStream::next() {
   return converted_;
 }
 
-void ElementStream::convert(int64_t count) {
-  const int from_size = element_size(from_);
-  const int to_size = element_size(to_);
-  converted_.resize(count * to_size);
-  std::atomic<int64_t> misfits = 0;
-  cpu::parallel_for(count, cpu::kGrain / 8, [&](int64_t first, int64_t end) {
-    for (int64_t i = first; i < end; ++i) {
-      const Element before = Element::load(from_, &chunk_[i * from_size]);
-      cast(before, to_).store(&converted_[i * to_size]);
-      if (!fits(info(to_).encoding, before.value())) ++misfits;
-    }
-  });
-  out_of_range_ += misfits;
-}
-
 std::span<const std::byte> ElementStream::next_packed() {
   const std::span<const std::byte> elements = next();
   if (info(to_).encoding.bits >= 8) return elements;
-  converted_ = pack(elements, to_);
-  return converted_;
+  packed_.resize(packed_bytes(to_, std::ssize(elements)));
+  pack_bits(elements, info(to_).encoding.bits, packed_);
+  return packed_;
 }
 
 void write_packed(const SaveJob& job, const NamedTensor& named, Order order) {

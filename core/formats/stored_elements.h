@@ -37,8 +37,6 @@ class ElementStream {
   std::span<const std::byte> next_packed();
 
  private:
-  void convert(int64_t count);
-
   const SaveJob& job_;
   const NamedTensor& named_;
   DType from_;
@@ -49,6 +47,7 @@ class ElementStream {
   ByteReader reader_;
   std::vector<std::byte> chunk_;
   std::vector<std::byte> converted_;
+  std::vector<std::byte> packed_;
 };
 
 void write_packed(const SaveJob& job, const NamedTensor& named, Order order);

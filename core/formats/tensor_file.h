@@ -10,15 +10,35 @@
 
 #include "core/base/system.h"
 #include "core/store/lazy_tensor.h"
+#include "core/store/reinterpret.h"
 
 namespace tensorloupe {
 
 class TensorCache;
 struct JsonTree;
+namespace tcnn {
+struct Trainer;
+}
 
 struct NamedTensor {
   std::string name;
   LazyTensor tensor;
+  bool is_auxiliary = false;  // Training state beside the parameters, which only a choice by name edits.
+};
+
+struct OpenOptions {
+  bool asks_for_layers() const { return !config.empty() || input_dims || output_dims; }
+
+  // For tiny-cuda-nn and instant-ngp.
+  std::filesystem::path config;
+  std::optional<int64_t> input_dims;
+  std::optional<int64_t> output_dims;
+  bool guesses_dims = false;  // Also for a config that is only found beside the file.
+  bool stays_flat = false;
+
+  bool raw = false;  // Whatever the file looks like.
+  Reading reading;   // Of a file in no known format, or else of the tensors that `reinterpreted` chooses.
+  std::vector<std::string> reinterpreted;
 };
 
 struct TensorFile {
@@ -29,6 +49,16 @@ struct TensorFile {
   FileStamp stamp{};                     // Of the source, when it was opened.
   std::filesystem::path partly_read;     // The source, if something in it was skipped: saving over it would lose that.
   std::shared_ptr<const JsonTree> tree;  // All of a JSON or MessagePack source, so that saving keeps its other keys.
+  std::shared_ptr<const tcnn::Trainer> trainer;
+  OpenOptions opened_with;
+  bool keeps_order = false;  // The tensors' order means something, so they are not sorted by name.
+  bool is_untyped = false;   // Bytes, of which nobody has said what they hold.
+};
+
+// The file may still be raw data.
+class UnknownFormat : public Error {
+ public:
+  using Error::Error;
 };
 
 enum class JsonEncoding : uint8_t { values, bytes };
@@ -41,18 +71,32 @@ struct SaveOptions {
 };
 
 // A file or a folder of shards. Reads only what is needed to list the tensors, which come in natural order.
-TensorFile open_tensor_file(const std::filesystem::path& path);
+TensorFile open_tensor_file(const std::filesystem::path& path, const OpenOptions& options = {});
 
 // In the format of the path's extension. An existing file is replaced only once the new one is whole.
 // Returns notes on anything that did not survive.
 std::vector<std::string> save_tensor_file(const TensorFile& file, const std::filesystem::path& path,
                                           const SaveOptions& options, TensorCache& cache);
 
+// Whether opening the result would give all the tensors back. Only tiny-cuda-nn's dialect and raw data can fail that.
+bool keeps_everything(const TensorFile& file, const std::filesystem::path& path, const SaveOptions& options);
 // Whether saving to the path that `file` came from would keep its format.
 bool can_save_in_place(const TensorFile& file, const std::filesystem::path& path);
 std::vector<std::string> writable_extensions();
 
 // Each pattern is an exact name, or else a glob, and must match something. No patterns choose everything.
 std::vector<size_t> choose_tensors(const TensorFile& file, std::span<const std::string> patterns);
+// Likewise, but no patterns leave out the auxiliary tensors.
+std::vector<size_t> choose_main_tensors(const TensorFile& file, std::span<const std::string> patterns);
+
+// One of edits.h, for one tensor.
+struct TensorEdit {
+  size_t tensor;
+  std::function<LazyTensor(const LazyTensor&)> apply;
+};
+
+// The latest version of each storage that the edits touch, by the version that `tensors` have.
+using StorageVersions = std::map<LazyStorage::Pointer, LazyStorage::Pointer>;
+StorageVersions run_edits(std::span<const NamedTensor> tensors, std::span<const TensorEdit> edits);
 
 }  // namespace tensorloupe

@@ -4,7 +4,9 @@
 
 #include "core/compute/bins.h"
 #include "core/picture/selection.h"
-#include "core/tensor/tensor.h"
+#include "core/tensor/dtype.h"
+#include "core/tensor/layout.h"
+#include "tensorloupe/tensor.h"
 
 namespace tensorloupe {
 

@@ -5,16 +5,37 @@
 namespace tensorloupe {
 namespace {
 
-// Where the view is a copy, fills the copy and writes it back.
-void fill_through(const Storage& storage, DType dtype, std::span<const Layout> chain, const FillRule& rule) {
+using Write = std::function<void(const Tensor&)>;
+
+// Where the view is a copy, writes to the copy and puts it back.
+void write_through(const Storage& storage, DType dtype, std::span<const Layout> chain, const Write& write) {
   const Tensor tensor{storage, dtype, chain.front()};
   if (chain.size() == 1) {
-    fill(tensor, rule);
+    write(tensor);
     return;
   }
   const Tensor copy = dense_copy(tensor);
-  fill_through(copy.storage, dtype, chain.subspan(1), rule);
+  write_through(copy.storage, dtype, chain.subspan(1), write);
   copy_elements(copy, tensor);
+}
+
+// `write` sets every element of the view.
+LazyTensor overwritten(const LazyTensor& tensor, const View& view, Write write) {
+  const std::vector<Layout> chain = view.resolve(tensor.layout);
+  check_no_self_overlap(chain.front());
+  const auto change = [dtype = tensor.dtype, chain, write = std::move(write)](const Storage& storage) {
+    write_through(storage, dtype, chain, write);
+  };
+  const LazyStorage& before = *tensor.storage;
+  LazyTensor result = tensor;
+  if (chain.size() == 1 && chain.front().count() * element_size(tensor.dtype) == before.bytes()) {
+    // Nothing of the old values is left, so they need not be read.
+    const auto compute = [change](const Storage&, const Storage& output) { change(output); };
+    result.storage = LazyStorage::computed(before.bytes(), nullptr, compute, before.file_offset());
+  } else {
+    result.storage = LazyStorage::changed(tensor.storage, change);
+  }
+  return result;
 }
 
 }  // namespace
@@ -27,21 +48,15 @@ LazyTensor new_tensor(DType dtype, const Shape& shape, Order order, const Initia
 }
 
 LazyTensor reinitialized(const LazyTensor& tensor, const View& view, const Initializer& initializer, Pcg32& generator) {
-  const FillRule rule = plan_fill(initializer, tensor.dtype, view.shape(), generator);
-  const std::vector<Layout> chain = view.resolve(tensor.layout);
-  const auto change = [dtype = tensor.dtype, chain, rule](const Storage& storage) {
-    fill_through(storage, dtype, chain, rule);
-  };
-  const LazyStorage& before = *tensor.storage;
-  LazyTensor result = tensor;
-  if (chain.size() == 1 && chain.front().count() * element_size(tensor.dtype) == before.bytes()) {
-    // Nothing of the old values is left, so they need not be read.
-    const auto compute = [change](const Storage&, const Storage& output) { change(output); };
-    result.storage = LazyStorage::computed(before.bytes(), nullptr, compute, before.file_offset());
-  } else {
-    result.storage = LazyStorage::changed(tensor.storage, change);
-  }
-  return result;
+  return filled(tensor, view, plan_fill(initializer, tensor.dtype, view.shape(), generator));
+}
+
+LazyTensor filled(const LazyTensor& tensor, const View& view, const FillRule& rule) {
+  return overwritten(tensor, view, [rule](const Tensor& target) { fill(target, rule); });
+}
+
+LazyTensor filled(const LazyTensor& tensor, const View& view, Element value) {
+  return overwritten(tensor, view, [value](const Tensor& target) { fill_with(target, value); });
 }
 
 LazyTensor with_element(const LazyTensor& tensor, const View& view, const Index& index, Element element) {

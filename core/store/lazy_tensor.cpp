@@ -5,6 +5,14 @@
 
 namespace tensorloupe {
 
+ByteReader element_reader(const Tensor& tensor, Order order) {
+  const Tensor ordered = order == Order::row_major ? tensor : tensor.with_layout(tensor.layout.transposed());
+  return [ordered, position = int64_t{0}](std::span<std::byte> out) mutable {
+    download(ordered, position, out);
+    position += std::ssize(out) / element_size(ordered.dtype);
+  };
+}
+
 LazyStorage::Pointer LazyStorage::read(int64_t bytes, ByteSource source, std::string context,
                                        std::optional<int64_t> file_offset) {
   auto storage = std::make_shared<LazyStorage>();
@@ -20,11 +28,15 @@ LazyStorage::Pointer LazyStorage::read(int64_t bytes, ByteSource source, std::st
 
 LazyStorage::Pointer LazyStorage::computed(int64_t bytes, Pointer input, Compute compute,
                                            std::optional<int64_t> file_offset) {
+  return assembled(bytes, {{std::move(input), std::move(compute)}}, file_offset);
+}
+
+LazyStorage::Pointer LazyStorage::assembled(int64_t bytes, std::vector<Piece> pieces,
+                                            std::optional<int64_t> file_offset) {
   auto storage = std::make_shared<LazyStorage>();
   storage->bytes_ = bytes;
   storage->file_offset_ = file_offset;
-  storage->compute_ = std::move(compute);
-  storage->parent_ = std::move(input);
+  storage->pieces_ = std::move(pieces);
   return storage;
 }
 
@@ -33,7 +45,7 @@ LazyStorage::Pointer LazyStorage::changed(Pointer before, Change change) {
   storage->bytes_ = before->bytes_;
   storage->file_offset_ = before->file_offset_;
   storage->change_ = std::move(change);
-  storage->parent_ = std::move(before);
+  storage->before_ = std::move(before);
   return storage;
 }
 

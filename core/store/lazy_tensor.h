@@ -6,15 +6,20 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
-#include "core/tensor/tensor.h"
+#include "core/tensor/dtype.h"
+#include "core/tensor/layout.h"
 #include "core/tensor/view.h"
+#include "tensorloupe/tensor.h"
 
 namespace tensorloupe {
 
 // Each call fills its argument with the next bytes.
 using ByteReader = std::function<void(std::span<std::byte>)>;
 using ByteSource = std::function<ByteReader()>;
+
+ByteReader element_reader(const Tensor& tensor, Order order);
 
 // How to get a storage's bytes, rather than the bytes. It never changes: an edit makes a new one on top of the old.
 // So any thread may load it, its address identifies its contents, and undo is a matter of keeping a pointer.
@@ -23,12 +28,18 @@ class LazyStorage {
   using Pointer = std::shared_ptr<const LazyStorage>;
   using Compute = std::function<void(const Storage& input, const Storage& output)>;
   using Change = std::function<void(const Storage&)>;
+  struct Piece {
+    Pointer input;  // May be null.
+    Compute compute;
+  };
 
   // `context` starts the message of a failed read. `file_offset` is given where the elements lie in the file as they
   // are.
   static Pointer read(int64_t bytes, ByteSource source, std::string context, std::optional<int64_t> file_offset = {});
   // `input` may be null.
   static Pointer computed(int64_t bytes, Pointer input, Compute compute, std::optional<int64_t> file_offset = {});
+  // The pieces run in order, with one input in memory at a time.
+  static Pointer assembled(int64_t bytes, std::vector<Piece> pieces, std::optional<int64_t> file_offset = {});
   static Pointer changed(Pointer before, Change change);
 
   int64_t bytes() const { return bytes_; }
@@ -41,9 +52,9 @@ class LazyStorage {
   std::optional<int64_t> file_offset_;
   // Exactly one of these three is set.
   ByteSource source_;
-  Compute compute_;
+  std::vector<Piece> pieces_;
   Change change_;
-  Pointer parent_;
+  Pointer before_;  // What `change_` applies to.
 
   mutable std::mutex kept_mutex_;
   mutable std::optional<Storage> kept_;  // A host copy of the source, which outlives the file.
@@ -52,6 +63,11 @@ class LazyStorage {
 // A tensor that need not be in memory yet. TensorCache loads it.
 struct LazyTensor {
   int64_t file_bytes() const { return packed_bytes(dtype, layout.count()); }
+  Reach byte_reach() const { return reach_of(layout).times(element_size(dtype)); }
+  // Whether an edit through one may show in the other.
+  bool overlaps(const LazyTensor& other) const {
+    return storage == other.storage && byte_reach().meets(other.byte_reach());
+  }
   bool operator==(const LazyTensor&) const = default;
 
   LazyStorage::Pointer storage;

@@ -2,12 +2,13 @@
 
 #include <algorithm>
 #include <ranges>
+#include <set>
 #include <vector>
 
-#include "core/base/error.h"
 #include "core/base/progress.h"
 #include "core/compute/backend.h"
 #include "core/compute/memory.h"
+#include "tensorloupe/error.h"
 
 namespace tensorloupe {
 namespace {
@@ -19,7 +20,10 @@ constexpr int kMostSlots = 512;
 
 }  // namespace
 
-TensorCache::TensorCache(Device device) : TensorCache(device, backend_for(device).memory_bytes() / 4) {}
+TensorCache::TensorCache(Device device) : TensorCache(device, backend_for(device).memory_bytes() / 4) {
+  // Lets a live edit allocate a whole tensor per frame at no cost.
+  backend_for(device).keep_freed_memory(budget_);
+}
 
 int64_t TensorCache::resident_bytes() {
   const std::scoped_lock lock(mutex_);
@@ -45,9 +49,9 @@ std::optional<Storage> TensorCache::resident(const LazyStorage::Pointer& lazy) {
   return found == slots_.end() ? std::nullopt : (*found)->storage;
 }
 
-void TensorCache::trim() { trim_to(budget_); }
+void TensorCache::trim() { trim_to(budget_, true); }
 
-void TensorCache::trim_to(int64_t budget) {
+void TensorCache::trim_to(int64_t budget, bool keep_latest) {
   const std::scoped_lock lock(mutex_);
   int64_t bytes = 0;
   int computed = 0;
@@ -56,9 +60,10 @@ void TensorCache::trim_to(int64_t budget) {
     if (slot->owner.expired()) return true;
     const bool being_loaded = slot.use_count() > 1;
     if (!slot->storage) return !being_loaded;
-    // Whatever is being looked at stays, even if it alone is over the budget.
-    const bool fits =
-        bytes + slot->storage->bytes <= budget || (budget > 0 && slot->storage->bytes > budget && count < 2);
+    // Whatever is being looked at stays, even if it alone is over the budget. With no budget at all, the latest still
+    // does, since the next tensor may lie in the same storage.
+    const bool fits = (keep_latest && slot == slots_.front()) || bytes + slot->storage->bytes <= budget ||
+                      (budget > 0 && slot->storage->bytes > budget && count < 2);
     if (!being_loaded && (!fits || count >= kMostSlots || (!slot->from_file && computed >= kMostComputed))) return true;
     bytes += slot->storage->bytes;
     computed += slot->from_file ? 0 : 1;
@@ -77,6 +82,7 @@ Storage TensorCache::load(const LazyStorage::Pointer& lazy) {
     const std::scoped_lock lock(mutex_);
     slot->storage = storage;
   }
+  touch(lazy);  // Its inputs were touched since.
   trim();
   return storage;
 }
@@ -90,7 +96,7 @@ Storage TensorCache::build_where_it_fits(const LazyStorage& lazy) {
   try {
     return build(lazy, device_);
   } catch (const OutOfMemory&) {
-    trim_to(0);
+    trim_to(0, false);
   }
   try {
     return build(lazy, device_);
@@ -102,18 +108,22 @@ Storage TensorCache::build_where_it_fits(const LazyStorage& lazy) {
 
 Storage TensorCache::build(const LazyStorage& lazy, Device device) {
   if (lazy.source_) return read_source(lazy, device);
-  if (lazy.compute_) {
-    Storage input = lazy.parent_ ? load(lazy.parent_) : Storage{nullptr, 0, device};
-    if (input.device != device) input = copy_storage(input, device);
+  if (!lazy.change_) {
     Storage output = backend_for(device).allocate(lazy.bytes_);
-    lazy.compute_(input, output);
+    int64_t done = 0;
+    for (const LazyStorage::Piece& piece : lazy.pieces_) {
+      const ProgressScope scope(done++, 1, std::ssize(lazy.pieces_));
+      Storage input = piece.input ? load(piece.input) : Storage{nullptr, 0, device};
+      if (input.device != device) input = copy_storage(input, device);
+      piece.compute(input, output);
+    }
     return output;
   }
   // One copy of the latest version at hand, then every change since.
   std::vector<const LazyStorage*> changes{&lazy};
-  while (changes.back()->parent_->change_ && !resident(changes.back()->parent_))
-    changes.push_back(changes.back()->parent_.get());
-  Storage storage = copy_storage(load(changes.back()->parent_), device);
+  while (changes.back()->before_->change_ && !resident(changes.back()->before_))
+    changes.push_back(changes.back()->before_.get());
+  Storage storage = copy_storage(load(changes.back()->before_), device);
   for (const LazyStorage* step : changes | std::views::reverse) step->change_(storage);
   return storage;
 }
@@ -146,23 +156,29 @@ std::optional<ByteReader> TensorCache::read_directly(const LazyStorage::Pointer&
   return lazy->source_();
 }
 
-LazyStorage::Pointer TensorCache::root_of(LazyStorage::Pointer lazy) {
-  while (lazy->parent_) lazy = lazy->parent_;
-  return lazy;
+std::vector<LazyStorage::Pointer> TensorCache::sources_in_files(const LazyStorage::Pointer& lazy) {
+  std::vector<LazyStorage::Pointer> sources;
+  std::set<const LazyStorage*> seen;
+  for (std::vector<LazyStorage::Pointer> pending{lazy}; !pending.empty();) {
+    const LazyStorage::Pointer next = std::move(pending.back());
+    pending.pop_back();
+    if (!next || !seen.insert(next.get()).second) continue;
+    if (next->source_ && !kept(*next)) sources.push_back(next);
+    pending.push_back(next->before_);
+    for (const LazyStorage::Piece& piece : next->pieces_) pending.push_back(piece.input);
+  }
+  return sources;
 }
 
-bool TensorCache::depends_on_file(const LazyStorage::Pointer& lazy) {
-  const LazyStorage::Pointer root = root_of(lazy);
-  return root->source_ && !kept(*root);
-}
+bool TensorCache::depends_on_file(const LazyStorage::Pointer& lazy) { return !sources_in_files(lazy).empty(); }
 
 void TensorCache::keep_source(const LazyStorage::Pointer& lazy) {
-  if (!depends_on_file(lazy)) return;
-  const LazyStorage::Pointer root = root_of(lazy);
-  const Storage loaded = load(root);
-  Storage host = loaded.device == Device::cpu ? loaded : copy_storage(loaded, Device::cpu);
-  const std::scoped_lock lock(root->kept_mutex_);
-  root->kept_ = std::move(host);
+  for (const LazyStorage::Pointer& source : sources_in_files(lazy)) {
+    const Storage loaded = load(source);
+    Storage host = loaded.device == Device::cpu ? loaded : copy_storage(loaded, Device::cpu);
+    const std::scoped_lock lock(source->kept_mutex_);
+    source->kept_ = std::move(host);
+  }
 }
 
 }  // namespace tensorloupe

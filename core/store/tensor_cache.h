@@ -46,11 +46,11 @@ class TensorCache {
   Storage build_where_it_fits(const LazyStorage& lazy);
   Storage build(const LazyStorage& lazy, Device device);
   static Storage read_source(const LazyStorage& lazy, Device device);
-  static LazyStorage::Pointer root_of(LazyStorage::Pointer lazy);
+  static std::vector<LazyStorage::Pointer> sources_in_files(const LazyStorage::Pointer& lazy);
   static std::optional<Storage> kept(const LazyStorage& lazy);
   std::shared_ptr<Slot> touch(const LazyStorage::Pointer& lazy);
   std::optional<Storage> resident(const LazyStorage::Pointer& lazy);
-  void trim_to(int64_t budget);
+  void trim_to(int64_t budget, bool keep_latest);
 
   Device device_;
   int64_t budget_;

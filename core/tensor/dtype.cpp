@@ -1,5 +1,7 @@
 #include "core/tensor/dtype.h"
 
+#include <dlpack/dlpack.h>
+
 #include <array>
 
 #include "core/base/names.h"
@@ -11,30 +13,40 @@ namespace {
 using enum Kind;
 using enum Specials;
 
+// clang-format off
 constexpr auto kTable = std::to_array<DTypeInfo>({
-    {DType::f64, "f64", "F64", "f8", {floating, 64, 11, 52, 1023, ieee}},
-    {DType::f32, "f32", "F32", "f4", {floating, 32, 8, 23, 127, ieee}},
-    {DType::f16, "f16", "F16", "f2", {floating, 16, 5, 10, 15, ieee}},
-    {DType::bf16, "bf16", "BF16", "", {floating, 16, 8, 7, 127, ieee}},
-    {DType::f8_e4m3, "f8_e4m3", "F8_E4M3", "", {floating, 8, 4, 3, 7, nan_all_ones}},
-    {DType::f8_e5m2, "f8_e5m2", "F8_E5M2", "", {floating, 8, 5, 2, 15, ieee}},
-    {DType::f8_e4m3fnuz, "f8_e4m3fnuz", "F8_E4M3FNUZ", "", {floating, 8, 4, 3, 8, nan_negative_zero}},
-    {DType::f8_e5m2fnuz, "f8_e5m2fnuz", "F8_E5M2FNUZ", "", {floating, 8, 5, 2, 16, nan_negative_zero}},
-    {DType::f8_e8m0, "f8_e8m0", "F8_E8M0", "", {floating, 8, 8, 0, 127, exponent_only}},
-    {DType::f6_e2m3, "f6_e2m3", "F6_E2M3", "", {floating, 6, 2, 3, 1, none}},
-    {DType::f6_e3m2, "f6_e3m2", "F6_E3M2", "", {floating, 6, 3, 2, 3, none}},
-    {DType::f4_e2m1, "f4_e2m1", "F4", "", {floating, 4, 2, 1, 1, none}},
-    {DType::i64, "i64", "I64", "i8", {signed_integer, 64}},
-    {DType::i32, "i32", "I32", "i4", {signed_integer, 32}},
-    {DType::i16, "i16", "I16", "i2", {signed_integer, 16}},
-    {DType::i8, "i8", "I8", "i1", {signed_integer, 8}},
-    {DType::u64, "u64", "U64", "u8", {unsigned_integer, 64}},
-    {DType::u32, "u32", "U32", "u4", {unsigned_integer, 32}},
-    {DType::u16, "u16", "U16", "u2", {unsigned_integer, 16}},
-    {DType::u8, "u8", "U8", "u1", {unsigned_integer, 8}},
-    {DType::boolean, "bool", "BOOL", "b1", {boolean, 8}},
-    {DType::c64, "c64", "C64", "c8", {complex, 64}},
+    {DType::f64, "f64", "float64", "F64", "f8", kDLFloat, {floating, 64, 11, 52, 1023, ieee}},
+    {DType::f32, "f32", "float32", "F32", "f4", kDLFloat, {floating, 32, 8, 23, 127, ieee}},
+    {DType::f16, "f16", "float16", "F16", "f2", kDLFloat, {floating, 16, 5, 10, 15, ieee}},
+    {DType::bf16, "bf16", "bfloat16", "BF16", "", kDLBfloat, {floating, 16, 8, 7, 127, ieee}},
+    {DType::f8_e4m3, "f8_e4m3", "float8_e4m3fn", "F8_E4M3", "", kDLFloat8_e4m3fn, {floating, 8, 4, 3, 7, nan_all_ones}},
+    {DType::f8_e5m2, "f8_e5m2", "float8_e5m2", "F8_E5M2", "", kDLFloat8_e5m2, {floating, 8, 5, 2, 15, ieee}},
+    {DType::f8_e4m3fnuz, "f8_e4m3fnuz", "float8_e4m3fnuz", "F8_E4M3FNUZ", "", kDLFloat8_e4m3fnuz,
+     {floating, 8, 4, 3, 8, nan_negative_zero}},
+    {DType::f8_e5m2fnuz, "f8_e5m2fnuz", "float8_e5m2fnuz", "F8_E5M2FNUZ", "", kDLFloat8_e5m2fnuz,
+     {floating, 8, 5, 2, 16, nan_negative_zero}},
+    {DType::f8_e4m3ieee, "f8_e4m3ieee", "float8_e4m3", "", "", kDLFloat8_e4m3, {floating, 8, 4, 3, 7, ieee}},
+    {DType::f8_e4m3b11fnuz, "f8_e4m3b11fnuz", "float8_e4m3b11fnuz", "", "", kDLFloat8_e4m3b11fnuz,
+     {floating, 8, 4, 3, 11, nan_negative_zero}},
+    {DType::f8_e3m4, "f8_e3m4", "float8_e3m4", "", "", kDLFloat8_e3m4, {floating, 8, 3, 4, 3, ieee}},
+    {DType::f8_e8m0, "f8_e8m0", "float8_e8m0fnu", "F8_E8M0", "", kDLFloat8_e8m0fnu,
+     {floating, 8, 8, 0, 127, exponent_only}},
+    {DType::f6_e2m3, "f6_e2m3", "float6_e2m3fn", "F6_E2M3", "", kDLFloat6_e2m3fn, {floating, 6, 2, 3, 1, none}},
+    {DType::f6_e3m2, "f6_e3m2", "float6_e3m2fn", "F6_E3M2", "", kDLFloat6_e3m2fn, {floating, 6, 3, 2, 3, none}},
+    {DType::f4_e2m1, "f4_e2m1", "float4_e2m1fn", "F4", "", kDLFloat4_e2m1fn, {floating, 4, 2, 1, 1, none}},
+    {DType::i64, "i64", "int64", "I64", "i8", kDLInt, {signed_integer, 64}},
+    {DType::i32, "i32", "int32", "I32", "i4", kDLInt, {signed_integer, 32}},
+    {DType::i16, "i16", "int16", "I16", "i2", kDLInt, {signed_integer, 16}},
+    {DType::i8, "i8", "int8", "I8", "i1", kDLInt, {signed_integer, 8}},
+    {DType::u64, "u64", "uint64", "U64", "u8", kDLUInt, {unsigned_integer, 64}},
+    {DType::u32, "u32", "uint32", "U32", "u4", kDLUInt, {unsigned_integer, 32}},
+    {DType::u16, "u16", "uint16", "U16", "u2", kDLUInt, {unsigned_integer, 16}},
+    {DType::u8, "u8", "uint8", "U8", "u1", kDLUInt, {unsigned_integer, 8}},
+    {DType::boolean, "bool", "bool", "BOOL", "b1", kDLBool, {boolean, 8}},
+    {DType::c64, "c64", "complex64", "C64", "c8", kDLComplex, {complex, 64}},
 });
+
+// clang-format on
 
 constexpr bool rows_follow_the_enum() {
   for (size_t i = 0; i < kTable.size(); ++i) {
@@ -48,6 +60,15 @@ static_assert(rows_follow_the_enum());
 
 std::span<const DTypeInfo> all_dtypes() { return kTable; }
 const DTypeInfo& info(DType dtype) { return kTable[static_cast<size_t>(dtype)]; }
+std::string_view dtype_name(DType dtype) { return info(dtype).name; }
+
+std::optional<DType> dtype_with_code(int dlpack_code, int bits) {
+  for (const DTypeInfo& type : kTable) {
+    if (type.dlpack_code == dlpack_code && type.encoding.bits == bits) return type.dtype;
+  }
+  return std::nullopt;
+}
+
 DType parse_dtype(std::string_view name) { return row_named(kTable, name, "type").dtype; }
 int element_size(DType dtype) { return (info(dtype).encoding.bits + 7) / 8; }
 

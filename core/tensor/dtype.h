@@ -1,35 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string_view>
 
-namespace tensorloupe {
+#include "tensorloupe/dtype.h"
 
-enum class DType : uint8_t {
-  f64,
-  f32,
-  f16,
-  bf16,
-  f8_e4m3,
-  f8_e5m2,
-  f8_e4m3fnuz,
-  f8_e5m2fnuz,
-  f8_e8m0,
-  f6_e2m3,
-  f6_e3m2,
-  f4_e2m1,
-  i64,
-  i32,
-  i16,
-  i8,
-  u64,
-  u32,
-  u16,
-  u8,
-  boolean,
-  c64
-};
+namespace tensorloupe {
 
 enum class Kind : uint8_t { floating, signed_integer, unsigned_integer, boolean, complex };
 
@@ -55,17 +33,18 @@ struct Encoding {
 struct DTypeInfo {
   DType dtype;
   std::string_view name;
-  std::string_view safetensors_name;
-  std::string_view numpy_name;  // Empty if NumPy has no such type.
+  std::string_view long_name;         // As ml_dtypes and TVM call it.
+  std::string_view safetensors_name;  // Empty if safetensors has no such type.
+  std::string_view numpy_name;        // Likewise.
+  uint8_t dlpack_code;
   Encoding encoding;
 };
 
 std::span<const DTypeInfo> all_dtypes();
 const DTypeInfo& info(DType dtype);
 DType parse_dtype(std::string_view name);
+std::optional<DType> dtype_with_code(int dlpack_code, int bits);
 
-// Bytes per element in memory. The 4- and 6-bit types, packed in files, take a byte each there.
-int element_size(DType dtype);
 // Bytes that `count` elements take in a file.
 int64_t packed_bytes(DType dtype, int64_t count);
 

@@ -8,45 +8,12 @@
 #include <cstring>
 
 #include "core/base/text.h"
-#include "core/tensor/encoding.h"
+#include "core/tensor/casting.h"
 
 namespace tensorloupe {
 namespace {
 
 static_assert(std::endian::native == std::endian::little);
-
-bool is_integer(const Encoding& type) {
-  return type.kind == Kind::signed_integer || type.kind == Kind::unsigned_integer;
-}
-
-// Any 64-bit integer, signed or not.
-struct Integer {
-  bool negative;
-  uint64_t magnitude;
-};
-
-Integer integer_of(const Encoding& type, uint64_t bits) {
-  if (type.kind == Kind::unsigned_integer || sign_extended(bits, type.bits) >= 0) return {false, bits};
-  return {true, 0 - static_cast<uint64_t>(sign_extended(bits, type.bits))};
-}
-
-uint64_t largest_magnitude(const Encoding& type, bool negative) {
-  if (type.kind == Kind::unsigned_integer) return negative ? 0 : low_mask(type.bits);
-  return low_mask(type.bits - 1) + (negative ? 1 : 0);
-}
-
-uint64_t saturated_bits(const Encoding& type, Integer integer) {
-  const uint64_t magnitude = std::min(integer.magnitude, largest_magnitude(type, integer.negative));
-  return (integer.negative ? 0 - magnitude : magnitude) & low_mask(type.bits);
-}
-
-// Keeps a trace of the bits that a double drops, so that narrowing it further rounds only once.
-double rounded_to_odd(Integer integer) {
-  const uint64_t dropped = low_mask(std::max(0, static_cast<int>(std::bit_width(integer.magnitude)) - 53));
-  const uint64_t sticky = (integer.magnitude & dropped) != 0 ? dropped + 1 : 0;
-  const auto value = static_cast<double>((integer.magnitude & ~dropped) | sticky);
-  return integer.negative ? -value : value;
-}
 
 template <class... Arguments>
 std::string chars(Arguments... arguments) {
@@ -109,8 +76,9 @@ Element parse_float(DType dtype, std::string_view text) {
   }
   const std::optional<double> value = parse_real(text);
   if (!value) fail_to_parse(dtype, text, "not a number in range");
-  if (!fits(info(dtype).encoding, *value)) fail_to_parse(dtype, text, "the type cannot hold it");
-  return Element::nearest(dtype, *value);
+  const Element element = Element::nearest(dtype, *value);
+  if (!comes_near(info(dtype).encoding, element.bits, *value)) fail_to_parse(dtype, text, "the type cannot hold it");
+  return element;
 }
 
 Element parse_whole_number(DType dtype, std::string_view text) {
@@ -202,23 +170,7 @@ Element parse_element(DType dtype, std::string_view text) {
 
 Element cast(Element element, DType dtype) {
   if (element.dtype == dtype) return element;
-  const Encoding& from = info(element.dtype).encoding;
-  const Encoding& to = info(dtype).encoding;
-  if (!is_integer(from) || dtype == DType::f64) return {dtype, encode(to, decode(from, element.bits))};
-  const Integer integer = integer_of(from, element.bits);
-  return {dtype, is_integer(to) ? saturated_bits(to, integer) : encode(to, rounded_to_odd(integer))};
-}
-
-bool fits(const Encoding& type, double value) {
-  if (type.kind == Kind::boolean ||
-      (type.exponent_bits >= 8 && type.specials == Specials::ieee && std::abs(value) < 1e38))
-    return true;
-  const double stored = std::copysign(decode(type, encode(type, value)), value);
-  if (!std::isfinite(value)) return stored == value || (std::isnan(stored) && std::isnan(value));
-  if (is_integer(type)) return std::abs(stored - value) <= 0.5;
-  // The types without NaN saturate; rounding alone moves a value by a fifth at most.
-  return std::isfinite(stored) &&
-         (type.specials != Specials::none || std::abs(stored - value) <= std::max(0.25, std::abs(value) / 5));
+  return {dtype, cast_bits(info(element.dtype).encoding, info(dtype).encoding, element.bits)};
 }
 
 void check_castable(DType from, DType to) {

@@ -33,8 +33,6 @@ Element parse_element(DType dtype, std::string_view text);
 
 // Rounds once, to nearest. Integers saturate.
 Element cast(Element element, DType dtype);
-// Whether the type comes near the value, rather than overflowing, saturating, or lacking NaN or infinity.
-bool fits(const Encoding& type, double value);
 // Fails for a cast that would drop part of every element.
 void check_castable(DType from, DType to);
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import safetensors
 from arrays import TYPES, any_bits, initialized, packed, same_bits, write_typed
+from networks import read, write
 from program import strict_json
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
@@ -104,14 +105,8 @@ def test_init_keeps_our_other_keys_and_encodings(cli, tmp_path):
     assert json.loads((tmp_path / "in.json").read_text()) == document
 
 
-def as_text(value):
-    return json.dumps(value, default=lambda blob: {"bytes": list(blob), "subtype": None}).encode()
-
-
-@pytest.mark.parametrize(
-    ("extension", "dump", "parse"), [("json", as_text, json.loads), ("msgpack", msgpack.packb, msgpack.unpackb)]
-)
-def test_tiny_cuda_nn_keeps_its_dialect(app, tmp_path, extension, dump, parse):
+@pytest.mark.parametrize("extension", ["json", "msgpack"])
+def test_tiny_cuda_nn_keeps_its_dialect(app, tmp_path, extension):
     params = np.arange(400, dtype=np.float16)
     optimizer = {
         "current_step": 70000,
@@ -120,14 +115,15 @@ def test_tiny_cuda_nn_keeps_its_dialect(app, tmp_path, extension, dump, parse):
     }
     trainer = {"n_params": 400, "optimizer": optimizer, "params_binary": params.tobytes(), "params_type": "__half"}
     source = tmp_path / f"net.{extension}"
-    source.write_bytes(dump(trainer))
+    write(source, trainer)
     assert app.json("list", source)["tensors"] == [
-        {"name": "params", "dtype": "f16", "shape": [400], "strides": [1], "bytes": 800}
+        {"name": "params", "dtype": "f16", "shape": [400], "strides": [1], "bytes": 800},
+        {"name": "optimizer.nested.0.first_moments", "dtype": "f32", "shape": [1], "strides": [1], "bytes": 4},
     ]
 
     app("init", source, "--view", "[16:48].reshape(4, 8)", "--init", "xavier", "-o", source)
     params[16:48] = initialized("xavier", (4, 8), 1337).ravel()
-    assert parse(source.read_bytes()) == parse(dump(trainer | {"params_binary": params.tobytes()}))
+    assert read(source) == trainer | {"params_binary": params.tobytes()}
 
     app("convert", source, "-o", "ours.json")
     assert json.loads((tmp_path / "ours.json").read_text())["format"] == "tensorloupe"
@@ -146,7 +142,7 @@ def test_tensors_become_one_tiny_cuda_nn_blob(cli, tmp_path):
     assert (tmp_path / "out.msgpack").read_bytes() == msgpack.packb(expected)
 
 
-@pytest.mark.parametrize("change", [["--dtype", "f32"], ["--view", "[::-1]"], ["--view", "[:1]"]])
+@pytest.mark.parametrize("change", [["--view", "[::-1]"], ["--view", "[:1]"]])
 def test_optimizer_state_that_no_longer_fits_is_left_out(cli, tmp_path, change):
     trainer = {
         "loss": 1,
@@ -154,7 +150,7 @@ def test_optimizer_state_that_no_longer_fits_is_left_out(cli, tmp_path, change):
         "params_binary": bytes(4),
         "params_type": "__half",
     }
-    (tmp_path / "in.json").write_bytes(as_text(trainer))
+    write(tmp_path / "in.json", trainer)
     assert "optimizer" in cli.run("convert", "in.json", "-o", "out.json", "--format", "tcnn", *change).stderr
     assert set(json.loads((tmp_path / "out.json").read_text())) == {"loss", "n_params", "params_binary", "params_type"}
 

@@ -8,11 +8,11 @@
 #include <random>
 #include <vector>
 
-#include "core/base/error.h"
 #include "core/compute/backend.h"
 #include "core/compute/memory.h"
 #include "core/tensor/encoding.h"
 #include "core/tensor/view.h"
+#include "tensorloupe/error.h"
 
 namespace tensorloupe::test {
 
@@ -28,6 +28,19 @@ class OnEachBackend : public testing::TestWithParam<Device> {
 #define RUN_ON_EACH_BACKEND(Suite)                                                      \
   INSTANTIATE_TEST_SUITE_P(Backends, Suite, testing::Values(Device::cpu, Device::cuda), \
                            [](const auto& run) { return run.param == Device::cpu ? "cpu" : "cuda"; })
+
+template <class Action>
+testing::AssertionResult fails_with(Action action, std::string_view words) {
+  try {
+    action();
+  } catch (const Error& error) {
+    if (std::string_view(error.what()).find(words) != std::string_view::npos) return testing::AssertionSuccess();
+    return testing::AssertionFailure() << "the message is: " << error.what();
+  }
+  return testing::AssertionFailure() << "it did not fail";
+}
+
+#define EXPECT_FAILS(expression, words) EXPECT_TRUE(fails_with([&] { static_cast<void>(expression); }, words))
 
 class Random {
  public:

@@ -2,16 +2,16 @@
 #include "core/document/latest.h"
 #include "ui/commands.h"
 #include "ui/dialogs/dialogs.h"
-#include "ui/dialogs/form.h"
+#include "ui/dialogs/tensor_form.h"
 #include "ui/kit/widgets.h"
 
 namespace tensorloupe::ui {
 namespace {
 
-class CellDialog final : public Form {
+class CellDialog final : public TensorForm {
  public:
   CellDialog(Session& session, Index index)
-      : Form(fmt("Set [{}]", join(index, ", ")), 420),
+      : TensorForm(session, fmt("Set [{}]", join(index, ", ")), 420),
         index_(std::move(index)),
         shown_(session.viewer.tensor().state().shown),
         old_(session.urgent) {}
@@ -25,12 +25,8 @@ class CellDialog final : public Form {
     focus_next();
     text_field("Value", text_, old_.result() != nullptr ? to_text(*old_.result()).c_str() : "", Font::number);
     wrapped_text(fmt("A value of type {}, or its bits as 0x…", info(shown_.dtype).name), colors().faint, Font::small);
-    draw_buttons("Set", [&] {
-      // A file that finished opening may have taken its place.
-      if (!session.viewer.tensor() || session.viewer.tensor().state().shown != shown_)
-        fail("Another tensor is showing now.");
+    draw_tensor_buttons(session, "Set", [&] {
       if (!text_.empty()) set_element(session, index_, text_);
-      return true;
     });
   }
 

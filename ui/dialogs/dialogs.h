@@ -7,7 +7,10 @@
 
 namespace tensorloupe::ui {
 
-std::unique_ptr<Dialog> make_open_dialog(const Session& session);
+std::unique_ptr<Dialog> make_open_dialog(const Session& session, bool raw = false);
+// `reason` is why the file could not be opened in the usual way, if that was tried.
+std::unique_ptr<Dialog> make_raw_dialog(Session& session, std::filesystem::path path, std::string reason);
+std::unique_ptr<Dialog> make_layers_dialog(const Session& session);
 // With `then`, only the whole document can be saved, and `then` runs once it is.
 std::unique_ptr<Dialog> make_save_dialog(const Session& session, std::shared_ptr<Document> document,
                                          std::function<void()> then);
@@ -18,6 +21,13 @@ std::unique_ptr<Dialog> make_unsaved_dialog(std::shared_ptr<Document> document,
                                             std::function<void(bool saved)> proceed);
 std::unique_ptr<Dialog> make_go_to_dialog();
 std::unique_ptr<Dialog> make_cell_dialog(Session& session, Index index);
+std::unique_ptr<Dialog> make_fill_dialog(const Session& session);
+std::unique_ptr<Dialog> make_resize_dialog(const Session& session);
+std::unique_ptr<Dialog> make_append_dialog(const Session& session);
+std::unique_ptr<Dialog> make_layout_dialog(const Session& session);
+std::unique_ptr<Dialog> make_cast_dialog(Session& session);
+std::unique_ptr<Dialog> make_reinterpret_dialog(Session& session);
+std::unique_ptr<Dialog> make_pack_dialog(const Session& session);
 std::unique_ptr<Dialog> make_palette_dialog();
 std::unique_ptr<Dialog> make_help_dialog();
 

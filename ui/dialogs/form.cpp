@@ -1,10 +1,19 @@
 #include "ui/dialogs/form.h"
 
+#include <array>
+
 #include "ui/kit/widgets.h"
 
 namespace tensorloupe::ui {
 
 void Form::draw_buttons(const char* label, const std::function<bool()>& confirm, bool confirmed_already) {
+  // A failure that was a problem with the fields goes once they are mended.
+  if (!last_problem_.empty() && error_ == last_problem_ && problem_ != last_problem_) error_.clear();
+  last_problem_ = std::exchange(problem_, "");
+  if (!last_problem_.empty() && last_problem_ != error_) {
+    wrapped_text(last_problem_, colors().warning);
+    log_text("dialog problem", last_problem_);
+  }
   if (!error_.empty()) {
     wrapped_text(error_, colors().error);
     log_text("dialog error", error_);
@@ -30,6 +39,18 @@ void Form::draw_buttons(const char* label, const std::function<bool()>& confirm,
 void Form::focus_next() {
   if (std::exchange(wants_focus_, false)) ImGui::SetKeyboardFocusHere();
 }
+
+void order_buttons(Order& order) {
+  auto chosen = static_cast<int>(order);
+  field_label("Layout");
+  segmented("Layout",
+            std::array{Option{"Row-major", "The last index runs along memory."},
+                       Option{"Column-major", "The first index runs along memory."}},
+            chosen);
+  order = static_cast<Order>(chosen);
+}
+
+DType likely_dtype(int64_t bytes) { return bytes % 4 == 0 ? DType::f32 : bytes % 2 == 0 ? DType::f16 : DType::u8; }
 
 void dtype_dropdown(std::optional<DType>& dtype, const char* unchanged_label) {
   std::vector<Option> options;

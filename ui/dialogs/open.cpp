@@ -8,30 +8,39 @@ namespace {
 
 class OpenDialog final : public Form {
  public:
-  explicit OpenDialog(const Session& session) : Form("Open", 640), browser_(session, "") {}
+  OpenDialog(const Session& session, bool raw)
+      : Form(raw ? "Open raw data" : "Open", 640), browser_(session, ""), raw_(raw) {}
 
   void draw(Session& session) override {
     const bool picked = browser_.draw_list(15);
     field_label("Name");
     focus_next();
     browser_.draw_name_field();
-    wrapped_text("With no name, this folder opens as one model made of its safetensors shards.", colors().faint,
-                 Font::small);
+    wrapped_text(raw_ ? "Any file, whatever its format. You say next what its bytes hold."
+                      : "With no name, this folder opens as one model made of its shards.",
+                 colors().faint, Font::small);
     const auto open = [&] {
       if (browser_.enter_if_folder()) return false;
       if (!std::filesystem::exists(browser_.path())) fail("There is no file {}.", in_quotes(browser_.path().string()));
-      session.workspace.open(browser_.path());
+      if (raw_) {
+        session.next_dialog = make_raw_dialog(session, browser_.path(), "");
+      } else {
+        session.workspace.open(browser_.path());
+      }
       return true;
     };
-    draw_buttons(browser_.name.empty() ? "Open folder" : "Open", open, picked);
+    draw_buttons(browser_.name.empty() && !raw_ ? "Open folder" : "Open", open, picked);
   }
 
  private:
   FileBrowser browser_;
+  bool raw_;
 };
 
 }  // namespace
 
-std::unique_ptr<Dialog> make_open_dialog(const Session& session) { return std::make_unique<OpenDialog>(session); }
+std::unique_ptr<Dialog> make_open_dialog(const Session& session, bool raw) {
+  return std::make_unique<OpenDialog>(session, raw);
+}
 
 }  // namespace tensorloupe::ui

@@ -12,7 +12,7 @@ namespace {
 class SaveDialog final : public Form {
  public:
   SaveDialog(const Session& session, std::shared_ptr<Document> document, std::function<void()> then)
-      : Form("Save as", 640), document_(std::move(document)), then_(std::move(then)), browser_(session, "") {
+      : Form("Save as", 700), document_(std::move(document)), then_(std::move(then)), browser_(session, "") {
     const TensorHandle& current = session.workspace.current();
     if (current && current.document == document_ && !then_) {
       tensor_ = current;
@@ -42,12 +42,17 @@ class SaveDialog final : public Form {
   std::string extension() const { return lower_case(std::filesystem::path(browser_.name).extension().string()); }
   bool is_json() const { return extension() == ".json" || extension() == ".msgpack"; }
 
+  bool from_tcnn() const { return document_->file().format == "tcnn" || document_->file().format == "instant-ngp"; }
+
   std::string suggested_name() const {
     if (scope_ != kDocument) return file_name_for(tensor_.name(), scope_ == kView ? "-view.json" : ".json");
+    const TensorFile& file = document_->file();
+    const std::string stem = std::filesystem::path(document_->title()).stem().string();
     // As text, a whole model would take gigabytes.
-    const bool is_model = document_->file().format == "safetensors" && document_->file().tensors.size() > 1;
-    return file_name_for(std::filesystem::path(document_->title()).stem().string(),
-                         is_model ? "-edited.safetensors" : ".json");
+    if (file.format == "instant-ngp") return file_name_for(stem, "-edited.ingp");
+    if (file.format == "tvm-params" || file.format == "mlc") return file_name_for(stem, "-edited.params");
+    return file_name_for(stem,
+                         file.format == "safetensors" && file.tensors.size() > 1 ? "-edited.safetensors" : ".json");
   }
 
   void draw_scope() {
@@ -76,7 +81,7 @@ class SaveDialog final : public Form {
       browser_.name =
           browser_.name.substr(0, browser_.name.size() - (had_one ? extension().size() : 0)) + extensions[chosen];
 
-    ImGui::BeginDisabled(extension() != ".json");
+    ImGui::BeginDisabled(!is_json());
     field_label("JSON");
     std::vector<Option> encodings{
         {"Values", "Nested lists of numbers, for people and scripts."},
@@ -92,10 +97,9 @@ class SaveDialog final : public Form {
     if (!browser_.name.empty() && extension().empty()) browser_.name += ".json";
     if (std::ranges::count(extensions, extension()) == 0) fail("End the name in one of {}.", join(extensions, ", "));
     const SaveOptions options = chosen_options();
-    // Whether opening the file would give the document back.
-    const bool is_whole = scope_ == kDocument && !options.dtype &&
-                          (options.dialect != Dialect::tcnn || document_->file().format == "tcnn");
-    if (then_ && !is_whole) fail("That would lose names and shapes. Choose another format.");
+    const bool is_whole =
+        scope_ == kDocument && !options.dtype && keeps_everything(document_->file(), browser_.path(), options);
+    if (then_ && !is_whole) fail("That format cannot hold all of this document. Choose another.");
     for (const std::shared_ptr<Document>& open : session.workspace.documents()) {
       std::error_code not_there;
       if ((open != document_ || !is_whole) && std::filesystem::equivalent(browser_.path(), open->path(), not_there)) {
@@ -116,7 +120,7 @@ class SaveDialog final : public Form {
     SaveOptions options{dtype_};
     if (scope_ == kDocument && document_->file().format == "tensorloupe") options.dialect = Dialect::same_as_source;
     if (is_json() && encoding_ == 2) {
-      options.dialect = Dialect::tcnn;
+      options.dialect = scope_ == kDocument && from_tcnn() ? Dialect::same_as_source : Dialect::tcnn;
     } else if (extension() == ".json") {
       options.encoding = encoding_ == 1 ? JsonEncoding::bytes : JsonEncoding::values;
     }
@@ -136,7 +140,7 @@ class SaveDialog final : public Form {
   View target_;
   bool outdated_ = document_->is_outdated();
   int scope_ = kDocument;
-  int encoding_ = document_->file().format == "tcnn" ? 2 : 0;
+  int encoding_ = from_tcnn() ? 2 : 0;
   std::optional<DType> dtype_;
 };
 

@@ -3,7 +3,9 @@
 #include <memory>
 
 #include "core/compute/color_scale.h"
-#include "core/tensor/tensor.h"
+#include "core/tensor/dtype.h"
+#include "core/tensor/layout.h"
+#include "tensorloupe/tensor.h"
 #include "ui/gl/texture.h"
 
 namespace tensorloupe::ui {

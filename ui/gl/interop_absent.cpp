@@ -1,4 +1,4 @@
-#include "core/base/error.h"
+#include "tensorloupe/error.h"
 #include "ui/gl/interop.h"
 
 namespace tensorloupe::ui {

@@ -2,8 +2,8 @@
 // Must follow glad, or it includes the system's OpenGL header.
 #include <cuda_gl_interop.h>
 
-#include "core/base/error.h"
 #include "core/compute/cuda/runtime.h"
+#include "tensorloupe/error.h"
 #include "ui/gl/interop.h"
 
 namespace tensorloupe::ui {

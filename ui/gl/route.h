@@ -4,7 +4,9 @@
 #include <string>
 #include <string_view>
 
-#include "core/tensor/tensor.h"
+#include "core/tensor/dtype.h"
+#include "core/tensor/layout.h"
+#include "tensorloupe/tensor.h"
 
 namespace tensorloupe::ui {
 

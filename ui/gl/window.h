@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
-#include "core/base/error.h"
 #include "core/picture/image.h"
+#include "tensorloupe/error.h"
 
 struct GLFWwindow;
 

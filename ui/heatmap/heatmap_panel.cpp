@@ -35,7 +35,8 @@ void draw_failure(Session& session, const std::string& message, ImVec2 min, ImVe
   const std::filesystem::path& path = session.viewer.tensor().document->path();
   if (!path.empty()) {
     ImGui::SameLine();
-    if (button("Open the file again", "Edits stay in the document that has them.")) session.workspace.open(path);
+    if (button("Open the file again", "Edits stay in the document that has them."))
+      session.workspace.open(path, session.viewer.tensor().document->file().opened_with);
   }
   ImGui::EndChild();
 }

@@ -20,6 +20,8 @@ enum class Icon : uint8_t {
   folder,
   file,
   up,
+  link,
+  tick,
   loupe
 };
 

@@ -165,13 +165,19 @@ bool dropdown(const char* name, std::span<const Option> options, int& chosen, st
     if (decorate) decorate(option, {right - (max.x - min.x) * 0.42F, middle - dp(5)}, {right, middle + dp(5)});
   };
   bool changed = false;
-  if (ImGui::BeginCombo(hidden_label(name).c_str(), options[chosen].label.c_str(),
-                        ImGuiComboFlags_NoArrowButton | ImGuiComboFlags_HeightLarge)) {
+  if (ImGui::BeginCombo(hidden_label(name).c_str(), "", ImGuiComboFlags_NoArrowButton | ImGuiComboFlags_HeightLarge)) {
     for (int i = 0; i < std::ssize(options); ++i) {
-      if (ImGui::Selectable(options[i].label.c_str(), i == chosen)) {
+      const ImVec2 corner = ImGui::GetCursorScreenPos();
+      const float width = std::min(text_size(options[i].label, Font::label).x, dp(560));
+      ImGui::PushID(i);
+      if (ImGui::Selectable("##option", i == chosen, ImGuiSelectableFlags_None,
+                            {std::max(width, ImGui::GetContentRegionAvail().x), 0})) {
         chosen = i;
         changed = true;
       }
+      ImGui::PopID();
+      if (ImGui::IsItemVisible())
+        draw_text(corner, {0, 0}, elided(options[i].label, width, Font::label), colors().text, Font::label);
       log_item(options[i].label);
       tooltip(options[i].tip);
       decorate_row(i, ImGui::GetItemRectMax().x - dp(6), item_centre().y);
@@ -181,6 +187,9 @@ bool dropdown(const char* name, std::span<const Option> options, int& chosen, st
     tooltip(tip, key);
   }
   log_area(name, min, max);
+  const float padding = ImGui::GetStyle().FramePadding.x;
+  draw_text({min.x + padding, (min.y + max.y) / 2}, {0, 0.5F},
+            elided(options[chosen].label, max.x - min.x - padding - dp(22), Font::label), colors().text, Font::label);
   decorate_row(chosen, max.x - dp(26), (min.y + max.y) / 2);
   draw_icon(Icon::expanded, {max.x - dp(13), (min.y + max.y) / 2}, dp(14), colors().faint);
   return changed;

@@ -42,7 +42,7 @@ struct Option {
   std::string tip;
 };
 bool segmented(const char* name, std::span<const Option> options, int& chosen);
-// `decorate` may draw beside each option, in the given rectangle.
+// Its options are drawn as they are. `decorate` may draw beside each option, in the given rectangle.
 bool dropdown(const char* name, std::span<const Option> options, int& chosen, std::string_view tip,
               std::string_view key = {}, const std::function<void(int, ImVec2, ImVec2)>& decorate = {});
 

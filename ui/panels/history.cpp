@@ -17,17 +17,15 @@ class HistoryPanel final : public Panel {
       const bool changes_tensor = done > 0 && (done == steps.size() || steps[done].tensor != steps[done - 1].tensor);
       if (changes_tensor && document->file().tensors.size() > 1) {
         ImGui::Dummy(dp(0, 4));
-        label_text(elided(document->file().tensors[steps[done - 1].tensor].name, ImGui::GetContentRegionAvail().x,
-                          Font::small),
-                   colors().faint, Font::small);
+        label_text(elided(steps[done - 1].tensor_name, ImGui::GetContentRegionAvail().x, Font::small), colors().faint,
+                   Font::small);
       }
       const ListRow row = list_row(static_cast<int>(done), dp(22), done == document->steps_done());
       if (!ImGui::IsItemVisible()) continue;
       const std::string label = done == 0 ? "As opened" : steps[done - 1].label;
       log_item(fmt("step {}", done));
       if (done > 0)
-        tooltip(fmt("{}: {}\nClick to return to this step.",
-                    printable(document->file().tensors[steps[done - 1].tensor].name), label));
+        tooltip(fmt("{}: {}\nClick to return to this step.", printable(steps[done - 1].tensor_name), label));
       draw_text({row.min.x, row.middle()}, {0, 0.5F}, elided(label, row.max.x - row.min.x, Font::label),
                 done <= document->steps_done() ? colors().text : colors().faint, Font::label);
       if (row.clicked) step_history(session, done);

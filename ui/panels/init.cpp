@@ -28,6 +28,8 @@ class InitPanel final : public Panel {
       label = "Re-initialize all slices";
     if (viewer.targets_selection()) label = "Re-initialize selection";
     action_button(session, "Re-initialize", label, -FLT_MIN, true);
+    if (action_named("Re-initialize network").is_enabled(session))
+      action_button(session, "Re-initialize network", nullptr, -FLT_MIN);
   }
 
  private:
@@ -59,13 +61,13 @@ bool draw_init_controls(InitSettings& settings) {
   std::vector<Option> options;
   for (const InitializerInfo& kind : all_initializers())
     options.push_back({std::string(kind.name), std::string(kind.formula)});
-  auto chosen = static_cast<int>(initializer.kind - all_initializers().data());
+  auto chosen = static_cast<int>(&info(initializer.kind) - all_initializers().data());
   field_label("Fill with");
-  bool changed = dropdown("Initializer", options, chosen, initializer.kind->formula);
-  initializer.kind = &all_initializers()[chosen];
+  bool changed = dropdown("Initializer", options, chosen, info(initializer.kind).formula);
+  initializer.kind = all_initializers()[chosen].kind;
 
   field_label("Seed");
-  ImGui::BeginDisabled(!initializer.is_random());
+  ImGui::BeginDisabled(!is_random(initializer.kind));
   changed |= ImGui::DragScalar("##Seed", ImGuiDataType_U64, &settings.seed, 0.25F);
   log_item("Seed");
   tooltip("Seeds pcg32, as tiny-cuda-nn does. Drag, or click to type.", key_for("Next seed"));
@@ -73,7 +75,7 @@ bool draw_init_controls(InitSettings& settings) {
 
   field_label("Scale");
   changed |= number_field("Scale", initializer.scale, "Multiplies every value.", 1e-4);
-  if (initializer.kind->form == FillRule::Form::uniform) {
+  if (initializer.kind == Init::uniform) {
     field_label("Between");
     ImGui::SetNextItemWidth((ImGui::GetContentRegionAvail().x - ImGui::GetStyle().ItemSpacing.x) / 2);
     changed |= number_field("Low", initializer.low, "The lower bound.", 0.005);

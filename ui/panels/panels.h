@@ -19,6 +19,8 @@ std::unique_ptr<Panel> make_display_panel();
 std::unique_ptr<Panel> make_history_panel();
 std::unique_ptr<Panel> make_layout_panel();
 
+// A map of the current tensor's allocation, if others lie in it too.
+void draw_shared_memory(Session& session);
 void draw_menu_bar(Session& session);
 void draw_status_bar(Session& session);
 void draw_notices(Session& session);

@@ -8,18 +8,21 @@ namespace tensorloupe::ui {
 void Thumbnails::draw(Session& session, Key key, const LazyTensor& tensor, ImVec2 corner, float side) {
   // Scrolling past a huge tensor should not read it.
   constexpr int64_t kLargestUnasked = int64_t{256} << 20;
-  const bool is_current = session.viewer.tensor() && session.viewer.tensor().state().whole == tensor;
-  const bool affordable = tensor.layout.count() > 0 && (is_current || tensor.storage->bytes() <= kLargestUnasked);
-  const Subject subject{tensor.storage, session.viewer.display().dark_background,
+
+  const bool is_at_hand = session.viewer.tensor() && session.viewer.tensor().state().whole.storage == tensor.storage;
+  const bool affordable = tensor.layout.count() > 0 && (is_at_hand || tensor.storage->bytes() <= kLargestUnasked);
+  const bool is_part = tensor.byte_reach().length() < tensor.storage->bytes();
+  const Subject subject{tensor.storage, tensor.dtype, tensor.layout, session.viewer.display().dark_background,
                         static_cast<int>(side * ImGui::GetIO().DisplayFramebufferScale.x)};
 
   Entry& entry = entries_.try_emplace(key, session.leisurely).first->second;
   entry.last_frame = ImGui::GetFrameCount();
-  if (entry.uploaded && entry.uploaded->storage.expired() && !is_current) entry.texture.reset();
+  if (entry.uploaded && entry.uploaded->storage.expired() && !is_at_hand) entry.texture.reset();
   const bool heatmap_comes_first = session.viewer.feed().is_busy() || ImGui::IsMouseDown(ImGuiMouseButton_Left);
   if (affordable && !heatmap_comes_first) {
-    entry.image.request(subject, [&cache = session.cache, tensor, subject] {
-      return render_thumbnail(cache.glance_at(tensor), subject.side, subject.dark);
+    entry.image.request(subject, [&cache = session.cache, tensor, subject, is_part] {
+      // A storage that holds more than this tensor is worth keeping for the next thumbnail.
+      return render_thumbnail(is_part ? cache.load(tensor) : cache.glance_at(tensor), subject.side, subject.dark);
     });
     session.frame.busy = session.frame.busy || entry.image.is_busy();
   }

@@ -24,10 +24,12 @@ class Thumbnails {
   struct Subject {
     bool operator==(const Subject& other) const {
       return !storage.owner_before(other.storage) && !other.storage.owner_before(storage) && dark == other.dark &&
-             side == other.side;
+             side == other.side && dtype == other.dtype && layout == other.layout;
     }
 
     std::weak_ptr<const LazyStorage> storage;  // Weak, or a picture would keep a closed file's memory.
+    DType dtype;
+    Layout layout;
     bool dark;
     int side;
   };

@@ -88,6 +88,7 @@ class Toolbar final : public Panel {
       log_text("view error", error_);
     }
     draw_axes(session.viewer);
+    draw_shared_memory(session);
   }
 
  private:

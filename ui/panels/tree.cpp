@@ -17,6 +17,7 @@ struct Outline {
   std::vector<TreeRow> rows;
   std::vector<bool> expanded;
   bool open = true;
+  uint64_t arrangement = 0;
 };
 
 class TreePanel final : public Panel {
@@ -63,10 +64,14 @@ class TreePanel final : public Panel {
 
   void update_outlines(const Session& session) {
     const bool refilter = std::exchange(filter_, session.filter) != session.filter;
-    if (!refilter && std::ranges::equal(outlines_, session.workspace.documents(), {}, &Outline::document)) return;
+    const auto is_up_to_date = [](const Outline& outline, const std::shared_ptr<Document>& document) {
+      return outline.document() == document && outline.arrangement == document->arrangement();
+    };
+    if (!refilter && std::ranges::equal(outlines_, session.workspace.documents(), is_up_to_date)) return;
     std::vector<Outline> old = std::exchange(outlines_, {});
     for (const std::shared_ptr<Document>& document : session.workspace.documents()) {
-      if (const auto kept = std::ranges::find(old, document, &Outline::document); kept != old.end() && !refilter) {
+      const auto kept = refilter ? old.end() : std::ranges::find(old, document, &Outline::document);
+      if (kept != old.end() && is_up_to_date(*kept, document)) {
         outlines_.push_back(std::move(*kept));
         continue;
       }
@@ -74,7 +79,10 @@ class TreePanel final : public Panel {
       // A short list starts open, and so does the one group that holds most of a long list.
       std::vector<bool> expanded(rows.size());
       for (size_t i = 0; i < rows.size(); ++i) expanded[i] = rows.size() <= 24 || rows[i].end - i > rows.size() * 3 / 4;
-      outlines_.push_back({document, std::move(rows), std::move(expanded)});
+      for (size_t i = 0; kept != old.end() && i < std::min(rows.size(), kept->rows.size()); ++i) {
+        if (rows[i].label == kept->rows[i].label) expanded[i] = kept->expanded[i];
+      }
+      outlines_.push_back({document, std::move(rows), std::move(expanded), true, document->arrangement()});
     }
     revealed_document_.reset();
   }
@@ -121,12 +129,23 @@ class TreePanel final : public Panel {
     const LazyTensor& tensor = handle.state().whole;
     if (row.clicked) session.workspace.select(handle);
     log_item("tensor " + handle.name());
-    tooltip(fmt("{}\n{}, {}", printable(handle.name()), counted(tensor.layout.count(), "element"),
-                short_bytes(tensor.file_bytes())));
+    const auto others = std::ssize(handle.document->sharing_memory(handle.index)) - 1;
+    tooltip(fmt("{}\n{}, {}{}", printable(handle.name()), counted(tensor.layout.count(), "element"),
+                short_bytes(tensor.file_bytes()),
+                others > 0 ? "\nShares an allocation with " + counted(others, "other") : ""));
     thumbnails_.draw(session, {handle.document.get(), handle.index}, tensor, {left, row.middle() - dp(16)}, dp(32));
     left += dp(41);
     const bool modified = handle.document->is_modified(handle.index);
-    const float room = row.max.x - left - (modified ? dp(12) : 0);
+    float right = row.max.x - (modified ? dp(12) : 0);
+    if (others > 0) {
+      const TensorHandle& current = session.workspace.current();
+      const bool is_alias = current && current != handle && tensor.overlaps(current.state().whole);
+      right = row.max.x - dp(30);
+      draw_icon(Icon::link, {right + dp(10), row.middle()}, dp(13),
+                is_alias ? colors().accent : faded(colors().faint, 0.7F));
+      log_text("link " + handle.name(), is_alias ? "overlaps" : "shares");
+    }
+    const float room = right - left;
     draw_text({left, row.middle()}, {0, 1}, elided(label, room, Font::label), colors().text, Font::label);
     draw_text({left, row.middle() + dp(2)}, {0, 0},
               elided(fmt("{} {}", info(tensor.dtype).name, shape_text(tensor.layout.shape)), room, Font::small_number),

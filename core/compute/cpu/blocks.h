@@ -7,7 +7,9 @@
 #include "core/compute/codecs.h"
 #include "core/compute/cpu/simd.h"
 #include "core/compute/walk.h"
-#include "core/tensor/tensor.h"
+#include "core/tensor/dtype.h"
+#include "core/tensor/layout.h"
+#include "tensorloupe/tensor.h"
 
 namespace tensorloupe::cpu {
 

@@ -8,6 +8,8 @@ class CpuBackend final : public Backend {
  public:
   int64_t memory_bytes() const override;
   Storage allocate(int64_t bytes) const override;
+  void set_bytes(const Lines& lines, uint8_t value, std::optional<CudaStream> stream) const override;
+  int64_t cast_elements(const Caster& caster, int64_t count) const override;
   void copy_bytes(std::byte* to, const std::byte* from, int64_t bytes) const override;
   void copy_elements(DType dtype, std::byte* to, const Walk& to_walk, const std::byte* from, const Walk& from_walk,
                      int64_t first, int64_t count) const override;
@@ -16,7 +18,7 @@ class CpuBackend final : public Backend {
   Statistics statistics(const Tensor& tensor, double scale) const override;
   void histogram(const Tensor& tensor, const Binning& binning, std::span<int64_t> slots) const override;
   int64_t distance_to_match(const Tensor& tensor, const Search& search) const override;
-  void summarize(const Tensor& tensor, const Reduction& reduction, double* cells) const override;
+  void summarize(const Tensor& tensor, const Reduction& reduction) const override;
   void shade(const Tensor& cells, const ColorScale& scale, std::span<Shade> shades) const override;
 };
 

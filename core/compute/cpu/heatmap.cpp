@@ -71,8 +71,8 @@ class Strip<float> {
 // Cells `first_cell` to `end_cell` along the inner axis, within one cell of the outer axis.
 template <class Codec>
 void summarize_band(Codec codec, const Tensor& tensor, const Reduction& reduction, int64_t outer_cell,
-                    int64_t first_cell, int64_t end_cell, double* cells) {
-  const auto& [outer, inner, summary] = reduction;
+                    int64_t first_cell, int64_t end_cell) {
+  const auto& [outer, inner, summary, cells] = reduction;
   const int64_t first_line = outer.bins.edge(outer_cell);
   const int64_t end_line = outer.bins.edge(outer_cell + 1);
   const int64_t band_end = inner.bins.edge(end_cell);
@@ -93,8 +93,7 @@ void summarize_band(Codec codec, const Tensor& tensor, const Reduction& reductio
       for (const int64_t stop = std::min(cell_end, block_end); position < stop; ++position)
         cell.merge(strip.at(position - block));
       if (position < cell_end) break;
-      cells[outer_cell * outer.cell_stride + cell_number++ * inner.cell_stride] =
-          cell.result(summary, (cell_end - cell_start) * (end_line - first_line));
+      cells(outer_cell, cell_number++) = cell.result(summary, (cell_end - cell_start) * (end_line - first_line));
       cell = {};
       cell_start = cell_end;
     }
@@ -103,7 +102,7 @@ void summarize_band(Codec codec, const Tensor& tensor, const Reduction& reductio
 
 }  // namespace
 
-void CpuBackend::summarize(const Tensor& tensor, const Reduction& reduction, double* cells) const {
+void CpuBackend::summarize(const Tensor& tensor, const Reduction& reduction) const {
   const Bins& inner = reduction.inner.bins;
   const int64_t cells_per_band = std::clamp<int64_t>(kBlock / inner.largest_size(), 1, inner.cells);
   const int64_t bands_per_line = divide_up(inner.cells, cells_per_band);
@@ -114,7 +113,7 @@ void CpuBackend::summarize(const Tensor& tensor, const Reduction& reduction, dou
                    for (int64_t band = first; band < end; ++band) {
                      const int64_t first_cell = band % bands_per_line * cells_per_band;
                      summarize_band(codec, tensor, reduction, band / bands_per_line, first_cell,
-                                    std::min(inner.cells, first_cell + cells_per_band), cells);
+                                    std::min(inner.cells, first_cell + cells_per_band));
                    }
                  });
   });

@@ -1,3 +1,4 @@
+#include <atomic>
 #include <cstring>
 
 #include "core/base/system.h"
@@ -5,6 +6,7 @@
 #include "core/compute/cpu/blocks.h"
 #include "core/compute/cpu/cpu_backend.h"
 #include "core/compute/cpu/parallel.h"
+#include "core/tensor/casting.h"
 
 namespace tensorloupe {
 
@@ -24,6 +26,20 @@ Storage CpuBackend::allocate(int64_t bytes) const {
         fmt("not enough memory for {}; this machine has {}", short_bytes(bytes), short_bytes(memory_bytes())));
   }
   return {{memory, free_host_memory}, bytes, Device::cpu};
+}
+
+void CpuBackend::set_bytes(const Lines& lines, uint8_t value, std::optional<CudaStream> /*stream*/) const {
+  for (int64_t line = 0; line < lines.count; ++line) std::memset(lines.data + line * lines.pitch, value, lines.bytes);
+}
+
+int64_t CpuBackend::cast_elements(const Caster& caster, int64_t count) const {
+  std::atomic<int64_t> total = 0;
+  parallel_for(count, kGrain / 8, [&total, caster](int64_t first, int64_t end) {
+    int64_t misfits = 0;
+    for (int64_t i = first; i < end; ++i) misfits += caster(i) ? 0 : 1;
+    total += misfits;
+  });
+  return total;
 }
 
 void CpuBackend::copy_bytes(std::byte* to, const std::byte* from, int64_t bytes) const {

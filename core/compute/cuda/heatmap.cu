@@ -38,7 +38,7 @@ Team choose_team(const Reduction& reduction) {
 
 template <class Codec, bool kWithSum>
 __global__ void summarize_kernel(Codec codec, const typename Codec::Stored* __restrict__ data,
-                                 const Reduction reduction, Team team, double* cells) {
+                                 const Reduction reduction, Team team) {
   const Reduction::Axis& outer = reduction.outer;
   const Reduction::Axis& inner = reduction.inner;
   const int member = static_cast<int>(threadIdx.x) % team.size();
@@ -72,8 +72,7 @@ __global__ void summarize_kernel(Codec codec, const typename Codec::Stored* __re
   }
   reduce_groups(cell, team.size(), [](State& ours, const State& theirs) { ours.merge(theirs); });
   if (member == 0 && outer_cell < outer.bins.cells) {
-    cells[outer_cell * outer.cell_stride + inner_cell * inner.cell_stride] =
-        cell.result(reduction.summary, (end - first) * (end_line - first_line));
+    reduction.cells(outer_cell, inner_cell) = cell.result(reduction.summary, (end - first) * (end_line - first_line));
   }
 }
 
@@ -110,12 +109,12 @@ const double* values_of(const Tensor& cells) { return reinterpret_cast<const dou
 
 }  // namespace
 
-void CudaBackend::summarize(const Tensor& tensor, const Reduction& reduction, double* cells) const {
+void CudaBackend::summarize(const Tensor& tensor, const Reduction& reduction) const {
   const Team team = choose_team(reduction);
   const int64_t blocks = divide_up(reduction.inner.bins.cells * reduction.outer.bins.cells * team.size(), kBlockSize);
   visit_codec(tensor.dtype, device_byte_tables(), [&]<class Codec>(Codec codec) {
     launch("summarize", reduction.needs_sum() ? summarize_kernel<Codec, true> : summarize_kernel<Codec, false>, blocks,
-           codec, stored_data<Codec>(tensor), reduction, team, cells);
+           codec, stored_data<Codec>(tensor), reduction, team);
   });
 }
 

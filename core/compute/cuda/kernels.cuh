@@ -13,6 +13,8 @@ namespace tensorloupe::cuda {
 inline constexpr int kBlockSize = 256;
 inline constexpr int kWarpSize = 32;
 
+using Counter = unsigned long long;  // What the 64-bit atomics take.
+
 __device__ inline int64_t thread_number() { return int64_t{blockIdx.x} * blockDim.x + threadIdx.x; }
 __device__ inline int64_t thread_count() { return int64_t{gridDim.x} * blockDim.x; }
 

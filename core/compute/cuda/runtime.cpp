@@ -12,9 +12,8 @@ namespace {
 
 struct Gpu {
   CudaStatus status;
-  int64_t memory_bytes = 0;
+  MemoryLimits limits;
   int resident_threads = 0;
-  bool has_pool = false;
 };
 
 std::string explain(cudaError_t status) {
@@ -36,35 +35,20 @@ std::string explain(cudaError_t status) {
 Gpu start_gpu() {
   Gpu gpu;
   cudaDeviceProp properties{};
-  cudaError_t status = cudaGetDeviceProperties(&properties, 0);
+  int index = 0;
+  cudaError_t status = cudaGetDevice(&index);
+  if (status == cudaSuccess) status = cudaGetDeviceProperties(&properties, index);
   if (status == cudaSuccess) status = probe_kernels();
-  gpu.has_pool = properties.memoryPoolsSupported != 0;
-  gpu.memory_bytes = static_cast<int64_t>(properties.totalGlobalMem);
-  if (status == cudaSuccess && gpu.has_pool) {
-    // Keeping some freed memory lets a live edit allocate a whole tensor per frame at no cost.
-    uint64_t kept_bytes = gpu.memory_bytes / 4;
-    cudaMemPool_t pool = nullptr;
-    status = cudaDeviceGetDefaultMemPool(&pool, 0);
-    if (status == cudaSuccess) status = cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &kept_bytes);
-  }
+  gpu.limits.has_pools = properties.memoryPoolsSupported != 0;
+  gpu.limits.memory_bytes = static_cast<int64_t>(properties.totalGlobalMem);
   gpu.resident_threads = properties.multiProcessorCount * properties.maxThreadsPerMultiProcessor;
-  gpu.status = {status == cudaSuccess, status == cudaSuccess ? properties.name : explain(status)};
+  gpu.status = {status == cudaSuccess, status == cudaSuccess ? properties.name : explain(status), index};
   return gpu;
 }
 
 const Gpu& gpu() {
   static const Gpu started = start_gpu();
   return started;
-}
-
-void release(std::byte* memory) {
-  if (!gpu().has_pool) {
-    warn(cudaFree(memory), "free memory");
-    return;
-  }
-  warn(cudaFreeAsync(memory, cudaStreamPerThread), "free memory");
-  // Other threads' streams can reuse the memory only once this one has reached the free.
-  warn(cudaStreamSynchronize(cudaStreamPerThread), "free memory");
 }
 
 }  // namespace
@@ -107,19 +91,16 @@ void Scratch::download(void* host) const {
   cuda_backend().copy_bytes(static_cast<std::byte*>(host), storage_.data(), storage_.bytes);
 }
 
-int64_t CudaBackend::memory_bytes() const { return gpu().memory_bytes; }
+const MemoryLimits& memory_limits() { return gpu().limits; }
 
-Storage CudaBackend::allocate(int64_t bytes) const {
-  if (bytes > memory_bytes()) {
-    throw OutOfMemory(fmt("{} do not fit the GPU's {}", short_bytes(bytes), short_bytes(memory_bytes())));
-  }
-  void* memory = nullptr;
-  const size_t size = std::max<int64_t>(bytes, 1);
-  check(gpu().has_pool ? cudaMallocAsync(&memory, size, cudaStreamPerThread) : cudaMalloc(&memory, size),
-        "allocate memory");
-  Storage storage{{static_cast<std::byte*>(memory), release}, bytes, Device::cuda};
-  finish("allocate memory");
-  return storage;
+void CudaBackend::wait_for(CudaStream stream) const { check(cudaStreamSynchronize(stream), "wait for a stream"); }
+
+void CudaBackend::set_bytes(const Lines& lines, uint8_t value, std::optional<CudaStream> stream) const {
+  cudaStream_t queue = stream.value_or(cudaStreamPerThread);
+  check(lines.count == 1 ? cudaMemsetAsync(lines.data, value, lines.bytes, queue)
+                         : cudaMemset2DAsync(lines.data, lines.pitch, value, lines.bytes, lines.count, queue),
+        "set memory");
+  if (!stream) finish("set memory");
 }
 
 void CudaBackend::copy_bytes(std::byte* to, const std::byte* from, int64_t bytes) const {
@@ -135,6 +116,10 @@ const CudaStatus& cuda_status() { return cuda::gpu().status; }
 const Backend& cuda_backend() {
   static const cuda::CudaBackend backend;
   if (!cuda_status().available) fail("CUDA is not available: {}", cuda_status().detail);
+  int current = 0;
+  cuda::check(cudaGetDevice(&current), "find the current GPU");
+  if (current != cuda_status().index)
+    fail("Tensorloupe works on one GPU, number {}, but this thread's current GPU is {}", cuda_status().index, current);
   return backend;
 }
 

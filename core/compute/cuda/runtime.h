@@ -6,7 +6,9 @@
 
 #include "core/compute/codecs.h"
 #include "core/compute/color_scale.h"
-#include "core/tensor/tensor.h"
+#include "core/tensor/dtype.h"
+#include "core/tensor/layout.h"
+#include "tensorloupe/tensor.h"
 
 // Each host thread works on its own stream and waits for it before an operation returns, so memory can pass freely
 // between threads.
@@ -18,6 +20,12 @@ void check(cudaError_t status, const char* action);
 void warn(cudaError_t status, const char* action) noexcept;
 // Checks the last launch and waits for this thread's stream.
 void finish(const char* action);
+
+struct MemoryLimits {
+  int64_t memory_bytes = 0;
+  bool has_pools = false;
+};
+const MemoryLimits& memory_limits();
 
 // Blocks enough to fill the GPU, or fewer if `threads` are fewer.
 int resident_blocks(int64_t threads, int block_size);

@@ -9,8 +9,6 @@
 namespace tensorloupe::cuda {
 namespace {
 
-using Counter = unsigned long long;  // What the 64-bit atomics take.
-
 // Fewer threads for a small tensor, since each pays for a merge at the end.
 int64_t scan_blocks(const Walk& walk) { return resident_blocks(walk.count / 32, kBlockSize); }
 

@@ -68,10 +68,10 @@ int64_t as_count(const Json& value, const char* key) {
 
 }  // namespace
 
-Json parse_json(std::string_view text) {
+Json parse_json(std::string_view text, Comments comments) {
   Json root;
   CheckedBuilder builder(root);
-  Json::sax_parse(text, &builder);
+  Json::sax_parse(text, &builder, Json::input_format_t::json, true, comments == Comments::allowed);
   return root;
 }
 

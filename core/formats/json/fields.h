@@ -13,8 +13,9 @@ using Json = nlohmann::json;
 // Code that walks a tree recurses, so no reader may build one deeper than this.
 inline constexpr int kMaxJsonDepth = 100;
 
+enum class Comments : uint8_t { refused, allowed };
 // Also refuses repeated keys and deep nesting.
-Json parse_json(std::string_view text);
+Json parse_json(std::string_view text, Comments comments = Comments::refused);
 // Invalid UTF-8 becomes U+FFFD.
 std::string dump_json(const Json& value);
 

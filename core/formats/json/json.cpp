@@ -1,6 +1,9 @@
 #include "core/base/text.h"
-#include "core/formats/json/dialects.h"
+#include "core/formats/gzip.h"
+#include "core/formats/json/native.h"
 #include "core/formats/shards.h"
+#include "core/formats/tcnn/trainer.h"
+#include "core/formats/tvm/mlc_cache.h"
 
 namespace tensorloupe {
 namespace {
@@ -21,21 +24,31 @@ bool starts_msgpack(std::string_view start) {
 
 TensorFile interpret(JsonTree parsed) {
   const auto tree = std::make_shared<const JsonTree>(std::move(parsed));
-  if (!is_native(*tree) && !is_tcnn(*tree)) {
+  if (!is_native(*tree) && !tcnn::is_tcnn(*tree)) {
     if (tree->root.contains("weight_map"))
       return read_indexed_shards(tree->file->path().parent_path(), strings_field(tree->root, "weight_map"));
+    if (is_mlc_manifest(*tree)) return read_mlc_cache(*tree);
     fail(
-        R"(no tensors here: expected "format": "tensorloupe", tiny-cuda-nn's "params_binary" or a shard index's "weight_map")");
+        R"(no tensors here: expected "format": "tensorloupe", tiny-cuda-nn's "params_binary", instant-ngp's "snapshot", )"
+        R"(a shard index's "weight_map" or an MLC cache's "records")");
   }
-  TensorFile file = is_native(*tree) ? read_native(*tree) : read_tcnn(*tree);
+  TensorFile file = is_native(*tree) ? read_native(*tree) : tcnn::read_tcnn(*tree);
   file.tree = tree;
   return file;
+}
+
+TensorFile read_compressed(const SharedFile& file) {
+  const SharedFile plain = inflated(*file);
+  const std::string start = first_bytes_of(*plain);
+  if (starts_json(start)) return interpret(read_json_tree(plain));
+  if (!starts_msgpack(start)) fail("the file is compressed, and holds neither JSON nor MessagePack; unpack it first");
+  return interpret(read_msgpack_tree(plain));
 }
 
 void write_dialect(const SaveJob& job, TreeWriter& writer) {
   const bool from_tcnn = job.file.tree && !is_native(*job.file.tree);
   if (job.options.dialect == Dialect::tcnn || (job.options.dialect == Dialect::same_as_source && from_tcnn)) {
-    write_tcnn(job, writer);
+    tcnn::write_tcnn(job, writer);
   } else {
     write_native(job, writer);
   }
@@ -43,11 +56,25 @@ void write_dialect(const SaveJob& job, TreeWriter& writer) {
 
 }  // namespace
 
-const FormatReader kJsonReader{starts_json, [](const SharedFile& file) { return interpret(read_json_tree(file)); }};
+const FormatReader kJsonReader{starts_json, [](const SharedFile& file) { return interpret(read_json_tree(file)); },
+                               true};
 const FormatReader kMsgpackReader{starts_msgpack,
-                                  [](const SharedFile& file) { return interpret(read_msgpack_tree(file)); }};
+                                  [](const SharedFile& file) { return interpret(read_msgpack_tree(file)); }, true};
+const FormatReader kCompressedReader{starts_compressed, read_compressed, true};
 
 void write_json(const SaveJob& job) { write_dialect(job, *TreeWriter::text(job.out)); }
-void write_msgpack(const SaveJob& job) { write_dialect(job, *TreeWriter::msgpack(job.out)); }
+
+void write_msgpack(const SaveJob& job) {
+  write_dialect(job, *TreeWriter::msgpack([&](std::span<const std::byte> bytes) { job.out.write(bytes); }));
+}
+
+void write_ingp(const SaveJob& job) {
+  if (!job.file.tree || !tcnn::is_snapshot(*job.file.tree) ||
+      std::ranges::all_of(job.file.tensors, &NamedTensor::is_auxiliary))
+    fail("only the parameters of an instant-ngp snapshot can be saved as .ingp, which needs its config and scene");
+  GzipWriter gzip(job.out);
+  tcnn::write_tcnn(job, *TreeWriter::msgpack([&](std::span<const std::byte> bytes) { gzip.write(bytes); }));
+  gzip.finish();
+}
 
 }  // namespace tensorloupe

@@ -1,7 +1,8 @@
 #include <array>
 
 #include "core/base/text.h"
-#include "core/formats/json/dialects.h"
+#include "core/formats/json/native.h"
+#include "core/formats/json/stored_fields.h"
 #include "core/formats/json/values.h"
 
 namespace tensorloupe {
@@ -9,12 +10,6 @@ namespace {
 
 constexpr const char* kFormatName = "tensorloupe";
 constexpr int kVersion = 1;
-
-Order read_order(const Json& entry) {
-  const std::string layout = entry.contains("layout") ? string_field(entry, "layout") : "row";
-  if (layout != "row" && layout != "col") fail("\"layout\" must be \"row\" or \"col\", not {}", in_quotes(layout));
-  return layout == "col" ? Order::column_major : Order::row_major;
-}
 
 LazyTensor read_values(const JsonTree& tree, const Json& node, const StoredElements& stored, std::string context) {
   const Payload* list = tree.payload_at(node);
@@ -37,16 +32,11 @@ LazyTensor read_values(const JsonTree& tree, const Json& node, const StoredEleme
 }
 
 LazyTensor read_entry(const JsonTree& tree, const Json& entry, std::string context) {
-  const StoredElements stored{parse_dtype(string_field(entry, "dtype")), counts_field(entry, "shape"),
-                              read_order(entry)};
+  const StoredElements stored = stored_fields(entry);
   if (entry.contains("values") == entry.contains("data")) fail("exactly one of \"values\" and \"data\" is needed");
   if (entry.contains("values")) return read_values(tree, entry["values"], stored, std::move(context));
   const Blob blob = tree.blob_at(entry["data"]);
-  const int64_t needed = packed_bytes(stored.dtype, element_count(stored.shape));
-  if (blob.bytes != needed) {
-    fail("{} {} takes {}, but \"data\" holds {}", info(stored.dtype).name, shape_text(stored.shape),
-         counted(needed, "byte"), with_commas(blob.bytes));
-  }
+  check_data_size(stored, blob.bytes);
   return lazy_elements(stored, blob.source, std::move(context), blob.file_offset);
 }
 
@@ -68,7 +58,7 @@ void write_entry(const SaveJob& job, TreeWriter& writer, const NamedTensor& name
   };
   writer.merged_object(
       {writer.member("name", named.name), writer.member("dtype", info(dtype).name),
-       writer.member("shape", layout.shape), writer.member("layout", order == Order::row_major ? "row" : "col"),
+       writer.member("shape", layout.shape), writer.member("layout", layout_word(order)),
        as_values ? TreeWriter::Member{"values", write_values} : TreeWriter::Member{"data", write_bytes}},
       old, source, std::array<std::string_view, 2>{"values", "data"});
 }

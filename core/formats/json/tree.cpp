@@ -5,14 +5,10 @@
 
 #include "core/base/text.h"
 #include "core/formats/json/cursor.h"
-#include "core/formats/stored_elements.h"
+#include "core/formats/json/stored_fields.h"
 
 namespace tensorloupe {
 namespace {
-
-[[noreturn]] void fail_as_byte(std::string_view text) {
-  fail("\"bytes\" must hold whole numbers from 0 to 255, not {}", in_quotes(text));
-}
 
 class ByteListReader {
  public:
@@ -37,15 +33,11 @@ class ByteListReader {
 };
 
 // What a {"bytes": [...]} object becomes when nlohmann/json parses it and writes it again as MessagePack.
-Blob blob_from_list(const Json& list) {
-  auto bytes = std::make_shared<std::vector<std::byte>>();
-  for (const Json& value : list) {
-    if (!value.is_number_integer() || value.get<uint64_t>() > 255) fail_as_byte(dump_json(value));
-    bytes->push_back(std::byte{value.get<uint8_t>()});
-  }
+Blob blob_from_list(const Json& object) {
+  auto bytes = std::make_shared<const std::vector<uint8_t>>(byte_list_of(object));
   const auto open = [bytes]() -> ByteReader {
     return [bytes, next = bytes->begin()](std::span<std::byte> out) mutable {
-      next = std::ranges::copy_n(next, std::ssize(out), out.begin()).in;
+      next = std::ranges::copy_n(next, std::ssize(out), reinterpret_cast<uint8_t*>(out.data())).in;
     };
   };
   return {std::ssize(*bytes), open, std::nullopt};
@@ -65,14 +57,13 @@ const Payload* JsonTree::payload_at(const Json& node) const {
 Blob JsonTree::blob_at(const Json& node) const {
   const Payload* payload = payload_at(node);
   if (payload != nullptr && payload->form == Payload::Form::binary) {
-    return {payload->count, file_range(file, payload->offset), payload->offset};
+    return {payload->count, file_range(file, payload->offset), file->offset_on_disk(payload->offset)};
   }
   if (payload != nullptr && payload->form == Payload::Form::byte_list) {
     return {payload->count, [from = file, list = *payload] { return ByteReader(ByteListReader(from, list)); },
             std::nullopt};
   }
-  if (node.contains("bytes") && node["bytes"].is_array()) return blob_from_list(node["bytes"]);
-  fail("expected binary data or a {{\"bytes\": [...]}} object, found {}", node.type_name());
+  return blob_from_list(node);
 }
 
 void TreeLimits::add_node(int depth) {

@@ -80,33 +80,32 @@ class TextWriter final : public TreeWriter {
 
 class MsgpackWriter final : public TreeWriter {
  public:
-  explicit MsgpackWriter(OutputFile& out) : out_(out) {}
+  using Sink = std::function<void(std::span<const std::byte>)>;
+  explicit MsgpackWriter(Sink write) : write_(std::move(write)) {}
 
   bool is_text() const override { return false; }
   void begin_object(size_t keys) override { keys < 16 ? tagged(0x80 + keys, 0, 0) : tagged(0xDF, keys, 4); }
   void begin_array(size_t items) override { items < 16 ? tagged(0x90 + items, 0, 0) : tagged(0xDD, items, 4); }
   void end() override {}
   void key(const std::string& name) override { plain(name); }
-  void plain(const Json& value) override {
-    out_.write(std::as_bytes(std::span<const uint8_t>(Json::to_msgpack(value))));
-  }
+  void plain(const Json& value) override { write_(std::as_bytes(std::span<const uint8_t>(Json::to_msgpack(value)))); }
 
   void blob(int64_t bytes, const Chunks& next_chunk) override {
     if (bytes > 0xFFFFFFFF)
       fail("MessagePack holds at most 4 GiB in one value, not {}; save to safetensors", short_bytes(bytes));
     const int width = bytes > 0xFFFF ? 2 : bytes > 0xFF ? 1 : 0;
     tagged(0xC4 + width, bytes, 1 << width);
-    for (auto chunk = next_chunk(); !chunk.empty(); chunk = next_chunk()) out_.write(chunk);
+    for (auto chunk = next_chunk(); !chunk.empty(); chunk = next_chunk()) write_(chunk);
   }
 
  private:
   void tagged(size_t tag, uint64_t number, int number_bytes) {
     std::string bytes(1, static_cast<char>(tag));
     while (number_bytes-- > 0) bytes += static_cast<char>(number >> (8 * number_bytes));
-    out_.write(bytes);
+    write_(std::as_bytes(std::span(bytes)));
   }
 
-  OutputFile& out_;
+  Sink write_;
 };
 
 bool has_payload(const Json& node) {
@@ -116,7 +115,9 @@ bool has_payload(const Json& node) {
 }  // namespace
 
 std::unique_ptr<TreeWriter> TreeWriter::text(OutputFile& out) { return std::make_unique<TextWriter>(out); }
-std::unique_ptr<TreeWriter> TreeWriter::msgpack(OutputFile& out) { return std::make_unique<MsgpackWriter>(out); }
+std::unique_ptr<TreeWriter> TreeWriter::msgpack(MsgpackWriter::Sink write) {
+  return std::make_unique<MsgpackWriter>(std::move(write));
+}
 
 void TreeWriter::copy(const Json& node, const JsonTree& source) {
   const Payload* payload = source.payload_at(node);

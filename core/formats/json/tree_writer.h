@@ -14,7 +14,7 @@ class TreeWriter {
   using Chunks = std::function<std::span<const std::byte>()>;  // Empty at the end.
 
   static std::unique_ptr<TreeWriter> text(OutputFile& out);
-  static std::unique_ptr<TreeWriter> msgpack(OutputFile& out);
+  static std::unique_ptr<TreeWriter> msgpack(std::function<void(std::span<const std::byte>)> write);
   virtual ~TreeWriter() = default;
 
   virtual bool is_text() const = 0;

@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
-#include "core/base/error.h"
 #include "core/formats/stored_elements.h"
+#include "tensorloupe/error.h"
 
 namespace tensorloupe {
 

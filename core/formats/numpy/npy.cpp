@@ -20,9 +20,7 @@ TensorFile read(const SharedFile& file) {
 const FormatReader kNpyReader{[](std::string_view start) { return start.starts_with(kNpyMagic); }, read};
 
 void write_npy(const SaveJob& job) {
-  if (job.file.tensors.size() != 1)
-    fail("a .npy file holds one array, not {}; choose one, or save to .npz", job.file.tensors.size());
-  const NamedTensor& named = job.file.tensors.front();
+  const NamedTensor& named = only_tensor(job, ".npy", ".npz");
   job.out.write(npy_header(named, job.dtype_of(named)));
   write_packed(job, named, named.tensor.layout.nearest_order());
 }

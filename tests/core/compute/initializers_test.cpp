@@ -39,7 +39,7 @@ TEST(Normal, FollowsBoxMullerInF64) {
 
 TEST_P(Initializers, KaimingHasTheRightDeviation) {
   const Tensor tensor = allocate_tensor(device(), DType::f32, {512, 50, 4, 4});
-  fill_seeded(tensor, Initializer::named("kaiming"));
+  fill_seeded(tensor, initializer_named("kaiming"));
   const Statistics statistics = compute_statistics(tensor);
   EXPECT_NEAR(statistics.deviation, std::sqrt(2.0 / 800), 2e-4);
   EXPECT_NEAR(statistics.mean, 0, 3e-4);
@@ -52,7 +52,7 @@ TEST_P(Initializers, AViewGetsADenseTensorsValuesAndNothingElseChanges) {
     for (const InitializerInfo& kind : all_initializers()) {
       const Shape shape =
           type.dtype == DType::f32 ? Shape{700, 801} : Shape{random.between(1, 30), random.between(1, 30)};
-      const Initializer initializer{&kind, 7.5};
+      const Initializer initializer{kind.kind, 7.5};
       const Tensor whole = random_tensor(device(), type.dtype, shape, random, false);
       std::vector<Element> expected = elements_of(whole);
       const Tensor part = viewed(whole, random.view(shape));
@@ -72,7 +72,7 @@ TEST_P(Initializers, TheGeneratorRunsOnPastTheDraws) {
     Pcg32 generator(5);
     Pcg32 serial(5);
     fill(allocate_tensor(device(), DType::f16, {5, 7}),
-         plan_fill(Initializer::named(name), DType::f16, {5, 7}, generator));
+         plan_fill(initializer_named(name), DType::f16, {5, 7}, generator));
     for (int i = 0; i < draws; ++i) serial.next_uint();
     EXPECT_EQ(generator.next_uint(), serial.next_uint()) << name;
   }

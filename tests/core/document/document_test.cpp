@@ -10,7 +10,7 @@ namespace {
 
 LazyTensor counting(const Shape& shape) {
   Pcg32 unused(0);
-  return new_tensor(DType::f32, shape, Order::row_major, Initializer::named("arange"), unused);
+  return new_tensor(DType::f32, shape, Order::row_major, initializer_named("arange"), unused);
 }
 
 void set_first(Document& document, double value, uint64_t gesture = 0) {
@@ -18,7 +18,7 @@ void set_first(Document& document, double value, uint64_t gesture = 0) {
   const auto change = [&](const LazyTensor& tensor) {
     return with_element(tensor, view, Index(view.rank()), Element::nearest(DType::f32, value));
   };
-  document.edit(0, change, "set", gesture);
+  document.edit(std::array{TensorEdit{0, change}}, "set", gesture);
 }
 
 std::vector<double> shown_values(const Document& document) {
@@ -54,7 +54,7 @@ TEST(Document, ADragIsOneStepAndANewEditDropsTheRedos) {
 TEST(Document, AnEditDuringASaveStaysUnsaved) {
   Document document({.tensors = {{"w", counting({1})}}}, {}, "");
   set_first(document, 1);
-  const TensorFile snapshot = document.file();
+  const std::vector<uint64_t> snapshot = document.revisions();
   set_first(document, 2);
   document.mark_saved(snapshot, "w.json", {});
   EXPECT_TRUE(document.is_modified());

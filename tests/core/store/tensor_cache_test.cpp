@@ -92,7 +92,7 @@ TEST_P(Cache, EveryVersionOfARandomHistoryMatchesANaiveModel) {
     };
     if (step % 2 == 0) {
       Pcg32 unused(0);
-      tensor = reinitialized(tensor, view, Initializer::named("arange"), unused);
+      tensor = reinitialized(tensor, view, initializer_named("arange"), unused);
       for (int64_t i = 0; i < element_count(view.shape()); ++i) model_at(i) = static_cast<double>(i);
     } else {
       tensor = with_element(tensor, view, unravel(0, view.shape()), {DType::u8, 200});

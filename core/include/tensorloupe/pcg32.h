@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "core/base/portable.h"
+#include "tensorloupe/detail/portable.h"
 
 namespace tensorloupe {
 
@@ -17,6 +17,15 @@ class Pcg32 {
 
   TL_PORTABLE explicit Pcg32(uint64_t seed, uint64_t stream = 1)
       : increment_(2 * stream + 1), state_((seed + increment_) * kMultiplier + increment_) {}
+
+  // From the two words of another implementation.
+  TL_PORTABLE static Pcg32 resume(uint64_t state, uint64_t increment) {
+    Pcg32 generator(0);
+    generator.state_ = state;
+    generator.increment_ = increment;
+    return generator;
+  }
+  TL_PORTABLE uint64_t state() const { return state_; }
 
   TL_PORTABLE uint32_t peek() const {
     const auto mixed = static_cast<uint32_t>((state_ ^ (state_ >> 18)) >> 27);

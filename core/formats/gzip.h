@@ -1,0 +1,32 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "core/formats/format.h"
+
+struct z_stream_s;
+
+namespace tensorloupe {
+
+// A gzip or a zlib header.
+bool starts_compressed(std::string_view first_bytes);
+// All its members, in an unnamed temporary file that goes by the same path.
+SharedFile inflated(const InputFile& file);
+
+class GzipWriter {
+ public:
+  explicit GzipWriter(OutputFile& out);
+
+  void write(std::span<const std::byte> bytes);
+  void finish();
+
+ private:
+  void pump(std::span<const std::byte> bytes, int flush);
+
+  OutputFile& out_;
+  std::shared_ptr<z_stream_s> stream_;
+  std::vector<std::byte> buffer_;
+};
+
+}  // namespace tensorloupe

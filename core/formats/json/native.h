@@ -1,0 +1,12 @@
+#pragma once
+
+#include "core/formats/json/tree_writer.h"
+
+// Our own JSON and MessagePack documents. docs/json.md defines them.
+namespace tensorloupe {
+
+bool is_native(const JsonTree& tree);
+TensorFile read_native(const JsonTree& tree);
+void write_native(const SaveJob& job, TreeWriter& writer);
+
+}  // namespace tensorloupe

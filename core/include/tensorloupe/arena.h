@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+#include "tensorloupe/tensor.h"
+
+namespace tensorloupe {
+
+// Stream-ordered memory from a CUDA memory pool of its own: neither allocating nor freeing waits for the GPU. The pool
+// keeps what is freed until the arena, its copies and its allocations are all gone. On the CPU it is the plain heap.
+class Arena {
+ public:
+  // The stream must outlive every allocation. Null is the legacy default stream.
+  explicit Arena(Device device, CudaStream stream = nullptr);
+
+  Device device() const { return device_; }
+  // Not initialized. Work on the arena's stream may use it at once.
+  Storage allocate(int64_t bytes) const;
+
+ private:
+  Device device_;
+  std::function<Storage(int64_t)> allocate_;
+};
+
+}  // namespace tensorloupe

@@ -1,0 +1,44 @@
+#include "tensorloupe/files.h"
+
+#include "core/base/text.h"
+#include "core/compute/backend.h"
+#include "core/compute/memory.h"
+#include "core/formats/tensor_file.h"
+#include "core/store/tensor_cache.h"
+
+namespace tensorloupe {
+namespace {
+
+// Streams the elements from where they are, so that saving needs no second copy of the tensor.
+LazyTensor streamed(const Tensor& tensor) {
+  check_tensor(tensor);
+  wait_for_stream(tensor.storage);
+  const Order order = tensor.layout.nearest_order();
+  const Layout dense = Layout::dense(tensor.layout.shape, order);
+  const ByteSource source = [tensor, order] { return element_reader(tensor, order); };
+  return {LazyStorage::read(dense.count() * element_size(tensor.dtype), source, "reading memory"), tensor.dtype, dense};
+}
+
+}  // namespace
+
+NamedTensors load_tensors(const std::filesystem::path& path, Device device) {
+  TensorCache cache(Device::cpu, 0);
+  NamedTensors tensors;
+  for (const NamedTensor& named : open_tensor_file(path).tensors) {
+    const Tensor host = cache.load(named.tensor);
+    const Tensor own = make_tensor(device, host.dtype, host.layout.shape, host.layout.nearest_order());
+    copy_tensor(host, own);
+    tensors.emplace(named.name, own);
+  }
+  return tensors;
+}
+
+void save_tensors(const std::filesystem::path& path, const NamedTensors& tensors) {
+  TensorFile file;
+  for (const auto& [name, tensor] : tensors)
+    file.tensors.push_back({name, in_context("tensor " + in_quotes(name), [&] { return streamed(tensor); })});
+  TensorCache cache(Device::cpu, 0);
+  save_tensor_file(file, path, {}, cache);
+}
+
+}  // namespace tensorloupe

@@ -1,0 +1,89 @@
+#include <filesystem>
+
+#include "core/base/text.h"
+#include "tensorloupe/files.h"
+#include "tests/support/backends.h"
+
+namespace tensorloupe::test {
+namespace {
+
+class Tensors : public OnEachBackend {};
+RUN_ON_EACH_BACKEND(Tensors);
+
+// A view of this shape, with gaps and its axes in any order and direction.
+Tensor scattered(Device device, DType dtype, const Shape& shape, Random& random) {
+  Shape padded = shape;
+  for (int64_t& size : padded) size += random.between(0, 1) * 3;
+  Tensor tensor = random_tensor(device, dtype, padded, random, true);
+  tensor.layout = Layout::dense(padded, static_cast<Order>(random.between(0, 1)));
+  View view(padded);
+  for (int axis = 0; axis < view.rank(); ++axis) {
+    view.slice(axis, padded[axis] - shape[axis], shape[axis]);
+    if (random.between(0, 5) == 0) view.flip(axis);
+  }
+  return viewed(tensor, view);
+}
+
+TEST_P(Tensors, CopiesBetweenAnyDevicesLayoutsAndTypes) {
+  Random random(41);
+  for (int trial = 0; trial < 400; ++trial) {
+    const Shape shape = trial % 4 == 0 ? Shape{random.between(16, 80), random.between(16, 80)} : random.shape(4, 6);
+    const auto any_type = [&] { return all_dtypes()[random.between(0, std::ssize(all_dtypes()) - 1)].dtype; };
+    const auto any_device = [&] { return random.between(0, 2) == 0 ? Device::cpu : device(); };
+    const DType type = any_type();
+    const Tensor from = scattered(any_device(), type, shape, random);
+    const Tensor to = scattered(any_device(), type == DType::c64 || trial % 3 > 0 ? type : any_type(), shape, random);
+    const Tensor all = to.with_layout(Layout::dense({to.storage.bytes / element_size(to.dtype)}));
+    std::vector<Element> expected = elements_of(all);
+    const std::vector<Element> source = elements_of(from);
+    for (int64_t i = 0; i < std::ssize(source); ++i)
+      expected[to.layout.offset_of(unravel(i, shape))] = cast(source[i], to.dtype);
+    copy_tensor(from, to);
+    ASSERT_EQ(elements_of(all), expected) << dtype_name(type) << " to " << dtype_name(to.dtype) << ", trial " << trial;
+  }
+}
+
+TEST_P(Tensors, CopiesOverThemselves) {
+  Random random(42);
+  const Tensor tensor = random_tensor(device(), DType::f32, {700, 700}, random, false);
+  const std::vector<Element> expected = elements_of(view_of(tensor, ".T"));
+  copy_tensor(view_of(tensor, ".T"), tensor);
+  EXPECT_EQ(elements_of(tensor), expected);
+}
+
+TEST_P(Tensors, CountsValuesThatDoNotFit) {
+  const Tensor wide = tensor_of(device(), DType::f32, {1, 7e4, -7e4, kNaN, 300});
+  EXPECT_EQ(cast_elements(wide, allocate_tensor(device(), DType::f16, {5})), 2);
+  EXPECT_EQ(cast_elements(wide, allocate_tensor(device(), DType::i8, {5})), 4);
+}
+
+TEST_P(Tensors, RefusesLayoutsThatLeaveOrOverlapTheirMemory) {
+  const Tensor tensor = make_tensor(device(), DType::f32, {2, 3});
+  EXPECT_FAILS(copy_tensor(tensor.with_layout({{2, 3}, {4, 1}, 0}), tensor), "to 28 of a storage of 24");
+  EXPECT_FAILS(copy_tensor(tensor.with_layout({{2, 3}, {INT64_MIN, 1}, 0}), tensor), "too large");
+  EXPECT_FAILS(copy_tensor(tensor.with_layout({{2, 3}, {1}, 0}), tensor), "needs 2 strides");
+  EXPECT_FAILS(copy_tensor(tensor, tensor.with_layout({{2, 3}, {1, 1}, 0})), "several indices");
+  EXPECT_FAILS(external_tensor(device(), tensor.storage.data() + 1, DType::f32, Layout::dense({2})), "not aligned");
+}
+
+TEST_P(Tensors, SavesAndLoadsViews) {
+  Random random(43);
+  const NamedTensors saved{{"a", scattered(device(), DType::f16, {5, 6, 7}, random)},
+                           {"b", view_of(random_tensor(device(), DType::i64, {3, 4}, random, true), ".T")},
+                           {"empty", make_tensor(device(), DType::u8, {0, 2})}};
+  for (const char* extension : {"json", "safetensors", "npz", "params"}) {
+    const std::filesystem::path path =
+        fmt("{}library-{}.{}", testing::TempDir(), static_cast<int>(device()), extension);
+    save_tensors(path, saved);
+    const NamedTensors loaded = load_tensors(path, device());
+    std::filesystem::remove(path);
+    ASSERT_EQ(loaded.size(), saved.size());
+    for (const auto& [name, tensor] : saved) {
+      EXPECT_EQ(loaded.at(name).layout.shape, tensor.layout.shape);
+      EXPECT_EQ(elements_of(loaded.at(name)), elements_of(tensor)) << name << " in " << extension;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace tensorloupe::test

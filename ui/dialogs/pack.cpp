@@ -1,0 +1,73 @@
+#include <set>
+
+#include "ui/dialogs/dialogs.h"
+#include "ui/dialogs/tensor_form.h"
+#include "ui/kit/widgets.h"
+#include "ui/memory_commands.h"
+
+namespace tensorloupe::ui {
+namespace {
+
+class PackDialog final : public TensorForm {
+ public:
+  explicit PackDialog(const Session& session)
+      : TensorForm(session, "Pack into one allocation", 560), filter_(session.filter) {}
+
+  void draw(Session& session) override {
+    ImGui::SetNextItemWidth(-FLT_MIN);
+    focus_next();
+    text_field("Pack filter", filter_, "Filter tensors", Font::label);
+    tooltip("Every word must occur in the name. Click a row to leave it out.");
+    std::vector<size_t> listed;
+    for (size_t i = 0; i < tensors().size(); ++i) {
+      if (matches_filter(tensors()[i].name, filter_)) listed.push_back(i);
+    }
+    draw_list(listed);
+    std::erase_if(listed, [&](size_t index) { return left_out_.contains(index); });
+    int64_t bytes = 0;
+    for (const size_t index : listed)
+      bytes += tensors()[index].tensor.layout.count() * element_size(tensors()[index].tensor.dtype);
+    wrapped_text(fmt("{} back to back, {} in all. Each is copied, so aliases part.",
+                     counted(std::ssize(listed), "tensor"), short_bytes(bytes)),
+                 colors().faint, Font::small);
+    draw_tensor_buttons(session, "Pack", [&] { pack_tensors(session, listed); });
+  }
+
+ private:
+  const std::vector<NamedTensor>& tensors() const { return handle().document->file().tensors; }
+
+  void draw_list(const std::vector<size_t>& listed) {
+    const float height = dp(24);
+    ImGui::BeginChild("tensors", {0, height * static_cast<float>(std::min<size_t>(tensors().size(), 12))});
+    ImGui::PushStyleVarY(ImGuiStyleVar_ItemSpacing, 0);
+    ImGuiListClipper clipper;
+    for (clipper.Begin(static_cast<int>(listed.size()), height); clipper.Step();) {
+      for (int i = clipper.DisplayStart; i < clipper.DisplayEnd; ++i) draw_row(listed[i], height);
+    }
+    ImGui::PopStyleVar();
+    ImGui::EndChild();
+  }
+
+  void draw_row(size_t index, float height) {
+    const NamedTensor& named = tensors()[index];
+    const ListRow row = list_row(static_cast<int>(index), height, false);
+    log_item("pack " + named.name);
+    if (row.clicked && left_out_.erase(index) == 0) left_out_.insert(index);
+    const bool chosen = !left_out_.contains(index);
+    if (chosen) draw_icon(Icon::tick, {row.min.x + dp(10), row.middle()}, dp(14), colors().accent);
+    const std::string facts = tensor_text(named.tensor);
+    const float room = row.max.x - row.min.x - dp(44) - text_size(facts, Font::small_number).x;
+    draw_text({row.min.x + dp(26), row.middle()}, {0, 0.5F}, elided(named.name, room, Font::label),
+              chosen ? colors().text : colors().faint, Font::label);
+    draw_text({row.max.x - dp(6), row.middle()}, {1, 0.5F}, facts, colors().faint, Font::small_number);
+  }
+
+  std::string filter_;
+  std::set<size_t> left_out_;
+};
+
+}  // namespace
+
+std::unique_ptr<Dialog> make_pack_dialog(const Session& session) { return std::make_unique<PackDialog>(session); }
+
+}  // namespace tensorloupe::ui

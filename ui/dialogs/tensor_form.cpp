@@ -1,0 +1,46 @@
+#include "ui/dialogs/tensor_form.h"
+
+#include "ui/kit/widgets.h"
+#include "ui/memory_commands.h"
+
+namespace tensorloupe::ui {
+
+TensorForm::TensorForm(const Session& session, std::string form_title, float design_width)
+    : Form(std::move(form_title), design_width), handle_(session.workspace.current()), whole_(handle_.state().whole) {}
+
+void TensorForm::draw_tensor_buttons(const Session& session, const char* label, const std::function<void()>& confirm) {
+  draw_buttons(label, [&] {
+    // A file that finished opening may have taken its place.
+    if (session.workspace.current() != handle_ || handle_.state().whole != whole_)
+      fail("Another tensor is showing now.");
+    confirm();
+    return true;
+  });
+}
+
+std::string tensor_text(const LazyTensor& tensor) {
+  return fmt("{} {}", dtype_name(tensor.dtype), shape_text(tensor.layout.shape));
+}
+
+void RebuildForm::draw(Session& session) {
+  draw_fields(session);
+  ImGui::Dummy(dp(0, 2));
+  try {
+    const auto [result, label, warning] = outcome();
+    fact("Becomes", tensor_text(result), colors().text);
+    fact("New strides", fmt("({})", join(result.layout.strides, ", ")), colors().text);
+    fact("Takes", short_bytes(result.storage->bytes()), colors().text);
+    if (!warning.empty()) wrapped_text(warning, colors().warning, Font::small);
+    log_text("warning", warning);
+    if (handle().document->sharing_memory(handle().index).size() > 1)
+      wrapped_text("It gets memory of its own, and shares no more.", colors().faint, Font::small);
+  } catch (const Error& error) {
+    report_problem(error.what());
+  }
+  draw_tensor_buttons(session, button_label_, [&] {
+    const Outcome result = outcome();
+    replace_tensor(session, result.tensor, result.label);
+  });
+}
+
+}  // namespace tensorloupe::ui
