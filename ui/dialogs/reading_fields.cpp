@@ -43,6 +43,7 @@ Reading ReadingFields::reading() const {
 
 void ReadingFields::draw(Session& session, const std::function<void()>& before_shape) {
   const float height = dp(kPictureHeight + 66);
+  ImGui::Dummy(dp(0, 2));
   ImGui::BeginChild("fields", {dp(kFieldsWidth), height});
   draw_fields(before_shape);
   ImGui::EndChild();

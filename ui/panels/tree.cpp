@@ -136,19 +136,20 @@ class TreePanel final : public Panel {
     thumbnails_.draw(session, {handle.document.get(), handle.index}, tensor, {left, row.middle() - dp(16)}, dp(32));
     left += dp(41);
     const bool modified = handle.document->is_modified(handle.index);
-    float right = row.max.x - (modified ? dp(12) : 0);
+    const float room = row.max.x - left - (modified ? dp(12) : 0);
     if (others > 0) {
       const TensorHandle& current = session.workspace.current();
       const bool is_alias = current && current != handle && tensor.overlaps(current.state().whole);
-      right = row.max.x - dp(30);
-      draw_icon(Icon::link, {right + dp(10), row.middle()}, dp(13),
+
+      draw_icon(Icon::link, {row.max.x - dp(20), row.middle() + dp(8)}, dp(13),
                 is_alias ? colors().accent : faded(colors().faint, 0.7F));
       log_text("link " + handle.name(), is_alias ? "overlaps" : "shares");
     }
-    const float room = right - left;
+
     draw_text({left, row.middle()}, {0, 1}, elided(label, room, Font::label), colors().text, Font::label);
     draw_text({left, row.middle() + dp(2)}, {0, 0},
-              elided(fmt("{} {}", info(tensor.dtype).name, shape_text(tensor.layout.shape)), room, Font::small_number),
+              elided(fmt("{} {}", info(tensor.dtype).name, shape_text(tensor.layout.shape)),
+                     room - (others > 0 ? dp(30) : 0), Font::small_number),
               colors().faint, Font::small_number);
     if (modified)
       ImGui::GetWindowDrawList()->AddCircleFilled({row.max.x - dp(4), row.middle()}, dp(3), colors().accent);

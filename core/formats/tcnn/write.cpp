@@ -51,7 +51,13 @@ class Plan {
     if (!fits_config_ && !source->network.parts.empty()) losses.emplace_back("the layers no longer fit the config");
     drops_optimizer = source->node->contains("optimizer") && (drops_optimizer || !fits_config_);
     if (drops_optimizer) losses.emplace_back("left out the optimizer state, which no longer matches the parameters");
-    for (const auto& [name, tensor] : unplaced_) note_left_out(name);
+    for (const auto& [name, named] : unplaced_) {
+      // An alias has no values of its own to lose.
+      const auto is_its_home = [&](const NamedTensor& other) {
+        return other.tensor.storage == named->tensor.storage && !unplaced_.contains(other.name);
+      };
+      if (std::ranges::none_of(file.tensors, is_its_home)) note_left_out(name);
+    }
   }
 
   const Trainer* source = nullptr;  // Null if none of its parameters are being saved.
