@@ -21,6 +21,22 @@ TL_PORTABLE int64_t sign_extended(uint64_t bits, int width) {
 
 TL_PORTABLE float float_from_bits(uint64_t bits) { return reinterpret_bits<float>(static_cast<uint32_t>(bits)); }
 
+// The GPU's own conversions and negation do not keep a NaN's sign and payload, so these spell out what the CPU does.
+TL_PORTABLE double widened(uint64_t float_bits) {
+  if ((float_bits & 0x7FFFFFFF) <= 0x7F800000) return float_from_bits(float_bits);
+  return reinterpret_bits<double>((float_bits >> 31 << 63) | 0x7FF8000000000000 | ((float_bits & 0x7FFFFF) << 29));
+}
+
+TL_PORTABLE uint64_t narrowed_bits(double value) {
+  const auto bits = reinterpret_bits<uint64_t>(value);
+  if (!std::isnan(value)) return reinterpret_bits<uint32_t>(static_cast<float>(value));
+  return (bits >> 63 << 31) | 0x7FC00000 | ((bits >> 29) & 0x7FFFFF);
+}
+
+TL_PORTABLE double with_sign(double magnitude, bool negative) {
+  return reinterpret_bits<double>(reinterpret_bits<uint64_t>(magnitude) | (uint64_t{negative} << 63));
+}
+
 TL_PORTABLE double complex_magnitude(uint64_t bits) {
   const double real = float_from_bits(bits);
   const double imaginary = float_from_bits(bits >> 32);
@@ -43,7 +59,7 @@ TL_PORTABLE double decode_small_float(const Encoding& type, uint64_t bits) {
   }
   if (type.specials == Specials::nan_all_ones && magnitude == low_mask(type.bits - 1)) value = kNaN;
   if (type.specials == Specials::nan_negative_zero && negative && magnitude == 0) return kNaN;
-  return negative ? -value : value;
+  return with_sign(value, negative);
 }
 
 // Exact, except for 64-bit integers beyond 2^53. A complex number gives its magnitude.
@@ -61,7 +77,7 @@ TL_PORTABLE double decode(const Encoding& type, uint64_t bits) {
       break;
   }
   if (type.bits == 64) return reinterpret_bits<double>(bits);
-  return type.bits == 32 ? float_from_bits(bits) : decode_small_float(type, bits);
+  return type.bits == 32 ? widened(bits) : decode_small_float(type, bits);
 }
 
 TL_PORTABLE uint64_t largest_finite_code(const Encoding& type) {
@@ -123,7 +139,7 @@ TL_PORTABLE uint64_t encode_integer(const Encoding& type, double value) {
 TL_PORTABLE uint64_t encode(const Encoding& type, double value) {
   if (type.kind == Kind::boolean) return value != 0 ? 1 : 0;
   if (type.kind == Kind::signed_integer || type.kind == Kind::unsigned_integer) return encode_integer(type, value);
-  if (type.kind == Kind::complex || type.bits == 32) return reinterpret_bits<uint32_t>(static_cast<float>(value));
+  if (type.kind == Kind::complex || type.bits == 32) return narrowed_bits(value);
   return type.bits == 64 ? reinterpret_bits<uint64_t>(value) : encode_small_float(type, value);
 }
 

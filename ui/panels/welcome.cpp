@@ -35,9 +35,8 @@ class WelcomePanel final : public Panel {
     draw_icon(Icon::loupe, ImGui::GetItemRectMin() + dp(20, 20), dp(38), colors().accent);
     ImGui::SameLine(0, dp(10));
     label_text("Tensorloupe", colors().text, Font::hero);
-    wrapped_text(
-        "See every value of a tensor. Drop a safetensors, NumPy or JSON file on this window, or a folder of shards.",
-        colors().faint);
+    wrapped_text("See every value of a tensor. Drop a weight file on this window, or raw data, or a folder of shards.",
+                 colors().faint);
     ImGui::Dummy(dp(0, 8));
     action_button(session, "Open…", nullptr, dp(130), true);
     ImGui::SameLine();

@@ -28,6 +28,7 @@ static_assert(kDTypeOf<std::complex<float>> == DType::c64 && kDTypeOf<const long
 template <class AnyMatrix>
 AnyMatrix counting(AnyMatrix matrix) {
   Pcg32 unused(0);
+  zero(matrix.tensor().storage);  // values_of reads the gaps too.
   matrix.initialize({Init::arange}, unused);
   return matrix;
 }
@@ -226,7 +227,7 @@ TEST_P(Matrices, RandomChainsOfViewsAndWritesMatchAModel) {
     const int64_t columns = random.between(1, 70);
     std::vector<Matrix<int32_t>> matrices;
     matrices.emplace_back(Arena(device()), rows, columns, static_cast<Order>(trial % 2), random.between(0, 1) * 75);
-    matrices[0].memset(0);
+    zero(matrices[0].tensor().storage);
     std::vector<Cells> models{{rows, columns}};
     std::iota(models[0].cells.begin(), models[0].cells.end(), 0);
     std::vector<double> memory(rows * columns);

@@ -43,6 +43,27 @@ TEST_P(Tensors, CopiesBetweenAnyDevicesLayoutsAndTypes) {
   }
 }
 
+TEST_P(Tensors, CastsKeepTheSignsAndPayloadsOfNaNsAsTheHostDoes) {
+  Random random(44);
+  for (const DTypeInfo& from : all_dtypes()) {
+    // Every top 12 bits, which take in each type's sign and exponent.
+    const int bits = from.encoding.bits;
+    const Tensor source = generated(device(), from.dtype, {4096}, [&](int64_t i) {
+      return Element{from.dtype, ((static_cast<uint64_t>(i) << 52) | (random.bits() >> 12)) >> (64 - bits)};
+    });
+    const std::vector<Element> elements = elements_of(source);
+    for (const DTypeInfo& to : all_dtypes()) {
+      if (from.dtype == DType::c64) continue;
+      std::vector<Element> expected = elements;
+      for (Element& element : expected) element = cast(element, to.dtype);
+      const Tensor target = make_tensor(device(), to.dtype, {4096});
+      copy_tensor(source, target);
+      ASSERT_TRUE(elements_of(target) == expected) << from.name << " to " << to.name;
+    }
+  }
+  EXPECT_EQ(cast(cast({DType::f32, 0xFF812345}, DType::f64), DType::f32).bits, 0xFFC12345);
+}
+
 TEST_P(Tensors, CopiesOverThemselves) {
   Random random(42);
   const Tensor tensor = random_tensor(device(), DType::f32, {700, 700}, random, false);
