@@ -27,7 +27,10 @@ TensorFile narrowed(TensorFile file, const Arguments& arguments) {
   std::vector<NamedTensor> chosen;
   for (const size_t index : choose_tensors(file, arguments.tensors)) {
     const NamedTensor& named = file.tensors[index];
-    chosen.push_back({named.name, apply_view(named.tensor, chosen_view(arguments, named)), named.is_auxiliary});
+    chosen.push_back(
+        {named.name, apply_view(named.tensor, chosen_view(arguments, named)), named.is_auxiliary, named.reread});
+    // What is chosen is what is wanted, not the memory around it.
+    if (named.reread) chosen.back().reread->in_same_memory = false;
   }
   file.tensors = std::move(chosen);
   return file;

@@ -14,6 +14,12 @@ void show_new_values(Session& session) {
   session.viewer.follow(session.workspace.current());
 }
 
+void replace(Session& session, const Document::Replacement& replacement, std::string label) {
+  check_room(session, replacement.whole.storage->bytes());
+  session.workspace.change([&](Document& document) { document.replace({&replacement, 1}, std::move(label)); });
+  show_new_values(session);
+}
+
 }  // namespace
 
 void check_room(const Session& session, int64_t bytes) {
@@ -22,10 +28,14 @@ void check_room(const Session& session, int64_t bytes) {
 }
 
 void replace_tensor(Session& session, const LazyTensor& tensor, std::string label, bool keeps_view) {
-  check_room(session, tensor.storage->bytes());
-  const std::array replacement{Document::Replacement{session.workspace.current().index, tensor, keeps_view}};
-  session.workspace.change([&](Document& document) { document.replace(replacement, std::move(label)); });
-  show_new_values(session);
+  replace(session, {session.workspace.current().index, tensor, keeps_view}, std::move(label));
+}
+
+void reinterpret_tensor(Session& session, const Reinterpreted& result, std::string label) {
+  const TensorHandle& current = session.workspace.current();
+  const NamedTensor& named = current.document->file().tensors[current.index];
+  if (result.tensor != named.tensor)
+    replace(session, {current.index, result.tensor, false, reread_as(named, result)}, std::move(label));
 }
 
 void make_contiguous(Session& session) {
@@ -73,6 +83,9 @@ void pack_tensors(Session& session, std::span<const size_t> tensors) {
   std::vector<Document::Replacement> replacements;
   replacements.reserve(tensors.size());
   for (size_t i = 0; i < tensors.size(); ++i) replacements.push_back({tensors[i], packed[i]});
+  // The history files a step under its first tensor.
+  std::ranges::partition(
+      replacements, [&](const auto& replacement) { return replacement.tensor == session.workspace.current().index; });
   session.workspace.change([&](Document& document) {
     document.replace(replacements, fmt("Pack {}", counted(std::ssize(tensors), "tensor")));
   });

@@ -12,6 +12,7 @@ namespace tensorloupe::ui {
 void check_room(const Session& session, int64_t bytes);
 
 void replace_tensor(Session& session, const LazyTensor& tensor, std::string label, bool keeps_view = true);
+void reinterpret_tensor(Session& session, const Reinterpreted& result, std::string label);
 // The view becomes the tensor.
 void make_contiguous(Session& session);
 // Adds `tensor` to the current document, and shows it.

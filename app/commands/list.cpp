@@ -10,8 +10,9 @@ void print_listing(const TensorFile& file) {
   std::vector<std::vector<std::string>> rows{{"name", "type", "shape", "size"}};
   int64_t elements = 0;
   int64_t bytes = 0;
-  for (const auto& [name, tensor, is_auxiliary] : file.tensors) {
-    rows.push_back({printable(name), std::string(info(tensor.dtype).name), shape_text(tensor.layout.shape),
+  for (const NamedTensor& named : file.tensors) {
+    const LazyTensor& tensor = named.tensor;
+    rows.push_back({printable(named.name), std::string(info(tensor.dtype).name), shape_text(tensor.layout.shape),
                     short_bytes(tensor.file_bytes())});
     elements += tensor.layout.count();
     bytes += tensor.file_bytes();
@@ -30,8 +31,9 @@ void run_list(const Arguments& arguments) {
     return;
   }
   Json tensors = Json::array();
-  for (const auto& [name, tensor, is_auxiliary] : file.tensors) {
-    tensors.push_back({{"name", name},
+  for (const NamedTensor& named : file.tensors) {
+    const LazyTensor& tensor = named.tensor;
+    tensors.push_back({{"name", named.name},
                        {"dtype", info(tensor.dtype).name},
                        {"shape", tensor.layout.shape},
                        {"strides", tensor.layout.strides},

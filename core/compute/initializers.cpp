@@ -89,4 +89,10 @@ void initialize(const Tensor& tensor, const Initializer& initializer, Pcg32& gen
   generator = advanced;
 }
 
+void initialize(const Tensor& tensor, const Initializer& initializer) {
+  if (is_random(initializer.kind)) fail("{} needs a generator", info(initializer.kind).name);
+  Pcg32 unused(0);
+  initialize(tensor, initializer, unused);
+}
+
 }  // namespace tensorloupe

@@ -9,8 +9,9 @@
 namespace tensorloupe {
 namespace {
 
-TensorState state_of(const LazyTensor& whole, const View& view, uint64_t revision) {
-  return {whole, view, apply_view(whole, view), revision};
+TensorState state_of(const LazyTensor& whole, const View& view, uint64_t revision,
+                     const std::optional<Reread>& reread = {}) {
+  return {whole, view, apply_view(whole, view), revision, reread};
 }
 
 }  // namespace
@@ -18,7 +19,7 @@ TensorState state_of(const LazyTensor& whole, const View& view, uint64_t revisio
 Document::Document(TensorFile file, std::filesystem::path path, std::string title)
     : file_(std::move(file)), path_(std::move(path)), title_(std::move(title)) {
   for (const NamedTensor& named : file_.tensors)
-    states_.push_back(state_of(named.tensor, View(named.tensor.layout.shape), 0));
+    states_.push_back(state_of(named.tensor, View(named.tensor.layout.shape), 0, named.reread));
   saved_ = revisions();
   regroup();
 }
@@ -44,7 +45,7 @@ void Document::set_view(size_t tensor, const View& view, std::string label) {
   record({std::move(label),
           tensor,
           file_.tensors[tensor].name,
-          {{tensor, before, state_of(before.whole, view, before.revision)}}});
+          {{tensor, before, state_of(before.whole, view, before.revision, before.reread)}}});
 }
 
 void Document::edit(std::span<const TensorEdit> edits, std::string label, uint64_t gesture) {
@@ -73,7 +74,8 @@ std::vector<Document::Change> Document::changes_from(std::span<const TensorEdit>
         return edit.tensor == tensor || states_[edit.tensor].whole.overlaps(before.whole);
       });
       const LazyTensor whole{versions.at(before.whole.storage), before.whole.dtype, before.whole.layout};
-      changes.push_back({tensor, before, state_of(whole, before.view, touched ? ++last_revision_ : before.revision)});
+      changes.push_back(
+          {tensor, before, state_of(whole, before.view, touched ? ++last_revision_ : before.revision, before.reread)});
     }
   }
   return changes;
@@ -81,11 +83,17 @@ std::vector<Document::Change> Document::changes_from(std::span<const TensorEdit>
 
 void Document::replace(std::span<const Replacement> replacements, std::string label) {
   std::vector<Change> changes;
-  for (const auto& [tensor, whole, keeps_view] : replacements) {
+  for (auto [tensor, whole, keeps_view, reread] : replacements) {
     const TensorState& before = states_[tensor];
+    const bool changes_nothing_saved = reread && reread->in_same_memory && saves_as_tcnn(file_, path_, save_options_);
+    if (!reread && before.reread) {
+      reread = before.reread;
+      reread->in_same_memory = false;
+    }
     const bool view_fits = keeps_view && whole.layout.shape == before.whole.layout.shape;
-    changes.push_back(
-        {tensor, before, state_of(whole, view_fits ? before.view : View(whole.layout.shape), ++last_revision_)});
+    changes.push_back({tensor, before,
+                       state_of(whole, view_fits ? before.view : View(whole.layout.shape),
+                                changes_nothing_saved ? before.revision : ++last_revision_, reread)});
   }
   const size_t first = replacements.front().tensor;
   record({std::move(label), first, file_.tensors[first].name, std::move(changes), 0, true});
@@ -118,6 +126,7 @@ void Document::restore(const Step& step, size_t tensor, const std::optional<Tens
   } else {
     states_[tensor] = *state;
     file_.tensors[tensor].tensor = state->whole;
+    file_.tensors[tensor].reread = state->reread;
   }
 }
 
@@ -153,9 +162,11 @@ void Document::mark_saved(std::vector<uint64_t> saved_revisions, const std::file
   saved_once_ = true;
 }
 
-bool Document::can_save_in_place() const {
-  if (is_outdated()) return false;
-  return saved_once_ ? keeps_everything(file_, path_, save_options_) : tensorloupe::can_save_in_place(file_, path_);
+std::string Document::obstacle_to_saving() const {
+  if (is_outdated()) return "it has changed on disk since it was opened";
+  if (!has_own_file()) return "";
+  const std::string harm = harm_to_source(file_, path_, save_options_);
+  return harm.empty() ? loss_in_saving(file_, path_, save_options_) : harm;
 }
 
 }  // namespace tensorloupe

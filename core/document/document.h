@@ -13,7 +13,8 @@ struct TensorState {
   LazyTensor whole;
   View view;
   LazyTensor shown;       // `whole` through `view`.
-  uint64_t revision = 0;  // Changes when its values, type or layout may have.
+  uint64_t revision = 0;  // Changes when what Save would write of it may have.
+  std::optional<Reread> reread;
 };
 
 // The tensors of one file, with their views and their history.
@@ -37,7 +38,8 @@ class Document {
   struct Replacement {
     size_t tensor;
     LazyTensor whole;
-    bool keeps_view = true;  // If the shape stays.
+    bool keeps_view = true;        // If the shape stays.
+    std::optional<Reread> reread;  // If this reinterprets it.
   };
 
   // `path` is empty if there is no file yet.
@@ -80,10 +82,13 @@ class Document {
   bool was_saved() const { return saved_once_; }
   // Another program has written the file since it was opened or saved.
   bool is_outdated() const { return !path_.empty() && stamp_of(path_) != file_.stamp; }
-  bool can_save_in_place() const;
+  // Empty if nothing stands in the way, or the document just has no file in a format that we write.
+  std::string obstacle_to_saving() const;
+  bool can_save_in_place() const { return has_own_file() && obstacle_to_saving().empty(); }
 
  private:
   std::vector<Change> changes_from(std::span<const TensorEdit> edits);
+  bool has_own_file() const { return saved_once_ || writes_own_format(file_, path_); }
   void record(Step step);
   void restore(const Step& step, size_t tensor, const std::optional<TensorState>& state);
   void regroup();

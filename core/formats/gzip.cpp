@@ -45,7 +45,7 @@ bool starts_compressed(std::string_view first_bytes) {
   return pair == 0x1F8B || pair == 0x7801 || pair == 0x785E || pair == 0x789C || pair == 0x78DA;
 }
 
-SharedFile inflated(const InputFile& file) {
+SharedFile inflated(const InputFile& file, void (*check_start)(std::string_view)) {
   const auto stream = open_stream([](z_stream* s) { return inflateInit2(s, MAX_WBITS + kEitherHeader); }, inflateEnd);
   TemporaryFile copy;
   std::vector<std::byte> input;
@@ -70,6 +70,8 @@ SharedFile inflated(const InputFile& file) {
       fail("the compressed data is damaged before byte {}: {}", with_commas(position - stream->avail_in),
            stream->msg != nullptr ? stream->msg : zError(status));
     }
+    if (total == 0 && stream->avail_out <= kChunk / 2)
+      check_start({reinterpret_cast<const char*>(output.data()), kChunk / 2});
     total += kChunk - stream->avail_out;
     if (total > kMostInflated) fail("the file inflates to more than {}", short_bytes(kMostInflated));
     copy.append(std::span(output).first(kChunk - stream->avail_out));

@@ -11,8 +11,9 @@ namespace tensorloupe {
 
 // A gzip or a zlib header.
 bool starts_compressed(std::string_view first_bytes);
-// All its members, in an unnamed temporary file that goes by the same path.
-SharedFile inflated(const InputFile& file);
+// All its members, in an unnamed temporary file that goes by the same path. `check_start` sees the first bytes, and
+// may fail to spare the rest.
+SharedFile inflated(const InputFile& file, void (*check_start)(std::string_view));
 
 class GzipWriter {
  public:

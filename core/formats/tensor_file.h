@@ -20,11 +20,22 @@ namespace tcnn {
 struct Trainer;
 }
 
+// What a tensor was before it was reinterpreted.
+struct Reread {
+  DType dtype;
+  Layout layout;
+  bool in_same_memory = true;  // So the type and layout above still describe it, edits and all.
+  bool keeps_every_byte = true;
+};
+
 struct NamedTensor {
   std::string name;
   LazyTensor tensor;
   bool is_auxiliary = false;  // Training state beside the parameters, which only a choice by name edits.
+  std::optional<Reread> reread;
 };
+
+Reread reread_as(const NamedTensor& named, const Reinterpreted& result);
 
 struct OpenOptions {
   bool asks_for_layers() const { return !config.empty() || input_dims || output_dims; }
@@ -45,7 +56,9 @@ struct TensorFile {
   std::string format;
   std::vector<NamedTensor> tensors;
   std::map<std::string, std::string> metadata;
-  std::vector<std::string> notes;        // What was skipped or assumed while reading.
+  std::vector<std::string> notes;  // What was skipped or assumed while reading.
+  int64_t skipped_tensors = 0;
+  std::filesystem::path source;
   FileStamp stamp{};                     // Of the source, when it was opened.
   std::filesystem::path partly_read;     // The source, if something in it was skipped: saving over it would lose that.
   std::shared_ptr<const JsonTree> tree;  // All of a JSON or MessagePack source, so that saving keeps its other keys.
@@ -78,10 +91,14 @@ TensorFile open_tensor_file(const std::filesystem::path& path, const OpenOptions
 std::vector<std::string> save_tensor_file(const TensorFile& file, const std::filesystem::path& path,
                                           const SaveOptions& options, TensorCache& cache);
 
-// Whether opening the result would give all the tensors back. Only tiny-cuda-nn's dialect and raw data can fail that.
-bool keeps_everything(const TensorFile& file, const std::filesystem::path& path, const SaveOptions& options);
+bool saves_as_tcnn(const TensorFile& file, const std::filesystem::path& path, const SaveOptions& options);
+// What of the tensors the saved file would lack. Empty if nothing.
+std::string loss_in_saving(const TensorFile& file, const std::filesystem::path& path, const SaveOptions& options);
+// Why saving is refused, if `path` is the file that the tensors came from. Otherwise empty.
+std::string harm_to_source(const TensorFile& file, const std::filesystem::path& path, const SaveOptions& options);
 // Whether saving to the path that `file` came from would keep its format.
-bool can_save_in_place(const TensorFile& file, const std::filesystem::path& path);
+bool writes_own_format(const TensorFile& file, const std::filesystem::path& path);
+std::string extension_of(const std::filesystem::path& path);  // In lower case.
 std::vector<std::string> writable_extensions();
 
 // Each pattern is an exact name, or else a glob, and must match something. No patterns choose everything.

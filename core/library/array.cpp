@@ -46,6 +46,13 @@ Layout UntypedArray::layout_for(const Shape& sizes) const {
 
 Tensor UntypedArray::tensor() const { return {storage_, type_.dtype, layout_for(sizes())}; }
 
+Tensor UntypedArray::slowest_axis_first() const {
+  Shape shape = sizes();
+  std::ranges::reverse(shape);
+  if (type_.lanes > 0) shape.push_back(type_.lanes);
+  return {storage_, type_.dtype, Layout::dense(shape)};
+}
+
 Tensor UntypedArray::external(Device device, const void* elements, int64_t count) const {
   if (count != this->count()) fail("the array has {}, not {}", counted(this->count(), "element"), with_commas(count));
   return external_tensor(device, const_cast<void*>(elements), type_.dtype, layout_for(sizes()));

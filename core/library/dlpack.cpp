@@ -156,25 +156,26 @@ Layout exported_layout(const Tensor& tensor, DLDataType type, uint64_t flags) {
 
 template <class Managed>
 struct Export {
-  Managed managed{};
+  Managed managed{};  // NOLINT(bugprone-invalid-enum-default-initialization): the device is set next.
   Storage storage;
   Layout layout;
 };
 
-uint64_t export_flags(const Tensor& tensor) {
+uint64_t export_flags(const Tensor& tensor, bool padded = false) {
   return (tensor.storage.read_only ? DLPACK_FLAG_BITMASK_READ_ONLY : 0) |
-         (info(tensor.dtype).encoding.bits < 8 ? DLPACK_FLAG_BITMASK_IS_SUBBYTE_TYPE_PADDED : 0);
+         (padded || info(tensor.dtype).encoding.bits < 8 ? DLPACK_FLAG_BITMASK_IS_SUBBYTE_TYPE_PADDED : 0);
 }
 
 template <class Managed>
-Managed* export_as(const Tensor& tensor, std::optional<DLDataType> wanted) {
+Managed* export_as(const Tensor& tensor, DLDataType type, uint64_t flags) {
   check_tensor(tensor);
-  const DLDataType type = wanted.value_or(dlpack_type(tensor.dtype));
+
   auto record = std::make_unique<Export<Managed>>();
   record->storage = tensor.storage;
-  record->layout = exported_layout(tensor, type, export_flags(tensor));
-  // DLPack has no word for the stream, and wants non-null shape and strides even for a scalar.
-  wait_for_stream(tensor.storage);
+  record->layout = exported_layout(tensor, type, flags);
+  // The receiver may use any stream, so earlier work must be done.
+  backend_for(tensor.device()).wait_for(tensor.storage.stream.value_or(nullptr));
+  // DLPack wants shape and strides that are not null, even for a scalar.
   record->layout.shape.reserve(1);
   record->layout.strides.reserve(1);
   // The offset goes into the pointer, because some receivers ignore byte_offset.
@@ -210,16 +211,19 @@ Tensor from_dlpack(const DLTensor& borrowed, PackedElements packed) {
   return import_tensor(borrowed, 0, nullptr, packed);
 }
 
-DLManagedTensorVersioned* to_dlpack(const Tensor& tensor, std::optional<DLDataType> type) {
-  auto* managed = export_as<DLManagedTensorVersioned>(tensor, type);
+DLManagedTensorVersioned* to_dlpack(const Tensor& tensor) { return to_dlpack(tensor, dlpack_type(tensor.dtype)); }
+
+DLManagedTensorVersioned* to_dlpack(const Tensor& tensor, DLDataType type, bool padded) {
+  const uint64_t flags = export_flags(tensor, padded && type.bits < 8);
+  auto* managed = export_as<DLManagedTensorVersioned>(tensor, type, flags);
   managed->version = {DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION};
-  managed->flags = export_flags(tensor);
+  managed->flags = flags;
   return managed;
 }
 
 DLManagedTensor* to_legacy_dlpack(const Tensor& tensor, std::optional<DLDataType> type) {
   if (export_flags(tensor) != 0) fail("only versioned DLPack can mark a tensor as read-only or its elements as padded");
-  return export_as<DLManagedTensor>(tensor, type);
+  return export_as<DLManagedTensor>(tensor, type.value_or(dlpack_type(tensor.dtype)), 0);
 }
 
 }  // namespace tensorloupe

@@ -18,7 +18,7 @@ void write_record(std::ostream& stream, const Record& record, const char* what) 
 
 template <class Record>
 Record read_record(std::istream& stream, const char* what) {
-  Record record{};
+  Record record;
   if (!stream.read(reinterpret_cast<char*>(&record), sizeof record))
     fail("a DLPack {} takes {} bytes, but the stream gave {}", what, sizeof record, stream.gcount());
   return record;

@@ -21,10 +21,13 @@ LazyTensor streamed(const Tensor& tensor) {
 
 }  // namespace
 
-NamedTensors load_tensors(const std::filesystem::path& path, Device device) {
+NamedTensors load_tensors(const std::filesystem::path& path, Device device, const LoadOptions& options) {
+  const TensorFile file = open_tensor_file(path, {options.config, options.input_dims, options.output_dims});
+  if (file.skipped_tensors > 0 && !options.skips_unsupported)
+    fail("{}: {}", printable(path.string()), join(file.notes, "; "));
   TensorCache cache(Device::cpu, 0);
   NamedTensors tensors;
-  for (const NamedTensor& named : open_tensor_file(path).tensors) {
+  for (const NamedTensor& named : file.tensors) {
     const Tensor host = cache.load(named.tensor);
     const Tensor own = make_tensor(device, host.dtype, host.layout.shape, host.layout.nearest_order());
     copy_tensor(host, own);

@@ -10,6 +10,35 @@
 
 namespace tensorloupe::detail {
 
+namespace {
+
+Element element_from(const Json& value, DType dtype) {
+  if (dtype != DType::c64) return parse_element(dtype, value.is_string() ? value.get<std::string>() : dump_json(value));
+  if (!value.is_array() || value.size() != 2)
+    fail("a c64 value is [real, imaginary], not {}", in_quotes(dump_json(value)));
+  return {dtype, element_from(value[0], DType::f32).bits | (element_from(value[1], DType::f32).bits << 32)};
+}
+
+Tensor from_values(const Json& rows, const StoredElements& stored) {
+  const Shape& shape = stored.shape;
+  const auto has_length = [](const Json& list, int64_t length) {
+    return list.is_array() && std::ssize(list) == length;
+  };
+  const bool fits = (element_count(shape) == 0 && has_length(rows, 0)) ||
+                    (has_length(rows, shape[0]) &&
+                     std::all_of(rows.begin(), rows.end(), [&](const Json& row) { return has_length(row, shape[1]); }));
+  if (!fits) fail("\"values\" are not {} lists of {}", shape[0], shape[1]);
+  Tensor host = allocate_tensor(Device::cpu, stored.dtype, shape, stored.order);
+  for (int64_t row = 0; row < std::ssize(rows); ++row) {
+    for (int64_t column = 0; column < shape[1]; ++column)
+      element_from(rows[row][column], stored.dtype)
+          .store(host.storage.data() + host.layout.offset_of({row, column}) * element_size(stored.dtype));
+  }
+  return host;
+}
+
+}  // namespace
+
 std::vector<uint8_t> bytes_from_json(const Json& json, int64_t element_bytes) {
   std::vector<uint8_t> bytes = json.is_binary() ? std::vector<uint8_t>(json.get_binary()) : byte_list_of(json);
   if (std::ssize(bytes) % element_bytes != 0)
@@ -40,6 +69,7 @@ Tensor matrix_from_json(const Json& json, DType dtype, const UntypedMatrix& targ
       described ? stored_fields(json) : StoredElements{dtype, {target.rows(), target.columns()}, target.order()};
   if (stored.dtype != dtype || stored.shape.size() != 2)
     fail("expected a matrix of {}, not {} {}", dtype_name(dtype), dtype_name(stored.dtype), shape_text(stored.shape));
+  if (described && json.contains("values")) return from_values(json["values"], stored);
   const std::vector<uint8_t> bytes = bytes_from_json(described ? field(json, "data") : json, element_size(dtype));
   check_data_size(stored, std::ssize(bytes));
 

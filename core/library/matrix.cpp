@@ -60,12 +60,11 @@ UntypedMatrix::UntypedMatrix(DType dtype, const Tensor& source, std::optional<Or
 }
 
 UntypedMatrix& UntypedMatrix::operator=(UntypedMatrix&& other) noexcept {
-  // By way of a third, so that moving a matrix to itself loses nothing.
-  UntypedMatrix taken(std::move(other));
-  tensor_ = std::move(taken.tensor_);
-  order_ = taken.order_;
-  owns_memory_ = taken.owns_memory_;
-  arena_ = std::move(taken.arena_);
+  if (this == &other) return *this;
+  tensor_ = std::move(other.tensor_);
+  order_ = other.order_;
+  owns_memory_ = other.owns_memory_;
+  arena_ = other.arena_;
   return *this;
 }
 
@@ -128,6 +127,7 @@ void UntypedMatrix::resize(int64_t new_rows, int64_t new_columns, int64_t new_st
   Tensor resized{new_storage(new_layout), tensor_.dtype, new_layout};
   zero(resized.storage);
   copy_common_corner(tensor(), resized);
+  resized.storage.read_only = tensor_.storage.read_only;
   tensor_ = std::move(resized);
   owns_memory_ = true;
 }
@@ -146,6 +146,10 @@ UntypedMatrix UntypedMatrix::flipped() const {
           order_ == Order::row_major ? Order::column_major : Order::row_major};
 }
 
+void UntypedMatrix::fill(const void* value) const {
+  fill_with(tensor(), Element::load(tensor_.dtype, static_cast<const std::byte*>(value)));
+}
+
 void UntypedMatrix::set_bytes(uint8_t value, std::optional<CudaStream> stream) const {
   if (size() == 0) return;
   const int element_bytes = element_size(tensor_.dtype);
@@ -162,7 +166,13 @@ Tensor UntypedMatrix::on_host(const void* elements, int64_t count) const {
                          Layout::dense({rows(), columns()}, order_));
 }
 
-void UntypedMatrix::pack(std::span<UntypedMatrix* const> matrices, const std::function<Storage(int64_t)>& allocate) {
+struct Packer {
+  static void pack(const std::vector<MatrixPointer>& pointers, const std::function<Storage(int64_t)>& allocate);
+};
+
+void Packer::pack(const std::vector<MatrixPointer>& pointers, const std::function<Storage(int64_t)>& allocate) {
+  std::vector<UntypedMatrix*> matrices(pointers.size());
+  std::ranges::transform(pointers, matrices.begin(), &MatrixPointer::matrix_);
   const std::set<UntypedMatrix*> distinct(matrices.begin(), matrices.end());
   if (distinct.contains(nullptr) || distinct.size() != matrices.size())
     fail("the matrices to pack must be distinct, and not null");
@@ -183,8 +193,9 @@ void UntypedMatrix::pack(std::span<UntypedMatrix* const> matrices, const std::fu
     copy_tensor(old, *values[i]);
   }
   for (size_t i = 0; i < matrices.size(); ++i) {
-    const Tensor target{storage, matrices[i]->tensor_.dtype, places[i]};
+    Tensor target{storage, matrices[i]->tensor_.dtype, places[i]};
     if (values[i]) copy_tensor(*values[i], target);
+    target.storage.read_only = matrices[i]->tensor_.storage.read_only;
     *matrices[i] = UntypedMatrix(target, matrices[i]->order_);
   }
 }
@@ -192,12 +203,12 @@ void UntypedMatrix::pack(std::span<UntypedMatrix* const> matrices, const std::fu
 }  // namespace detail
 
 void pack(const Arena& arena, const std::vector<MatrixPointer>& matrices) {
-  detail::UntypedMatrix::pack(matrices, [&](int64_t bytes) { return arena.allocate(bytes); });
+  detail::Packer::pack(matrices, [&](int64_t bytes) { return arena.allocate(bytes); });
 }
 
 void pack(Buffer<std::byte>& buffer, const std::vector<MatrixPointer>& matrices) {
-  detail::UntypedMatrix::pack(matrices, [&](int64_t bytes) {
-    if (bytes > buffer.size()) buffer.resize({bytes});
+  detail::Packer::pack(matrices, [&](int64_t bytes) {
+    if (bytes > buffer.size()) buffer.resize_for_overwrite(bytes);
     return buffer.tensor().storage;
   });
 }

@@ -36,11 +36,13 @@ Tensor view_of(const Tensor& tensor, std::string_view expression) {
   return tensor.with_layout(chain.front());
 }
 
-Arena::Arena(Device device, CudaStream stream) : device_(device), allocate_(backend_for(device).make_arena(stream)) {}
+Arena::Arena(Device device, CudaStream stream)
+    : device_(device),
+      allocate_(std::make_shared<std::function<Storage(int64_t)>>(backend_for(device).make_arena(stream))) {}
 
 Storage Arena::allocate(int64_t bytes) const {
   if (bytes < 0) fail("cannot allocate {} bytes", bytes);
-  return allocate_(bytes);
+  return (*allocate_)(bytes);
 }
 
 }  // namespace tensorloupe

@@ -59,6 +59,7 @@ void* bind_wrap(const Tensor& tensor, const ElementType& type, bool writable, st
 }
 
 void check_pitch(int64_t pitch, int64_t least, const char* what) {
+  if (least < 0) fail("{} cannot have a negative size", what);
   if (pitch < least) fail("a pitch of {} bytes is less than {} of {}", pitch, what, least);
 }
 

@@ -185,8 +185,16 @@ Reinterpreted reinterpreted(const LazyTensor& tensor, const Reading& reading) {
     storage = repacked(storage, {0, storage->bytes()}, packed_bytes(tensor.dtype, storage->bytes()), bits, pack_bits);
   const Placement placement = Placement::of(reading, tensor.dtype, tensor.layout, storage->bytes());
   const LazyTensor result = placed_in(storage, placement);
-  const int64_t used = std::min(result.file_bytes(), placement.bytes().length());
-  return {result, std::max<int64_t>(tensor.file_bytes() - used, 0)};
+  const int old_bits = info(tensor.dtype).encoding.bits;
+  const Layout old_places = scaled(tensor.layout, old_bits);
+  const Reach before = Placement{tensor.dtype, old_places}.bytes();
+  const Reach after = placement.bytes();
+  const int64_t shared = std::max<int64_t>(std::min(before.end, after.end) - std::max(before.first, after.first), 0);
+  const int64_t left_out = std::max<int64_t>(tensor.file_bytes() - std::min(result.file_bytes(), shared), 0);
+  const bool same_places = old_places == placement.bits && old_bits == info(result.dtype).encoding.bits;
+  const bool covers =
+      shared == before.length() && result.file_bytes() == after.length() && !may_overlap_itself(placement.bits);
+  return {result, left_out, same_places || covers};
 }
 
 }  // namespace tensorloupe

@@ -44,6 +44,7 @@ LazyTensor placed_in(const LazyStorage::Pointer& storage, const Placement& place
 struct Reinterpreted {
   LazyTensor tensor;
   int64_t bytes_left_out;  // Of those that the old elements took.
+  bool keeps_every_byte = false;
 };
 
 Reinterpreted reinterpreted(const LazyTensor& tensor, const Reading& reading);

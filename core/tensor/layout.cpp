@@ -28,7 +28,10 @@ std::string shape_text(const Shape& shape) { return shape.empty() ? "scalar" : j
 
 std::vector<int64_t> parse_sizes(std::string_view text, std::string_view expected) {
   if (trimmed(text) == "scalar") return {};
-  std::string plain = lower_case(text);
+  std::string plain = lower_case(trimmed(text));
+  if (plain.size() > 2 &&
+      ((plain.front() == '(' && plain.back() == ')') || (plain.front() == '[' && plain.back() == ']')))
+    plain = plain.substr(1, plain.size() - (plain[plain.size() - 2] == ',' ? 3 : 2));
   constexpr std::string_view kTimes = "×";
   for (size_t at = 0; (at = plain.find(kTimes)) != std::string::npos;) plain.replace(at, kTimes.size(), "x");
   Shape shape;

@@ -25,7 +25,7 @@ void run(const char* path) {
   const tl::Device device = tl::best_device();
   const tl::RowMajorMatrix<float> weights(device, 128, 192);
   tl::Pcg32 generator(1337);
-  weights.initialize({tl::Init::xavier}, generator);
+  weights.initialize(tl::Init::xavier, generator);
 
   const int2 size = make_int2(160, 96);
   const auto plane = tl::make_wrap<Plane>(weights.slice(16, size.y, 16, size.x).tensor());

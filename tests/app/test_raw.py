@@ -50,13 +50,15 @@ def test_what_is_left_out_is_worked_out(cli, tmp_path):
     assert same_bits(read_as(cli, "a.npy", "--as-dtype", "u16"), array.view("u2"))
     assert same_bits(read_as(cli, "column.npy", "--as-dtype", "u16"), array.view("u2").T)
     assert same_bits(read_as(cli, "a.dat", "--as-dtype", "f32"), array.ravel())
-    assert same_bits(read_as(cli, "a.dat", "--as-dtype", "f32", "--as-shape", "-1x5"), array.ravel()[:20].reshape(4, 5))
+    assert same_bits(
+        read_as(cli, "a.dat", "--as-dtype", "f32", "--as-shape", "(-1, 5)"), array.ravel()[:20].reshape(4, 5)
+    )
     assert "leaves out 16 of the 96 bytes" in cli.run("list", "a.dat", "--as-dtype", "f32", "--as-shape", "-1x5").stderr
     pitched = ("--as-dtype", "f32", "--as-shape", "-1x4", "--as-pitch", "0x18", "--as-offset", 8)
     assert same_bits(read_as(cli, "a.dat", *pitched), array[:, 2:])
     assert same_bits(read_as(cli, "a.npy", "--raw", *pitched[:-1], 136), array[:, 2:])
-    cli("convert", "a.npy", "-o", "a.raw")
-    assert (tmp_path / "a.raw").read_bytes() == array.tobytes()
+    cli("convert", "a.npy", "--view", ".T", "-o", "a.raw")
+    assert (tmp_path / "a.raw").read_bytes() == array.T.tobytes()
 
 
 @pytest.mark.parametrize("name", ["f4_e2m1", "f6_e3m2"])

@@ -189,3 +189,24 @@ def test_flags_that_do_not_apply(cli, tmp_path):
     assert "cut into layers" in cli.error("init", "in.msgpack", "--init", "trainer", "-o", "out.json")
     assert "32 bits" in cli.error("init", "in.msgpack", *FLAGS, "--init", "trainer", "--seed", 2**32, "-o", "out.json")
     assert "instant-ngp snapshot" in cli.error("convert", "in.msgpack", "-o", "out.ingp")
+
+
+@pytest.mark.parametrize(
+    "reading", ["--as-shape=64x16", "--as-shape=-1x16 --as-layout=col", "--as-dtype=f32 --as-shape=-1x2"]
+)
+def test_an_edit_through_a_reinterpretation_changes_only_its_bytes(cli, tmp_path, reading):
+    document = trainer(optimizer=True)
+    write(tmp_path / "in.msgpack", document)
+    edit = ("--view", "[0, 0]", "--init", "constant", "--scale", 0)
+    cli("init", "in.msgpack", *reading.split(), *edit, "-o", "in.msgpack")
+    size = 4 if "f32" in reading else 2
+    assert read(tmp_path / "in.msgpack") == document | {"params_binary": bytes(size) + document["params_binary"][size:]}
+
+
+@pytest.mark.parametrize(
+    "options",
+    ["", "--format=tcnn --view=[:8]", "--format=tcnn --as-shape=-1x16 --as-layout=col", "--tensor=*ema --format=tcnn"],
+)
+def test_convert_does_not_spoil_its_own_source(cli, tmp_path, options):
+    write(tmp_path / "in.msgpack", trainer(optimizer=True))
+    assert "cannot save over" in cli.error("convert", "in.msgpack", *options.split(), "-o", "in.msgpack")

@@ -92,7 +92,8 @@ def test_an_edit_through_an_alias_shows_in_the_original(launch, route, saved):
     assert list(saved(window)) == ["a", "b"]
 
 
-def test_packed_tensors_lie_back_to_back(launch, route, saved):
+@pytest.mark.usefixtures("saved")
+def test_packed_tensors_lie_back_to_back(launch, route, tmp_path):
     window = launch("doc.npz", route=route)
     window.keys("shift+p", "Return")
     assert window.text("sharing") == "In one allocation with 1 other"
@@ -108,7 +109,10 @@ def test_packed_tensors_lie_back_to_back(launch, route, saved):
     window.enter("5")
     expected = START.copy()
     expected[2, 2:] = 5
-    assert same_bits(saved(window)["a"], expected)
+    window.keys("ctrl+s")
+    assert "reinterpreting 'b'" in window.text("obstacle")
+    window.enter("other.npz")
+    assert same_bits(np.load(tmp_path / "other.npz")["a"], expected)
 
 
 def test_an_unknown_file_asks_what_it_holds(launch, route, tmp_path):
@@ -134,6 +138,8 @@ def test_a_bare_buffer_asks_too_and_stays_bare(launch, tmp_path):
     window = launch("buffer.json")
     window.enter("3x4")
     assert window.text("facts") == "f32 3×4"
+    window.keys("ctrl+s")
+    assert "no edits" in window.text("notice")
     window.keys("shift+Return")
     window.enter("2")
     window.keys("ctrl+s")
@@ -165,4 +171,33 @@ def test_a_network_is_cut_reinitialized_and_saved(launch, route, cli, tmp_path):
     window.keys("ctrl+r")
     window.enter("8x8")
     window.keys("ctrl+s")
-    assert window.text("dialog") == "Save as"  # Saving in place would lose the optimizer state.
+    assert "optimizer state" in window.text("obstacle")
+
+
+def test_an_alias_with_values_of_its_own_is_not_dropped(launch, tmp_path):
+    write(tmp_path / "model.msgpack", trainer() | CONFIG)
+    window = launch("model.msgpack")
+    window.keys("shift+d", "shift+Return")
+    window.enter("7")
+    window.keys("ctrl+s")
+    assert (cut(read(tmp_path / "model.msgpack")["params_binary"])["mlp_input"] == 7).all()
+    window.keys("shift+p", "Return", "r", "ctrl+s")
+    assert "mlp_input_alias" in window.text("obstacle")
+    assert window.text("Name") == "model-edited.msgpack"
+
+
+def test_save_keeps_the_bytes_that_a_reinterpretation_leaves_out(launch, saved, tmp_path):
+    window = launch("doc.npz")
+    window.keys("shift+i")
+    window.enter("2x2")
+    assert same_bits(saved(window)["a"], START)
+    assert "left out" in window.text("obstacle")
+    window.close()
+
+    document = trainer()
+    write(tmp_path / "flat.msgpack", document)
+    window = launch("flat.msgpack")
+    window.keys("shift+i")
+    window.enter("2x2")
+    window.keys("shift+Return", "Return", "ctrl+s")
+    assert read(tmp_path / "flat.msgpack") == document | {"params_binary": bytes(8) + document["params_binary"][8:]}

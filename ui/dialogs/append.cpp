@@ -81,9 +81,9 @@ class AppendDialog final : public RebuildForm {
     if (count == 0 || (count > 1 && (per_slice == 0 || count % per_slice != 0)))
       fail("Type one value, or {} for each new slice.", with_commas(per_slice));
     slices.insert(slices.begin(), count == 1 ? 1 : count / per_slice);
-    std::vector<int> axes;
+    std::vector<int> axes(slices.size());
     for (int axis = 0; axis < std::ssize(slices); ++axis)
-      axes.push_back(axis == axis_ ? 0 : axis < axis_ ? axis + 1 : axis);
+      axes[axis] = axis == axis_ ? 0 : axis < axis_ ? axis + 1 : axis;
     const LazyTensor more = apply_view(tensor_of_elements(std::move(values), slices), View(slices).permute(axes));
     return {appended(tensor(), axis_, more), fmt("Append {}", counted(more.layout.count(), "value"))};
   }

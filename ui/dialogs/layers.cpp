@@ -34,6 +34,7 @@ class LayersDialog final : public Form {
                  Font::small);
     const auto cut = [&] {
       if (browser_.enter_if_folder()) return false;
+      if (document_->is_modified()) fail("Save or undo your edits first, since the file opens again.");
       const OpenOptions options{.config = browser_.name.empty() ? "" : browser_.path(),
                                 .input_dims = parse_dims(input_dims_),
                                 .output_dims = parse_dims(output_dims_),

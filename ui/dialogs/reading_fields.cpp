@@ -63,12 +63,15 @@ void ReadingFields::draw_fields(const std::function<void()>& before_shape) {
   number_line("Offset", "As offset", text_.offset,
               with_commas(result_ ? layout.offset * element_size(result_->tensor.dtype) : 0),
               "The byte at which the first element lies, such as 128 or 0x80.");
+  unit_label("bytes");
   ImGui::BeginDisabled(!trimmed(text_.strides).empty());
   order_buttons(order_);
   number_line("Pitch", "As pitch", text_.pitch, "no gaps", "Bytes from the start of one row, or column, to the next.");
+  unit_label("bytes");
   ImGui::EndDisabled();
   number_line("Or strides", "As strides", text_.strides, join(layout.strides, ", "),
               "In elements, one for each axis. They may be zero or negative.");
+  unit_label("elements");
   if (!result_) return;
   ImGui::Dummy(dp(0, 4));
   fact("Becomes", tensor_text(result_->tensor), colors().text);

@@ -18,18 +18,18 @@ class ReinterpretDialog final : public TensorForm {
 
   void draw(Session& session) override {
     const std::string bytes = counted(tensor().file_bytes(), "byte");
-    wrapped_text(is_untyped_
-                     ? fmt("This bare buffer does not say what its {} hold.", bytes)
-                     : fmt("Reads the {} of {} in another way. None of them changes.", bytes, tensor_text(tensor())),
+    wrapped_text(is_untyped_ ? fmt("This bare buffer does not say what its {} hold.", bytes)
+                             : fmt("Reads the {} of {}  in another way.", bytes, tensor_text(tensor())),
                  colors().faint);
     fields_.draw(session, [&] { focus_next(); });
     checkbox("Add it as an alias, and keep this tensor", as_alias_, "An edit through either shows in both.");
     report_problem(fields_.problem());
     draw_tensor_buttons(session, "Reinterpret", [&] {
-      const LazyTensor result = reinterpreted(tensor(), fields_.reading()).tensor;
+      const Reinterpreted outcome = reinterpreted(tensor(), fields_.reading());
+      const LazyTensor& result = outcome.tensor;
       const std::string label = "Reinterpret as " + tensor_text(result);
       if (!as_alias_) {
-        replace_tensor(session, result, label, false);
+        reinterpret_tensor(session, outcome, label);
         return;
       }
       if (result.storage != tensor().storage)

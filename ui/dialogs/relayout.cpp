@@ -24,9 +24,10 @@ class LayoutDialog final : public RebuildForm {
     field_label("Pitch");
     ImGui::SetNextItemWidth(ImGui::GetContentRegionAvail().x - dp(156));
     focus_next();
-    text_field("New pitch", pitch_, fmt("{}, with no gaps", line_length()).c_str(), Font::number,
+    text_field("New pitch", pitch_, std::to_string(line_length()).c_str(), Font::number,
                ImGuiInputTextFlags_AutoSelectAll);
     tooltip(fmt("Elements from the start of one {} to the next.", order_ == Order::row_major ? "row" : "column"));
+    unit_label("elements");
     ImGui::SameLine();
     if (button("Align to 128 bytes", "Start every line on a GPU cache line.", {}, Emphasis::plain, -FLT_MIN)) {
       const int64_t per_cache_line = 128 / element_size(tensor().dtype);

@@ -23,8 +23,9 @@ class SaveDialog final : public Form {
   }
 
   void draw(Session& session) override {
-    if (outdated_)
-      wrapped_text(fmt("{} has changed on disk since it was opened.", printable(document_->title())), colors().warning);
+    if (!obstacle_.empty())
+      wrapped_text(fmt("Save cannot replace {}: {}.", printable(document_->title()), obstacle_), colors().warning);
+    log_text("obstacle", obstacle_);
     const bool picked = browser_.draw_list(9);
     field_label("Name");
     focus_next();
@@ -39,7 +40,7 @@ class SaveDialog final : public Form {
   static constexpr int kView = 0;
   static constexpr int kDocument = 2;
 
-  std::string extension() const { return lower_case(std::filesystem::path(browser_.name).extension().string()); }
+  std::string extension() const { return extension_of(browser_.name); }
   bool is_json() const { return extension() == ".json" || extension() == ".msgpack"; }
 
   bool from_tcnn() const { return document_->file().format == "tcnn" || document_->file().format == "instant-ngp"; }
@@ -49,7 +50,7 @@ class SaveDialog final : public Form {
     const TensorFile& file = document_->file();
     const std::string stem = std::filesystem::path(document_->title()).stem().string();
     // As text, a whole model would take gigabytes.
-    if (file.format == "instant-ngp") return file_name_for(stem, "-edited.ingp");
+    if (from_tcnn()) return file_name_for(stem, "-edited" + extension_of(document_->title()));
     if (file.format == "tvm-params" || file.format == "mlc") return file_name_for(stem, "-edited.params");
     return file_name_for(stem,
                          file.format == "safetensors" && file.tensors.size() > 1 ? "-edited.safetensors" : ".json");
@@ -97,9 +98,11 @@ class SaveDialog final : public Form {
     if (!browser_.name.empty() && extension().empty()) browser_.name += ".json";
     if (std::ranges::count(extensions, extension()) == 0) fail("End the name in one of {}.", join(extensions, ", "));
     const SaveOptions options = chosen_options();
-    const bool is_whole =
-        scope_ == kDocument && !options.dtype && keeps_everything(document_->file(), browser_.path(), options);
-    if (then_ && !is_whole) fail("That format cannot hold all of this document. Choose another.");
+    const std::string loss = loss_in_saving(document_->file(), browser_.path(), options);
+    const bool is_whole = scope_ == kDocument && !options.dtype && loss.empty();
+    if (then_ && !is_whole) fail("In that format, {}. Choose another.", loss);
+    if (const std::string harm = harm_to_source(document_->file(), browser_.path(), options); !harm.empty())
+      fail("Choose another name: {}.", harm);
     for (const std::shared_ptr<Document>& open : session.workspace.documents()) {
       std::error_code not_there;
       if ((open != document_ || !is_whole) && std::filesystem::equivalent(browser_.path(), open->path(), not_there)) {
@@ -118,7 +121,8 @@ class SaveDialog final : public Form {
 
   SaveOptions chosen_options() const {
     SaveOptions options{dtype_};
-    if (scope_ == kDocument && document_->file().format == "tensorloupe") options.dialect = Dialect::same_as_source;
+    if (scope_ == kDocument && (document_->file().format == "tensorloupe" || extension() == ".raw"))
+      options.dialect = Dialect::same_as_source;
     if (is_json() && encoding_ == 2) {
       options.dialect = scope_ == kDocument && from_tcnn() ? Dialect::same_as_source : Dialect::tcnn;
     } else if (extension() == ".json") {
@@ -138,7 +142,7 @@ class SaveDialog final : public Form {
   FileBrowser browser_;
   TensorHandle tensor_;
   View target_;
-  bool outdated_ = document_->is_outdated();
+  std::string obstacle_ = document_->obstacle_to_saving();
   int scope_ = kDocument;
   int encoding_ = from_tcnn() ? 2 : 0;
   std::optional<DType> dtype_;

@@ -23,10 +23,13 @@ std::string tensor_text(const LazyTensor& tensor) {
 }
 
 void RebuildForm::draw(Session& session) {
+  if (!handle().state().view.text().empty())
+    wrapped_text(fmt("This applies to the whole tensor, {}, not to the view.", tensor_text(tensor())), colors().faint);
   draw_fields(session);
   ImGui::Dummy(dp(0, 2));
   try {
     const auto [result, label, warning] = outcome();
+    check_room(session, result.storage->bytes());
     fact("Becomes", tensor_text(result), colors().text);
     fact("New strides", fmt("({})", join(result.layout.strides, ", ")), colors().text);
     fact("Takes", short_bytes(result.storage->bytes()), colors().text);

@@ -126,6 +126,10 @@ bool text_field(const char* name, std::string& text, const char* hint, Font font
   return entered;
 }
 
+void unit_label(std::string_view unit) {
+  draw_text({ImGui::GetItemRectMax().x - dp(8), item_centre().y}, {1, 0.5F}, unit, colors().faint, Font::small);
+}
+
 bool number_field(const char* name, double& value, std::string_view tip, double least_step) {
   const auto speed = static_cast<float>(std::min(std::max(std::abs(value) / 100, least_step), 1e30));
   const bool changed =
@@ -165,7 +169,9 @@ bool dropdown(const char* name, std::span<const Option> options, int& chosen, st
     if (decorate) decorate(option, {right - (max.x - min.x) * 0.42F, middle - dp(5)}, {right, middle + dp(5)});
   };
   bool changed = false;
-  if (ImGui::BeginCombo(hidden_label(name).c_str(), "", ImGuiComboFlags_NoArrowButton | ImGuiComboFlags_HeightLarge)) {
+  if (ImGui::BeginCombo(hidden_label(name).c_str(), "",
+                        ImGuiComboFlags_NoArrowButton |
+                            (options.size() <= 32 ? ImGuiComboFlags_HeightLargest : ImGuiComboFlags_HeightLarge))) {
     for (int i = 0; i < std::ssize(options); ++i) {
       const ImVec2 corner = ImGui::GetCursorScreenPos();
       const float width = std::min(text_size(options[i].label, Font::label).x, dp(560));

@@ -34,6 +34,8 @@ bool icon_button(const char* name, Icon icon, std::string_view tip, std::string_
 bool checkbox(const char* label, bool& value, std::string_view tip, std::string_view key = {});
 // Returns true when Enter is pressed.
 bool text_field(const char* name, std::string& text, const char* hint, Font font, ImGuiInputTextFlags flags = 0);
+// Inside the right end of the last field.
+void unit_label(std::string_view unit);
 // Drag to change it in proportion to its size; click to type.
 bool number_field(const char* name, double& value, std::string_view tip, double least_step);
 

@@ -79,6 +79,8 @@ Storage CudaBackend::allocate_for_caller(int64_t bytes) const {
 }
 
 std::function<Storage(int64_t)> CudaBackend::make_arena(CudaStream stream) const {
+  if (stream == cudaStreamPerThread)
+    fail("an arena needs one stream, but cudaStreamPerThread is another on each thread");
   const std::shared_ptr<const Pool> pool = memory_limits().has_pools ? make_pool(UINT64_MAX) : nullptr;
   return [this, pool, stream](int64_t bytes) {
     Storage storage = pool ? allocate_in(pool, bytes, stream, false) : allocate_for_caller(bytes);

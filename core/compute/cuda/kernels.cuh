@@ -20,7 +20,10 @@ __device__ inline int64_t thread_count() { return int64_t{gridDim.x} * blockDim.
 
 template <class... Parameters, class... Arguments>
 void launch(const char* action, void (*kernel)(Parameters...), int64_t blocks, const Arguments&... arguments) {
-  kernel<<<static_cast<unsigned>(blocks), kBlockSize, 0, cudaStreamPerThread>>>(arguments...);
+  // Not <<<…>>>, whose status could be that of an earlier launch by the program that links us.
+  const cudaLaunchConfig_t config{
+      dim3(static_cast<unsigned>(blocks)), dim3(kBlockSize), 0, cudaStreamPerThread, nullptr, 0};
+  check(cudaLaunchKernelEx(&config, kernel, arguments...), action);
   finish(action);
 }
 

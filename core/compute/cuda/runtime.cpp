@@ -55,7 +55,7 @@ const Gpu& gpu() {
 
 void check(cudaError_t status, const char* action) {
   if (status == cudaSuccess) return;
-  cudaGetLastError();  // Clears it, or it would resurface in the next launch check.
+  cudaGetLastError();  // Clears it, or it would resurface in somebody's next launch check.
   const std::string message = fmt("CUDA could not {}: {}", action, explain(status));
   if (status == cudaErrorMemoryAllocation) throw OutOfMemory(message);
   throw Error(message);
@@ -67,10 +67,7 @@ void warn(cudaError_t status, const char* action) noexcept {
   std::fprintf(stderr, "tensorloupe: CUDA could not %s: %s\n", action, cudaGetErrorString(status));
 }
 
-void finish(const char* action) {
-  check(cudaGetLastError(), action);
-  check(cudaStreamSynchronize(cudaStreamPerThread), action);
-}
+void finish(const char* action) { check(cudaStreamSynchronize(cudaStreamPerThread), action); }
 
 int resident_blocks(int64_t threads, int block_size) {
   return static_cast<int>(divide_up(std::clamp<int64_t>(threads, 1, gpu().resident_threads), block_size));

@@ -18,7 +18,7 @@ namespace tensorloupe::cuda {
 void check(cudaError_t status, const char* action);
 // For destructors: prints instead of throwing.
 void warn(cudaError_t status, const char* action) noexcept;
-// Checks the last launch and waits for this thread's stream.
+// Waits for this thread's stream.
 void finish(const char* action);
 
 struct MemoryLimits {

@@ -37,12 +37,16 @@ TensorFile interpret(JsonTree parsed) {
   return file;
 }
 
+void check_inflated_start(std::string_view start) {
+  if (!starts_json(start) && !starts_msgpack(start))
+    fail("the file is compressed, and holds neither JSON nor MessagePack; unpack it first");
+}
+
 TensorFile read_compressed(const SharedFile& file) {
-  const SharedFile plain = inflated(*file);
+  const SharedFile plain = inflated(*file, check_inflated_start);
   const std::string start = first_bytes_of(*plain);
-  if (starts_json(start)) return interpret(read_json_tree(plain));
-  if (!starts_msgpack(start)) fail("the file is compressed, and holds neither JSON nor MessagePack; unpack it first");
-  return interpret(read_msgpack_tree(plain));
+  check_inflated_start(start);
+  return interpret(starts_json(start) ? read_json_tree(plain) : read_msgpack_tree(plain));
 }
 
 void write_dialect(const SaveJob& job, TreeWriter& writer) {

@@ -38,6 +38,7 @@ TensorFile read(const SharedFile& file) {
     } catch (const UnsupportedArray& reason) {
       result.notes.push_back(fmt("skipped {}: {}", in_quotes(member.name), reason.what()));
       result.partly_read = file->path();
+      ++result.skipped_tensors;
     } catch (const Error& error) {
       fail("member {}: {}", in_quotes(member.name), error.what());
     }

@@ -85,6 +85,8 @@ void cut_into_layers(TensorFile& file, const OpenOptions& options) {
   const JsonTree& tree = *file.tree;
   const std::optional<Config> config = find_config(tree, options, file.notes);
   if (!config && options.asks_for_layers()) fail("the dims need a config, and none is in the file or beside it");
+  if (!config && options.guesses_dims)
+    file.notes.emplace_back("with the network's config, File > Cut into layers shows its layers");
   if (!config) return;
   if (is_snapshot(tree) && (options.input_dims || options.output_dims))
     fail("an instant-ngp snapshot's mode settles its dims; leave them out");

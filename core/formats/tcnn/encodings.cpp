@@ -39,7 +39,8 @@ InputEncoding grid(const Json& config, const std::string& otype, int64_t dims) {
   // All in f32 and in this order: the ceiling below depends on the last bit.
   const float dense_scale = levels > 1 ? std::exp(std::log(256 / base) / static_cast<float>(levels - 1)) : 1;
   const double scale = real_setting(config, "per_level_scale", type == "dense" ? dense_scale : 2);
-  if (!(scale > 1e-30 && scale < 1e30)) fail("\"per_level_scale\" must be a positive number, not {}", scale);
+  if (std::isnan(scale) || scale < 1e-30 || scale > 1e30)
+    fail("\"per_level_scale\" must be a positive number, not {}", scale);
   const float octaves = std::log2(static_cast<float>(scale));
 
   Grid result{features_per_level(config), {}};

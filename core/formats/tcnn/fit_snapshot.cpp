@@ -1,5 +1,6 @@
 #include <array>
 #include <cmath>
+#include <numeric>
 
 #include "core/base/names.h"
 #include "core/formats/tcnn/layers.h"
@@ -52,7 +53,8 @@ class SnapshotNetwork {
     if (!derives_scale_) return std::nullopt;
     float low = 0.25F;
     float high = 4096;
-    for (float scale = 2; scale != low && scale != high; scale = low + (high - low) / 2) {
+    while (std::nextafter(low, high) < high) {
+      const float scale = std::midpoint(low, high);
       Network network = with_scale(scale, unknowns);
       if (network.parameter_count() == count) {
         network.assumptions.push_back(fmt("per_level_scale is not in the file; {} fits", scale));

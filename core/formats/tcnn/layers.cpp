@@ -38,7 +38,7 @@ void Mlp::add_to(Network& network, std::string_view prefix, int64_t padded_input
 }
 
 void add_grids(Network& network, std::string_view prefix, const InputEncoding& encoding) {
-  constexpr size_t kMostGrids = 256;
+  constexpr size_t kMostGrids = 16;
   if (encoding.grids.size() > kMostGrids)
     fail("{} grids are more than the {} supported", encoding.grids.size(), kMostGrids);
   for (size_t number = 0; number < encoding.grids.size(); ++number) {
@@ -70,7 +70,7 @@ int64_t Network::parameter_count() const {
 }
 
 void fail_to_fit(const Network& network, std::string_view conditions, int64_t count) {
-  fail("{}the config describes {} parameters, but the file holds {}", conditions, network.parameter_count(), count);
+  fail("{}it describes {} parameters, but the file holds {}", conditions, network.parameter_count(), count);
 }
 
 std::optional<int> place_in_blob(std::string_view name) {

@@ -137,6 +137,7 @@ class TrainerReader {
       read_blob();
     } catch (const Error& error) {
       file_.notes.push_back(fmt("skipped {}", error.what()));
+      ++file_.skipped_tensors;
     }
   }
 

@@ -37,8 +37,8 @@ TensorFile read_tcnn(const JsonTree& tree);
 void cut_into_layers(TensorFile& file, const OpenOptions& options);
 
 void write_tcnn(const SaveJob& job, TreeWriter& writer);
-// Whether saving a file in its own dialect would keep all of it.
-bool keeps_everything(const TensorFile& file);
+// What saving a file in its own dialect would not keep. Empty if nothing.
+std::string first_loss(const TensorFile& file, const SaveOptions& options);
 
 // instant-ngp keeps each cascade in Morton order. We show [cascade, z, y, x].
 LazyTensor from_morton_order(const LazyTensor& flat, int64_t side);

@@ -48,15 +48,11 @@ class Plan {
     }
     source = file.trainer.get();
     for (const StoredBlob& blob : std::span(source->blobs).subspan(1)) take_state(blob);
-    if (!fits_config_ && !source->network.parts.empty()) losses.emplace_back("the layers no longer fit the config");
     drops_optimizer = source->node->contains("optimizer") && (drops_optimizer || !fits_config_);
-    if (drops_optimizer) losses.emplace_back("left out the optimizer state, which no longer matches the parameters");
+    if (drops_optimizer) losses.emplace_back("the optimizer state no longer matches the parameters, and is left out");
+    if (!fits_config_) losses.emplace_back("the parameters no longer fit the network's config");
     for (const auto& [name, named] : unplaced_) {
-      // An alias has no values of its own to lose.
-      const auto is_its_home = [&](const NamedTensor& other) {
-        return other.tensor.storage == named->tensor.storage && !unplaced_.contains(other.name);
-      };
-      if (std::ranges::none_of(file.tensors, is_its_home)) note_left_out(name);
+      if (!is_within_placed(named->tensor)) note_left_out(name);
     }
   }
 
@@ -67,25 +63,43 @@ class Plan {
   std::vector<std::string> losses;
 
  private:
-  const NamedTensor* take(const std::string& name) {
+  // Reinterpreting changes no bytes, so a tensor goes back as the file had it.
+  std::optional<NamedTensor> take(const std::string& name) {
     const auto found = unplaced_.extract(name);
-    return found ? found.mapped() : nullptr;
+    if (!found) return std::nullopt;
+    NamedTensor named = *found.mapped();
+    if (named.reread && named.reread->in_same_memory) {
+      named.tensor = {named.tensor.storage, named.reread->dtype, named.reread->layout};
+    } else if (named.reread) {
+      losses.push_back(fmt("{} is saved as it was reinterpreted, not as the bytes that it was", in_quotes(name)));
+    }
+    placed_.push_back(named.tensor);
+    return named;
+  }
+
+  // Such an alias has no values of its own to lose.
+  bool is_within_placed(const LazyTensor& alias) const {
+    const Reach bytes = alias.byte_reach();
+    return std::ranges::any_of(placed_, [&](const LazyTensor& home) {
+      const Reach room = home.byte_reach();
+      return home.storage == alias.storage && room.first <= bytes.first && bytes.end <= room.end &&
+             room.length() == home.file_bytes();
+    });
   }
 
   void note_left_out(const std::string& name) {
-    losses.push_back(fmt("left out {}, which is no part of the network", in_quotes(name)));
+    losses.push_back(fmt("{} is no part of the network, and is left out", in_quotes(name)));
   }
 
   void take_parameters(const Trainer& trainer) {
     for (const NamedTensor& part : trainer.blobs.front().parts) {
-      const NamedTensor* now = take(part.name);
-      if (now != nullptr) parameters.push_back(*now);
+      const std::optional<NamedTensor> now = take(part.name);
+      if (now) parameters.push_back(*now);
       // Such as through a flip, which the state cannot be trusted to follow.
-      if (now != nullptr && now->tensor.storage == part.tensor.storage &&
-          !now->tensor.layout.is_dense(Order::row_major))
+      if (now && now->tensor.storage == part.tensor.storage && !now->tensor.layout.is_dense(Order::row_major))
         drops_optimizer = true;
       const Layout& old = part.tensor.layout;
-      fits_config_ = fits_config_ && now != nullptr &&
+      fits_config_ = fits_config_ && now &&
                      (trainer.network.parts.empty() ? now->tensor.layout.count() == old.count()
                                                     : now->tensor.layout.shape == old.shape);
     }
@@ -100,7 +114,11 @@ class Plan {
     const bool is_network = std::ranges::any_of(
         tensors, [&](const NamedTensor& named) { return is_layer(named) || named.name == "params"; });
     for (const NamedTensor& named : tensors) {
-      is_network&& is_state(named) ? note_left_out(named.name) : parameters.push_back(named);
+      if (is_network && is_state(named)) {
+        note_left_out(named.name);
+      } else {
+        parameters.push_back(named);
+      }
     }
     if (std::ranges::all_of(parameters, is_layer))
       std::ranges::stable_sort(parameters, {}, [](const NamedTensor& named) { return place_in_blob(named.name); });
@@ -109,8 +127,8 @@ class Plan {
   void take_state(const StoredBlob& blob) {
     std::vector<NamedTensor> parts;
     for (const NamedTensor& part : blob.parts) {
-      const NamedTensor* now = take(part.name);
-      parts.push_back(now != nullptr ? *now : part);
+      const std::optional<NamedTensor> now = take(part.name);
+      parts.push_back(now ? *now : part);
       const Layout& layout = parts.back().tensor.layout;
       if (blob.role == Role::optimizer) {
         drops_optimizer = drops_optimizer || layout.count() != part.tensor.layout.count();
@@ -126,19 +144,28 @@ class Plan {
   }
 
   std::map<std::string, const NamedTensor*> unplaced_;
+  std::vector<LazyTensor> placed_;
   bool fits_config_ = true;
 };
+
+DType parameter_type(const Plan& plan, const SaveOptions& options) {
+  const NamedTensor& first = plan.parameters.front();
+  const DType dtype = options.dtype.value_or(first.tensor.dtype);
+  constexpr std::string_view kRule = "tiny-cuda-nn needs all values as f32 or all as f16";
+  if (dtype != DType::f16 && dtype != DType::f32)
+    fail("{}, but {} is {}; choose a type", kRule, in_quotes(first.name), dtype_name(dtype));
+  for (const NamedTensor& named : plan.parameters) {
+    if (options.dtype.value_or(named.tensor.dtype) == dtype) continue;
+    fail("{}, but {} is {} and {} is {}; choose a type", kRule, in_quotes(first.name), dtype_name(dtype),
+         in_quotes(named.name), dtype_name(named.tensor.dtype));
+  }
+  return dtype;
+}
 
 class TrainerWriter {
  public:
   TrainerWriter(const SaveJob& job, TreeWriter& writer)
-      : job_(job), writer_(writer), plan_(job.file), dtype_(job.dtype_of(plan_.parameters.front())) {
-    for (const NamedTensor& named : plan_.parameters) {
-      if (job.dtype_of(named) != dtype_ || (dtype_ != DType::f16 && dtype_ != DType::f32)) {
-        fail("tiny-cuda-nn needs all values as f32 or all as f16, but {} is {}; choose a type", in_quotes(named.name),
-             dtype_name(job.dtype_of(named)));
-      }
-    }
+      : job_(job), writer_(writer), plan_(job.file), dtype_(parameter_type(plan_, job.options)) {
     job.notes.insert(job.notes.end(), plan_.losses.begin(), plan_.losses.end());
   }
 
@@ -191,7 +218,8 @@ class TrainerWriter {
 };
 
 // All of the buffer, with any bytes around and between the elements, if the tensors still lie in it.
-std::optional<LazyTensor> whole_buffer(const TensorFile& file) {
+std::optional<LazyTensor> whole_buffer(const TensorFile& file, const SaveOptions& options) {
+  if (options.dialect != Dialect::same_as_source || options.dtype) return std::nullopt;
   const LazyStorage::Pointer& storage = file.tensors.front().tensor.storage;
   const bool intact = storage->bytes() == file.tree->blob_at(file.tree->root).bytes &&
                       std::ranges::all_of(file.tensors, [&](const NamedTensor& named) {
@@ -200,12 +228,19 @@ std::optional<LazyTensor> whole_buffer(const TensorFile& file) {
   return intact ? std::optional(LazyTensor{storage, DType::u8, Layout::dense({storage->bytes()})}) : std::nullopt;
 }
 
+bool stays_bare(const TensorFile& file, const SaveOptions& options) {
+  return file.tree && is_bare_buffer(*file.tree) &&
+         (options.dialect == Dialect::same_as_source ||
+          options.dtype.value_or(file.tensors.front().tensor.dtype) == DType::u8);
+}
+
 void write_bare_buffer(const SaveJob& job, TreeWriter& writer) {
-  const bool as_it_is = job.options.dialect == Dialect::same_as_source && !job.options.dtype;
-  if (const std::optional<LazyTensor> buffer = as_it_is ? whole_buffer(job.file) : std::nullopt) {
+  if (const std::optional<LazyTensor> buffer = whole_buffer(job.file, job.options)) {
     write_blob(job, writer, std::array{NamedTensor{job.file.tensors.front().name, *buffer}}, DType::u8);
     return;
   }
+  if (job.options.dialect == Dialect::same_as_source)
+    job.notes.emplace_back("the buffer now holds just the elements, row-major");
   if (job.file.tensors.size() > 1) fail("a bare buffer holds one tensor, not {}", job.file.tensors.size());
   write_blob(job, writer, job.file.tensors, job.dtype_of(job.file.tensors.front()));
 }
@@ -215,18 +250,26 @@ void write_bare_buffer(const SaveJob& job, TreeWriter& writer) {
 void write_tcnn(const SaveJob& job, TreeWriter& writer) {
   if (job.options.encoding == JsonEncoding::values) fail("tiny-cuda-nn files hold bytes, not values");
   if (job.file.tensors.empty()) fail("there are no tensors to save");
-  const bool stays_bare =
-      job.file.tree && is_bare_buffer(*job.file.tree) &&
-      (job.options.dialect == Dialect::same_as_source || job.dtype_of(job.file.tensors.front()) == DType::u8);
-  stays_bare ? write_bare_buffer(job, writer) : TrainerWriter(job, writer).write();
+  if (stays_bare(job.file, job.options)) {
+    write_bare_buffer(job, writer);
+  } else {
+    TrainerWriter(job, writer).write();
+  }
 }
 
-bool keeps_everything(const TensorFile& file) {
-  if (!file.trainer) return whole_buffer(file).has_value();
+std::string first_loss(const TensorFile& file, const SaveOptions& options) {
+  if (file.tensors.empty()) return "there are no tensors";
+  if (!file.trainer) {
+    const bool is_whole = stays_bare(file, options) && whole_buffer(file, options);
+    return is_whole ? "" : "the tensor no longer lies in the buffer that was opened";
+  }
   try {
-    return Plan(file).losses.empty();
-  } catch (const Error&) {
-    return false;
+    const Plan plan(file);
+    parameter_type(plan, options);
+    if (plan.source == nullptr) return "the parameters are left out";
+    return plan.losses.empty() ? "" : plan.losses.front();
+  } catch (const Error& error) {
+    return error.what();
   }
 }
 

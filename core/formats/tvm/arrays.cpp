@@ -42,11 +42,11 @@ void note_once(TensorFile& result, const std::string& note) {
 void read_array(const SharedFile& file, Cursor& cursor, const std::string& name, TensorFile& result) {
   if (cursor.take(8) != kArrayMagic) fail("no array begins at byte {}", with_commas(cursor.offset() - 8));
   cursor.skip(8);
-  std::istringstream header(cursor.take(8));
+  std::istringstream header(cursor.take(16));
   if (const DLDevice device = read_dlpack_device(header); device.device_type != kDLCPU)
     fail("the device type must be 1, the CPU, not {}", static_cast<int>(device.device_type));
-  const auto rank = take<int32_t>(cursor);
-  header = std::istringstream(cursor.take(4));
+  int32_t rank = 0;
+  header.read(reinterpret_cast<char*>(&rank), sizeof rank);
   const DLDataType type = read_dlpack_type(header);
   if (rank < 0 || rank > kMaxRank) fail("{} axes are not supported; {} is the most", rank, kMaxRank);
   Shape shape(rank);
@@ -70,12 +70,14 @@ void read_array(const SharedFile& file, Cursor& cursor, const std::string& name,
     result.notes.push_back(fmt("skipped {}: type code {} with {} bits and {} {}", in_quotes(name), type.code, type.bits,
                                counted(type.lanes, "lane"), is_known ? "was not saved whole" : "is not supported"));
     result.partly_read = file->path();
+    ++result.skipped_tensors;
     return;
   }
+  if (type.lanes != 1 || type.bits == 1) result.partly_read = file->path();  // We would write another type.
   if (type.code == kDLBool)
-    note_once(result, "type code 6 is read as bool; from an older TVM, reinterpret it as f8_e4m3");
+    note_once(result, "type code 6 is read as bool, as TVM has meant it since late 2025; before, it meant f8_e4m3");
   if (dtype == DType::f8_e3m4)
-    note_once(result, "type code 7 is read as f8_e3m4; from an older TVM, reinterpret it as f8_e5m2");
+    note_once(result, "type code 7 is read as f8_e3m4; to older TVM releases it meant f8_e5m2");
   result.tensors.push_back(
       {name, lazy_elements({*dtype, shape}, file_range(file, offset), tensor_context(*file, name), offset)});
 }

@@ -30,6 +30,7 @@ void read_record(const SharedFile& shard, const Json& record, const std::string&
   const auto type = std::ranges::find(all_dtypes(), type_name, &DTypeInfo::long_name);
   if (type == all_dtypes().end() || type->encoding.bits < 8) {
     result.notes.push_back(fmt("skipped {}: type {} is not supported", in_quotes(name), in_quotes(type_name)));
+    ++result.skipped_tensors;
     return;
   }
   // The format is stamped on every record, but applies to float32 alone.

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 
 #include "tensorloupe/tensor.h"
 
@@ -14,13 +15,17 @@ class Arena {
   // The stream must outlive every allocation. Null is the legacy default stream.
   explicit Arena(Device device, CudaStream stream = nullptr);
 
+  // Moving copies, so that no arena is ever without its pool.
+  Arena(const Arena&) = default;
+  Arena& operator=(const Arena&) = default;
+
   Device device() const { return device_; }
   // Not initialized. Work on the arena's stream may use it at once.
   Storage allocate(int64_t bytes) const;
 
  private:
   Device device_;
-  std::function<Storage(int64_t)> allocate_;
+  std::shared_ptr<const std::function<Storage(int64_t)>> allocate_;
 };
 
 }  // namespace tensorloupe

@@ -60,17 +60,27 @@ struct NestedList<T, 0> {
 
 }  // namespace detail
 
+// Exactly one number for each axis, fastest first.
+template <int kRank>
+struct PerAxis : std::array<int64_t, kRank> {
+  template <std::integral... Numbers>
+    requires(sizeof...(Numbers) == kRank)
+  PerAxis(Numbers... numbers) : std::array<int64_t, kRank>{static_cast<int64_t>(numbers)...} {}
+  PerAxis(const std::array<int64_t, kRank>& numbers) : std::array<int64_t, kRank>(numbers) {}
+};
+
 // Owns dense elements of any trivially copyable type, on one device, with the first index fastest. Copies are deep.
 template <class T, int kRank>
 class Array {
   static_assert(kRank >= 1 && !std::is_const_v<T> && alignof(T) <= 64);
 
  public:
-  using Sizes = std::array<int64_t, kRank>;
+  using Sizes = PerAxis<kRank>;
 
   Array() : Array(Device::cpu) {}
   explicit Array(Device place) : array_(place, detail::element_type_of<T>(), kRank) {}
-  Array(Device place, const Sizes& new_sizes, const T& value) : Array(place) { resize(new_sizes, value); }
+  // As with std::vector, Buffer<int>(device, 3) has three elements and Buffer<int>(device, {3}) has one.
+  Array(Device place, const Sizes& new_sizes, const T& value = T()) : Array(place) { resize(new_sizes, value); }
 
   // The innermost lists run along the first index: {{1, 2, 3}, {4, 5, 6}} has sizes {3, 2}.
   Array(Device place, typename detail::NestedList<T, kRank>::Type lists) : Array(place) {
@@ -93,8 +103,8 @@ class Array {
   Device device() const { return array_.device(); }
   int64_t size() const { return array_.count(); }
   int64_t size(int axis) const { return array_.size(axis); }
-  Sizes sizes() const {
-    Sizes result;
+  std::array<int64_t, kRank> sizes() const {
+    std::array<int64_t, kRank> result{};
     for (int axis = 0; axis < kRank; ++axis) result[axis] = size(axis);
     return result;
   }
@@ -102,13 +112,24 @@ class Array {
   int64_t capacity() const { return array_.capacity(); }
 
   // Shares the memory, and keeps it alive. Indices mean the same; a vector or struct element adds a last axis.
-  Tensor tensor() const { return array_.tensor(); }
+  Tensor tensor() { return array_.tensor(); }
+  Tensor tensor() const {
+    Tensor result = array_.tensor();
+    result.storage.read_only = true;
+    return result;
+  }
 
-  // These point into the array's device, until it next changes size.
+  // These point into the array's device, until it is next resized, reserved or assigned to.
   T* data() { return static_cast<T*>(array_.data()); }
   const T* data() const { return static_cast<const T*>(array_.data()); }
   ArrayView<T, kRank> view() { return view_at(data()); }
   ArrayView<const T, kRank> view() const { return view_at(data()); }
+
+  // Outermost first, as every wrap is: wrap()[make_int2(i, j)] is view()(i, j).
+  PitchedWrap<T, kRank> wrap() { return make_wrap<PitchedWrap<T, kRank>>(array_.slowest_axis_first()); }
+  PitchedWrap<const T, kRank> wrap() const {
+    return make_wrap<PitchedWrap<const T, kRank>>(array_.slowest_axis_first());
+  }
 
   // One element, checked, on either device. On the GPU each call is a copy.
   T get(const Sizes& index) const {
@@ -127,7 +148,11 @@ class Array {
     copy_tensor(tensor(), array_.external(place, target.data(), std::ssize(target)));
   }
   // Takes the other's sizes too, and stays on its own device.
-  void copy_from(const Array& other) { *this = other.clone(device()); }
+  void copy_from(const Array& other) {
+    if (&other == this) return;
+    resize_for_overwrite(other.sizes());
+    copy_tensor(other.tensor(), tensor());
+  }
   std::vector<T> to_vector() const {
     return detail::host_vector<T>(
         size(), [&](void* host) { copy_tensor(tensor(), array_.external(Device::cpu, host, size())); });
@@ -137,6 +162,8 @@ class Array {
   void resize(const Sizes& new_sizes, const T& value = T()) {
     array_.resize({new_sizes.begin(), new_sizes.end()}, &value);
   }
+  // Leaves the contents undefined. Allocates only if the capacity is too small.
+  void resize_for_overwrite(const Sizes& new_sizes) { array_.reset({new_sizes.begin(), new_sizes.end()}); }
   void reserve(int64_t count)
     requires(kRank == 1)
   {
@@ -148,6 +175,11 @@ class Array {
     requires(kRank == 1)
   {
     array_.append(Device::cpu, &value, 1);
+  }
+  void append(std::initializer_list<T> values)
+    requires(kRank == 1)
+  {
+    array_.append(Device::cpu, values.begin(), std::ssize(values));
   }
   template <class Allocator>
   void append(const std::vector<T, Allocator>& values)

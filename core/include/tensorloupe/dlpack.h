@@ -23,9 +23,11 @@ Tensor from_dlpack(DLManagedTensor* managed, PackedElements packed = PackedEleme
 // The caller keeps the memory alive.
 Tensor from_dlpack(const DLTensor& borrowed, PackedElements packed = PackedElements::share_bytes);
 
-// The receiver calls the deleter. `type` undoes what importing it did: {kDLFloat, 32, 4} turns the last axis into
-// lanes.
-DLManagedTensorVersioned* to_dlpack(const Tensor& tensor, std::optional<DLDataType> type = std::nullopt);
+// The receiver calls the deleter.
+DLManagedTensorVersioned* to_dlpack(const Tensor& tensor);
+// Undoes what importing `type` did: {kDLFloat, 32, 4} turns the last axis into lanes. `padded` says, for an integer
+// type of under 8 bits, that each byte holds one element.
+DLManagedTensorVersioned* to_dlpack(const Tensor& tensor, DLDataType type, bool padded = false);
 // For receivers from before DLPack 1.0. Fails for what needs a flag: read-only memory and padded elements.
 DLManagedTensor* to_legacy_dlpack(const Tensor& tensor, std::optional<DLDataType> type = std::nullopt);
 

@@ -22,16 +22,26 @@ enum class Init : uint8_t {
 };
 
 struct Initializer {
+  Initializer(Init which = Init::xavier, double times = 1) : kind(which), scale(times) {}
+  static Initializer uniform(double from, double to) {
+    Initializer result(Init::uniform);
+    result.low = from;
+    result.high = to;
+    return result;
+  }
   bool operator==(const Initializer&) const = default;
 
-  Init kind = Init::xavier;
-  double scale = 1;  // Multiplies every value.
-  double low = -1;   // Only uniform has bounds.
+  Init kind;
+  double scale;     // Multiplies every value.
+  double low = -1;  // Only uniform has bounds.
   double high = 1;
 };
 
 // Fills any strided view, and moves `generator` past the draws that it took.
 void initialize(const Tensor& tensor, const Initializer& initializer, Pcg32& generator);
+
+// For constant, diagonal and arange, which draw nothing.
+void initialize(const Tensor& tensor, const Initializer& initializer);
 
 // With the pcg32 struct that tiny-cuda-nn uses.
 template <class Generator>

@@ -42,13 +42,19 @@ void to_json(nlohmann::json& json, const Matrix<T, kOrder>& matrix) {
   json = detail::matrix_to_json(matrix);
 }
 
-// Keeps the matrix's order. Another shape resizes it, so it must then own its memory. Also takes bare bytes.
+// Keeps the matrix's order, unless that is dynamic and it is still 0×0. Another shape resizes it, so it must then own
+// its memory. Also takes bare bytes.
 template <class T, Order kOrder>
   requires(!std::is_const_v<T>)
 void from_json(const nlohmann::json& json, Matrix<T, kOrder>& matrix) {
   const Tensor source = detail::matrix_from_json(json, kDTypeOf<T>, matrix);
   const Shape& shape = source.layout.shape;
-  if (shape != Shape{matrix.rows(), matrix.columns()}) matrix.resize(shape[0], shape[1]);
+  const Order stored = source.layout.nearest_order();
+  if (kOrder == Order::dynamic && matrix.rows() == 0 && matrix.columns() == 0 && stored != matrix.order()) {
+    matrix = Matrix<T, kOrder>(matrix.device(), shape[0], shape[1], stored);
+  } else if (shape != Shape{matrix.rows(), matrix.columns()}) {
+    matrix.resize(shape[0], shape[1]);
+  }
   copy_tensor(source, matrix.tensor());
 }
 

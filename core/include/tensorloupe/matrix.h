@@ -18,15 +18,23 @@
 
 namespace tensorloupe {
 
+namespace detail {
+
+template <class T, Order kOrder>
+using MatrixWrap = TensorWrap<T, kOrder == Order::column_major ? int64_t{sizeof(T)} : kDynamic,
+                              kOrder == Order::row_major ? int64_t{sizeof(T)} : kDynamic>;
+
+}  // namespace detail
+
 // What a kernel takes, by value: view(row, column), view.rows and view.columns. A static order has a static unit
 // stride.
 template <class T, Order kOrder = Order::dynamic>
-struct MatrixView : TensorWrap<T, kOrder == Order::column_major ? int64_t{sizeof(T)} : kDynamic,
-                               kOrder == Order::row_major ? int64_t{sizeof(T)} : kDynamic> {
-  template <std::same_as<const T> Constant>
-    requires(!std::is_const_v<T>)
-  TL_PORTABLE operator MatrixView<Constant, kOrder>() const {
-    return {{*this}, rows, columns};
+struct MatrixView : detail::MatrixWrap<T, kOrder> {
+  // To const elements, and to a dynamic order.
+  template <class U, Order kOther>
+    requires((std::same_as<U, T> || std::same_as<U, const T>) && (kOther == kOrder || kOther == Order::dynamic))
+  TL_PORTABLE operator MatrixView<U, kOther>() const {
+    return {detail::MatrixWrap<U, kOther>(static_cast<const detail::MatrixWrap<T, kOrder>&>(*this)), rows, columns};
   }
 
   int64_t rows;
@@ -72,6 +80,12 @@ class Matrix : public detail::UntypedMatrix {
     if (!kWritable) make_read_only();
   }
 
+  // An alias, so that a function can take any matrix as a Matrix<const T> or one of dynamic order.
+  template <class U, Order kOther>
+    requires((std::same_as<U, T> || std::same_as<U, Value>) && (kOrder == Order::dynamic || kOther == kOrder) &&
+             !std::same_as<Matrix<U, kOther>, Matrix>)
+  Matrix(const Matrix<U, kOther>& other) : Matrix(other.alias()) {}
+
   // A shape without memory, for pack() or point_at().
   static Matrix unplaced(int64_t row_count, int64_t column_count, Order layout_order = kUsualOrder,
                          int64_t leading_stride = 0) {
@@ -86,8 +100,9 @@ class Matrix : public detail::UntypedMatrix {
     return matrix;
   }
 
-  // Lets go of its memory, and keeps its shape and order.
-  void point_at(Device place, T* memory, int64_t new_stride = 0) {
+  // Lets go of its memory, and keeps its shape, its order and, unless told otherwise, its stride.
+  void point_at(Device place, T* memory) { point_at(place, memory, stride()); }
+  void point_at(Device place, T* memory, int64_t new_stride) {
     UntypedMatrix::point_at(place, memory, new_stride, kWritable);
   }
 
@@ -110,10 +125,10 @@ class Matrix : public detail::UntypedMatrix {
 
   // These point into the matrix's device, and keep nothing alive.
   T* data() const { return static_cast<T*>(first_element()); }
-  // [row, column] if row-major, else [column, row]. ptr(i) starts a line, and stride(0) is the pitch in bytes.
+  // [row, column] if row-major, else [column, row]. ptr(i) starts a line, and byte_stride(0) is the pitch in bytes.
   PitchedWrap<T, 2> pitched() const { return PitchedWrap<T, 2>(data(), pitch()); }
   MatrixView<T, kOrder> view() const {
-    using Wrap = typename decltype(wrap_of(MatrixView<T, kOrder>()))::type;
+    using Wrap = detail::MatrixWrap<T, kOrder>;
     if constexpr (kOrder == Order::dynamic) {
       const bool by_rows = order() == Order::row_major;
       constexpr int64_t kUnit = sizeof(T);
@@ -143,10 +158,30 @@ class Matrix : public detail::UntypedMatrix {
     tensorloupe::initialize(tensor(), initializer, generator);
   }
 
-  // Both in the matrix's own order, without gaps.
+  void initialize(const Initializer& initializer) const
+    requires kWritable
+  {
+    tensorloupe::initialize(tensor(), initializer);
+  }
+  void fill(const Value& value) const
+    requires kWritable
+  {
+    UntypedMatrix::fill(&value);
+  }
+
+  // Of the same shape, whatever its type, order and device.
+  template <class U, Order kOther>
+  void copy_from(const Matrix<U, kOther>& other) const
+    requires kWritable
+  {
+    copy_tensor(other.tensor(), tensor());
+  }
+
+  // All in the matrix's own order, without gaps.
   std::vector<Value> to_vector() const {
     return detail::host_vector<Value>(size(), [&](void* host) { copy_tensor(tensor(), on_host(host, size())); });
   }
+  void copy_to(std::span<Value> host) const { copy_tensor(tensor(), on_host(host.data(), std::ssize(host))); }
   void copy_from(std::span<const Value> host) const
     requires kWritable
   {
@@ -162,9 +197,6 @@ class Matrix : public detail::UntypedMatrix {
   Matrix(DType dtype, int64_t row_count, int64_t column_count, Order layout_order, int64_t leading_stride)
       : UntypedMatrix(dtype, row_count, column_count, layout_order, leading_stride) {}
 
-  template <int64_t... kStrides>
-  static std::type_identity<TensorWrap<T, kStrides...>> wrap_of(const TensorWrap<T, kStrides...>& view);
-
   static std::optional<Order> fixed_order() { return kOrder == Order::dynamic ? std::nullopt : std::optional(kOrder); }
   int64_t pitch() const { return stride() * static_cast<int64_t>(sizeof(T)); }
 };
@@ -175,12 +207,20 @@ template <class T>
 using ColumnMajorMatrix = Matrix<T, Order::column_major>;
 
 // Points at a Matrix of any type and order.
-using MatrixPointer = detail::UntypedMatrix*;
+class MatrixPointer {
+ public:
+  template <class T, Order kOrder>
+  MatrixPointer(Matrix<T, kOrder>* matrix) : matrix_(matrix) {}
+
+ private:
+  friend struct detail::Packer;
+  detail::UntypedMatrix* matrix_;
+};
 
 // Moves the matrices into one allocation, back to back, each contiguous and aligned to its element. Those that had
 // memory keep their values. The allocation lives for as long as any of them does.
 void pack(const Arena& arena, const std::vector<MatrixPointer>& matrices);
-// At the start of `buffer`, which grows if it must and never shrinks.
+// At the start of `buffer`, which grows if it must and never shrinks. What else it held is not kept.
 void pack(Buffer<std::byte>& buffer, const std::vector<MatrixPointer>& matrices);
 
 }  // namespace tensorloupe

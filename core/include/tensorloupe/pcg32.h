@@ -26,6 +26,7 @@ class Pcg32 {
     return generator;
   }
   TL_PORTABLE uint64_t state() const { return state_; }
+  TL_PORTABLE uint64_t increment() const { return increment_; }
 
   TL_PORTABLE uint32_t peek() const {
     const auto mixed = static_cast<uint32_t>((state_ ^ (state_ >> 18)) >> 27);

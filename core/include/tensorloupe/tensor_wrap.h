@@ -51,12 +51,20 @@ class TensorWrap : detail::GivenStrides<((kStrides == kDynamic ? 1 : 0) + ...)> 
   TL_PORTABLE constexpr explicit TensorWrap(T* data, Strides... strides)
       : Given{static_cast<int64_t>(strides)...}, data_(data) {}
 
-  template <class Mutable>
-    requires(std::same_as<const Mutable, T> && !std::is_const_v<Mutable>)
-  TL_PORTABLE constexpr TensorWrap(const TensorWrap<Mutable, kStrides...>& other)
-      : Given(static_cast<const Given&>(other)), data_(other.data_) {}
+  // To const elements, and from static strides to dynamic ones.
+  template <class U, int64_t... kOthers>
+    requires(sizeof...(kOthers) == kRank && (std::same_as<U, T> || std::same_as<const U, T>) &&
+             ((kStrides == kDynamic || kStrides == kOthers) && ...))
+  TL_PORTABLE TensorWrap(const TensorWrap<U, kOthers...>& other) : Given{}, data_(other.ptr()) {
+    if constexpr (kGivenCount > 0) {
+      const int64_t fixed[] = {kStrides...};
+      for (int axis = 0, slot = 0; axis < kRank; ++axis) {
+        if (fixed[axis] == kDynamic) Given::bytes[slot++] = other.byte_stride(axis);
+      }
+    }
+  }
 
-  TL_PORTABLE constexpr int64_t stride(int axis) const {
+  TL_PORTABLE constexpr int64_t byte_stride(int axis) const {
     const int64_t fixed[] = {kStrides...};
     if (fixed[axis] != kDynamic) return fixed[axis];
     int slot = 0;
@@ -70,7 +78,7 @@ class TensorWrap : detail::GivenStrides<((kStrides == kDynamic ? 1 : 0) + ...)> 
   TL_PORTABLE T* ptr(Coordinates... coordinates) const {
     int64_t offset = 0;
     [[maybe_unused]] int axis = 0;
-    ((offset += static_cast<int64_t>(coordinates) * stride(axis++)), ...);
+    ((offset += static_cast<int64_t>(coordinates) * byte_stride(axis++)), ...);
     return reinterpret_cast<T*>(reinterpret_cast<Byte*>(data_) + offset);
   }
 
@@ -96,9 +104,6 @@ class TensorWrap : detail::GivenStrides<((kStrides == kDynamic ? 1 : 0) + ...)> 
   }
 
  private:
-  template <class, int64_t...>
-  friend class TensorWrap;
-
   T* data_;
 };
 

@@ -23,6 +23,8 @@ struct Particle {
   int32_t cell;
 };
 
+static_assert(!std::is_constructible_v<Array<float, 3>::Sizes, int, int>);
+
 TEST_P(Arrays, TheInnermostListIsTheFirstIndex) {
   const Array<int, 2> array(device(), {{1, 2, 3}, {4, 5, 6}});
   EXPECT_EQ(array.sizes(), (std::array<int64_t, 2>{3, 2}));
@@ -30,6 +32,9 @@ TEST_P(Arrays, TheInnermostListIsTheFirstIndex) {
   EXPECT_EQ(array.to_vector(), (Ints{1, 2, 3, 4, 5, 6}));
   EXPECT_EQ(read_element(array.tensor(), {0, 1}).value(), 4);
   EXPECT_EQ(&array.view()(1, 1), array.data() + 4);
+  EXPECT_EQ(array.wrap().ptr(1, 2), array.data() + 5);
+  EXPECT_EQ(Buffer<int>(device(), 2).to_vector(), (Ints{0, 0}));
+  EXPECT_EQ((Array<float, 2>(device(), {3, 4}).size()), 12);
   EXPECT_EQ((Array<int, 3>(device(), {{{1}, {2}}, {{3}, {4}}, {{5}, {6}}}).sizes()), (std::array<int64_t, 3>{1, 2, 3}));
   EXPECT_EQ(Buffer<int>(device(), {7}).to_vector(), Ints{7});
   EXPECT_EQ(Buffer<int>(device(), {3}, 7).to_vector(), (Ints{7, 7, 7}));
@@ -48,6 +53,9 @@ TEST_P(Arrays, CopiesAreDeepAndCrossDevices) {
   host.append(4);
   original.copy_from(host);
   EXPECT_EQ(original.device(), device());
+  const int* memory = original.data();
+  original.copy_from(host);
+  EXPECT_EQ(original.data(), memory);
   Buffer<int> twin(device(), {4}, 0);
   original.copy_to({twin.data(), 4}, device());
   EXPECT_EQ(twin.to_vector(), (Ints{1, 2, 3, 4}));
@@ -92,8 +100,9 @@ TEST_P(Arrays, AppendingIsAmortized) {
   array.append(array);
   array.append(Buffer<int>(Device::cpu, {-1, -2}));
   array.append(Ints{-3});
+  array.append({-4, -5});
   for (int i = 0; i < 1000; ++i) model.push_back(i);
-  model.insert(model.end(), {-1, -2, -3});
+  model.insert(model.end(), {-1, -2, -3, -4, -5});
   EXPECT_EQ(array.to_vector(), model);
 }
 

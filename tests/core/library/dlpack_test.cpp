@@ -92,6 +92,16 @@ TEST_P(DLPack, UnpacksNarrowElementsOnRequest) {
   EXPECT_FAILS(from_dlpack(describe({kDLFloat4_e2m1fn, 4, 1}, {3}, {2})), "without strides");
 }
 
+TEST_P(DLPack, PaddedIntegersStayPadded) {
+  for (const uint8_t code : {kDLInt, kDLUInt}) {
+    DLManagedTensorVersioned padded{
+        {1, 1}, nullptr, nullptr, DLPACK_FLAG_BITMASK_IS_SUBBYTE_TYPE_PADDED, describe({code, 4, 1}, {4})};
+    DLManagedTensorVersioned* again = to_dlpack(from_dlpack(&padded), {code, 4, 1}, true);
+    EXPECT_EQ(again->flags, padded.flags);
+    EXPECT_EQ(values_of(from_dlpack(again)), (std::vector<double>{0, 1, 2, 3}));
+  }
+}
+
 TEST_P(DLPack, TheDeleterRunsOnceWhenTheLastViewGoes) {
   int deleted = 0;
   const auto count = [](DLManagedTensorVersioned* self) { ++*static_cast<int*>(self->manager_ctx); };

@@ -48,6 +48,7 @@ TEST_P(JsonConversions, AMatrixKeepsItsShapeAndValues) {
   EXPECT_EQ(written["shape"], json({2, 3}));
   EXPECT_EQ(written["layout"], "col");
   EXPECT_EQ(written.get<RowMajorMatrix<float>>().to_vector(), (Floats{1, 2, 3, 4, 5, 6}));
+  EXPECT_EQ(written.get<Matrix<float>>().to_vector(), strided.to_vector());
   EXPECT_FAILS(written.get<Matrix<int>>(), "of i32, not f32");
 
   const Matrix<float> whole(device(), 2, 4);
@@ -58,6 +59,13 @@ TEST_P(JsonConversions, AMatrixKeepsItsShapeAndValues) {
   part = whole.slice_columns(0, 2);
   EXPECT_FAILS(written["data"].get_to(part), "takes 16 bytes, but \"data\" holds 24");
   EXPECT_FAILS(written.get_to(part), "does not own");
+}
+
+TEST(JsonValues, AnEntryOfOurFilesIsAMatrix) {
+  json entry = json::parse(R"({"dtype": "f32", "shape": [2, 2], "layout": "col", "values": [[0.1, "-inf"], [3, 4]]})");
+  EXPECT_EQ(entry.get<Matrix<float>>().to_vector(), (Floats{0.1F, 3, -INFINITY, 4}));
+  entry["shape"][1] = int64_t{1} << 40;
+  EXPECT_FAILS(entry.get<Matrix<float>>(), "are not 2 lists of");
 }
 
 TEST_P(JsonConversions, NarrowElementsArePacked) {

@@ -64,8 +64,7 @@ TEST_F(Kernels, SeeMatricesInEitherOrder) {
 
 TEST_F(Kernels, ReadAndWriteVectorElements) {
   const Tensor images = make_tensor(Device::cuda, DType::u8, {2, 2, 4, 3});
-  Pcg32 unused(0);
-  initialize(images, {Init::arange}, unused);
+  initialize(images, Init::arange);
   Array<float4, 3> wide(Device::cuda, {3, 2, 2}, make_float4(0, 0, 0, 0));
   widen<<<1, dim3(3, 2, 2)>>>(
       wrap_nhw<uchar3>(view_of(images, "[:, :, 1:]")),
@@ -76,8 +75,7 @@ TEST_F(Kernels, ReadAndWriteVectorElements) {
 
 TEST_F(Kernels, IndexWithXFastest) {
   Array<int, 4> array(Device::cuda, {2, 3, 1, 2}, 0);
-  mark<<<1, 1>>>(TensorWrap<int, 4>(array.data()), wrap_image(array.data(), 2, 16),
-                 make_wrap<StridedWrap<int, 4>>(view_of(array.tensor(), ".T")), array.view());
+  mark<<<1, 1>>>(TensorWrap<int, 4>(array.data()), wrap_image(array.data(), 2, 16), array.wrap(), array.view());
   EXPECT_EQ(array.to_vector(), (std::vector{0, 1, 3, 0, 2, 0, 0, 12, 0, 0, 0, 0}));
 }
 
@@ -96,6 +94,14 @@ TEST_F(Kernels, ArenaWorkIsQueuedAndReadingWaitsForIt) {
   EXPECT_EQ(cudaStreamQuery(stream()), cudaErrorNotReady);
   EXPECT_EQ(matrix.data(), freed);
   EXPECT_EQ(matrix.to_vector(), (std::vector{5, -1, -1, -1}));
+}
+
+TEST_F(Kernels, TheCallersLaunchErrorStaysTheirs) {
+  const Matrix<int> matrix(Device::cuda, 1, 1);
+  dawdle_then_set<<<1, 4096>>>(matrix.view(), 1);
+  matrix.fill(2);
+  EXPECT_EQ(matrix.to_vector(), std::vector{2});
+  EXPECT_NE(cudaGetLastError(), cudaSuccess);
 }
 
 TEST_F(Kernels, TheDefaultPoolIsLeftAlone) {

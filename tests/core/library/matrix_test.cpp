@@ -22,14 +22,15 @@ static_assert(!std::is_constructible_v<Matrix<float>, Matrix<const float>>);
 static_assert(!std::is_copy_constructible_v<Matrix<float>> && std::is_nothrow_move_constructible_v<Matrix<float>>);
 static_assert(std::is_trivially_copyable_v<MatrixView<float>>);
 static_assert(std::is_convertible_v<MatrixView<float>, MatrixView<const float>>);
+static_assert(std::is_convertible_v<const RowMajorMatrix<float>&, Matrix<const float>>);
+static_assert(!std::is_constructible_v<Initializer, Init, double, double>);
 static_assert(sizeof(MatrixView<float, row_major>) + 8 == sizeof(MatrixView<float>));
 static_assert(kDTypeOf<std::complex<float>> == DType::c64 && kDTypeOf<const long long> == DType::i64);
 
 template <class AnyMatrix>
 AnyMatrix counting(AnyMatrix matrix) {
-  Pcg32 unused(0);
   zero(matrix.tensor().storage);  // values_of reads the gaps too.
-  matrix.initialize({Init::arange}, unused);
+  matrix.initialize(Init::arange);
   return matrix;
 }
 
@@ -72,6 +73,25 @@ TEST_P(Matrices, AFailedConversionLeavesTheMatrix) {
   EXPECT_FAILS(RowMajorMatrix<float>(device(), 2, 2, column_major), "row-major");
 }
 
+TEST_P(Matrices, StaticMatricesAndViewsPassAsDynamicOnes) {
+  const ColumnMajorMatrix<float> fixed(device(), 2, 3, column_major, 5);
+  fixed.fill(4);
+  const Matrix<const float> alias = fixed;
+  const MatrixView<const float> view = fixed.view();
+  EXPECT_EQ(view.ptr(1, 2), alias.data() + 11);
+  const Matrix<Half> halves(Device::cpu, 2, 3);
+  halves.copy_from(alias);
+  EXPECT_EQ(static_cast<double>(halves.data()[5]), 4);
+  EXPECT_FAILS(fixed.initialize(Init::xavier), "needs a generator");
+}
+
+TEST_P(Matrices, AMovedFromMatrixCanBeUsedAgain) {
+  Matrix<float> first(Arena(device()), 2, 2);
+  const Matrix<float> second = std::move(first);
+  first.resize(1, 2);  // NOLINT(bugprone-use-after-move)
+  EXPECT_EQ(first.to_vector(), (Floats{0, 0}));
+}
+
 TEST_P(Matrices, OnlyAnOwnerResizes) {
   for (const bool in_arena : {false, true}) {
     Matrix<float> matrix = counting(in_arena ? Matrix<float>(Arena(device()), 2, 3) : Matrix<float>(device(), 2, 3));
@@ -95,7 +115,7 @@ TEST_P(Matrices, PointsAtOtherMemory) {
   EXPECT_FAILS(matrix.point_at(device(), nullptr), "no memory");
 
   Matrix<float> owner = counting(Matrix<float>(device(), 2, 2, row_major, 3));
-  owner.point_at(device(), owner.data(), 3);
+  owner.point_at(device(), owner.data());
   EXPECT_EQ(owner.to_vector(), (Floats{0, 1, 2, 3}));
 }
 
@@ -145,6 +165,9 @@ TEST_P(Matrices, TheCallersBufferOnlyGrows) {
   EXPECT_EQ(b.to_vector(), (Floats{0, 1}));
   pack(buffer, {&b});
   EXPECT_EQ(buffer.size(), 24);
+  buffer.clear();
+  pack(buffer, {&b});
+  EXPECT_EQ(b.to_vector(), (Floats{0, 1}));
   EXPECT_EQ(static_cast<void*>(b.data()), start);
 
   auto large = Matrix<float>::unplaced(10, 10);
@@ -161,13 +184,13 @@ TEST_P(Matrices, InitializersAdvanceTheCallersGenerator) {
     uint64_t inc;
   } foreign{Pcg32(42).state(), 3};
   const Matrix<Half> strided = Matrix<Half>(device(), 40, 20, column_major).slice(3, 33, 2, 12);
-  strided.initialize({.kind = Init::uniform, .low = -0.3, .high = 2.7}, foreign);
+  strided.initialize(Initializer::uniform(-0.3, 2.7), foreign);
   EXPECT_EQ(strided.to_vector()[1].bits, 0x40C7);
   EXPECT_EQ(Pcg32::resume(foreign.state, foreign.inc).next_uint(), 2654178112);
 
   Pcg32 generator(1337);
   const Matrix<float> matrix(device(), 64, 32);
-  EXPECT_FAILS(matrix.initialize({.kind = Init::uniform, .low = 2, .high = 1}, generator), "above");
+  EXPECT_FAILS(matrix.initialize(Initializer::uniform(2, 1), generator), "above");
   matrix.initialize({Init::xavier}, generator);
   EXPECT_EQ(std::bit_cast<uint32_t>(matrix.to_vector()[3]), 0xBE3DE448);
   EXPECT_EQ(generator.next_uint(), 979750539);

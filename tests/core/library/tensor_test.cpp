@@ -1,4 +1,5 @@
 #include <filesystem>
+#include <fstream>
 
 #include "core/base/text.h"
 #include "tensorloupe/files.h"
@@ -85,6 +86,16 @@ TEST_P(Tensors, RefusesLayoutsThatLeaveOrOverlapTheirMemory) {
   EXPECT_FAILS(copy_tensor(tensor.with_layout({{2, 3}, {1}, 0}), tensor), "needs 2 strides");
   EXPECT_FAILS(copy_tensor(tensor, tensor.with_layout({{2, 3}, {1, 1}, 0})), "several indices");
   EXPECT_FAILS(external_tensor(device(), tensor.storage.data() + 1, DType::f32, Layout::dense({2})), "not aligned");
+}
+
+TEST(LoadTensors, SkipsNothingUnasked) {
+  const std::filesystem::path path = testing::TempDir() + "library-skipped.tvm";
+  save_tensors(path, {{"a", tensor_of(Device::cpu, DType::u8, {1})}});
+  constexpr int kTypeCodeAt = 28;
+  std::fstream(path, std::ios::in | std::ios::out | std::ios::binary).seekp(kTypeCodeAt).put(static_cast<char>(130));
+  EXPECT_FAILS(load_tensors(path, Device::cpu), "type code 130");
+  EXPECT_TRUE(load_tensors(path, Device::cpu, {.skips_unsupported = true}).empty());
+  std::filesystem::remove(path);
 }
 
 TEST_P(Tensors, SavesAndLoadsViews) {

@@ -22,7 +22,7 @@ static_assert(sizeof(TensorWrap<float, kDynamic, 16, kDynamic>) == sizeof(float*
 static_assert(std::is_same_v<PitchedWrap<float, 3>, TensorWrap<float, kDynamic, kDynamic, 4>>);
 static_assert(std::is_convertible_v<PitchedWrap<float, 2>, PitchedWrap<const float, 2>>);
 static_assert(!std::is_constructible_v<PitchedWrap<float, 2>, PitchedWrap<const float, 2>>);
-static_assert(TensorWrap<float, kDynamic, -16, kDynamic>(nullptr, 100, 4).stride(2) == 4);
+static_assert(TensorWrap<float, kDynamic, -16, kDynamic>(nullptr, 100, 4).byte_stride(2) == 4);
 
 template <int kRank>
 void check_random_views(Random& random) {
@@ -58,6 +58,7 @@ TEST(TensorWrap, ChecksStaticStridesTypeAndRank) {
   EXPECT_EQ(wrap.ptr(), data);
   EXPECT_EQ(wrap.ptr(1), data + 12);
   EXPECT_EQ(wrap.ptr(1, 2), data + 20);
+  EXPECT_EQ((StridedWrap<const float, 3>(wrap).ptr(1, 2, 3)), data + 23);
   EXPECT_EQ(make_wrap<Fixed>(view_of(tensor, "[:, 2::2]")).ptr(1), data + 20);  // One row has no stride to speak of.
   EXPECT_FAILS(make_wrap<Fixed>(view_of(tensor, "[:, ::2]")), "axis 1 at 16 bytes, but it is 32");
   EXPECT_FAILS(make_wrap<Fixed>(view_of(tensor, "[0]")), "rank 3 cannot cover shape 3×4");
@@ -92,6 +93,7 @@ TEST(TensorWrap, WrapsImages) {
   EXPECT_EQ(&wrap_image(pixels, 5, 16)(2, 1).x, data + 35);  // The pitch is no multiple of the pixel.
   EXPECT_EQ(&wrap_images(pixels, 5, 3, 16, 50)(1, 2, 1).x, data + 85);
   EXPECT_FAILS(wrap_image(pixels, 5, 14), "14 bytes is less than a row of 15");
+  EXPECT_FAILS(wrap_image(pixels, -5, -8), "negative");
   EXPECT_FAILS(wrap_images(pixels, 5, 3, 16, 40), "an image of 48");
   EXPECT_FAILS(wrap_image(reinterpret_cast<float*>(data), 2, 10), "not aligned to 4");
 }

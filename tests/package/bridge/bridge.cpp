@@ -7,8 +7,8 @@
 extern "C" DLManagedTensorVersioned* count_up(DLManagedTensorVersioned* managed, const char* view) {
   try {
     const tensorloupe::Tensor tensor = tensorloupe::view_of(tensorloupe::from_dlpack(managed), view);
-    tensorloupe::Pcg32 unused(0);
-    tensorloupe::initialize(tensor, {tensorloupe::Init::arange}, unused);
+
+    tensorloupe::initialize(tensor, tensorloupe::Init::arange);
     return tensorloupe::to_dlpack(tensor);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "%s\n", error.what());

@@ -28,6 +28,7 @@ class UntypedArray {
   int64_t count() const;
   int64_t capacity() const { return storage_.bytes / type_.size; }
   Tensor tensor() const;
+  Tensor slowest_axis_first() const;
   // The caller's `count` elements, as a tensor of this array's shape.
   Tensor external(Device device, const void* elements, int64_t count) const;
 

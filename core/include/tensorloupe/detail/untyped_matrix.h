@@ -1,27 +1,28 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
+
 #include <optional>
-#include <span>
 
 #include "tensorloupe/arena.h"
 #include "tensorloupe/tensor.h"
 
 namespace tensorloupe::detail {
 
+struct Packer;
+
 // All of Matrix that does not depend on its template arguments.
 class UntypedMatrix {
  public:
   UntypedMatrix(const UntypedMatrix&) = delete;
   UntypedMatrix& operator=(const UntypedMatrix&) = delete;
-  UntypedMatrix(UntypedMatrix&&) noexcept = default;
-  UntypedMatrix& operator=(UntypedMatrix&& other) noexcept;
+
   ~UntypedMatrix() = default;
 
   int64_t rows() const { return is_blank() ? 0 : tensor_.layout.shape[0]; }
   int64_t columns() const { return is_blank() ? 0 : tensor_.layout.shape[1]; }
   int64_t size() const { return rows() * columns(); }
+  bool empty() const { return size() == 0; }
   Order order() const { return order_; }
   // The leading dimension: elements from one row to the next if row-major, else from one column to the next.
   int64_t stride() const { return is_blank() ? 0 : tensor_.layout.strides[order_ == Order::row_major ? 0 : 1]; }
@@ -33,12 +34,14 @@ class UntypedMatrix {
   // Shares the memory, and keeps it alive. Fails if the matrix is not placed yet.
   Tensor tensor() const;
 
-  // Keeps the overlapping elements and zeroes the rest, in new memory: older slices stay with the old.
+  // Keeps the overlapping elements and zeroes the rest, in new memory: older slices stay with the old. A stride of 0
+  // means no gaps.
   void resize(int64_t new_rows, int64_t new_columns, int64_t new_stride = 0);
 
-  static void pack(std::span<UntypedMatrix* const> matrices, const std::function<Storage(int64_t)>& allocate);
-
  protected:
+  UntypedMatrix(UntypedMatrix&&) noexcept = default;
+  UntypedMatrix& operator=(UntypedMatrix&& other) noexcept;
+
   UntypedMatrix(DType dtype, Order order) : tensor_{{}, dtype, {}}, order_(order), owns_memory_(true) {}
   // Not placed.
   UntypedMatrix(DType dtype, int64_t row_count, int64_t column_count, Order order, int64_t leading_stride);
@@ -55,11 +58,14 @@ class UntypedMatrix {
   void* first_element() const;
   UntypedMatrix part(int64_t first_row, int64_t row_count, int64_t first_column, int64_t column_count) const;
   UntypedMatrix flipped() const;
+  void fill(const void* value) const;
   void set_bytes(uint8_t value, std::optional<CudaStream> stream) const;
   // Dense, in this matrix's order.
   Tensor on_host(const void* elements, int64_t count) const;
 
  private:
+  friend struct Packer;
+
   UntypedMatrix(Tensor tensor, Order order) : tensor_(std::move(tensor)), order_(order) {}
 
   // Default-constructed or moved from: 0×0, with no layout to allocate.
