@@ -15,7 +15,7 @@ namespace {
 const std::array kReaders{&kNpyReader,         &kNpzReader,  &kTvmArrayReader, &kTvmParamsReader,
                           &kSafetensorsReader, &kJsonReader, &kMsgpackReader,  &kCompressedReader};
 
-[[noreturn]] void fail_to_recognize(std::string_view start) {
+[[noreturn]] void fail_to_recognize(std::string_view start, const std::string& extension) {
   const std::string text = lower_case(trimmed(start));
   if (start.empty()) fail("the file is empty (0 bytes); the download or save may have failed");
   if (text.starts_with("version https://git-lfs")) fail("this is a Git LFS pointer, not the data; run `git lfs pull`");
@@ -28,12 +28,16 @@ const std::array kReaders{&kNpyReader,         &kNpzReader,  &kTvmArrayReader, &
     fail("pickles and PyTorch checkpoints are not supported; {}", kKnown);
   std::string bytes;
   for (const char byte : start.substr(0, 8)) bytes += fmt(" {:02x}", static_cast<uint8_t>(byte));
-  throw UnknownFormat(fmt("the format is not recognized (it begins with{}); {}", bytes, kKnown));
+  const std::string message = fmt("the format is not recognized (it begins with{}); {}", bytes, kKnown);
+  // A name that promises a format means damage, not raw data.
+  if (extension != ".raw" && std::ranges::count(writable_extensions(), extension) > 0) throw Error(message);
+  throw UnknownFormat(message);
 }
 
 TensorFile read_by_content(const SharedFile& file) {
   const std::string start = first_bytes_of(*file);
-  const bool is_named_raw = extension_of(file->path()) == ".bin" || extension_of(file->path()) == ".raw";
+  const std::string extension = extension_of(file->path());
+  const bool is_named_raw = extension == ".bin" || extension == ".raw";
   for (const FormatReader* reader : kReaders) {
     try {
       if (reader->recognizes(start)) return reader->read(file);
@@ -41,7 +45,7 @@ TensorFile read_by_content(const SharedFile& file) {
       if (!reader->is_easily_fooled || !is_named_raw) throw;
     }
   }
-  fail_to_recognize(start);
+  fail_to_recognize(start, extension);
 }
 
 void reinterpret_chosen(TensorFile& file, const OpenOptions& options) {

@@ -119,3 +119,5 @@ def test_a_damaged_file_is_never_taken_for_raw_data(cli, tmp_path):
     np.save(tmp_path / "whole.npy", np.zeros(64))
     (tmp_path / "cut.bin").write_bytes((tmp_path / "whole.npy").read_bytes()[:-8])
     assert "unfinished" in cli.error("list", "cut.bin", "--as-dtype", "f64")
+    (tmp_path / "buffer.json").write_text('// A note.\n{"bytes": [0, 0, 0, 0]}')
+    assert "not recognized" in cli.error("list", "buffer.json", "--as-dtype", "f32")

@@ -19,7 +19,7 @@ class ReinterpretDialog final : public TensorForm {
   void draw(Session& session) override {
     const std::string bytes = counted(tensor().file_bytes(), "byte");
     wrapped_text(is_untyped_ ? fmt("This bare buffer does not say what its {} hold.", bytes)
-                             : fmt("Reads the {} of {}  in another way.", bytes, tensor_text(tensor())),
+                             : fmt("Reads the {} of {} in another way.", bytes, tensor_text(tensor())),
                  colors().faint);
     fields_.draw(session, [&] { focus_next(); });
     checkbox("Add it as an alias, and keep this tensor", as_alias_, "An edit through either shows in both.");

@@ -19,7 +19,11 @@ class Pool {
   }
   Pool(const Pool&) = delete;
   Pool& operator=(const Pool&) = delete;
-  ~Pool() { warn(cudaMemPoolDestroy(handle_), "destroy a memory pool"); }
+  ~Pool() {
+    // Driver 580 can crash under compute-sanitizer if frees are still queued.
+    warn(cudaDeviceSynchronize(), "wait for a memory pool");
+    warn(cudaMemPoolDestroy(handle_), "destroy a memory pool");
+  }
 
   void keep_freed(uint64_t bytes) const {
     check(cudaMemPoolSetAttribute(handle_, cudaMemPoolAttrReleaseThreshold, &bytes), "configure a memory pool");

@@ -96,7 +96,9 @@ TEST_F(Kernels, ArenaWorkIsQueuedAndReadingWaitsForIt) {
   EXPECT_EQ(matrix.to_vector(), (std::vector{5, -1, -1, -1}));
 }
 
-TEST_F(Kernels, TheCallersLaunchErrorStaysTheirs) {
+// In a suite of its own, since compute-sanitizer reports the bad launch.
+using BadLaunch = Kernels;
+TEST_F(BadLaunch, StaysTheCallersError) {
   const Matrix<int> matrix(Device::cuda, 1, 1);
   dawdle_then_set<<<1, 4096>>>(matrix.view(), 1);
   matrix.fill(2);
