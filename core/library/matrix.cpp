@@ -81,7 +81,7 @@ Tensor UntypedMatrix::tensor() const {
 }
 
 void* UntypedMatrix::first_element() const {
-  if (size() == 0) return nullptr;
+  if (empty()) return nullptr;
   if (tensor_.storage.data() == nullptr)
     fail("the {}×{} matrix has no memory yet; pack it, or point it at some", rows(), columns());
   return tensor_.storage.data() + tensor_.layout.offset * element_size(tensor_.dtype);
@@ -151,7 +151,7 @@ void UntypedMatrix::fill(const void* value) const {
 }
 
 void UntypedMatrix::set_bytes(uint8_t value, std::optional<CudaStream> stream) const {
-  if (size() == 0) return;
+  if (empty()) return;
   const int element_bytes = element_size(tensor_.dtype);
   const int64_t line_count = is_contiguous() ? 1 : order_ == Order::row_major ? rows() : columns();
   const Lines lines{static_cast<std::byte*>(first_element()), size() / line_count * element_bytes, line_count,
@@ -178,6 +178,7 @@ void Packer::pack(const std::vector<MatrixPointer>& pointers, const std::functio
     fail("the matrices to pack must be distinct, and not null");
   BackToBack packer;
   std::vector<Layout> places;
+  places.reserve(matrices.size());
   for (const UntypedMatrix* matrix : matrices)
     places.push_back(packer.place(element_size(matrix->tensor_.dtype), matrix->layout().shape, matrix->order_));
   const Storage storage = allocate(packer.bytes());

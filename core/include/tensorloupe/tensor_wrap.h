@@ -109,18 +109,24 @@ class TensorWrap : detail::GivenStrides<((kStrides == kDynamic ? 1 : 0) + ...)> 
 
 namespace detail {
 
-template <class T, int64_t kLast, size_t... kAxes>
-TensorWrap<T, (static_cast<void>(kAxes), kDynamic)..., kLast> wrap_ending_in(std::index_sequence<kAxes...>);
+// Puts `kMore` dynamic strides before the given ones.
+template <class T, int kMore, int64_t... kStrides>
+struct WithOuterAxes : WithOuterAxes<T, kMore - 1, kDynamic, kStrides...> {};
+
+template <class T, int64_t... kStrides>
+struct WithOuterAxes<T, 0, kStrides...> {
+  using Wrap = TensorWrap<T, kStrides...>;
+};
 
 }  // namespace detail
 
 // Every stride is given at run time.
 template <class T, int kRank>
-using StridedWrap = decltype(detail::wrap_ending_in<T, kDynamic>(std::make_index_sequence<kRank - 1>()));
+using StridedWrap = typename detail::WithOuterAxes<T, kRank - 1, kDynamic>::Wrap;
 
 // Elements adjoin along the last axis; the other strides are given at run time.
 template <class T, int kRank>
-using PitchedWrap = decltype(detail::wrap_ending_in<T, sizeof(T)>(std::make_index_sequence<kRank - 1>()));
+using PitchedWrap = typename detail::WithOuterAxes<T, kRank - 1, sizeof(T)>::Wrap;
 
 namespace detail {
 
