@@ -109,10 +109,11 @@ Tensor dense_copy(const Tensor& tensor, Order order) {
 
 int64_t cast_elements(const Tensor& from, const Tensor& to) {
   check_castable(from.dtype, to.dtype);
-  if (from.dtype == to.dtype || to.layout.count() == 0) {
-    if (from.dtype == to.dtype) copy_elements(from, to);
+  if (from.dtype == to.dtype) {
+    copy_elements(from, to);
     return 0;
   }
+  if (to.layout.count() == 0) return 0;
   const Layout dense = dense_like(to.layout);
   const Tensor source = arranged_as(from, dense);
   int64_t misfits = 0;

@@ -36,8 +36,6 @@ const WriterRow* writer_for(const std::filesystem::path& path) {
   return writer == kWriters.end() ? nullptr : writer;
 }
 
-bool is_from_tcnn(const TensorFile& file) { return file.tree && tcnn::is_tcnn(*file.tree); }
-
 }  // namespace
 
 std::string extension_of(const std::filesystem::path& path) { return lower_case(path.extension().string()); }
@@ -55,13 +53,12 @@ const NamedTensor& only_tensor(const SaveJob& job, std::string_view extension, s
 bool saves_as_tcnn(const TensorFile& file, const std::filesystem::path& path, const SaveOptions& options) {
   const WriterRow* writer = writer_for(path);
   if (writer == nullptr || writer->dialects == Dialects::none) return false;
-  return writer->dialects == Dialects::tcnn_only || options.dialect == Dialect::tcnn ||
-         (options.dialect == Dialect::same_as_source && is_from_tcnn(file));
+  return writer->dialects == Dialects::tcnn_only || tcnn::is_chosen_dialect(file, options);
 }
 
 std::string loss_in_saving(const TensorFile& file, const std::filesystem::path& path, const SaveOptions& options) {
   const bool as_tcnn = saves_as_tcnn(file, path, options);
-  if (as_tcnn && is_from_tcnn(file)) return tcnn::first_loss(file, options);
+  if (as_tcnn && tcnn::is_from_tcnn(file)) return tcnn::first_loss(file, options);
   const std::string extension = extension_of(path);
   if ((extension == ".npy" || extension == ".tvm" || extension == ".raw") && file.tensors.size() > 1)
     return fmt("a {} file holds one array", extension);
@@ -73,7 +70,7 @@ std::string harm_to_source(const TensorFile& file, const std::filesystem::path& 
   if (std::filesystem::equivalent(path, file.partly_read, not_there))
     return "that would lose what was skipped, left out or changed in reading it";
   if (!std::filesystem::equivalent(path, file.source, not_there)) return "";
-  if (is_from_tcnn(file))
+  if (tcnn::is_from_tcnn(file))
     return saves_as_tcnn(file, path, options) ? loss_in_saving(file, path, options)
                                               : "that would lose its tiny-cuda-nn format";
   const auto cropped = std::ranges::find_if(

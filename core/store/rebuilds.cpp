@@ -12,6 +12,10 @@ LazyStorage::Piece copy_into(const LazyTensor& from, const Layout& place) {
           }};
 }
 
+LazyStorage::Piece zeros() {
+  return {nullptr, [](const Storage&, const Storage& output) { zero(output); }};
+}
+
 LazyTensor assembled(DType dtype, const Layout& layout, std::vector<LazyStorage::Piece> pieces) {
   return {LazyStorage::assembled(layout.count() * element_size(dtype), std::move(pieces)), dtype, layout};
 }
@@ -79,10 +83,9 @@ LazyTensor relaid(const LazyTensor& tensor, Order order, int64_t pitch) {
   const Layout layout = pitched_layout(tensor.layout.shape, order, pitch);
   if (pitch == 0 || layout.count() == 0) return lazy_dense_copy(tensor, order);
   const int64_t lines = layout.count() / (order == Order::row_major ? layout.shape.back() : layout.shape.front());
-  const auto clear = [](const Storage&, const Storage& output) { zero(output); };
-  return {
-      LazyStorage::assembled(lines * pitch * element_size(tensor.dtype), {{nullptr, clear}, copy_into(tensor, layout)}),
-      tensor.dtype, layout};
+
+  return {LazyStorage::assembled(lines * pitch * element_size(tensor.dtype), {zeros(), copy_into(tensor, layout)}),
+          tensor.dtype, layout};
 }
 
 LazyTensor converted(const LazyTensor& tensor, DType dtype) {
@@ -99,7 +102,7 @@ std::vector<LazyTensor> packed_together(std::span<const LazyTensor> tensors) {
   BackToBack packer;
   std::vector<LazyTensor> result;
   // Alignment may leave gaps.
-  std::vector<LazyStorage::Piece> pieces{{nullptr, [](const Storage&, const Storage& output) { zero(output); }}};
+  std::vector<LazyStorage::Piece> pieces{zeros()};
   for (const LazyTensor& tensor : tensors) {
     const Layout place = packer.place(element_size(tensor.dtype), tensor.layout.shape, tensor.layout.nearest_order());
     result.push_back({nullptr, tensor.dtype, place});

@@ -50,8 +50,7 @@ TensorFile read_compressed(const SharedFile& file) {
 }
 
 void write_dialect(const SaveJob& job, TreeWriter& writer) {
-  const bool from_tcnn = job.file.tree && !is_native(*job.file.tree);
-  if (job.options.dialect == Dialect::tcnn || (job.options.dialect == Dialect::same_as_source && from_tcnn)) {
+  if (tcnn::is_chosen_dialect(job.file, job.options)) {
     tcnn::write_tcnn(job, writer);
   } else {
     write_native(job, writer);

@@ -36,6 +36,9 @@ TensorFile read_tcnn(const JsonTree& tree);
 // Into layers and grid levels, if a config is given, embedded or beside the file.
 void cut_into_layers(TensorFile& file, const OpenOptions& options);
 
+bool is_from_tcnn(const TensorFile& file);
+// For a format that has both dialects.
+bool is_chosen_dialect(const TensorFile& file, const SaveOptions& options);
 void write_tcnn(const SaveJob& job, TreeWriter& writer);
 // What saving a file in its own dialect would not keep. Empty if nothing.
 std::string first_loss(const TensorFile& file, const SaveOptions& options);

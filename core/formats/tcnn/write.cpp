@@ -3,6 +3,7 @@
 
 #include "core/base/progress.h"
 #include "core/base/text.h"
+#include "core/formats/json/native.h"
 #include "core/formats/stored_elements.h"
 #include "core/formats/tcnn/trainer.h"
 
@@ -247,6 +248,12 @@ void write_bare_buffer(const SaveJob& job, TreeWriter& writer) {
 
 }  // namespace
 
+bool is_from_tcnn(const TensorFile& file) { return file.tree && !is_native(*file.tree); }
+
+bool is_chosen_dialect(const TensorFile& file, const SaveOptions& options) {
+  return options.dialect == Dialect::tcnn || (options.dialect == Dialect::same_as_source && is_from_tcnn(file));
+}
+
 void write_tcnn(const SaveJob& job, TreeWriter& writer) {
   if (job.options.encoding == JsonEncoding::values) fail("tiny-cuda-nn files hold bytes, not values");
   if (job.file.tensors.empty()) fail("there are no tensors to save");
@@ -259,10 +266,8 @@ void write_tcnn(const SaveJob& job, TreeWriter& writer) {
 
 std::string first_loss(const TensorFile& file, const SaveOptions& options) {
   if (file.tensors.empty()) return "there are no tensors";
-  if (!file.trainer) {
-    const bool is_whole = stays_bare(file, options) && whole_buffer(file, options);
-    return is_whole ? "" : "the tensor no longer lies in the buffer that was opened";
-  }
+  if (!file.trainer)
+    return whole_buffer(file, options) ? "" : "the tensor no longer lies in the buffer that was opened";
   try {
     const Plan plan(file);
     parameter_type(plan, options);
