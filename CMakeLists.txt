@@ -3,6 +3,7 @@ project(tensorloupe VERSION 0.1.0 LANGUAGES C CXX)
 
 option(TENSORLOUPE_CUDA "Build the CUDA back end" ON)
 option(TENSORLOUPE_TESTS "Build the tests and benchmarks" ON)
+option(TENSORLOUPE_FUZZ "Link the fuzz targets with libFuzzer" OFF)
 option(TENSORLOUPE_WERROR "Treat compiler warnings as errors" $ENV{CI})
 
 include(cmake/compilers.cmake)

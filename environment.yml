@@ -20,11 +20,13 @@ dependencies:
   - libgl-devel=1.7
   - libvulkan-headers=1.4 # ImGui's CMake config asks for them.
   - freetype=2.14
+  - fontconfig=2.18
   - font-ttf-ubuntu=0.83
   - font-ttf-dejavu-sans-mono=2.37
   # Data and compute
   - nlohmann_json=3.12
   - dlpack=1.3
+  - llama.cpp=9222=cpu_* # For libggml-base alone.
   - libzip=1.12
   - zlib=1.3
   - libpng=1.6
@@ -39,6 +41,8 @@ dependencies:
   - numpy=2.5
   - ml_dtypes=0.5.4
   - safetensors=0.8
+  - gguf=0.17.1
+  - onnx=1.21
   - msgpack-python=1.2
   - pillow=12.3
   # Linters

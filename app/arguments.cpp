@@ -15,6 +15,14 @@ double number_option(std::string_view name, const std::optional<std::string>& te
   return *number;
 }
 
+char separator_named(const std::string& name) {
+  if (name == "tab" || name == "\\t") return '\t';
+  if (name == "space") return ' ';
+  if (name.size() != 1 || name.find_first_of("\"#\r\n") == 0)
+    fail("--separator must be one character, tab or space, not {}", in_quotes(name));
+  return name.front();
+}
+
 }  // namespace
 
 Device Arguments::chosen_device() const { return choose_device(device); }
@@ -28,7 +36,15 @@ std::string Arguments::requested_route() const {
 
 DisplaySettings Arguments::display_settings() const {
   return {colormap == "auto" ? nullptr : &colormap_named(colormap),
-          row_named(all_summaries(), summary, "summary").summary, RangeRule::parse(range), symlog};
+          row_named(all_summaries(), summary, "summary").summary,
+          RangeRule::parse(range),
+          symlog,
+          true,
+          chosen_part().value_or(ComplexPart::magnitude)};
+}
+
+std::optional<ComplexPart> Arguments::chosen_part() const {
+  return part.empty() ? std::nullopt : std::optional(row_named(all_complex_parts(), part, "part").part);
 }
 
 OpenOptions Arguments::open_options() const {
@@ -38,7 +54,11 @@ OpenOptions Arguments::open_options() const {
                       .stays_flat = flat,
                       .raw = raw,
                       .reading = reading.parse(),
-                      .reinterpreted = tensors};
+                      .reinterpreted = tensors,
+                      .table = {.header_rows = header_rows},
+                      .decode = decode ? Decode::instead_of_parts : Decode::no};
+  if (!separator.empty()) options.table.separator = separator_named(separator);
+  if (!decimal.empty()) options.table.decimal_mark = decimal.front();
   if (flat && options.asks_for_layers()) fail("--flat contradicts a config or dims");
   return options;
 }

@@ -17,6 +17,7 @@ struct Arguments {
   // --route, narrowed by --device.
   std::string requested_route() const;
   DisplaySettings display_settings() const;
+  std::optional<ComplexPart> chosen_part() const;
   OpenOptions open_options() const;
   SaveOptions save_options(Dialect default_dialect) const;
   Initializer chosen_initializer() const;
@@ -35,6 +36,10 @@ struct Arguments {
   bool flat = false;
   bool raw = false;
   ReadingText reading;
+  bool decode = false;
+  std::string separator, decimal;
+  std::optional<int64_t> header_rows;
+  std::string part;
 
   std::string route = "auto";
   std::string screenshot;

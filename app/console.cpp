@@ -19,7 +19,8 @@ void print(std::string_view text) {
 
 void print_message(std::string_view text) { std::fputs(fmt("tensorloupe: {}\n", printable(text)).c_str(), stderr); }
 
-void print_table(const std::vector<std::vector<std::string>>& rows, size_t first_number_column) {
+void print_table(const std::vector<std::vector<std::string>>& rows, size_t first_number_column,
+                 size_t end_number_column) {
   std::vector<size_t> widths(rows.front().size());
   for (const std::vector<std::string>& row : rows) {
     for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], character_count(row[i]));
@@ -28,8 +29,10 @@ void print_table(const std::vector<std::vector<std::string>>& rows, size_t first
   for (const std::vector<std::string>& row : rows) {
     for (size_t i = 0; i < row.size(); ++i) {
       const std::string padding(widths[i] - character_count(row[i]), ' ');
-      text.append(i > 0 ? "  " : "").append(i < first_number_column ? row[i] + padding : padding + row[i]);
+      const bool is_number = i >= first_number_column && i < end_number_column;
+      text.append(i > 0 ? "  " : "").append(is_number ? padding + row[i] : row[i] + padding);
     }
+    text.erase(text.find_last_not_of(' ') + 1);
     text += '\n';
   }
   print(text);

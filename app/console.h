@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <string>
 #include <string_view>
@@ -12,8 +13,9 @@ void print(std::string_view text);
 // One line to stderr, with the program's name.
 void print_message(std::string_view text);
 
-// The first row is the heading. Columns from `first_number_column` on are aligned right.
-void print_table(const std::vector<std::vector<std::string>>& rows, size_t first_number_column);
+// The first row is the heading. The number columns are aligned right.
+void print_table(const std::vector<std::vector<std::string>>& rows, size_t first_number_column,
+                 size_t end_number_column = SIZE_MAX);
 
 // If stderr is a terminal and the work takes a while, shows its progress there.
 void with_progress(std::string_view label, const std::function<void()>& work);

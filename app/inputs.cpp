@@ -4,13 +4,28 @@
 #include "core/base/text.h"
 
 namespace tensorloupe::app {
+namespace {
+
+void print_notes(const std::string& path, std::span<const std::string> notes) {
+  constexpr size_t kMostNotes = 50;
+  for (const std::string& note : notes.first(std::min(notes.size(), kMostNotes)))
+    print_message(fmt("{}: {}", printable(path), note));
+  if (notes.size() > kMostNotes)
+    print_message(fmt("{}: and {}", printable(path), counted(std::ssize(notes) - int64_t{kMostNotes}, "more note")));
+}
+
+}  // namespace
 
 TensorFile open_input(const std::string& path, const Arguments& arguments) {
   try {
     TensorFile file = open_tensor_file(path, arguments.open_options());
     if (file.is_untyped)
       file.notes.emplace_back("a bare buffer does not say what it holds; read as u8. See --as-dtype and --as-shape");
-    for (const std::string& note : file.notes) print_message(fmt("{}: {}", printable(path), note));
+    if (!file.decodings.empty()) {
+      file.notes.push_back(fmt("{} are as stored, without their scales; --decode gives their values",
+                               counted(std::ssize(file.decodings), "quantized weight")));
+    }
+    print_notes(path, file.notes);
     return file;
   } catch (const UnknownFormat& error) {
     fail("{}. For raw data, give --as-dtype and --as-shape", error.what());
@@ -26,13 +41,21 @@ View chosen_view(const Arguments& arguments, const NamedTensor& named) {
 TensorFile narrowed(TensorFile file, const Arguments& arguments) {
   std::vector<NamedTensor> chosen;
   for (const size_t index : choose_tensors(file, arguments.tensors)) {
-    const NamedTensor& named = file.tensors[index];
-    chosen.push_back(
-        {named.name, apply_view(named.tensor, chosen_view(arguments, named)), named.is_auxiliary, named.reread});
+    NamedTensor& named = chosen.emplace_back(std::move(file.tensors[index]));
+    if (!arguments.view.empty()) named.tensor = apply_view(named.tensor, chosen_view(arguments, named));
+    if (const std::optional<ComplexPart> part = arguments.chosen_part()) named.tensor = lazy_part(named.tensor, *part);
     // What is chosen is what is wanted, not the memory around it.
-    if (named.reread) chosen.back().reread->in_same_memory = false;
+    if (named.reread) named.reread->in_same_memory = false;
   }
   file.tensors = std::move(chosen);
+  return file;
+}
+
+TensorFile open_for_values(const Arguments& arguments) {
+  TensorFile file = narrowed(open_input(arguments.path, arguments), arguments);
+  if (arguments.tensors.empty() && !file.incomplete.empty())
+    fail("{}: {}. For the tensors that are here, give --tensor '*'", printable(arguments.path), file.incomplete);
+  check_undamaged(file.tensors);
   return file;
 }
 
@@ -44,13 +67,14 @@ void save_output(const TensorFile& file, const Arguments& arguments, Dialect def
   with_progress("Writing", [&] {
     notes = save_tensor_file(file, arguments.output, arguments.save_options(default_dialect), cache);
   });
-  for (const std::string& note : notes) print_message(fmt("{}: {}", arguments.output, note));
+  print_notes(arguments.output, notes);
 }
 
 StillRequest still_request(const NamedTensor& named, const Arguments& arguments, TensorCache& cache) {
   const DisplaySettings display = arguments.display_settings();
-  return StillRequest::of_everything(named.name + (arguments.view.empty() ? "" : " " + arguments.view),
-                                     cache.load(named.tensor), display);
+  std::string title = named.name + (arguments.view.empty() ? "" : " " + arguments.view);
+  if (!arguments.part.empty()) title += fmt(" ({})", arguments.part);
+  return StillRequest::of_everything(title, cache.load(named.tensor), display);
 }
 
 }  // namespace tensorloupe::app

@@ -12,6 +12,8 @@ TensorFile open_input(const std::string& path, const Arguments& arguments);
 View chosen_view(const Arguments& arguments, const NamedTensor& named);
 // Only the chosen tensors, each through the view.
 TensorFile narrowed(TensorFile file, const Arguments& arguments);
+// Both of those, for a command that reads every chosen tensor: it fails before the work, if any is missing or cut.
+TensorFile open_for_values(const Arguments& arguments);
 
 // A subcommand passes over each tensor once, so nothing is worth keeping.
 TensorCache single_pass_cache(const Arguments& arguments);

@@ -5,6 +5,7 @@
 #include "core/base/names.h"
 #include "core/base/system.h"
 #include "core/compute/summarize.h"
+#include "core/formats/hub_cache.h"
 
 // The only file that includes CLI11, which is slow to compile.
 namespace tensorloupe::app {
@@ -17,7 +18,7 @@ class CommandLine {
   CommandLine() {
     program_.set_version_flag("--version", "tensorloupe " TENSORLOUPE_VERSION);
     program_.require_subcommand(0, 1);
-    program_.add_option("PATH", arguments_.paths, "Files or folders to open in the window");
+    program_.add_option("PATH", arguments_.paths, "Files, folders or cached Hugging Face models to open in the window");
     add_route(program_);
     program_.add_option("--screenshot", arguments_.screenshot, "Save the first complete frame as a PNG, and quit");
     add_choice(program_);
@@ -49,7 +50,9 @@ class CommandLine {
     if (arguments_.paths.empty()) return;
     const std::string& word = arguments_.paths.front();
     std::error_code ignored;
-    if (word.find_first_of("./") != std::string::npos || std::filesystem::exists(word, ignored)) return;
+    if (word.find_first_of("./") != std::string::npos || std::filesystem::exists(word, ignored) ||
+        is_cached_model(word))
+      return;
     std::vector<std::string> names;
     for (const CLI::App* command : program_.get_subcommands({})) names.push_back(command->get_name());
     fail("{} is neither a file nor one of the subcommands: {}", in_quotes(word), join(names, ", "));
@@ -61,7 +64,8 @@ class CommandLine {
 
   CLI::App& add_file_command(const char* name, const char* description, void (*command)(const Arguments&)) {
     CLI::App& app = add_command(name, description, command);
-    app.add_option("PATH", arguments_.path, "A file, or a folder of shards")->required();
+    app.add_option("PATH", arguments_.path, "A file, a model's folder, or the id of a model in the Hugging Face cache")
+        ->required();
     add_choice(app);
     return app;
   }
@@ -82,9 +86,25 @@ class CommandLine {
            "An exact name, or else a glob; may be repeated")
         ->trigger_on_parse();
     app.add_option("--view", arguments_.view, "A NumPy view, such as '[0:64, ::2].T'");
+    app.add_flag("--decode", arguments_.decode, "Scaled and packed weights as their values, not as they are stored");
     add_device(app);
+    add_table(app);
     add_network(app);
     add_reading(app);
+  }
+
+  void add_table(CLI::App& app) {
+    const std::string group = "Tables, where the text is ambiguous";
+    app.add_option("--separator", arguments_.separator, "Between cells: a character, tab or space")->group(group);
+    app.add_option("--decimal", arguments_.decimal, "The decimal mark")->check(CLI::IsMember({".", ","}))->group(group);
+    app.add_option("--header-rows", arguments_.header_rows, "How many rows come before the values")
+        ->check(CLI::NonNegativeNumber)
+        ->group(group);
+  }
+
+  CLI::App& add_part(CLI::App& app) {
+    app.add_option("--part", arguments_.part, "Of complex values: " + list_names(all_complex_parts()));
+    return app;
   }
 
   void add_network(CLI::App& app) {
@@ -114,6 +134,7 @@ class CommandLine {
     app.add_option("--range", arguments_.range, "auto, minmax, percentile[:P], sigma[:K] or LOW:HIGH");
     app.add_option("--summary", arguments_.summary,
                    "What a pixel shows of its elements: " + list_names(all_summaries()));
+    add_part(app);
     app.add_flag("--symlog", arguments_.symlog, "Logarithmic colours for both signs");
   }
 
@@ -121,7 +142,7 @@ class CommandLine {
     app.add_option("-o,--output", arguments_.output,
                    "Its extension decides the format: " + join(writable_extensions(), ", "))
         ->required();
-    app.add_option("--dtype", arguments_.dtype, list_names(all_dtypes()));
+    app.add_option("--dtype", arguments_.dtype, all_dtype_names());
     app.add_option("--encoding", arguments_.encoding, "How our JSON holds elements")
         ->check(CLI::IsMember({"values", "bytes"}));
     app.add_option("--format", arguments_.dialect, "The dialect of .json and .msgpack")
@@ -138,7 +159,7 @@ class CommandLine {
 
   void declare_reports() {
     add_json(add_file_command("list", "List the tensors, from the header", run_list));
-    add_json(add_file_command("stats", "Exact statistics over the finite values", run_stats));
+    add_json(add_part(add_file_command("stats", "Exact statistics over the finite values", run_stats)));
     CLI::App& doctor = add_command("doctor", "Say which route a window would take here, and why", run_doctor);
     add_route(doctor);
     add_device(doctor);
@@ -157,7 +178,7 @@ class CommandLine {
   }
 
   void declare_writers() {
-    add_saving(add_file_command("convert", "Save tensors or views in another format or type", run_convert));
+    add_saving(add_part(add_file_command("convert", "Save tensors or views in another format or type", run_convert)));
     CLI::App& fresh = add_command("new", "Make a tensor", run_new);
     fresh.add_option("--shape", arguments_.shape, "Such as 64x32, or scalar")->required();
     fresh.add_option("--layout", arguments_.layout, "Row- or column-major")->check(CLI::IsMember({"row", "col"}));

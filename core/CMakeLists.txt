@@ -1,4 +1,5 @@
 find_package(dlpack REQUIRED)
+find_package(Fontconfig REQUIRED)
 find_package(Freetype REQUIRED)
 find_package(hwy REQUIRED)
 find_package(libzip REQUIRED)
@@ -7,6 +8,9 @@ find_package(PNG REQUIRED)
 find_package(TBB REQUIRED)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
+# Not by ggml's CMake package, which needs every one of its back ends.
+find_library(GGML_BASE_LIBRARY ggml-base REQUIRED)
+find_path(GGML_INCLUDE_DIR ggml.h REQUIRED)
 
 # tensorloupe::core is what other programs link. Only include/ is installed; the rest is ours to change.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS base/*.cpp compute/*.cpp formats/*.cpp library/*.cpp store/*.cpp tensor/*.cpp)
@@ -17,13 +21,14 @@ add_library(tensorloupe::core ALIAS tensorloupe_core)
 set_target_properties(tensorloupe_core PROPERTIES EXPORT_NAME core POSITION_INDEPENDENT_CODE ON)
 target_sources(tensorloupe_core PUBLIC FILE_SET HEADERS BASE_DIRS include FILES ${public_headers})
 target_include_directories(tensorloupe_core PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
+target_include_directories(tensorloupe_core SYSTEM PRIVATE ${GGML_INCLUDE_DIR})
 target_compile_features(tensorloupe_core PUBLIC cxx_std_20 INTERFACE $<$<BOOL:${TENSORLOUPE_CUDA}>:cuda_std_20>)
 target_compile_options(tensorloupe_core PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>)
 # By their paths: libzip's CMake package needs its command-line tools, and zlib has none.
 get_target_property(zip_library libzip::zip LOCATION)
 target_link_libraries(tensorloupe_core
   PUBLIC Threads::Threads dlpack::dlpack nlohmann_json::nlohmann_json
-  PRIVATE hwy::hwy TBB::tbb $<BUILD_INTERFACE:libzip::zip> $<BUILD_INTERFACE:ZLIB::ZLIB>
+  PRIVATE hwy::hwy TBB::tbb ${GGML_BASE_LIBRARY} $<BUILD_INTERFACE:libzip::zip> $<BUILD_INTERFACE:ZLIB::ZLIB>
   INTERFACE $<INSTALL_INTERFACE:${zip_library}> $<INSTALL_INTERFACE:${ZLIB_LIBRARIES}>)
 
 if(TENSORLOUPE_CUDA)
@@ -37,7 +42,7 @@ endif()
 # Pictures and documents, which only the app needs.
 file(GLOB sources CONFIGURE_DEPENDS document/*.cpp picture/*.cpp)
 add_library(tensorloupe_viewer STATIC ${sources})
-target_link_libraries(tensorloupe_viewer PUBLIC tensorloupe_core PRIVATE Freetype::Freetype PNG::PNG)
+target_link_libraries(tensorloupe_viewer PUBLIC tensorloupe_core PRIVATE Fontconfig::Fontconfig Freetype::Freetype PNG::PNG)
 
 find_font(TENSORLOUPE_LABEL_FONT Ubuntu-R.ttf)
 find_font(TENSORLOUPE_STRONG_FONT Ubuntu-M.ttf)

@@ -81,7 +81,7 @@ ensure_xvfb() {
   have Xvfb && return
   local install
   if have apt-get; then
-    install="apt-get update -qq && apt-get install -y -qq xvfb libgl1-mesa-dri libglx-mesa0"
+    install="apt-get update -qq && apt-get install -y -qq xvfb libgl1-mesa-dri libglx-mesa0 fonts-droid-fallback"
   elif have dnf; then
     install="dnf install -y xorg-x11-server-Xvfb mesa-dri-drivers mesa-libGL"
   elif have pacman; then

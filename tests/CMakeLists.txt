@@ -10,6 +10,15 @@ add_executable(core_tests ${sources} ${kernels})
 target_link_libraries(core_tests PRIVATE tensorloupe_viewer GTest::gtest_main)
 gtest_discover_tests(core_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 
+# Without libFuzzer it is only compiled, so that it keeps up with the readers.
+if(TENSORLOUPE_FUZZ)
+  add_executable(fuzz_readers fuzz/fuzz_readers.cpp)
+  target_link_options(fuzz_readers PRIVATE -fsanitize=fuzzer)
+else()
+  add_library(fuzz_readers OBJECT fuzz/fuzz_readers.cpp)
+endif()
+target_link_libraries(fuzz_readers PRIVATE tensorloupe_core)
+
 # The program as a whole, against NumPy and the formats' own libraries. One ctest entry per folder and back end, so
 # that an entry for an absent GPU is reported as skipped.
 function(add_pytest name folder marks)

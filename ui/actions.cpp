@@ -24,10 +24,12 @@ bool has_elements(const Session& s) { return has_tensor(s) && s.viewer.plane().r
 bool has_rows(const Session& s) { return has_tensor(s) && s.viewer.axes().row_axis >= 0; }
 bool has_columns(const Session& s) { return has_tensor(s) && s.viewer.axes().column_axis >= 0; }
 int whole_rank(const Session& s) { return has_tensor(s) ? s.workspace.current().state().whole.layout.rank() : 0; }
-bool has_axes(const Session& s) { return whole_rank(s) > 0; }
+DType whole_type(const Session& s) { return has_tensor(s) ? s.workspace.current().state().whole.dtype : DType::f32; }
+// The elements of a block type cannot be moved one by one.
+bool can_be_rearranged(const Session& s) { return whole_rank(s) > 0 && !is_block_type(whole_type(s)); }
 bool has_layers(const Session& s) { return has_document(s) && tcnn::has_layers(document(s)->file()); }
 bool can_make_contiguous(const Session& s) {
-  if (!has_tensor(s)) return false;
+  if (!has_tensor(s) || is_block_type(whole_type(s))) return false;
   const TensorState& state = s.workspace.current().state();
   return !state.view.text().empty() || !state.whole.layout.is_dense(Order::row_major) ||
          state.whole.byte_reach().length() != state.whole.storage->bytes();
@@ -61,6 +63,15 @@ void next_summary(DisplaySettings& display) {
   display.summary = static_cast<Summary>((static_cast<size_t>(display.summary) + 1) % all_summaries().size());
 }
 
+void next_part(DisplaySettings& display) {
+  display.part = static_cast<ComplexPart>((static_cast<size_t>(display.part) + 1) % all_complex_parts().size());
+}
+
+void toggle_metadata(Session& s) {
+  toggle(s.preferences.show_metadata);
+  if (s.preferences.show_metadata) s.wanted_focus = Focus::metadata;
+}
+
 void scale_interface(Session& s, float change) {
   s.preferences.zoom = std::clamp(s.preferences.zoom + change, 0.75F, 2.5F);
 }
@@ -73,7 +84,7 @@ Action separated(Action action) {
 // clang-format off
 const std::vector<Action>& table() {
   static const std::vector<Action> actions{
-    {"File", "Open…", kCtrl | ImGuiKey_O, "Open a file, or a folder of shards.",
+    {"File", "Open…", kCtrl | ImGuiKey_O, "Open a file, a model's folder, or a model in the Hugging Face cache.",
      nullptr, [](Session& s) { s.next_dialog = make_open_dialog(s); }},
     {"File", "Open raw data…", kCtrl | kShift | ImGuiKey_O, "Read any file as bare elements, with a live preview.",
      nullptr, [](Session& s) { s.next_dialog = make_open_dialog(s, true); }},
@@ -111,6 +122,8 @@ const std::vector<Action>& table() {
     {"Edit", "Copy readout", kCtrl | ImGuiKey_C, "Copy the index, value, bits and offset under the pointer.",
      [](const Session& s) { return !s.frame.hover_text.empty(); },
      [](Session& s) { ImGui::SetClipboardText(s.frame.hover_text.c_str()); }},
+    {"Edit", "Paste a matrix", kCtrl | ImGuiKey_V, "Open cells from a spreadsheet, or an array that NumPy or PyTorch printed.",
+     nullptr, paste},
 
     {"Tensor", "Type a view", ImGuiKey_E, "Slice, permute or reshape with a NumPy expression.",
      has_tensor, [](Session& s) { s.wanted_focus = Focus::expression; }},
@@ -127,6 +140,11 @@ const std::vector<Action>& table() {
        const View whole(s.workspace.current().state().whole.layout.shape);
        change_view(s, [&](View& view) { view = whole; }, "Whole tensor");
      }},
+    separated({"Tensor", "Stored or decoded", ImGuiKey_Q, "Switch between a quantized weight's codes and its values.",
+     [](const Session& s) { return has_tensor(s) && document(s)->counterpart(s.workspace.current().index); },
+     show_counterpart}),
+    {"Tensor", "Next complex part", ImGuiKey_Z, "Step through magnitude, phase, real part and imaginary part.",
+     [](const Session& s) { return is_complex(whole_type(s)); }, [](Session& s) { change_display(s, next_part); }},
     separated({"Tensor", "Drag to select", ImGuiKey_D, "Dragging selects instead of panning. Shift reverses it.",
      nullptr, [](Session& s) { toggle(s.preferences.drag_selects); },
      [](const Session& s) { return s.preferences.drag_selects; }}),
@@ -135,15 +153,16 @@ const std::vector<Action>& table() {
      [](const Session& s) { return s.viewer.selection.has_value(); }, [](Session& s) { s.viewer.selection.reset(); }},
 
     {"Memory", "Resize…", kCtrl | ImGuiKey_R, "Change the shape, keeping the elements that are still inside.",
-     has_axes, [](Session& s) { s.next_dialog = make_resize_dialog(s); }},
+     can_be_rearranged, [](Session& s) { s.next_dialog = make_resize_dialog(s); }},
     {"Memory", "Append…", kShift | ImGuiKey_A, "Add values or another tensor to the end of an axis.",
-     has_axes, [](Session& s) { s.next_dialog = make_append_dialog(s); }},
+     can_be_rearranged, [](Session& s) { s.next_dialog = make_append_dialog(s); }},
     {"Memory", "Cast…", kShift | ImGuiKey_T, "Convert the values to another type.",
      has_tensor, [](Session& s) { s.next_dialog = make_cast_dialog(s); }},
     {"Memory", "Reinterpret…", kShift | ImGuiKey_I, "Read the same bytes with another type, shape, strides or offset.",
      has_tensor, [](Session& s) { s.next_dialog = make_reinterpret_dialog(s); }},
     separated({"Memory", "Change layout…", kShift | ImGuiKey_L, "Store it row- or column-major, with any pitch.",
-     [](const Session& s) { return whole_rank(s) > 1; }, [](Session& s) { s.next_dialog = make_layout_dialog(s); }}),
+     [](const Session& s) { return whole_rank(s) > 1 && can_be_rearranged(s); },
+     [](Session& s) { s.next_dialog = make_layout_dialog(s); }}),
     {"Memory", "Make contiguous", kShift | ImGuiKey_C, "Copy the view into row-major memory. The copy becomes the tensor.",
      can_make_contiguous, make_contiguous},
     separated({"Memory", "Add an alias", kShift | ImGuiKey_D, "List the selection, or else the view, as a tensor that shares this memory.",
@@ -196,6 +215,9 @@ const std::vector<Action>& table() {
     {"View", "Ring outliers", ImGuiKey_O, "Draw a ring round each lone NaN, infinity and spike.",
      nullptr, [](Session& s) { toggle(s.preferences.show_landmarks); },
      [](const Session& s) { return s.preferences.show_landmarks; }},
+    {"View", "Block borders", ImGuiKey_B, "Draw lines between a quantized tensor's blocks.",
+     nullptr, [](Session& s) { toggle(s.preferences.show_block_borders); },
+     [](const Session& s) { return s.preferences.show_block_borders; }},
     {"View", "Line plot", ImGuiKey_P, "Plot a vector as a line too.",
      nullptr, [](Session& s) { toggle(s.preferences.show_line_plot); },
      [](const Session& s) { return s.preferences.show_line_plot; }},
@@ -204,6 +226,8 @@ const std::vector<Action>& table() {
     {"View", "Inspector", ImGuiKey_F3, "Show or hide the right pane.",
      nullptr, [](Session& s) { toggle(s.preferences.show_inspector); },
      [](const Session& s) { return s.preferences.show_inspector; }},
+    {"View", "Metadata", kCtrl | ImGuiKey_M, "Show or hide the file's keys and notes, below the heatmap.",
+     has_document, toggle_metadata, [](const Session& s) { return s.preferences.show_metadata; }},
     {"View", "Light theme", ImGuiKey_F4, "Switch between the dark and light themes.",
      nullptr, [](Session& s) { change_display(s, [](DisplaySettings& display) { toggle(display.dark_background); }); },
      [](const Session& s) { return !s.viewer.display().dark_background; }},

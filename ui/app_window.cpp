@@ -11,7 +11,6 @@ namespace tensorloupe::ui {
 
 AppWindow::AppWindow(std::string_view route, std::filesystem::path recent_store)
     : session_(choose_route(route, window_.renderer()), Window::wake, std::move(recent_store)), shell_(session_) {
-  load_fonts();
   if (const std::string path = environment_variable("TENSORLOUPE_FRAME_LOG"); !path.empty()) log_.emplace(path);
 }
 
@@ -27,8 +26,10 @@ void AppWindow::draw_frame() {
   const std::pair theme(session_.viewer.display().dark_background, window_.content_scale() * session_.preferences.zoom);
   if (std::exchange(theme_, theme) != theme) apply_theme(theme.first, theme.second);
 
+  fonts_.add_missing();
   Window::begin_frame();
   shell_.draw(session_);
+  session_.frame.busy = session_.frame.busy || fonts_.has_missing();
   window_.render();
 
   const std::shared_ptr<Document>& document = session_.workspace.current().document;

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "ui/gl/window.h"
+#include "ui/kit/fonts.h"
 #include "ui/kit/frame_log.h"
 #include "ui/session.h"
 #include "ui/shell.h"
@@ -27,6 +28,7 @@ class AppWindow {
   void take_window_events();
 
   Window window_{true};
+  Fonts fonts_;
   Session session_;
   Shell shell_;
   std::optional<FrameLog> log_;

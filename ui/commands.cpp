@@ -85,7 +85,7 @@ void reinitialize(Session& session, RangeAfter range, uint64_t gesture) {
     return reinitialized(tensor, target, init.initializer, generator);
   };
   Viewer& viewer = session.viewer;
-  const LazyTensor before = viewer.tensor().state().shown;
+  const LazyTensor before = viewer.drawn();
   session.workspace.edit(change, std::move(label), gesture);
   if (range == RangeAfter::refit) viewer.release_range();
   if (viewer.hold() != Viewer::Hold::none) return;
@@ -131,13 +131,13 @@ void step_history(Session& session, size_t steps_done) {
 void go_to(Session& session, const Index& index) { session.viewer.go_to(index, readable_cell_pixels()); }
 
 void go_to(Session& session, Destination destination) {
-  const LazyTensor shown = session.viewer.tensor().state().shown;
+  const LazyTensor shown = session.viewer.drawn();
   const std::optional<Selection>& selection = session.viewer.selection;
   const int64_t from = selection && selection->is_one_element() ? ravel(selection->first, shown.layout.shape) + 1 : 0;
   session.jobs.start("Searching", [&session, &cache = session.cache, shown, destination, from]() -> Jobs::Sequel {
     return [&session, shown, destination, index = locate(cache.load(shown), destination, from)] {
       const TensorHandle& now = session.viewer.tensor();
-      if (!now || now.state().shown != shown) return;
+      if (!now || session.viewer.drawn() != shown) return;
       if (index) {
         go_to(session, *index);
       } else {
@@ -166,6 +166,17 @@ void step_tensor(Session& session, int direction) {
   } while (next && !matches_filter(next.name(), session.filter));
   if (next) session.workspace.select(next);
   refresh(session);
+}
+
+void show_counterpart(Session& session) {
+  const TensorHandle current = session.workspace.current();
+  session.workspace.select({current.document, current.document->counterpart(current.index).value_or(current.index)});
+  refresh(session);
+}
+
+void paste(Session& session) {
+  const char* text = ImGui::GetClipboardText();
+  session.workspace.paste(text == nullptr ? "" : text);
 }
 
 void step_scrub(Session& session, int direction) {
@@ -204,10 +215,11 @@ void export_figure(Session& session, const std::filesystem::path& path, PixelSiz
   const Viewer& viewer = session.viewer;
   const TensorState& state = viewer.tensor().state();
   StillRequest request{viewer.tensor().name() + state.view.text(), {}, viewer.plane(), viewer.display()};
+  if (is_complex(state.shown.dtype)) request.title += fmt(" ({})", info(viewer.display().part).name);
 
   if (viewer.hold() != Viewer::Hold::none) request.coloring = viewer.coloring();
   session.jobs.start("Exporting",
-                     [&jobs = session.jobs, &cache = session.cache, shown = state.shown, request, path, size,
+                     [&jobs = session.jobs, &cache = session.cache, shown = viewer.drawn(), request, path, size,
                       bare]() mutable -> Jobs::Sequel {
                        request.tensor = cache.load(shown);
                        save_figure(request, size, bare, path);

@@ -32,6 +32,9 @@ void zoom_to_values(Session& session);
 // Through the tensors that pass the filter.
 void step_tensor(Session& session, int direction);
 // Through the slices in index order, unless they are tiled.
+// Between a quantized weight as stored and as decoded.
+void show_counterpart(Session& session);
+void paste(Session& session);
 void step_scrub(Session& session, int direction);
 void change_display(Session& session, const std::function<void(DisplaySettings&)>& change);
 

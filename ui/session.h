@@ -34,6 +34,8 @@ struct Preferences {
   float zoom = 1;
   bool show_tree = true;
   bool show_inspector = true;
+  bool show_metadata = false;
+  bool show_block_borders = true;
   bool show_landmarks = true;
   bool show_line_plot = true;
   bool drag_selects = false;
@@ -55,7 +57,7 @@ struct FrameNotes {
   std::string hover_text;
 };
 
-enum class Focus : uint8_t { none, filter, expression };
+enum class Focus : uint8_t { none, filter, expression, metadata };
 
 // The state that the panels share. It has no behaviour of its own: see commands.h.
 struct Session {

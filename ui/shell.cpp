@@ -73,7 +73,8 @@ Shell::Shell(const Session& session)
     : tree_(make_tree_panel()),
       toolbar_(make_toolbar()),
       heatmap_(make_heatmap_panel(session)),
-      welcome_(make_welcome_panel()) {
+      welcome_(make_welcome_panel()),
+      metadata_(make_metadata_panel()) {
   sections_.push_back({"Statistics", make_statistics_panel()});
   sections_.push_back({"Initializer", make_init_panel()});
   sections_.push_back({"Display", make_display_panel()});
@@ -138,8 +139,14 @@ void Shell::draw_panes(Session& session, float height) {
     splitter("inspector edge", inspector_width_, right, -1, height);
     pane("inspector", {right, height}, colors().panel, 0, [&] { draw_inspector(session); });
   }
+  const bool shows_metadata = session.preferences.show_metadata || !session.viewer.tensor();
+  const float below = shows_metadata ? std::floor(height * (session.viewer.tensor() ? 0.38F : 0.85F)) : 0;
+  if (shows_metadata) {
+    ImGui::SetCursorPos(middle_corner + ImVec2(0, height - below));
+    pane("metadata", {middle, below}, colors().panel, kNoScrolling, [&] { metadata_->draw(session); });
+  }
   ImGui::SetCursorPos(middle_corner);
-  pane("middle", {middle, height}, 0, kNoScrolling, [&] {
+  pane("middle", {middle, height - below}, 0, kNoScrolling, [&] {
     if (!session.viewer.tensor()) {
       draw_text(ImGui::GetWindowPos() + ImGui::GetWindowSize() / 2, {0.5F, 0.5F}, "This file has no tensors.",
                 colors().faint, Font::label);

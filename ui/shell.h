@@ -26,7 +26,7 @@ class Shell {
   void draw_inspector(Session& session);
   void draw_dialog(Session& session);
 
-  std::unique_ptr<Panel> tree_, toolbar_, heatmap_, welcome_;
+  std::unique_ptr<Panel> tree_, toolbar_, heatmap_, welcome_, metadata_;
   std::vector<Section> sections_;
   std::unique_ptr<Dialog> dialog_;
   std::unique_ptr<Dialog> closed_dialog_;  // Until the frame that it last drew, textures and all, has been rendered.

@@ -4,8 +4,6 @@
 
 namespace tensorloupe::app {
 
-void run_convert(const Arguments& arguments) {
-  save_output(narrowed(open_input(arguments.path, arguments), arguments), arguments, Dialect::ours);
-}
+void run_convert(const Arguments& arguments) { save_output(open_for_values(arguments), arguments, Dialect::ours); }
 
 }  // namespace tensorloupe::app

@@ -28,7 +28,9 @@ std::vector<TensorEdit> initializer_edits(const TensorFile& file, const Argument
     const FillRule rule = in_context("tensor " + in_quotes(named.name), [&] {
       return plan_fill(initializer, named.tensor.dtype, view.shape(), generator);
     });
-    edits.push_back({index, [view, rule](const LazyTensor& tensor) { return filled(tensor, view, rule); }});
+    edits.push_back({index, [view, rule, name = named.name](const LazyTensor& tensor) {
+                       return in_context("tensor " + in_quotes(name), [&] { return filled(tensor, view, rule); });
+                     }});
   }
   return edits;
 }
@@ -37,6 +39,8 @@ std::vector<TensorEdit> initializer_edits(const TensorFile& file, const Argument
 
 void run_init(const Arguments& arguments) {
   TensorFile file = open_input(arguments.path, arguments);
+  check_complete(file);
+  check_undamaged(file.tensors);
   const StorageVersions versions =
       run_edits(file.tensors, arguments.initializer == "trainer" ? trainer_edits(file, arguments)
                                                                  : initializer_edits(file, arguments));

@@ -51,7 +51,7 @@ std::vector<std::string> as_row(const std::string& name, const Statistics& s) {
 
 void run_stats(const Arguments& arguments) {
   TensorCache cache = single_pass_cache(arguments);
-  const TensorFile file = narrowed(open_input(arguments.path, arguments), arguments);
+  const TensorFile file = open_for_values(arguments);
   Json tensors = Json::array();
   std::vector<std::vector<std::string>> rows{{"name", "count", "min", "max", "mean", "std", "nan", "inf", "zeros"}};
   with_progress("Reading", [&] {

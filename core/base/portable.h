@@ -19,4 +19,7 @@ TL_PORTABLE int64_t divide_up(int64_t number, int64_t divisor) {
   return number / divisor + (number % divisor > 0 ? 1 : 0);
 }
 
+// For totals of sizes that a damaged file may only claim to have. Neither may be negative.
+TL_PORTABLE int64_t saturating_sum(int64_t a, int64_t b) { return a > INT64_MAX - b ? INT64_MAX : a + b; }
+
 }  // namespace tensorloupe

@@ -115,6 +115,9 @@ std::string environment_variable(const char* name);
 // Where the app keeps what it remembers between runs. Empty if the user has no home.
 std::filesystem::path state_folder();
 
+// By Unicode's tables, whatever the user's locale.
+char32_t lower_case_of(char32_t character);
+
 // Shell-style wildcards: *, ? and [set].
 bool matches_glob(const std::string& text, const std::string& pattern);
 

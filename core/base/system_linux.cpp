@@ -8,8 +8,11 @@
 
 #include <atomic>
 #include <cerrno>
+#include <clocale>
 #include <csignal>
 #include <cstdlib>
+#include <cwctype>
+#include <memory>
 #include <system_error>
 
 #include "core/base/system.h"
@@ -236,6 +239,12 @@ std::filesystem::path state_folder() {
   if (state.is_absolute()) return state / "tensorloupe";
   const std::filesystem::path home = environment_variable("HOME");
   return home.empty() ? home : home / ".local/state/tensorloupe";
+}
+
+char32_t lower_case_of(char32_t character) {
+  static const std::unique_ptr<std::remove_pointer_t<locale_t>, decltype(&freelocale)> unicode(
+      newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr), freelocale);
+  return unicode ? towlower_l(character, unicode.get()) : character;
 }
 
 bool matches_glob(const std::string& text, const std::string& pattern) {

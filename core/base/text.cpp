@@ -5,15 +5,22 @@
 #include <bit>
 #include <charconv>
 
+#include "core/base/system.h"
+
 namespace tensorloupe {
 namespace {
 
 constexpr char32_t kReplacement = 0xFFFD;
 
+// Also those that break a line or reorder what follows.
+bool is_control(char32_t c) {
+  return c < 0x20 || (c >= 0x7F && c < 0xA0) || (c >= 0x2028 && c <= 0x202E) || (c >= 0x2066 && c <= 0x2069);
+}
+
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 std::string_view pop_digits(std::string_view& text) {
-  const std::string_view digits = text.substr(0, text.find_first_not_of("0123456789"));
+  const std::string_view digits = text.substr(0, std::ranges::find_if_not(text, is_digit) - text.begin());
   text.remove_prefix(digits.size());
   return digits.substr(std::min(digits.find_first_not_of('0'), digits.size()));
 }
@@ -78,9 +85,18 @@ std::string join(std::span<const std::string> words, std::string_view separator)
 }
 
 std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) {
-    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
+  std::string lower;
+  lower.reserve(text.size());
+  while (!text.empty()) {
+    const char* start = text.begin();
+    const char32_t c = pop_character(text);
+    if (c < 0x80) {
+      lower += static_cast<char>(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
+    } else if (c == kReplacement) {
+      lower.append(start, text.begin());
+    } else {
+      append_character(lower, lower_case_of(c));
+    }
   }
   return lower;
 }
@@ -106,7 +122,15 @@ char32_t pop_character(std::string_view& text) {
     character = (character << 6) | (text.front() & 0x3F);
     text.remove_prefix(1);
   }
-  return character;
+  constexpr std::array<char32_t, 5> kLeast{0, 0, 0x80, 0x800, 0x10000};
+  const bool is_valid = character >= kLeast[length] && character <= 0x10FFFF && (character >> 11) != (0xD800 >> 11);
+  return is_valid ? character : kReplacement;
+}
+
+void append_character(std::string& text, char32_t character) {
+  const int following = character < 0x80 ? 0 : character < 0x800 ? 1 : character < 0x10000 ? 2 : 3;
+  text += static_cast<char>((following == 0 ? 0 : 0xFF80 >> following) | (character >> (6 * following)));
+  for (int i = following - 1; i >= 0; --i) text += static_cast<char>(0x80 | ((character >> (6 * i)) & 0x3F));
 }
 
 size_t character_count(std::string_view text) {
@@ -116,12 +140,13 @@ size_t character_count(std::string_view text) {
 }
 
 std::string printable(std::string_view text) {
+  if (std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~'; })) return std::string(text);
   std::string safe;
   while (!text.empty()) {
     const char* start = text.begin();
     const char32_t c = pop_character(text);
-    if (c < 0x20 || (c >= 0x7F && c < 0xA0)) {
-      safe += fmt("\\x{:02x}", static_cast<unsigned>(c));
+    if (is_control(c)) {
+      safe += c < 0x100 ? fmt("\\x{:02x}", static_cast<unsigned>(c)) : fmt("\\u{:04x}", static_cast<unsigned>(c));
     } else if (c == kReplacement) {
       safe += "\uFFFD";
     } else {
@@ -137,6 +162,11 @@ std::string in_quotes(std::string_view text) {
 }
 
 bool natural_less(std::string_view a, std::string_view b) {
+  // Names mostly begin alike. Skip that, but not into a run of digits.
+  auto same = static_cast<size_t>(std::ranges::mismatch(a, b).in1 - a.begin());
+  while (same > 0 && is_digit(a[same - 1])) --same;
+  a.remove_prefix(same);
+  b.remove_prefix(same);
   const bool tie_break = a < b;
   while (!a.empty() && !b.empty()) {
     if (is_digit(a.front()) && is_digit(b.front())) {

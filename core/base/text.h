@@ -55,6 +55,7 @@ std::optional<double> parse_real(std::string_view text);
 
 // Removes one character from the front of non-empty `text`. Invalid UTF-8 gives U+FFFD.
 char32_t pop_character(std::string_view& text);
+void append_character(std::string& text, char32_t character);
 size_t character_count(std::string_view text);
 
 // Spells out control characters, so that text from a file cannot steer a terminal or break a line.

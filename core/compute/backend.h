@@ -52,6 +52,8 @@ class Backend {
   virtual void set_bytes(const Lines& lines, uint8_t value, std::optional<CudaStream> stream) const = 0;
   // Returns how many elements did not come near.
   virtual int64_t cast_elements(const Caster& caster, int64_t count) const = 0;
+  // `count` values fill whole blocks.
+  virtual void decode_blocks(DType dtype, const std::byte* blocks, int64_t count, float* values) const = 0;
   // Between this device and the host, or within this device.
   virtual void copy_bytes(std::byte* to, const std::byte* from, int64_t bytes) const = 0;
   // Steps `first` to `first + count` of both walks.

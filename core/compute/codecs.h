@@ -1,16 +1,15 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <type_traits>
 
 #include "core/base/portable.h"
+#include "core/compute/block_elements.h"
+#include "core/tensor/block_types.h"
 #include "core/tensor/element.h"
 #include "core/tensor/encoding.h"
-
-#ifdef __CUDACC__
-#include <cuda_fp16.h>
-#endif
 
 // A codec turns what is Stored into the smallest Value type that holds it exactly. These are the fast forms of
 // decode().
@@ -26,16 +25,7 @@ struct PlainCodec {
 struct HalfCodec {
   using Stored = uint16_t;
   using Value = float;
-  TL_PORTABLE float operator()(uint16_t bits) const {
-#ifdef __CUDA_ARCH__
-    return __half2float(__ushort_as_half(bits));
-#else
-    const uint32_t moved = (bits & 0x7FFFU) << 13;
-    const float magnitude =
-        moved >= 0x0F800000 ? float_from_bits(moved | 0x7F800000) : float_from_bits(moved) * 0x1p112F;
-    return (bits & 0x8000) != 0 ? -magnitude : magnitude;
-#endif
-  }
+  TL_PORTABLE float operator()(uint16_t bits) const { return half_value(bits); }
 };
 
 struct BrainFloatCodec {
@@ -58,6 +48,39 @@ struct MagnitudeCodec {
   TL_PORTABLE double operator()(uint64_t bits) const { return complex_magnitude(bits); }
 };
 
+struct WideMagnitudeCodec {
+  struct alignas(16) Stored {
+    double real;
+    double imaginary;
+  };
+  using Value = double;
+  TL_PORTABLE double operator()(Stored stored) const { return complex_magnitude(stored.real, stored.imaginary); }
+};
+
+// Every block type. It needs a whole block for one value, so it has no operator().
+struct BlockCodec {
+  using Stored = uint8_t;
+  using Value = float;
+
+  explicit BlockCodec(DType type)
+      : dtype(type), shift(std::countr_zero<unsigned>(block_type(type).elements)), bytes(block_type(type).bytes) {}
+
+  DType dtype;
+  int shift;
+  int bytes;
+};
+
+// The value of the element at `offset` of a storage.
+template <class Codec>
+TL_PORTABLE typename Codec::Value value_at(const Codec& codec, const typename Codec::Stored* data, int64_t offset) {
+  if constexpr (std::is_same_v<Codec, BlockCodec>) {
+    const auto place = static_cast<unsigned>(offset) & ((1U << codec.shift) - 1);
+    return block_element(codec.dtype, data + (offset >> codec.shift) * codec.bytes, place).value();
+  } else {
+    return codec(data[offset]);
+  }
+}
+
 using ByteTable = std::array<float, 256>;
 // One per DType, in its order.
 std::span<const ByteTable> byte_tables();
@@ -65,6 +88,7 @@ std::span<const ByteTable> byte_tables();
 // `tables` is byte_tables() in the memory of the device that will run the codec.
 template <class Visitor>
 decltype(auto) visit_codec(DType dtype, const ByteTable* tables, Visitor&& visitor) {
+  if (is_block_type(dtype)) return visitor(BlockCodec(dtype));
   switch (dtype) {
     case DType::f64:
       return visitor(PlainCodec<double, double>{});
@@ -88,6 +112,8 @@ decltype(auto) visit_codec(DType dtype, const ByteTable* tables, Visitor&& visit
       return visitor(PlainCodec<uint16_t, float>{});
     case DType::c64:
       return visitor(MagnitudeCodec{});
+    case DType::c128:
+      return visitor(WideMagnitudeCodec{});
     default:
       return visitor(TableCodec{reinterpret_cast<const float*>(tables + static_cast<int>(dtype))});
   }
@@ -103,8 +129,10 @@ void visit_word(DType dtype, Visitor&& visitor) {
       return visitor(uint16_t{});
     case 4:
       return visitor(uint32_t{});
-    default:
+    case 8:
       return visitor(uint64_t{});
+    default:
+      return visitor(__uint128_t{});
   }
 }
 
@@ -141,7 +169,7 @@ Element element_of(Value value, DType dtype) {
   if constexpr (std::is_integral_v<Value>) {
     return {dtype, static_cast<uint64_t>(value) & low_mask(info(dtype).encoding.bits)};
   } else {
-    return Element::nearest(dtype == DType::c64 ? DType::f64 : dtype, value + 0.0);
+    return Element::nearest(is_complex(dtype) ? DType::f64 : dtype, value + 0.0);
   }
 }
 

@@ -4,6 +4,8 @@
 
 #include "core/base/text.h"
 #include "core/compute/backend.h"
+#include "core/compute/complex.h"
+#include "core/compute/quantized.h"
 #include "core/compute/walk.h"
 #include "core/tensor/casting.h"
 
@@ -52,6 +54,16 @@ void copy_across_devices(const Tensor& from, const Tensor& to) {
   });
 }
 
+// The back ends gather 64 bits at most.
+std::vector<Element> read_in_halves(const Tensor& tensor, std::span<const int64_t> offsets) {
+  std::vector<int64_t> halves;
+  for (const int64_t offset : offsets) halves.insert(halves.end(), {2 * offset, 2 * offset + 1});
+  const std::vector<Element> parts = read_elements(real_parts(tensor), halves);
+  std::vector<Element> elements;
+  for (size_t i = 0; i < parts.size(); i += 2) elements.push_back(Element::complex(parts[i], parts[i + 1]));
+  return elements;
+}
+
 }  // namespace
 
 void check_tensor(const Tensor& tensor) {
@@ -80,13 +92,17 @@ void check_writable(const Tensor& tensor) {
 }
 
 Tensor allocate_tensor(Device device, DType dtype, const Shape& shape, Order order) {
-  return {backend_for(device).allocate(element_count(shape) * element_size(dtype)), dtype, Layout::dense(shape, order)};
+  return {backend_for(device).allocate(memory_bytes(dtype, element_count(shape))), dtype, Layout::dense(shape, order)};
 }
 
 Storage copy_storage(const Storage& storage, Device device) {
   Storage copy = backend_for(device).allocate(storage.bytes);
   backend_for(device == Device::cpu ? storage.device : device).copy_bytes(copy.data(), storage.data(), storage.bytes);
   return copy;
+}
+
+Storage on_device(const Storage& storage, Device device) {
+  return storage.device == device ? storage : copy_storage(storage, device);
 }
 
 void copy_elements(const Tensor& from, const Tensor& to) {
@@ -109,6 +125,19 @@ Tensor dense_copy(const Tensor& tensor, Order order) {
 
 int64_t cast_elements(const Tensor& from, const Tensor& to) {
   check_castable(from.dtype, to.dtype);
+  if (is_block_type(from.dtype)) return cast_elements(decoded(from), to);
+  if (is_block_type(to.dtype)) {
+    write_quantized(to.storage, to.dtype, std::span(&to.layout, 1),
+                    [&](const Tensor& values) { copy_tensor(from, values); });
+    return 0;
+  }
+  if (from.dtype != to.dtype && is_complex(from.dtype)) {
+    return cast_elements(real_parts(from), real_parts(to)) + cast_elements(imaginary_parts(from), imaginary_parts(to));
+  }
+  if (from.dtype != to.dtype && to.dtype == DType::c128) {
+    fill_with(imaginary_parts(to), Element{DType::f64, 0});
+    return cast_elements(from, real_parts(to));
+  }
   if (from.dtype == to.dtype) {
     copy_elements(from, to);
     return 0;
@@ -161,7 +190,7 @@ void fill_with(const Tensor& tensor, std::span<const std::byte> value) {
 }
 
 void fill_with(const Tensor& tensor, Element value) {
-  std::array<std::byte, 8> bytes{};
+  std::array<std::byte, 16> bytes{};
   cast(value, tensor.dtype).store(bytes.data());
   fill_with(tensor, std::span(bytes).first(element_size(tensor.dtype)));
 }
@@ -175,6 +204,17 @@ void zero(const Storage& storage) {
 void copy_common_corner(const Tensor& from, const Tensor& to) {
   copy_tensor(from.with_layout(common_corner(from.layout, to.layout.shape)),
               to.with_layout(common_corner(to.layout, from.layout.shape)));
+}
+
+void write_through(const Storage& storage, DType dtype, std::span<const Layout> chain, const Write& write) {
+  const Tensor tensor{storage, dtype, chain.front()};
+  if (chain.size() == 1) {
+    write(tensor);
+    return;
+  }
+  const Tensor copy = dense_copy(tensor);
+  write_through(copy.storage, dtype, chain.subspan(1), write);
+  copy_elements(copy, tensor);
 }
 
 void download(const Tensor& tensor, int64_t first, std::span<std::byte> out) {
@@ -203,11 +243,13 @@ std::vector<double> download_values(const Tensor& tensor) {
 }
 
 std::vector<Element> read_elements(const Tensor& tensor, std::span<const int64_t> offsets) {
+  if (is_block_type(tensor.dtype)) return read_block_values(tensor, offsets);
   const int64_t stored = tensor.storage.bytes / element_size(tensor.dtype);
   for (const int64_t offset : offsets) {
     if (offset < 0 || offset >= stored)
       fail("offset {} is outside a storage of {}", offset, counted(stored, "element"));
   }
+  if (tensor.dtype == DType::c128) return read_in_halves(tensor, offsets);
   std::vector<uint64_t> bits(offsets.size());
   if (!offsets.empty()) backend_for(tensor.device()).gather(tensor, offsets, bits);
   std::vector<Element> elements;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -15,6 +16,8 @@ namespace tensorloupe {
 // Not initialized. Throws OutOfMemory.
 Tensor allocate_tensor(Device device, DType dtype, const Shape& shape, Order order = Order::row_major);
 Storage copy_storage(const Storage& storage, Device device);
+// Copies only if it is elsewhere.
+Storage on_device(const Storage& storage, Device device);
 
 // Fails for a layout that leaves its storage, or memory that is not aligned to the elements.
 void check_tensor(const Tensor& tensor);
@@ -27,7 +30,7 @@ bool share_memory(const Tensor& a, const Tensor& b);
 // The two must have the same type, shape and device, and not overlap. copy_tensor has none of these limits.
 void copy_elements(const Tensor& from, const Tensor& to);
 Tensor dense_copy(const Tensor& tensor, Order order = Order::row_major);
-// Between types, on one device, without overlap. Returns how many values did not fit.
+// Between types, block types too, on one device, without overlap. Returns how many values did not fit.
 int64_t cast_elements(const Tensor& from, const Tensor& to);
 
 // `value` is one element, or as many as the last axis has.
@@ -36,6 +39,11 @@ void fill_with(const Tensor& tensor, Element value);
 void zero(const Storage& storage);
 // The elements whose indices are inside both.
 void copy_common_corner(const Tensor& from, const Tensor& to);
+
+// Sets every element of the tensor that it is given.
+using Write = std::function<void(const Tensor&)>;
+// `chain` is from View::resolve. Where the view is a copy, writes to the copy and puts it back.
+void write_through(const Storage& storage, DType dtype, std::span<const Layout> chain, const Write& write);
 
 // Fills host memory with the elements from position `first` on, in row-major order.
 void download(const Tensor& tensor, int64_t first, std::span<std::byte> out);

@@ -11,7 +11,7 @@ Statistics compute_statistics(const Tensor& tensor) {
   if (tensor.layout.count() == 0) return {};
   const Backend& backend = backend_for(tensor.device());
   const Statistics plain = backend.statistics(tensor, 1);
-  if (tensor.dtype != DType::f64 || plain.finite() == 0) return plain;
+  if (part_type(tensor.dtype) != DType::f64 || plain.finite() == 0) return plain;
   int exponent = 0;
   std::frexp(std::max(-plain.min.value(), plain.max.value()), &exponent);
   // Beyond this the squares overflow or vanish, so read again with the values scaled.

@@ -22,6 +22,54 @@ Document::Document(TensorFile file, std::filesystem::path path, std::string titl
     states_.push_back(state_of(named.tensor, View(named.tensor.layout.shape), 0, named.reread));
   saved_ = revisions();
   regroup();
+  if (file_.decodings.empty()) return;
+  std::unordered_map<std::string_view, size_t> indices(states_.size());
+  for (const NamedTensor& named : file_.tensors) indices.emplace(named.name, indices.size());
+  for (size_t tensor = 0; tensor < states_.size(); ++tensor) {
+    if (!file_.tensors[tensor].decoding) continue;
+    for (const std::string& part : file_.tensors[tensor].decoding->parts) {
+      parts_of_[tensor].push_back(indices.at(part));
+      decoded_from_[indices.at(part)] = tensor;
+    }
+  }
+}
+
+std::optional<size_t> Document::counterpart(size_t tensor) const {
+  if (const auto parts = parts_of_.find(tensor); parts != parts_of_.end()) return parts->second.front();
+  const auto decoded = decoded_from_.find(tensor);
+  return decoded == decoded_from_.end() ? std::nullopt : std::optional(decoded->second);
+}
+
+void Document::check_editable(size_t tensor) const {
+  if (const std::shared_ptr<const Decoding>& decoding = file_.tensors[tensor].decoding)
+    fail("This only shows what {} and its scales decode to. Edit those instead.", in_quotes(decoding->parts.front()));
+}
+
+void Document::decode_again(Step& step) {
+  std::map<size_t, LazyTensor> latest;
+  std::set<size_t> stale;
+  for (const Change& change : step.changes) {
+    const auto decoded = decoded_from_.find(change.tensor);
+    if (decoded == decoded_from_.end() || change.after.whole == change.before->whole) continue;
+    latest.emplace(change.tensor, change.after.whole);
+    stale.insert(decoded->second);
+  }
+  for (const size_t tensor : stale) {
+    std::vector<LazyTensor> parts;
+    for (const size_t part : parts_of_.at(tensor))
+      parts.push_back(latest.contains(part) ? latest[part] : states_[part].whole);
+    const TensorState& before = states_[tensor];
+    LazyTensor whole = before.whole;
+    try {
+      whole = file_.tensors[tensor].decoding->decode(parts);
+    } catch (const Error& reason) {
+      whole.storage = LazyStorage::damaged(whole.storage->bytes(), {"It can no longer be decoded", reason.what()});
+    }
+    const bool view_fits = whole.layout.shape == before.whole.layout.shape;
+    step.changes.push_back(
+        {tensor, before, state_of(whole, view_fits ? before.view : View(whole.layout.shape), before.revision)});
+    step.rearranges = step.rearranges || !view_fits || sharing_memory(tensor).size() > 1;
+  }
 }
 
 std::span<const size_t> Document::sharing_memory(size_t tensor) const { return groups_[group_of_[tensor]]; }
@@ -68,6 +116,7 @@ std::vector<Document::Change> Document::changes_from(std::span<const TensorEdit>
   std::vector<Change> changes;
   for (const size_t group : groups) {
     for (const size_t tensor : groups_[group]) {
+      check_editable(tensor);
       const TensorState& before = states_[tensor];
       // A neighbour in the same allocation moves to its new version, but has the values that it had.
       const bool touched = std::ranges::any_of(edits, [&](const TensorEdit& edit) {
@@ -84,6 +133,8 @@ std::vector<Document::Change> Document::changes_from(std::span<const TensorEdit>
 void Document::replace(std::span<const Replacement> replacements, std::string label) {
   std::vector<Change> changes;
   for (auto [tensor, whole, keeps_view, reread] : replacements) {
+    check_editable(tensor);
+    whole.storage->check_whole();
     const TensorState& before = states_[tensor];
     const bool changes_nothing_saved = reread && reread->in_same_memory && saves_as_tcnn(file_, path_, save_options_);
     if (!reread && before.reread) {
@@ -110,6 +161,7 @@ size_t Document::add(const std::string& name, const LazyTensor& tensor, std::str
 }
 
 void Document::record(Step step) {
+  decode_again(step);
   history_.resize(steps_done_);
   history_.push_back(std::move(step));
   travel_to(history_.size());

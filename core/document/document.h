@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <span>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "core/formats/tensor_file.h"
@@ -53,6 +54,8 @@ class Document {
 
   // The tensors in its allocation, itself among them.
   std::span<const size_t> sharing_memory(size_t tensor) const;
+  // From a tensor of codes or scales to the weight that is decoded from it, and from that to its codes.
+  std::optional<size_t> counterpart(size_t tensor) const;
   // Changes whenever tensors may have come, gone or changed shape.
   uint64_t arrangement() const { return arrangement_; }
 
@@ -89,6 +92,8 @@ class Document {
  private:
   std::vector<Change> changes_from(std::span<const TensorEdit> edits);
   bool has_own_file() const { return saved_once_ || writes_own_format(file_, path_); }
+  void check_editable(size_t tensor) const;
+  void decode_again(Step& step);
   void record(Step step);
   void restore(const Step& step, size_t tensor, const std::optional<TensorState>& state);
   void regroup();
@@ -99,6 +104,8 @@ class Document {
   std::vector<TensorState> states_;
   std::vector<std::vector<size_t>> groups_;  // By storage.
   std::vector<size_t> group_of_;
+  std::unordered_map<size_t, std::vector<size_t>> parts_of_;  // By decoded tensor.
+  std::unordered_map<size_t, size_t> decoded_from_;           // By part.
   uint64_t arrangement_ = 0;
   uint64_t last_revision_ = 0;
   std::vector<uint64_t> saved_;

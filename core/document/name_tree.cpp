@@ -1,5 +1,6 @@
 #include "core/document/name_tree.h"
 
+#include "core/base/portable.h"
 #include "core/base/text.h"
 
 namespace tensorloupe {
@@ -8,13 +9,15 @@ namespace {
 constexpr size_t kSmallestGroup = 8;
 constexpr int kDeepest = 12;
 
+int64_t stored_elements(const NamedTensor& named) { return named.decoding ? 0 : named.tensor.layout.count(); }
+
 class TreeBuilder {
  public:
   explicit TreeBuilder(std::span<const NamedTensor> tensors) : tensors_(tensors) {}
 
   void add_tensor(size_t index, size_t hidden, int depth) {
     rows.push_back(
-        {tensors_[index].name.substr(hidden), depth, index, rows.size() + 1, tensors_[index].tensor.layout.count()});
+        {tensors_[index].name.substr(hidden), depth, index, rows.size() + 1, stored_elements(tensors_[index])});
   }
 
   // The names from `first` to `end` share their first `hidden` characters.
@@ -36,7 +39,8 @@ class TreeBuilder {
       rows.push_back({group_label(tensors_[first].name, hidden, length), depth});
       add_range(first, group_end, length, depth + 1);
       rows[row].end = rows.size();
-      for (; first < group_end; ++first) rows[row].elements += tensors_[first].tensor.layout.count();
+      for (; first < group_end; ++first)
+        rows[row].elements = saturating_sum(rows[row].elements, stored_elements(tensors_[first]));
     }
   }
 
@@ -70,7 +74,9 @@ std::vector<TreeRow> build_name_tree(std::span<const NamedTensor> tensors, std::
     builder.add_range(0, tensors.size(), 0, 0);
   } else {
     for (size_t i = 0; i < tensors.size(); ++i) {
-      if (matches_filter(tensors[i].name, filter)) builder.add_tensor(i, 0, 0);
+      if (matches_filter(tensors[i].name, filter) ||
+          (!tensors[i].label.empty() && matches_filter(tensors[i].name + " " + tensors[i].label, filter)))
+        builder.add_tensor(i, 0, 0);
     }
   }
   return std::move(builder.rows);

@@ -16,7 +16,20 @@ void Viewer::follow(const TensorHandle& tensor) {
   begin_scene();
 }
 
+const LazyTensor& Viewer::drawn() const {
+  const LazyTensor& shown = tensor_.state().shown;
+  // The kernels take magnitudes as they go.
+  if (!is_complex(shown.dtype) || display_.part == ComplexPart::magnitude) return shown;
+  if (const std::pair wanted(shown, display_.part); drawn_from_ != wanted) {
+    drawn_ = lazy_part(shown, display_.part);
+    drawn_from_ = wanted;
+  }
+  return drawn_;
+}
+
 void Viewer::begin_scene() {
+  drawn_from_.reset();
+  drawn_ = {};
   ++scene_;
   feed_.reset();
   camera.set_plane(plane_);
@@ -33,7 +46,7 @@ void Viewer::set_axes(const AxisChoice& axes) {
 
 void Viewer::update(Clock::time_point deadline) {
   if (!tensor_ || plane_.rows() == 0) return;
-  feed_.update(tensor_.state().shown, plane_, camera, display_, hold_ == Hold::none, deadline);
+  feed_.update(drawn(), plane_, camera, display_, hold_ == Hold::none, deadline);
   if (hold_ != Hold::none) return;
   if (const std::optional<Coloring> fitted = feed_.coloring(camera, display_)) coloring_ = fitted;
   if (refit_from_ && feed_.coloring_is_past(*refit_from_)) set_hold(Hold::held);

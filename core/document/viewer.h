@@ -16,6 +16,8 @@ class Viewer {
   void update(Clock::time_point deadline);
 
   const TensorHandle& tensor() const { return tensor_; }
+  // The tensor through its view and, if it is complex, the chosen part of it.
+  const LazyTensor& drawn() const;
   // Changes whenever positions in the picture come to mean other elements.
   uint64_t scene() const { return scene_; }
   const AxisChoice& axes() const { return axes_; }
@@ -59,6 +61,9 @@ class Viewer {
   std::optional<Coloring> coloring_;
   Hold hold_ = Hold::none;
   std::optional<LazyTensor> refit_from_;
+  // Kept, because a phase is computed, and each new storage would be computed anew.
+  mutable std::optional<std::pair<LazyTensor, ComplexPart>> drawn_from_;
+  mutable LazyTensor drawn_;
 };
 
 }  // namespace tensorloupe

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/base/text.h"
+#include "core/formats/hub_cache.h"
 
 namespace tensorloupe {
 namespace {
@@ -26,19 +27,22 @@ void pass_on(Jobs& jobs, const std::string& title, const std::vector<std::string
 size_t most_telling_tensor(const TensorFile& file) {
   const auto merit = [](const NamedTensor& named) {
     const auto long_axes = std::ranges::count_if(named.tensor.layout.shape, [](int64_t size) { return size > 1; });
-    return std::tuple(!named.is_auxiliary, std::min<int64_t>(long_axes, 2), !named.name.ends_with("bias"));
+    return std::tuple(named.tensor.storage->damage() == nullptr, !named.is_auxiliary, std::min<int64_t>(long_axes, 2),
+                      !named.name.ends_with("bias"), named.decoding != nullptr);
   };
   return std::ranges::max_element(file.tensors, {}, merit) - file.tensors.begin();
 }
 
 void Workspace::open(const std::filesystem::path& path, OpenOptions options, std::function<void()> then) {
   options.guesses_dims = true;
+  if (options.decode == Decode::no) options.decode = Decode::beside_parts;
   jobs_.start("Opening " + printable(path.filename().string()),
               [this, path, options, then = std::move(then)]() -> Jobs::Sequel {
                 try {
-                  return [this, file = open_tensor_file(path, options), full = full_path(path), then] {
+                  return [this, file = open_tensor_file(path, options), full = full_path(locate_model(path)),
+                          title = full_path(path).filename().string(), then] {
                     recent_.add(full);
-                    add(file, full, full.filename().string());
+                    add(file, full, title);
                     if (file.is_untyped && asks_ && !question_) question_.emplace();
                     if (then) then();
                   };
@@ -49,6 +53,14 @@ void Workspace::open(const std::filesystem::path& path, OpenOptions options, std
                   };
                 }
               });
+}
+
+void Workspace::paste(std::string text) {
+  jobs_.start("Pasting", [this, text = std::move(text)]() -> Jobs::Sequel {
+    return [this, file = in_context("Cannot paste", [&] { return read_pasted_text(text, "pasted"); })] {
+      add(file, {}, "Pasted");
+    };
+  });
 }
 
 void Workspace::add(TensorFile file, const std::filesystem::path& path, std::string title) {
@@ -113,7 +125,7 @@ void Workspace::save_copy(TensorFile part, const std::filesystem::path& path, co
   jobs_.start("Saving " + printable(path.filename().string()),
               [this, &cache = cache_, part = std::move(part), path, options, then = std::move(then)]() -> Jobs::Sequel {
                 return [this, path, then, notes = save_tensor_file(part, path, options, cache),
-                        count = std::ssize(part.tensors)] {
+                        count = std::ranges::count(part.tensors, nullptr, &NamedTensor::decoding)] {
                   recent_.add(full_path(path));
                   jobs_.notify(fmt("Saved {} to {}", counted(count, "tensor"), printable(path.string())));
                   pass_on(jobs_, path.filename().string(), notes);

@@ -34,6 +34,8 @@ class Workspace {
 
   // In the background. A file that is open already is read again, unless it has unsaved edits.
   void open(const std::filesystem::path& path, OpenOptions options = {}, std::function<void()> then = {});
+  // A table or a printed array becomes a new document.
+  void paste(std::string text);
   void add(TensorFile file, const std::filesystem::path& path, std::string title);
   void close(std::shared_ptr<Document> document);
 

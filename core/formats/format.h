@@ -20,6 +20,9 @@ struct FormatReader {
   bool is_easily_fooled = false;  // It goes by a byte or two, which raw data may well begin with.
 };
 
+// By content. `dialect` applies if it is a table.
+TensorFile read_by_content(const SharedFile& file, const TableDialect& dialect = {});
+
 struct SaveJob {
   DType dtype_of(const NamedTensor& named) const { return options.dtype.value_or(named.tensor.dtype); }
 
@@ -37,12 +40,18 @@ using FormatWriter = void (*)(const SaveJob& job);
 
 extern const FormatReader kSafetensorsReader;
 extern const FormatReader kNpyReader;
-extern const FormatReader kNpzReader;
+extern const FormatReader kZipReader;
+extern const FormatReader kGgufReader;
+extern const FormatReader kLegacyTorchReader;
+extern const FormatReader kPickleReader;
+extern const FormatReader kOnnxReader;
+extern const FormatReader kPrintoutReader;
 extern const FormatReader kJsonReader;
 extern const FormatReader kMsgpackReader;
 extern const FormatReader kCompressedReader;
 extern const FormatReader kTvmArrayReader;
 extern const FormatReader kTvmParamsReader;
+TensorFile read_onnx_tensor(const SharedFile& file);
 TensorFile read_raw(const SharedFile& file, const Reading& reading);
 
 void write_safetensors(const SaveJob& job);
@@ -54,5 +63,8 @@ void write_ingp(const SaveJob& job);
 void write_tvm_array(const SaveJob& job);
 void write_tvm_params(const SaveJob& job);
 void write_raw(const SaveJob& job);
+void write_gguf(const SaveJob& job);
+void write_csv(const SaveJob& job);
+void write_tsv(const SaveJob& job);
 
 }  // namespace tensorloupe

@@ -7,6 +7,7 @@
 
 #include "core/base/progress.h"
 #include "core/base/text.h"
+#include "core/formats/limits.h"
 
 namespace tensorloupe {
 namespace {
@@ -14,8 +15,6 @@ namespace {
 constexpr int64_t kChunk = int64_t{1} << 20;
 constexpr int kGzipHeader = 16;
 constexpr int kEitherHeader = 32;
-// A megabyte can inflate to a gigabyte. No snapshot comes near this, since each of its few blobs is under 4 GiB.
-constexpr int64_t kMostInflated = int64_t{32} << 30;
 
 template <class Start>
 std::shared_ptr<z_stream> open_stream(Start start, int (*end)(z_stream*)) {
@@ -77,6 +76,31 @@ SharedFile inflated(const InputFile& file, void (*check_start)(std::string_view)
     copy.append(std::span(output).first(kChunk - stream->avail_out));
   }
   return std::make_shared<const InputFile>(file.path(), copy);
+}
+
+ByteReader inflating(ByteReader packed, int64_t packed_bytes) {
+  return [packed = std::move(packed), left = packed_bytes, input = std::make_shared<std::vector<std::byte>>(),
+          stream = open_stream([](z_stream* s) { return inflateInit2(s, -MAX_WBITS); }, inflateEnd)](
+             std::span<std::byte> out) mutable {
+    while (!out.empty()) {
+      if (stream->avail_in == 0) {
+        input->resize(std::min(left, std::clamp<int64_t>(std::ssize(out), 512, kChunk)));
+        packed(*input);
+        left -= std::ssize(*input);
+        give_input(*stream, *input);
+      }
+      const std::span<std::byte> room = out.first(std::min(std::ssize(out), kChunk));
+      give_room(*stream, room);
+      const int status = inflate(stream.get(), Z_NO_FLUSH);
+      out = out.subspan(room.size() - stream->avail_out);
+      if (status == Z_OK || (status == Z_STREAM_END && out.empty())) continue;
+      fail("the compressed data is damaged: {}", stream->msg != nullptr ? stream->msg : "it ends too soon");
+    }
+  };
+}
+
+uint32_t add_to_crc(uint32_t crc, std::span<const std::byte> bytes) {
+  return bytes.empty() ? crc : crc32_z(crc, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
 }
 
 GzipWriter::GzipWriter(OutputFile& out)

@@ -15,6 +15,10 @@ bool starts_compressed(std::string_view first_bytes);
 // may fail to spare the rest.
 SharedFile inflated(const InputFile& file, void (*check_start)(std::string_view));
 
+// Bare deflate data, as zip archives hold.
+ByteReader inflating(ByteReader packed, int64_t packed_bytes);
+uint32_t add_to_crc(uint32_t crc, std::span<const std::byte> bytes);
+
 class GzipWriter {
  public:
   explicit GzipWriter(OutputFile& out);

@@ -3,13 +3,13 @@
 #include <tuple>
 
 #include "core/base/text.h"
+#include "core/formats/findings.h"
 #include "core/formats/json/fields.h"
 #include "core/formats/stored_elements.h"
 
 namespace tensorloupe {
 namespace {
 
-constexpr uint64_t kLargestHeader = 100'000'000;
 constexpr const char* kMetadataKey = "__metadata__";
 
 uint64_t header_length(std::string_view start) {
@@ -18,14 +18,15 @@ uint64_t header_length(std::string_view start) {
   return length;
 }
 
+// A length that is too large still counts, if what follows is plainly a header, so that the refusal can say why.
 bool recognizes(std::string_view start) {
-  return start.size() > 8 && header_length(start) <= kLargestHeader && trimmed(start.substr(8)).starts_with('{');
+  if (start.size() <= 8 || !trimmed(start.substr(8)).starts_with('{')) return false;
+  return header_length(start) <= kLargestHeader || (start[7] == 0 && start.substr(8).starts_with("{\""));
 }
 
-DType dtype_named(const std::string& name) {
+std::optional<DType> dtype_named(const std::string& name) {
   const auto found = std::ranges::find(all_dtypes(), name, &DTypeInfo::safetensors_name);
-  if (name.empty() || found == all_dtypes().end()) fail("unknown dtype {}", in_quotes(name));
-  return found->dtype;
+  return name.empty() || found == all_dtypes().end() ? std::nullopt : std::optional(found->dtype);
 }
 
 void check_whole_bytes(DType dtype, int64_t count) {
@@ -38,56 +39,81 @@ struct Entry {
   int64_t begin;
   int64_t end;
   std::string name;
-  StoredElements stored;
+  std::string type_name;
+  Shape shape;
 };
 
 Entry read_entry(const std::string& name, const Json& fields) {
-  const StoredElements stored{dtype_named(string_field(fields, "dtype")), counts_field(fields, "shape")};
+  Entry entry{0, 0, name, string_field(fields, "dtype"), counts_field(fields, "shape")};
   const std::vector<int64_t> range = counts_field(fields, "data_offsets");
   if (range.size() != 2) fail("\"data_offsets\" must hold 2 numbers, not {}", range.size());
+  if (range[0] > range[1] || range[1] > kLargestOffset) fail("its offsets run from {} to {}", range[0], range[1]);
+  element_count(entry.shape);
+  entry.begin = range[0];
+  entry.end = range[1];
+  return entry;
+}
+
+void add_entry(const SharedFile& file, int64_t data_start, Entry& entry, TensorFile& result) {
+  const std::optional<DType> dtype = dtype_named(entry.type_name);
+  if (!dtype) return skip_tensor(result, *file, entry.name, "unknown dtype " + in_quotes(entry.type_name));
+  const StoredElements stored{*dtype, std::move(entry.shape)};
   const int64_t count = element_count(stored.shape);
-  check_whole_bytes(stored.dtype, count);
-  if (range[1] - range[0] != packed_bytes(stored.dtype, count)) {
-    fail("{} {} takes {}, but its offsets {} to {} span {}", info(stored.dtype).name, shape_text(stored.shape),
-         counted(packed_bytes(stored.dtype, count), "byte"), range[0], range[1], with_commas(range[1] - range[0]));
+  const int64_t bytes = packed_bytes(*dtype, count);
+  if (entry.end - entry.begin == bytes && count * info(*dtype).encoding.bits % 8 == 0) {
+    LazyTensor tensor = elements_at(file, data_start + entry.begin, stored, entry.name);
+    result.tensors.push_back({entry.name, std::move(tensor)});
+    return;
   }
-  return {range[0], range[1], name, stored};
+  const std::string reason =
+      entry.end - entry.begin == bytes
+          ? fmt("{} of {} do not fill whole bytes", counted(count, "element"), dtype_name(*dtype))
+          : fmt("{} {} takes {}, but its offsets {} to {} span {}", dtype_name(*dtype), shape_text(stored.shape),
+                counted(bytes, "byte"), entry.begin, entry.end, with_commas(entry.end - entry.begin));
+  result.tensors.push_back({entry.name, damaged_tensor(stored, {tensor_context(*file, entry.name), reason})});
+}
+
+// Entry by entry, so that a large header never becomes one large tree.
+std::vector<Entry> read_header(const InputFile& file, int64_t length, TensorFile& result) {
+  std::vector<Entry> entries;
+  const auto read_member = [&](const std::string& name, const Json& fields) {
+    if (name == kMetadataKey) {
+      result.metadata = strings_field(Json::object({{kMetadataKey, fields}}), kMetadataKey);
+      return;
+    }
+    check_tensor_count(std::ssize(entries) + 1);
+    try {
+      entries.push_back(read_entry(name, fields));
+    } catch (const Error& error) {
+      fail("tensor {}: {}", in_quotes(name), error.what());
+    }
+  };
+  parse_json_members(file.read_text(8, length), read_member);
+  return entries;
 }
 
 TensorFile read(const SharedFile& file) {
   const auto length = static_cast<int64_t>(header_length(file->read_text(0, 8)));
-  const Json header = in_context("safetensors header", [&] { return parse_json(file->read_text(8, length)); });
-  TensorFile result{.format = "safetensors", .metadata = strings_field(header, kMetadataKey)};
-
-  std::vector<Entry> entries;
-  for (const auto& item : header.items()) {
-    if (item.key() == kMetadataKey) continue;
-    entries.push_back(
-        in_context("tensor " + in_quotes(item.key()), [&] { return read_entry(item.key(), item.value()); }));
-  }
+  check_header_size(length);
+  TensorFile result{"safetensors"};
+  std::vector<Entry> entries = in_context("safetensors header", [&] { return read_header(*file, length, result); });
   std::ranges::sort(entries, {}, [](const Entry& entry) { return std::tie(entry.begin, entry.end); });
 
   const int64_t data_start = 8 + length;
-  const int64_t data_bytes = file->size() - data_start;
   int64_t position = 0;
-  for (const Entry& entry : entries) {
-    if (entry.begin != position) {
+  int64_t gaps = 0;
+  result.tensors.reserve(entries.size());
+  for (Entry& entry : entries) {
+    if (entry.begin < position && entry.end > entry.begin) {
       fail("tensor {} begins at data offset {}, but the one before it ends at {}", in_quotes(entry.name), entry.begin,
            position);
     }
-    if (entry.end > data_bytes) {
-      fail(
-          "the header describes {} of data, but the file holds {}, ending in tensor {}; the download or save may be "
-          "unfinished",
-          counted(entries.back().end, "byte"), with_commas(data_bytes), in_quotes(entry.name));
-    }
-    const int64_t offset = data_start + entry.begin;
-    result.tensors.push_back(
-        {entry.name, lazy_elements(entry.stored, file_range(file, offset), tensor_context(*file, entry.name), offset)});
-    position = entry.end;
+    gaps += std::max<int64_t>(entry.begin - position, 0);
+    position = std::max(position, entry.end);
+    add_entry(file, data_start, entry, result);
   }
-  if (position != data_bytes)
-    fail("the tensors take {}, but {} follow the header", counted(position, "byte"), with_commas(data_bytes));
+  note_ignored_bytes(result, *file, gaps, "between the tensors");
+  note_ignored_bytes(result, *file, file->size() - data_start - position, "after the last tensor");
   return result;
 }
 
@@ -103,6 +129,8 @@ void write_safetensors(const SaveJob& job) {
 
   Json header = Json::object();
   if (!job.file.metadata.empty()) header[kMetadataKey] = job.file.metadata;
+  // Transformers refuses metadata that does not name a framework.
+  if (!job.file.metadata.empty() && job.file.format == "pytorch") header[kMetadataKey].emplace("format", "pt");
   int64_t position = 0;
   for (const NamedTensor& named : tensors) {
     const DType dtype = job.dtype_of(named);
@@ -114,6 +142,9 @@ void write_safetensors(const SaveJob& job) {
       check_whole_bytes(dtype, layout.count());
     });
     const int64_t end = position + packed_bytes(dtype, layout.count());
+    // Invalid UTF-8 is replaced, which could make two names the same.
+    if (printable(named.name).find("\uFFFD") != std::string::npos && named.name.find("\uFFFD") == std::string::npos)
+      fail("safetensors cannot hold the name {}, which is not UTF-8", in_quotes(named.name));
     header[named.name] = {
         {"dtype", info(dtype).safetensors_name}, {"shape", layout.shape}, {"data_offsets", {position, end}}};
     position = end;

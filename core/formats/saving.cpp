@@ -4,6 +4,8 @@
 
 #include "core/base/names.h"
 #include "core/formats/format.h"
+#include "core/formats/gguf/gguf.h"
+#include "core/formats/saved_types.h"
 #include "core/formats/tcnn/trainer.h"
 #include "core/tensor/element.h"
 
@@ -17,18 +19,22 @@ struct WriterRow {
   FormatWriter write;
   std::string_view format;  // As its reader calls it. Empty if that depends on the dialect.
   Dialects dialects = Dialects::none;
+  HeldAs held_as = with_whole_byte_integers;
 };
 
 constexpr auto kWriters = std::to_array<WriterRow>({
-    {".json", write_json, "", Dialects::both},
+    {".json", write_json, "", Dialects::both, value_type},
     {".safetensors", write_safetensors, "safetensors"},
     {".npy", write_npy, "npy"},
     {".npz", write_npz, "npz"},
-    {".msgpack", write_msgpack, "", Dialects::both},
+    {".gguf", write_gguf, "gguf", Dialects::none, gguf::held_as},
+    {".csv", write_csv, "csv", Dialects::none, value_type},
+    {".tsv", write_tsv, "tsv", Dialects::none, value_type},
+    {".msgpack", write_msgpack, "", Dialects::both, value_type},
     {".ingp", write_ingp, "instant-ngp", Dialects::tcnn_only},
     {".params", write_tvm_params, "tvm-params"},
     {".tvm", write_tvm_array, "tvm"},
-    {".raw", write_raw, "raw"},
+    {".raw", write_raw, "raw", Dialects::none, value_type},
 });
 
 const WriterRow* writer_for(const std::filesystem::path& path) {
@@ -60,8 +66,12 @@ std::string loss_in_saving(const TensorFile& file, const std::filesystem::path& 
   const bool as_tcnn = saves_as_tcnn(file, path, options);
   if (as_tcnn && tcnn::is_from_tcnn(file)) return tcnn::first_loss(file, options);
   const std::string extension = extension_of(path);
-  if ((extension == ".npy" || extension == ".tvm" || extension == ".raw") && file.tensors.size() > 1)
+  constexpr std::array kForOneArray{".npy", ".tvm", ".raw", ".csv", ".tsv"};
+  if (std::ranges::count(kForOneArray, extension) > 0 && file.tensors.size() > 1)
     return fmt("a {} file holds one array", extension);
+  if ((extension == ".csv" || extension == ".tsv") && !file.tensors.empty() &&
+      file.tensors.front().tensor.layout.rank() > 2)
+    return "a table has two axes, so the shape would be lost";
   return as_tcnn || (extension == ".raw" && file.format != "raw") ? "names and shapes would be lost" : "";
 }
 
@@ -69,7 +79,12 @@ std::string harm_to_source(const TensorFile& file, const std::filesystem::path& 
   std::error_code not_there;
   if (std::filesystem::equivalent(path, file.partly_read, not_there))
     return "that would lose what was skipped, left out or changed in reading it";
+  if (std::ranges::any_of(file.parts,
+                          [&](const auto& part) { return std::filesystem::equivalent(path, part, not_there); }))
+    return "it is one of several files that make up the model";
   if (!std::filesystem::equivalent(path, file.source, not_there)) return "";
+  if (file.format == "pytorch" || file.format == "pickle" || file.format == "onnx")
+    return "that would lose everything but its tensors";
   if (tcnn::is_from_tcnn(file))
     return saves_as_tcnn(file, path, options) ? loss_in_saving(file, path, options)
                                               : "that would lose its tiny-cuda-nn format";
@@ -93,8 +108,13 @@ std::vector<std::string> save_tensor_file(const TensorFile& file, const std::fil
     }
     if (const std::string harm = harm_to_source(file, path, options); !harm.empty())
       fail("cannot save over this file: {}; choose another name", harm);
+    TensorFile saved = file;
+    std::erase_if(saved.tensors, [](const NamedTensor& named) { return named.decoding != nullptr; });
+    check_undamaged(saved.tensors);
+    SaveOptions settled = options;
+    settle_types(saved, settled.dtype, writer.held_as, notes);
     OutputFile out(path);
-    writer.write({file, options, cache, out, notes});
+    writer.write({saved, settled, cache, out, notes});
     out.commit();
   });
   return notes;

@@ -1,103 +1,191 @@
 #include "core/formats/shards.h"
 
 #include <algorithm>
+#include <array>
 #include <set>
+#include <unordered_map>
+#include <unordered_set>
 
 #include "core/base/progress.h"
 #include "core/base/text.h"
-#include "core/formats/format.h"
+#include "core/formats/foreign.h"
+#include "core/formats/limits.h"
 
 namespace tensorloupe {
 namespace {
 
-TensorFile read_part(const std::filesystem::path& folder, const std::string& name, const FormatReader& reader) {
-  return in_context(printable(name), [&] {
-    const auto file = std::make_shared<const InputFile>(folder / name);
-    if (!reader.recognizes(first_bytes_of(*file))) {
-      fail("its {} are not in the format that its name says; the download may have failed, or it is a Git LFS pointer",
-           counted(file->size(), "byte"));
-    }
-    return reader.read(file);
-  });
+namespace fs = std::filesystem;
+using Names = std::set<std::string>;
+
+// An index that names itself must not be followed for ever.
+TensorFile read_weights(const SharedFile& file) {
+  const std::string start = first_bytes_of(*file);
+  refuse_foreign_file(file->path(), start);
+  for (const FormatReader* reader : {&kZipReader, &kLegacyTorchReader, &kSafetensorsReader}) {
+    if (reader->recognizes(start)) return reader->read(file);
+  }
+  fail("its {} are neither safetensors nor PyTorch's; the download may have failed", counted(file->size(), "byte"));
 }
 
-// Also notes which file each tensor came from.
-TensorFile join_shards(const std::filesystem::path& folder, const std::set<std::string>& names,
-                       std::map<std::string, std::string>& homes) {
-  TensorFile whole{.format = "safetensors"};
-  int64_t done = 0;
+TensorFile join_shards(const fs::path& folder, const Names& names) {
+  TensorFile whole;
+  std::vector<std::pair<size_t, const std::string*>> ends;
   for (const std::string& name : names) {
-    report_progress(done++, std::ssize(names));
-    TensorFile shard = read_part(folder, name, kSafetensorsReader);
-    whole.metadata.merge(shard.metadata);
-    for (NamedTensor& named : shard.tensors) {
-      const auto [home, is_new] = homes.emplace(named.name, name);
-      if (!is_new) {
-        fail("tensor {} is in both {} and {}; open one of them", in_quotes(named.name), printable(home->second),
-             printable(name));
-      }
-      whole.tensors.push_back(std::move(named));
+    report_progress(std::ssize(ends), std::ssize(names));
+    add_shard(whole, folder / name, read_weights);
+    ends.emplace_back(whole.tensors.size(), &name);
+  }
+  if (whole.parts.empty() && whole.misses_a_shard) throw Error(whole.incomplete);
+  std::unordered_map<std::string_view, const std::string*> homes(whole.tensors.size());
+  size_t index = 0;
+  for (const auto& [end, name] : ends) {
+    for (; index < end; ++index) {
+      const auto [home, is_new] = homes.emplace(whole.tensors[index].name, name);
+      if (is_new) continue;
+      fail("tensor {} is in both {} and {}; open one of them", in_quotes(home->first), printable(*home->second),
+           printable(*name));
     }
   }
   return whole;
 }
 
-// Without an index, only names such as model-00001-of-00003 tell that a shard is missing.
-void check_complete(const std::set<std::string>& names) {
+// model-00002-of-00003.bin stands for all three, there or not.
+Names with_siblings(Names names) {
   constexpr std::string_view kOf = "-of-";
-  for (const std::string& name : names) {
+  constexpr int64_t kMostShards = 99'999;
+  Names patterns;
+  for (const std::string& name : Names(names)) {
     const size_t of = name.rfind(kOf);
-    if (of == std::string::npos) continue;
+    if (of == std::string::npos || of == 0) continue;
+    const size_t digits = name.find_last_not_of("0123456789", of - 1) + 1;
+    const std::string head = name.substr(0, digits);
     const std::string tail = name.substr(of);
     const std::optional<int64_t> total = parse_integer(tail.substr(kOf.size(), tail.find('.') - kOf.size()));
-    const int64_t present =
-        std::ranges::count_if(names, [&](const std::string& other) { return other.ends_with(tail); });
-    if (total && present < *total) fail("only {} of the {} shards like {} are here", present, *total, printable(name));
+    if (digits == of || !total || *total > kMostShards || !patterns.insert(head + tail).second) continue;
+    const auto numbered = [&](int64_t number) { return fmt("{}{:0{}}{}", head, number, of - digits, tail); };
+    const int64_t first = names.contains(numbered(0)) ? 0 : 1;
+    for (int64_t number = first; number < first + *total; ++number) names.insert(numbered(number));
   }
+  return names;
+}
+
+Names names_in(const fs::path& folder) {
+  Names names;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error))
+    names.insert(entry->path().filename().string());
+  if (error) fail("cannot read the folder: {}", error.message());
+  return names;
+}
+
+Names matching(const Names& names, std::initializer_list<const char*> patterns) {
+  Names found;
+  for (const std::string& name : names) {
+    const auto matches = [&](const char* pattern) { return matches_glob(lower_case(name), pattern); };
+    if (!fs::path(name).filename().string().starts_with('.') && std::ranges::any_of(patterns, matches))
+      found.insert(name);
+  }
+  return found;
+}
+
+TensorFile read_the_only(const fs::path& folder, const Names& names, std::string_view what) {
+  const bool is_one_split = names.size() > 1 && std::ranges::includes(with_siblings({*names.begin()}), names);
+  if (names.size() > 1 && !is_one_split) {
+    const std::vector<std::string> some(names.begin(),
+                                        std::next(names.begin(), std::min<int64_t>(std::ssize(names), 8)));
+    fail("the folder has several {} ({}{}); open one of them", what, printable(join(some, ", ")),
+         some.size() < names.size() ? ", …" : "");
+  }
+  const fs::path path = folder / *names.begin();
+  TensorFile file =
+      in_context(printable(*names.begin()), [&] { return read_by_content(std::make_shared<const InputFile>(path)); });
+  file.parts.push_back(path);
+  return file;
 }
 
 }  // namespace
 
 void check_inside_folder(const std::string& shard_name) {
   // By name only: shards in the Hugging Face cache are links that point out of the folder.
-  const std::filesystem::path path = std::filesystem::path(shard_name).lexically_normal();
-  if (path.empty() || path.is_absolute() || *path.begin() == "..")
-    fail("shard {} is outside the model's folder", in_quotes(shard_name));
+  const fs::path path = fs::path(shard_name).lexically_normal();
+  if (path.empty() || path.is_absolute() || *path.begin() == ".." || shard_name.find('\0') != std::string::npos)
+    fail("{} is outside the model's folder", in_quotes(shard_name));
 }
 
-TensorFile read_shard_folder(const std::filesystem::path& folder) {
-  std::set<std::string> shards;
-  std::vector<std::string> indexes;
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
-    const std::string name = entry->path().filename().string();
-    if (name.starts_with('.')) continue;
-    if (lower_case(name).ends_with(".safetensors")) shards.insert(name);
-    if (lower_case(name).ends_with(".safetensors.index.json")) indexes.push_back(name);
+bool add_shard(TensorFile& whole, const fs::path& path, const std::function<TensorFile(const SharedFile&)>& read) {
+  const std::string name = printable(path.filename().string());
+  TensorFile shard;
+  try {
+    std::error_code ignored;
+    if (!fs::exists(path, ignored)) fail("the shard is missing; the download may be unfinished");
+    shard = read(std::make_shared<const InputFile>(path));
+  } catch (const Error& error) {
+    whole.notes.push_back(fmt("{}: {}", name, error.what()));
+    if (!whole.misses_a_shard) whole.incomplete = whole.notes.back();
+    whole.misses_a_shard = true;
+    return false;
   }
-  if (error) fail("cannot read the folder: {}", error.message());
-  if (indexes.size() > 1) fail("the folder has several indexes ({}); open one of them", printable(join(indexes, ", ")));
-  if (indexes.size() == 1) return read_part(folder, indexes.front(), kJsonReader);
+  if (whole.format.empty()) whole.format = shard.format;
+  whole.parts.push_back(path);
+  whole.metadata.merge(shard.metadata);
+  whole.long_lists.merge(shard.long_lists);
+  whole.skipped_tensors += shard.skipped_tensors;
+  if (whole.incomplete.empty() && !shard.incomplete.empty()) whole.incomplete = fmt("{}: {}", name, shard.incomplete);
+  for (const std::string& note : shard.notes) whole.notes.push_back(fmt("{}: {}", name, note));
+  std::ranges::move(shard.tensors, std::back_inserter(whole.tensors));
+  check_tensor_count(std::ssize(whole.tensors));
+  return true;
+}
+
+TensorFile read_model_folder(const fs::path& folder) {
+  Names names = names_in(folder);
+  if (const Names found = matching(names, {"*.safetensors.index.json"}); !found.empty()) {
+    // The cache of a model that was loaded from its .bin files may hold just the other index.
+    if (!matching(names, {"*.safetensors"}).empty() || matching(names, {"*model*.bin"}).empty())
+      return read_the_only(folder, found, "indexes");
+  }
+  if (const Names found = matching(names, {"*.safetensors"}); !found.empty())
+    return join_shards(folder, with_siblings(found));
+  if (const Names found = matching(names, {"*.bin.index.json"}); !found.empty())
+    return read_the_only(folder, found, "indexes");
   for (const char* manifest : {"tensor-cache.json", "ndarray-cache.json"}) {
-    if (shards.empty() && std::filesystem::exists(folder / manifest, error))
-      return read_part(folder, manifest, kJsonReader);
+    if (names.contains(manifest)) return read_the_only(folder, {manifest}, "manifests");
   }
-  if (shards.empty()) fail("the folder has no .safetensors files and no tensor-cache.json");
-  check_complete(shards);
-  std::map<std::string, std::string> homes;
-  return join_shards(folder, shards, homes);
+  if (const Names found = matching(names, {"*model*-of-*.bin"}); !found.empty())
+    return join_shards(folder, with_siblings(found));
+  if (const Names found = matching(names, {"*model*.bin"}); !found.empty())
+    return read_the_only(folder, found, "models");
+
+  const std::initializer_list<const char*> weight_files{"*.gguf", "*.onnx",        "*.pt",       "*.pth",
+                                                        "*.ckpt", "*.safetensors", "*model*.bin"};
+  if (const Names found = matching(names, weight_files); !found.empty()) return read_the_only(folder, found, "models");
+  Names below;
+  for (const std::string& name : names) {
+    refuse_foreign_member(name);
+    std::error_code ignored;
+    if (name.starts_with('.') || !fs::is_directory(folder / name, ignored)) continue;
+    for (fs::directory_iterator entry(folder / name, ignored), end; !ignored && entry != end; entry.increment(ignored))
+      below.insert(name + "/" + entry->path().filename().string());
+  }
+  if (const Names found = matching(below, weight_files); !found.empty()) return read_the_only(folder, found, "models");
+  fail("the folder has no safetensors, PyTorch, GGUF or ONNX files, and no tensor-cache.json");
 }
 
-TensorFile read_indexed_shards(const std::filesystem::path& folder,
-                               const std::map<std::string, std::string>& weight_map) {
-  std::set<std::string> names;
+TensorFile read_indexed_shards(const fs::path& folder, const std::map<std::string, std::string>& weight_map) {
+  Names names;
   for (const auto& [tensor, name] : weight_map) names.insert(name);
+  if (names.empty()) fail("the index names no tensors");
   for (const std::string& name : names) check_inside_folder(name);
-  std::map<std::string, std::string> homes;
-  TensorFile whole = join_shards(folder, names, homes);
+  TensorFile whole = join_shards(folder, names);
+  if (!whole.incomplete.empty() || whole.skipped_tensors > 0) return whole;
+  std::unordered_set<std::string_view> present(whole.tensors.size());
+  for (const NamedTensor& named : whole.tensors) present.insert(named.name);
   for (const auto& [tensor, name] : weight_map) {
-    if (!homes.contains(tensor))
-      fail("the index puts tensor {} in {}, but no shard has it", in_quotes(tensor), printable(name));
+    if (present.contains(tensor)) continue;
+    whole.incomplete = fmt("the index puts tensor {} in {}, but no shard has it", in_quotes(tensor), printable(name));
+    whole.notes.push_back(whole.incomplete);
+    whole.misses_a_shard = true;
+    break;
   }
   return whole;
 }

@@ -4,7 +4,7 @@
 
 #include "core/base/progress.h"
 #include "core/base/text.h"
-
+#include "core/compute/backend.h"
 #include "core/compute/memory.h"
 #include "core/store/tensor_cache.h"
 #include "core/tensor/element.h"
@@ -25,7 +25,7 @@ ByteReader unpacking(ByteReader packed_reader, DType dtype) {
 }
 
 ByteReader swapping(ByteReader reader, DType dtype) {
-  const int word = element_size(dtype == DType::c64 ? DType::f32 : dtype);
+  const int word = element_size(part_type(dtype));
   return [reader = std::move(reader), word](std::span<std::byte> out) {
     reader(out);
     for (size_t i = 0; i < out.size(); i += word) std::ranges::reverse(out.subspan(i, word));
@@ -53,8 +53,40 @@ LazyTensor lazy_elements(const StoredElements& stored, ByteSource source, std::s
   if (info(dtype).encoding.bits < 8) source = [source, dtype] { return unpacking(source(), dtype); };
   if (stored.big_endian) source = [source, dtype] { return swapping(source(), dtype); };
   const Layout layout = Layout::dense(stored.shape, stored.order);
-  return {LazyStorage::read(layout.count() * element_size(dtype), std::move(source), std::move(context), file_offset),
+  return {LazyStorage::read(memory_bytes(dtype, layout.count()), std::move(source), std::move(context), file_offset),
           dtype, layout};
+}
+
+LazyTensor damaged_tensor(const StoredElements& stored, Damage damage) {
+  const Layout layout = Layout::dense(stored.shape, stored.order);
+  return {LazyStorage::damaged(memory_bytes(stored.dtype, layout.count()), std::move(damage)), stored.dtype, layout};
+}
+
+Damage cut_short(const InputFile& file, std::string_view name, int64_t bytes, int64_t present) {
+  const int64_t missing = bytes - std::clamp<int64_t>(present, 0, bytes);
+  return {tensor_context(file, name),
+          fmt("it lacks {} of its {}, because the file ends too soon; the download or save may be unfinished",
+              with_commas(missing), counted(bytes, "byte")),
+          missing};
+}
+
+LazyTensor elements_at(const SharedFile& file, int64_t offset, const StoredElements& stored, std::string_view name) {
+  const int64_t bytes = packed_bytes(stored.dtype, element_count(stored.shape));
+  if (bytes > 0 && bytes > file->size() - offset)
+    return damaged_tensor(stored, cut_short(*file, name, bytes, file->size() - offset));
+  return lazy_elements(stored, file_range(file, std::min(offset, file->size())), tensor_context(*file, name),
+                       file->offset_on_disk(offset));
+}
+
+LazyTensor parsed_elements(std::vector<double> values, const Shape& shape, bool are_complex) {
+  const auto kept = std::make_shared<const std::vector<double>>(std::move(values));
+  const auto copy = [kept](const Storage&, const Storage& output) {
+    if (output.bytes > 0)
+      backend_for(output.device)
+          .copy_bytes(output.data(), reinterpret_cast<const std::byte*>(kept->data()), output.bytes);
+  };
+  return {LazyStorage::computed(std::ssize(*kept) * element_size(DType::f64), nullptr, copy),
+          are_complex ? DType::c128 : DType::f64, Layout::dense(shape)};
 }
 
 ElementStream::ElementStream(const SaveJob& job, const NamedTensor& named, Order order)

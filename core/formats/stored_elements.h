@@ -25,6 +25,14 @@ std::string tensor_context(const InputFile& file, std::string_view tensor_name);
 LazyTensor lazy_elements(const StoredElements& stored, ByteSource source, std::string context,
                          std::optional<int64_t> file_offset);
 
+// At `offset` of the file. If the file ends too soon, the tensor is damaged.
+LazyTensor elements_at(const SharedFile& file, int64_t offset, const StoredElements& stored, std::string_view name);
+LazyTensor damaged_tensor(const StoredElements& stored, Damage damage);
+// For a tensor of `bytes` in a file that has only `present` of them.
+Damage cut_short(const InputFile& file, std::string_view name, int64_t bytes, int64_t present);
+// Values that were parsed when the file was opened. Complex ones come in pairs.
+LazyTensor parsed_elements(std::vector<double> values, const Shape& shape, bool are_complex);
+
 // A tensor's elements in a given order and the job's type, a few megabytes at a time.
 class ElementStream {
  public:

@@ -4,48 +4,41 @@
 #include <array>
 
 #include "core/base/text.h"
-#include "core/formats/format.h"
+#include "core/formats/findings.h"
+#include "core/formats/foreign.h"
+#include "core/formats/hub_cache.h"
+#include "core/formats/quantized/decodings.h"
 #include "core/formats/shards.h"
 #include "core/formats/tcnn/trainer.h"
+#include "core/formats/text/table.h"
 
 namespace tensorloupe {
 namespace {
 
 // Safetensors has no magic number and may begin with any byte, so it comes before those that look at one or two.
-const std::array kReaders{&kNpyReader,         &kNpzReader,  &kTvmArrayReader, &kTvmParamsReader,
-                          &kSafetensorsReader, &kJsonReader, &kMsgpackReader,  &kCompressedReader};
+const std::array kReaders{&kNpyReader,       &kZipReader,         &kGgufReader,   &kLegacyTorchReader, &kTvmArrayReader,
+                          &kTvmParamsReader, &kSafetensorsReader, &kPickleReader, &kJsonReader,        &kPrintoutReader,
+                          &kMsgpackReader,   &kCompressedReader,  &kOnnxReader};
 
-[[noreturn]] void fail_to_recognize(std::string_view start, const std::string& extension) {
-  const std::string text = lower_case(trimmed(start));
-  if (start.empty()) fail("the file is empty (0 bytes); the download or save may have failed");
-  if (text.starts_with("version https://git-lfs")) fail("this is a Git LFS pointer, not the data; run `git lfs pull`");
-  if (text.starts_with("<!doctype") || text.starts_with("<html"))
-    fail("this is a web page, not tensors; the download probably failed");
-  constexpr std::string_view kKnown =
-      "Tensorloupe reads safetensors, NumPy, tiny-cuda-nn, instant-ngp, TVM and its own JSON";
-  if (start.starts_with("GGUF")) fail("GGUF files are not supported; {}", kKnown);
-  if (start.size() > 2 && start[0] == '\x80' && start[1] >= 2 && start[1] <= 5)
-    fail("pickles and PyTorch checkpoints are not supported; {}", kKnown);
-  std::string bytes;
-  for (const char byte : start.substr(0, 8)) bytes += fmt(" {:02x}", static_cast<uint8_t>(byte));
-  const std::string message = fmt("the format is not recognized (it begins with{}); {}", bytes, kKnown);
-  // A name that promises a format means damage, not raw data.
-  if (extension != ".raw" && std::ranges::count(writable_extensions(), extension) > 0) throw Error(message);
-  throw UnknownFormat(message);
+// With a name that says nothing, a file that fools a reader may well be raw data.
+bool may_be_raw(const std::string& extension) {
+  return extension == ".bin" || extension == ".raw" || !is_tensor_extension(extension);
 }
 
-TensorFile read_by_content(const SharedFile& file) {
-  const std::string start = first_bytes_of(*file);
-  const std::string extension = extension_of(file->path());
-  const bool is_named_raw = extension == ".bin" || extension == ".raw";
-  for (const FormatReader* reader : kReaders) {
-    try {
-      if (reader->recognizes(start)) return reader->read(file);
-    } catch (const Error&) {
-      if (!reader->is_easily_fooled || !is_named_raw) throw;
-    }
-  }
-  fail_to_recognize(start, extension);
+[[noreturn]] void fail_to_recognize(std::string_view start, const std::string& extension, std::string_view as_text) {
+  std::string bytes;
+  for (const char byte : start.substr(0, 8)) bytes += fmt(" {:02x}", static_cast<uint8_t>(byte));
+  const std::string message =
+      !as_text.empty() ? fmt("the format is not recognized: it is text that begins {}, and as a table, {}",
+                             in_quotes(start.substr(0, 40)), as_text)
+      : start.find_first_not_of('\0') == std::string_view::npos
+          ? fmt("the format is not recognized: its first {} are all zero, as in a download that has not reached them",
+                counted(std::ssize(start), "byte"))
+          : fmt("the format is not recognized (it begins with{}); Tensorloupe reads safetensors, PyTorch, GGUF, ONNX, "
+                "NumPy, tables, JSON, tiny-cuda-nn, instant-ngp and TVM",
+                bytes);
+  if (may_be_raw(extension)) throw UnknownFormat(message);
+  throw Error(message);
 }
 
 void reinterpret_chosen(TensorFile& file, const OpenOptions& options) {
@@ -64,23 +57,29 @@ void reinterpret_chosen(TensorFile& file, const OpenOptions& options) {
 
 TensorFile read_any(const std::filesystem::path& path, const OpenOptions& options) {
   std::error_code ignored;
-  if (!options.raw && std::filesystem::is_directory(path, ignored)) return read_shard_folder(path);
+  if (!options.raw && std::filesystem::is_directory(path, ignored)) return read_model_folder(path);
   const auto file = std::make_shared<const InputFile>(path);
   try {
-    if (!options.raw) return read_by_content(file);
+    if (!options.raw) return read_by_content(file, options.table);
   } catch (const UnknownFormat&) {
     if (options.reading == Reading()) throw;
   }
   return read_raw(file, options.reading);
 }
 
-void check_names_differ(const TensorFile& file) {
-  std::vector<std::string_view> names;
-  names.reserve(file.tensors.size());
-  for (const NamedTensor& named : file.tensors) names.emplace_back(named.name);
-  std::ranges::sort(names);
-  if (const auto twin = std::ranges::adjacent_find(names); twin != names.end())
-    fail("two tensors are named {}", in_quotes(*twin));
+// Sorts pointers, since a model may have a great many tensors.
+void put_in_order(TensorFile& file) {
+  std::vector<NamedTensor*> order;
+  order.reserve(file.tensors.size());
+  for (NamedTensor& named : file.tensors) order.push_back(&named);
+  std::ranges::stable_sort(order, natural_less, &NamedTensor::name);
+  if (const auto twin = std::ranges::adjacent_find(order, {}, &NamedTensor::name); twin != order.end())
+    fail("two tensors are named {}", in_quotes((*twin)->name));
+  if (file.keeps_order) return;
+  std::vector<NamedTensor> sorted;
+  sorted.reserve(order.size());
+  for (NamedTensor* named : order) sorted.push_back(std::move(*named));
+  file.tensors = std::move(sorted);
 }
 
 }  // namespace
@@ -94,8 +93,58 @@ Reread reread_as(const NamedTensor& named, const Reinterpreted& result) {
 
 std::string first_bytes_of(const InputFile& file) { return file.read_text(0, std::min<int64_t>(file.size(), 4096)); }
 
-TensorFile open_tensor_file(const std::filesystem::path& path, const OpenOptions& options) {
-  return in_context<UnknownFormat>(printable(path.string()), [&] {
+TensorFile read_by_content(const SharedFile& file, const TableDialect& dialect) {
+  const std::string start = first_bytes_of(*file);
+  const std::string extension = extension_of(file->path());
+  const bool is_named_table = extension == ".csv" || extension == ".tsv";
+  refuse_foreign_file(file->path(), start);
+  if (dialect != TableDialect() || (is_named_table && is_text(start) && !starts_list(start)))
+    return read_table(file, dialect);
+  for (const FormatReader* reader : kReaders) {
+    try {
+      if (reader->recognizes(start)) return reader->read(file);
+    } catch (const Error&) {
+      const bool is_named_raw = extension == ".bin" || extension == ".raw";
+      if (!is_named_raw || !reader->is_easily_fooled) throw;
+    }
+  }
+  if (extension == ".onnx" && !is_text(start))
+    return in_context("as an ONNX model", [&] { return kOnnxReader.read(file); });
+  if (extension == ".pb" && !is_text(start)) return read_onnx_tensor(file);
+  if (!is_text(start)) fail_to_recognize(start, extension, "");
+  if (extension == ".txt") return read_table(file, dialect);
+  try {
+    return read_table(file, dialect);
+  } catch (const Error& error) {
+    fail_to_recognize(start, extension, error.what());
+  }
+}
+
+TensorFile read_pasted_text(std::string_view text, const std::string& name) {
+  if (trimmed(text).empty()) fail("there is no text");
+  TemporaryFile copy;
+  copy.append(std::as_bytes(std::span(text)));
+  TensorFile file = read_by_content(std::make_shared<const InputFile>(name + ".txt", copy));
+  file.partly_read.clear();
+  return file;
+}
+
+void check_complete(const TensorFile& file) {
+  if (!file.incomplete.empty()) fail("{}: {}", printable(file.source.filename().string()), file.incomplete);
+}
+
+void check_undamaged(std::span<const NamedTensor> tensors) {
+  for (const NamedTensor& named : tensors) named.tensor.storage->check_whole();
+}
+
+bool is_tensor_extension(std::string_view extension) {
+  constexpr std::array kOnlyRead{".pt", ".pth", ".bin", ".ckpt", ".pkl", ".onnx"};
+  return std::ranges::count(kOnlyRead, extension) > 0 || std::ranges::count(writable_extensions(), extension) > 0;
+}
+
+TensorFile open_tensor_file(const std::filesystem::path& given, const OpenOptions& options) {
+  return in_context<UnknownFormat>(printable(given.string()), [&] {
+    const std::filesystem::path path = locate_model(given);
     const FileStamp stamp = stamp_of(path);
     TensorFile file = read_any(path, options);
     file.source = std::filesystem::absolute(path);
@@ -104,8 +153,12 @@ TensorFile open_tensor_file(const std::filesystem::path& path, const OpenOptions
     if (!file.trainer && options.asks_for_layers())
       fail("a config and dims apply only to tiny-cuda-nn trainers and instant-ngp snapshots");
     if (file.trainer && !options.stays_flat) tcnn::cut_into_layers(file, options);
-    if (!file.keeps_order) std::ranges::sort(file.tensors, natural_less, &NamedTensor::name);
-    check_names_differ(file);
+    check_tensor_count(std::ssize(file.tensors));
+    if (file.tensors.empty() && (file.skipped_tensors > 0 || !file.incomplete.empty()))
+      fail("no tensor can be read: {}", file.notes.front());
+    note_damage(file);
+    apply_decodings(file, options.decode);
+    put_in_order(file);
     if (file.format != "raw" && options.reading != Reading()) reinterpret_chosen(file, options);
     return file;
   });

@@ -16,6 +16,9 @@ namespace tensorloupe {
 
 class TensorCache;
 struct JsonTree;
+namespace gguf {
+struct Source;
+}
 namespace tcnn {
 struct Trainer;
 }
@@ -28,14 +31,37 @@ struct Reread {
   bool keeps_every_byte = true;
 };
 
+// How a weight comes from the scales and packed codes that a file stores for it.
+struct Decoding {
+  std::string name;                // The weight's, before it was quantized.
+  std::string scheme;              // Such as "GPTQ, 4 bits, groups of 128".
+  std::vector<std::string> parts;  // The stored tensors. The first has the codes.
+  // Fails if the parts do not fit together.
+  std::function<LazyTensor(std::span<const LazyTensor> parts)> decode;
+};
+
 struct NamedTensor {
   std::string name;
   LazyTensor tensor;
   bool is_auxiliary = false;  // Training state beside the parameters, which only a choice by name edits.
   std::optional<Reread> reread;
+  std::string label;                         // What its name does not say, such as whose optimizer state it is.
+  std::shared_ptr<const Decoding> decoding;  // If set, it only shows its parts, and is neither edited nor saved.
 };
 
 Reread reread_as(const NamedTensor& named, const Reinterpreted& result);
+
+// Each is worked out from the text unless given.
+struct TableDialect {
+  bool operator==(const TableDialect&) const = default;
+
+  std::optional<char> separator;  // A space stands for any run of white space.
+  std::optional<char> decimal_mark;
+  std::optional<int64_t> header_rows;
+};
+
+// What becomes of scaled and packed weights.
+enum class Decode : uint8_t { no, beside_parts, instead_of_parts };
 
 struct OpenOptions {
   bool asks_for_layers() const { return !config.empty() || input_dims || output_dims; }
@@ -50,6 +76,9 @@ struct OpenOptions {
   bool raw = false;  // Whatever the file looks like.
   Reading reading;   // Of a file in no known format, or else of the tensors that `reinterpreted` chooses.
   std::vector<std::string> reinterpreted;
+
+  TableDialect table;
+  Decode decode = Decode::no;
 };
 
 struct TensorFile {
@@ -58,11 +87,18 @@ struct TensorFile {
   std::map<std::string, std::string> metadata;
   std::vector<std::string> notes;  // What was skipped or assumed while reading.
   int64_t skipped_tensors = 0;
+  std::string incomplete;  // Why there may be more tensors than are listed.
+  bool misses_a_shard = false;
+  // The items of the lists that `metadata` only begins.
+  std::map<std::string, std::shared_ptr<const std::vector<std::string>>> long_lists;
+  std::vector<std::shared_ptr<const Decoding>> decodings;
+  std::vector<std::filesystem::path> parts;  // The files that it was joined from.
   std::filesystem::path source;
   FileStamp stamp{};                     // Of the source, when it was opened.
   std::filesystem::path partly_read;     // The source, if something in it was skipped: saving over it would lose that.
   std::shared_ptr<const JsonTree> tree;  // All of a JSON or MessagePack source, so that saving keeps its other keys.
   std::shared_ptr<const tcnn::Trainer> trainer;
+  std::shared_ptr<const gguf::Source> gguf;
   OpenOptions opened_with;
   bool keeps_order = false;  // The tensors' order means something, so they are not sorted by name.
   bool is_untyped = false;   // Bytes, of which nobody has said what they hold.
@@ -83,8 +119,16 @@ struct SaveOptions {
   Dialect dialect = Dialect::ours;
 };
 
-// A file or a folder of shards. Reads only what is needed to list the tensors, which come in natural order.
+// A file, a model's folder, or the id of a model in the Hugging Face cache. Reads only what is needed to list the
+// tensors, which come in natural order.
 TensorFile open_tensor_file(const std::filesystem::path& path, const OpenOptions& options = {});
+
+// A table or a printed array, as one tensor named `name`.
+TensorFile read_pasted_text(std::string_view text, const std::string& name);
+// For work that needs every tensor: fails if some are not even listed.
+void check_complete(const TensorFile& file);
+// For work that needs their values.
+void check_undamaged(std::span<const NamedTensor> tensors);
 
 // In the format of the path's extension. An existing file is replaced only once the new one is whole.
 // Returns notes on anything that did not survive.
@@ -100,6 +144,8 @@ std::string harm_to_source(const TensorFile& file, const std::filesystem::path& 
 bool writes_own_format(const TensorFile& file, const std::filesystem::path& path);
 std::string extension_of(const std::filesystem::path& path);  // In lower case.
 std::vector<std::string> writable_extensions();
+// Whether files with such a name usually hold tensors.
+bool is_tensor_extension(std::string_view extension);
 
 // Each pattern is an exact name, or else a glob, and must match something. No patterns choose everything.
 std::vector<size_t> choose_tensors(const TensorFile& file, std::span<const std::string> patterns);

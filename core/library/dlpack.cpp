@@ -42,6 +42,7 @@ bool is_packed(DLDataType type, uint64_t flags) {
 // Empty for packed elements that do not fill whole bytes.
 std::optional<Held> held_in_place(DLDataType type, uint64_t flags) {
   Held held = held_as_lanes(type);
+  if (type.bits < 8) held.dtype = dtype_with_code(type.code, type.bits).value_or(held.dtype);
   if (!is_packed(type, flags)) return held;
   const int bits = type.bits * type.lanes;
   if (bits % 8 != 0) return std::nullopt;

@@ -3,6 +3,7 @@
 #include "core/base/text.h"
 #include "core/compute/backend.h"
 #include "core/compute/memory.h"
+#include "core/compute/quantized.h"
 #include "core/formats/tensor_file.h"
 #include "core/store/tensor_cache.h"
 
@@ -25,10 +26,13 @@ NamedTensors load_tensors(const std::filesystem::path& path, Device device, cons
   const TensorFile file = open_tensor_file(path, {options.config, options.input_dims, options.output_dims});
   if (file.skipped_tensors > 0 && !options.skips_unsupported)
     fail("{}: {}", printable(path.string()), join(file.notes, "; "));
+  if (!options.skips_unsupported) check_complete(file);
   TensorCache cache(Device::cpu, 0);
   NamedTensors tensors;
   for (const NamedTensor& named : file.tensors) {
-    const Tensor host = cache.load(named.tensor);
+    if (named.tensor.storage->damage() != nullptr && options.skips_unsupported) continue;
+    const Tensor stored = cache.load(named.tensor);
+    const Tensor host = is_block_type(stored.dtype) ? decoded(stored) : stored;
     const Tensor own = make_tensor(device, host.dtype, host.layout.shape, host.layout.nearest_order());
     copy_tensor(host, own);
     tensors.emplace(named.name, own);

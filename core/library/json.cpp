@@ -13,10 +13,10 @@ namespace tensorloupe::detail {
 namespace {
 
 Element element_from(const Json& value, DType dtype) {
-  if (dtype != DType::c64) return parse_element(dtype, value.is_string() ? value.get<std::string>() : dump_json(value));
+  if (!is_complex(dtype)) return parse_element(dtype, value.is_string() ? value.get<std::string>() : dump_json(value));
   if (!value.is_array() || value.size() != 2)
-    fail("a c64 value is [real, imaginary], not {}", in_quotes(dump_json(value)));
-  return {dtype, element_from(value[0], DType::f32).bits | (element_from(value[1], DType::f32).bits << 32)};
+    fail("a complex value is [real, imaginary], not {}", in_quotes(dump_json(value)));
+  return Element::complex(element_from(value[0], part_type(dtype)), element_from(value[1], part_type(dtype)));
 }
 
 Tensor from_values(const Json& rows, const StoredElements& stored) {

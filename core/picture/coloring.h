@@ -3,6 +3,7 @@
 #include <string_view>
 
 #include "core/compute/bins.h"
+#include "core/compute/complex.h"
 #include "core/compute/distribution.h"
 #include "core/picture/colormap.h"
 
@@ -29,6 +30,7 @@ struct DisplaySettings {
   RangeRule range;
   bool symlog = false;
   bool dark_background = true;
+  ComplexPart part = ComplexPart::magnitude;
 };
 
 // How some values are spread: a tensor's elements, or a picture's cells.

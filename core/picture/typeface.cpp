@@ -8,6 +8,7 @@
 
 #include "core/base/embedded.h"
 #include "core/base/text.h"
+#include "core/picture/system_fonts.h"
 
 namespace tensorloupe {
 namespace {
@@ -19,26 +20,43 @@ void check(FT_Error error) {
 }  // namespace
 
 struct Typeface::Faces {
+  FT_Face add(FT_Face face) {
+    list.emplace_back(face, FT_Done_Face);
+    check(FT_Set_Pixel_Sizes(face, 0, pixels));
+    return face;
+  }
+
+  FT_Face face_for(char32_t character) {
+    for (const auto& face : list) {
+      if (FT_Get_Char_Index(face.get(), character) != 0) return face.get();
+    }
+    const std::optional<SystemFont> font = system_font_for(character);
+    FT_Face face = nullptr;
+    if (!font || FT_New_Face(library.get(), font->path.c_str(), font->index, &face) != 0) return list.front().get();
+    return add(face);
+  }
+
   // Valid until the next call.
-  FT_GlyphSlot glyph(char32_t character) const {
-    FT_Face face = FT_Get_Char_Index(list.front().get(), character) != 0 ? list.front().get() : list.back().get();
+  FT_GlyphSlot glyph(char32_t character) {
+    FT_Face face = face_for(character);
     check(FT_Load_Char(face, character, FT_LOAD_RENDER | FT_LOAD_TARGET_LIGHT | FT_LOAD_NO_BITMAP));
     return face->glyph;
   }
 
   std::unique_ptr<FT_LibraryRec_, decltype(&FT_Done_FreeType)> library{nullptr, FT_Done_FreeType};
   std::vector<std::unique_ptr<FT_FaceRec, decltype(&FT_Done_Face)>> list;
+  FT_UInt pixels = 0;
 };
 
 Typeface::Typeface(std::string_view font_file, double pixels) : faces_(std::make_unique<Faces>()), pixels_(pixels) {
   FT_Library library = nullptr;
   check(FT_Init_FreeType(&library));
   faces_->library.reset(library);
+  faces_->pixels = std::lround(pixels);
   for (const std::string_view file : {font_file, embedded::fallback_font()}) {
     FT_Face face = nullptr;
     check(FT_New_Memory_Face(library, reinterpret_cast<const FT_Byte*>(file.data()), std::ssize(file), 0, &face));
-    faces_->list.emplace_back(face, FT_Done_Face);
-    check(FT_Set_Pixel_Sizes(face, 0, std::lround(pixels)));
+    faces_->add(face);
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include "core/base/text.h"
 #include "core/compute/memory.h"
+#include "core/tensor/block_types.h"
 
 namespace tensorloupe {
 
@@ -36,6 +37,9 @@ LazyStorage::Pointer LazyStorage::assembled(int64_t bytes, std::vector<Piece> pi
   auto storage = std::make_shared<LazyStorage>();
   storage->bytes_ = bytes;
   storage->file_offset_ = file_offset;
+  for (const Piece& piece : pieces) {
+    if (piece.input && piece.input->damage_) storage->damage_ = piece.input->damage_;
+  }
   storage->pieces_ = std::move(pieces);
   return storage;
 }
@@ -45,8 +49,36 @@ LazyStorage::Pointer LazyStorage::changed(Pointer before, Change change) {
   storage->bytes_ = before->bytes_;
   storage->file_offset_ = before->file_offset_;
   storage->change_ = std::move(change);
-  storage->before_ = std::move(before);
+  storage->damage_ = before->damage_;
+  storage->inputs_ = {std::move(before)};
   return storage;
+}
+
+LazyStorage::Pointer LazyStorage::combined(int64_t bytes, std::vector<Pointer> inputs, Combine combine) {
+  auto storage = std::make_shared<LazyStorage>();
+  storage->bytes_ = bytes;
+  storage->combine_ = std::move(combine);
+  for (const Pointer& input : inputs) {
+    if (input->damage_) storage->damage_ = input->damage_;
+  }
+  storage->inputs_ = std::move(inputs);
+  return storage;
+}
+
+LazyStorage::Pointer LazyStorage::damaged(int64_t bytes, Damage damage) {
+  auto storage = std::make_shared<LazyStorage>();
+  storage->bytes_ = bytes;
+  storage->damage_ = std::make_shared<const Damage>(std::move(damage));
+  return storage;
+}
+
+void LazyStorage::check_whole() const {
+  if (damage_) fail("{}: {}", damage_->context, damage_->reason);
+}
+
+Reach LazyTensor::byte_reach() const {
+  return is_block_type(dtype) ? blocks_in_reach(dtype, layout).times(block_type(dtype).bytes)
+                              : reach_of(layout).times(element_size(dtype));
 }
 
 LazyTensor apply_view(const LazyTensor& tensor, const View& view) {
@@ -61,10 +93,38 @@ LazyTensor apply_view(const LazyTensor& tensor, const View& view) {
 
 LazyTensor lazy_dense_copy(const LazyTensor& tensor, Order order) {
   const Layout dense = Layout::dense(tensor.layout.shape, order);
-  const auto copy = [dtype = tensor.dtype, layout = tensor.layout, dense](const Storage& input, const Storage& output) {
-    copy_elements({input, dtype, layout}, {output, dtype, dense});
+  const DType dtype = value_type(tensor.dtype);
+  const auto copy = [from = tensor.dtype, layout = tensor.layout, dtype, dense](const Storage& input,
+                                                                                const Storage& output) {
+    cast_elements({input, from, layout}, {output, dtype, dense});
   };
-  return {LazyStorage::computed(dense.count() * element_size(tensor.dtype), tensor.storage, copy), tensor.dtype, dense};
+  return {LazyStorage::computed(dense.count() * element_size(dtype), tensor.storage, copy), dtype, dense};
+}
+
+LazyTensor lazy_part(const LazyTensor& tensor, ComplexPart part) {
+  if (!is_complex(tensor.dtype)) return tensor;
+  if (part == ComplexPart::real || part == ComplexPart::imaginary)
+    return {tensor.storage, part_type(tensor.dtype), part_layout(tensor.layout, part)};
+  return made_on_host(DType::f64, tensor.layout.shape, {tensor},
+                      [part](auto inputs, const Tensor& output) { write_polar_part(inputs.front(), part, output); });
+}
+
+LazyTensor made_on_host(DType dtype, const Shape& shape, const std::vector<LazyTensor>& inputs, HostWrite write) {
+  const Layout layout = Layout::dense(shape);
+  std::vector<LazyStorage::Pointer> storages;
+  storages.reserve(inputs.size());
+  for (const LazyTensor& input : inputs) storages.push_back(input.storage);
+  auto combine = [=, write = std::move(write)](std::span<const Storage> loaded, const Storage& output) {
+    std::vector<Tensor> tensors;
+    for (size_t i = 0; i < loaded.size(); ++i) {
+      const Tensor tensor{loaded[i], inputs[i].dtype, inputs[i].layout};
+      const bool is_plain = tensor.layout.offset == 0 && tensor.layout.is_dense(Order::row_major);
+      tensors.push_back(is_plain ? tensor : dense_copy(tensor));
+    }
+    write(tensors, {output, dtype, layout});
+  };
+  return {LazyStorage::combined(memory_bytes(dtype, layout.count()), std::move(storages), std::move(combine)), dtype,
+          layout};
 }
 
 }  // namespace tensorloupe

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "core/compute/complex.h"
 #include "core/tensor/dtype.h"
 #include "core/tensor/layout.h"
 #include "core/tensor/view.h"
@@ -21,12 +22,20 @@ using ByteSource = std::function<ByteReader()>;
 
 ByteReader element_reader(const Tensor& tensor, Order order);
 
+// Why a tensor's values are not to be had.
+struct Damage {
+  std::string context;  // The file and the tensor.
+  std::string reason;
+  int64_t missing_bytes = 0;
+};
+
 // How to get a storage's bytes, rather than the bytes. It never changes: an edit makes a new one on top of the old.
 // So any thread may load it, its address identifies its contents, and undo is a matter of keeping a pointer.
 class LazyStorage {
  public:
   using Pointer = std::shared_ptr<const LazyStorage>;
   using Compute = std::function<void(const Storage& input, const Storage& output)>;
+  using Combine = std::function<void(std::span<const Storage> inputs, const Storage& output)>;
   using Change = std::function<void(const Storage&)>;
   struct Piece {
     Pointer input;  // May be null.
@@ -41,20 +50,28 @@ class LazyStorage {
   // The pieces run in order, with one input in memory at a time.
   static Pointer assembled(int64_t bytes, std::vector<Piece> pieces, std::optional<int64_t> file_offset = {});
   static Pointer changed(Pointer before, Change change);
+  // `combine` works on host memory.
+  static Pointer combined(int64_t bytes, std::vector<Pointer> inputs, Combine combine);
+  // Cannot be loaded, and neither can anything that is made from it.
+  static Pointer damaged(int64_t bytes, Damage damage);
 
   int64_t bytes() const { return bytes_; }
   std::optional<int64_t> file_offset() const { return file_offset_; }
+  const Damage* damage() const { return damage_.get(); }  // Usually null.
+  void check_whole() const;
 
  private:
   friend class TensorCache;
 
   int64_t bytes_ = 0;
   std::optional<int64_t> file_offset_;
-  // Exactly one of these three is set.
+  // Exactly one of these four is set, unless there is damage.
   ByteSource source_;
   std::vector<Piece> pieces_;
   Change change_;
-  Pointer before_;  // What `change_` applies to.
+  Combine combine_;
+  std::vector<Pointer> inputs_;  // Of `change_` or `combine_`.
+  std::shared_ptr<const Damage> damage_;
 
   mutable std::mutex kept_mutex_;
   mutable std::optional<Storage> kept_;  // A host copy of the source, which outlives the file.
@@ -63,7 +80,7 @@ class LazyStorage {
 // A tensor that need not be in memory yet. TensorCache loads it.
 struct LazyTensor {
   int64_t file_bytes() const { return packed_bytes(dtype, layout.count()); }
-  Reach byte_reach() const { return reach_of(layout).times(element_size(dtype)); }
+  Reach byte_reach() const;
   // Whether an edit through one may show in the other.
   bool overlaps(const LazyTensor& other) const {
     return storage == other.storage && byte_reach().meets(other.byte_reach());
@@ -77,6 +94,13 @@ struct LazyTensor {
 
 // Shares the storage, unless the view has a reshape that needs a copy.
 LazyTensor apply_view(const LazyTensor& tensor, const View& view);
+// That of a block type is f32.
 LazyTensor lazy_dense_copy(const LazyTensor& tensor, Order order);
+// A tensor of real numbers comes back as it is.
+LazyTensor lazy_part(const LazyTensor& tensor, ComplexPart part);
+
+// A row-major tensor that `write` fills on the host, from row-major host copies of `inputs`.
+using HostWrite = std::function<void(std::span<const Tensor> inputs, const Tensor& output)>;
+LazyTensor made_on_host(DType dtype, const Shape& shape, const std::vector<LazyTensor>& inputs, HostWrite write);
 
 }  // namespace tensorloupe

@@ -1,7 +1,9 @@
 #include "core/store/rebuilds.h"
 
 #include "core/base/text.h"
+#include "core/compute/cpu/ggml.h"
 #include "core/compute/memory.h"
+#include "core/tensor/block_types.h"
 
 namespace tensorloupe {
 namespace {
@@ -17,7 +19,7 @@ LazyStorage::Piece zeros() {
 }
 
 LazyTensor assembled(DType dtype, const Layout& layout, std::vector<LazyStorage::Piece> pieces) {
-  return {LazyStorage::assembled(layout.count() * element_size(dtype), std::move(pieces)), dtype, layout};
+  return {LazyStorage::assembled(memory_bytes(dtype, layout.count()), std::move(pieces)), dtype, layout};
 }
 
 }  // namespace
@@ -90,7 +92,12 @@ LazyTensor relaid(const LazyTensor& tensor, Order order, int64_t pitch) {
 
 LazyTensor converted(const LazyTensor& tensor, DType dtype) {
   check_castable(tensor.dtype, dtype);
-  const Layout layout = Layout::dense(tensor.layout.shape, tensor.layout.nearest_order());
+  if (is_block_type(dtype)) {
+    cpu::check_has_quantizer(dtype);
+    check_whole_blocks(dtype, tensor.layout.shape);
+  }
+  const Layout layout =
+      Layout::dense(tensor.layout.shape, is_block_type(dtype) ? Order::row_major : tensor.layout.nearest_order());
   const auto convert = [from = tensor.dtype, old = tensor.layout, dtype, layout](const Storage& input,
                                                                                  const Storage& output) {
     cast_elements({input, from, old}, {output, dtype, layout});

@@ -6,6 +6,7 @@
 #include "core/base/portable.h"
 #include "core/base/text.h"
 #include "core/compute/memory.h"
+#include "core/tensor/block_types.h"
 #include "core/tensor/packing.h"
 
 namespace tensorloupe {
@@ -106,6 +107,19 @@ LazyStorage::Pointer repacked(const LazyStorage::Pointer& storage, Reach range, 
   });
 }
 
+// Keeps the rows, where they are whole blocks.
+LazyTensor as_block_bytes(const LazyTensor& tensor) {
+  const Reach bytes = tensor.byte_reach();
+  Shape shape{bytes.length()};
+  if (holds_whole_blocks(tensor.dtype, tensor.layout)) {
+    shape = tensor.layout.shape;
+    shape.back() = packed_bytes(tensor.dtype, shape.back());
+  }
+  Layout layout = Layout::dense(shape);
+  layout.offset = bytes.first;
+  return {tensor.storage, DType::u8, layout};
+}
+
 }  // namespace
 
 Reading ReadingText::parse() const {
@@ -124,6 +138,7 @@ Placement Placement::of(const Reading& reading, DType old_dtype, const Layout& o
   if (reading.offset > storage_bytes)
     fail("offset {} is beyond the {} that there are", with_commas(*reading.offset), counted(storage_bytes, "byte"));
   const DType dtype = reading.dtype.value_or(old_dtype);
+  if (is_block_type(dtype)) fail("bytes cannot be read as the block type {}", dtype_name(dtype));
   const int old_bits = info(old_dtype).encoding.bits;
   const int bits = info(dtype).encoding.bits;
   Placement placement{dtype, scaled(old_layout, old_bits)};
@@ -180,6 +195,7 @@ LazyTensor placed_in(const LazyStorage::Pointer& storage, const Placement& place
 }
 
 Reinterpreted reinterpreted(const LazyTensor& tensor, const Reading& reading) {
+  if (is_block_type(tensor.dtype)) return reinterpreted(as_block_bytes(tensor), reading);
   LazyStorage::Pointer storage = tensor.storage;
   if (const int bits = info(tensor.dtype).encoding.bits; bits < 8)
     storage = repacked(storage, {0, storage->bytes()}, packed_bytes(tensor.dtype, storage->bytes()), bits, pack_bits);

@@ -8,6 +8,8 @@
 #include "core/base/progress.h"
 #include "core/compute/backend.h"
 #include "core/compute/memory.h"
+#include "core/compute/quantized.h"
+#include "core/tensor/block_types.h"
 #include "tensorloupe/error.h"
 
 namespace tensorloupe {
@@ -72,12 +74,18 @@ void TensorCache::trim_to(int64_t budget, bool keep_latest) {
   });
 }
 
-Storage TensorCache::load(const LazyStorage::Pointer& lazy) {
+Device TensorCache::device_for(DType dtype) const { return needs_lookup_grid(dtype) ? Device::cpu : device_; }
+
+Tensor TensorCache::load(const LazyTensor& tensor) {
+  return where_decodable({load(tensor.storage, device_for(tensor.dtype)), tensor.dtype, tensor.layout});
+}
+
+Storage TensorCache::load(const LazyStorage::Pointer& lazy, Device device) {
   const std::shared_ptr<Slot> slot = touch(lazy);
   const std::scoped_lock loading(slot->loading);
   if (std::optional<Storage> storage = resident(lazy)) return *storage;
   trim();
-  Storage storage = build_where_it_fits(*lazy);
+  Storage storage = build_where_it_fits(*lazy, device);
   {
     const std::scoped_lock lock(mutex_);
     slot->storage = storage;
@@ -89,41 +97,56 @@ Storage TensorCache::load(const LazyStorage::Pointer& lazy) {
 
 Tensor TensorCache::glance_at(const LazyTensor& tensor) {
   const std::optional<Storage> storage = resident(tensor.storage);
-  return {storage ? *storage : build_where_it_fits(*tensor.storage), tensor.dtype, tensor.layout};
+  return where_decodable({storage ? *storage : build_where_it_fits(*tensor.storage, device_for(tensor.dtype)),
+                          tensor.dtype, tensor.layout});
 }
 
-Storage TensorCache::build_where_it_fits(const LazyStorage& lazy) {
+Storage TensorCache::build_where_it_fits(const LazyStorage& lazy, Device device) {
   try {
-    return build(lazy, device_);
+    return build(lazy, device);
   } catch (const OutOfMemory&) {
     trim_to(0, false);
   }
   try {
-    return build(lazy, device_);
+    return build(lazy, device);
   } catch (const OutOfMemory&) {
-    if (device_ == Device::cpu) throw;
+    if (device == Device::cpu) throw;
   }
   return build(lazy, Device::cpu);
 }
 
+Storage TensorCache::combine_on_host(const LazyStorage& lazy) {
+  const int64_t steps = std::ssize(lazy.inputs_) + 1;
+  std::vector<Storage> inputs;
+  for (const LazyStorage::Pointer& input : lazy.inputs_) {
+    const ProgressScope scope(std::ssize(inputs), 1, steps);
+    const std::optional<Storage> at_hand = resident(input);
+    inputs.push_back(on_device(at_hand ? *at_hand : build(*input, Device::cpu), Device::cpu));
+  }
+  const ProgressScope scope(steps - 1, 1, steps);
+  Storage output = cpu_backend().allocate(lazy.bytes_);
+  lazy.combine_(inputs, output);
+  return output;
+}
+
 Storage TensorCache::build(const LazyStorage& lazy, Device device) {
+  lazy.check_whole();
   if (lazy.source_) return read_source(lazy, device);
+  if (lazy.combine_) return on_device(combine_on_host(lazy), device);
   if (!lazy.change_) {
     Storage output = backend_for(device).allocate(lazy.bytes_);
     int64_t done = 0;
     for (const LazyStorage::Piece& piece : lazy.pieces_) {
       const ProgressScope scope(done++, 1, std::ssize(lazy.pieces_));
-      Storage input = piece.input ? load(piece.input) : Storage{nullptr, 0, device};
-      if (input.device != device) input = copy_storage(input, device);
-      piece.compute(input, output);
+      piece.compute(piece.input ? on_device(load(piece.input, device), device) : Storage{nullptr, 0, device}, output);
     }
     return output;
   }
   // One copy of the latest version at hand, then every change since.
   std::vector<const LazyStorage*> changes{&lazy};
-  while (changes.back()->before_->change_ && !resident(changes.back()->before_))
-    changes.push_back(changes.back()->before_.get());
-  Storage storage = copy_storage(load(changes.back()->before_), device);
+  const auto earlier = [&]() -> const LazyStorage::Pointer& { return changes.back()->inputs_.front(); };
+  while (earlier()->change_ && !resident(earlier())) changes.push_back(earlier().get());
+  Storage storage = copy_storage(load(earlier(), device), device);
   for (const LazyStorage* step : changes | std::views::reverse) step->change_(storage);
   return storage;
 }
@@ -134,8 +157,7 @@ std::optional<Storage> TensorCache::kept(const LazyStorage& lazy) {
 }
 
 Storage TensorCache::read_source(const LazyStorage& lazy, Device device) {
-  if (const std::optional<Storage> host = kept(lazy))
-    return device == Device::cpu ? *host : copy_storage(*host, device);
+  if (const std::optional<Storage> host = kept(lazy)) return on_device(*host, device);
   const Backend& backend = backend_for(device);
   Storage storage = backend.allocate(lazy.bytes_);
   const Storage staging = cpu_backend().allocate(device == Device::cpu ? 0 : std::min(lazy.bytes_, kReadChunk));
@@ -164,7 +186,7 @@ std::vector<LazyStorage::Pointer> TensorCache::sources_in_files(const LazyStorag
     pending.pop_back();
     if (!next || !seen.insert(next.get()).second) continue;
     if (next->source_ && !kept(*next)) sources.push_back(next);
-    pending.push_back(next->before_);
+    pending.insert(pending.end(), next->inputs_.begin(), next->inputs_.end());
     for (const LazyStorage::Piece& piece : next->pieces_) pending.push_back(piece.input);
   }
   return sources;
@@ -174,8 +196,7 @@ bool TensorCache::depends_on_file(const LazyStorage::Pointer& lazy) { return !so
 
 void TensorCache::keep_source(const LazyStorage::Pointer& lazy) {
   for (const LazyStorage::Pointer& source : sources_in_files(lazy)) {
-    const Storage loaded = load(source);
-    Storage host = loaded.device == Device::cpu ? loaded : copy_storage(loaded, Device::cpu);
+    Storage host = on_device(load(source, device_), Device::cpu);
     const std::scoped_lock lock(source->kept_mutex_);
     source->kept_ = std::move(host);
   }

@@ -18,8 +18,8 @@ class TensorCache {
   Device device() const { return device_; }
   int64_t resident_bytes();
 
-  // Do not write to the result. It is on the host if the GPU has no room.
-  Tensor load(const LazyTensor& tensor) { return {load(tensor.storage), tensor.dtype, tensor.layout}; }
+  // Do not write to the result. It is on the host if the GPU has no room, or cannot decode the type.
+  Tensor load(const LazyTensor& tensor);
 
   // As load, but without pushing anything out of the cache.
   Tensor glance_at(const LazyTensor& tensor);
@@ -42,8 +42,10 @@ class TensorCache {
     std::optional<Storage> storage;  // Guarded by the cache's mutex.
   };
 
-  Storage load(const LazyStorage::Pointer& lazy);
-  Storage build_where_it_fits(const LazyStorage& lazy);
+  Device device_for(DType dtype) const;
+  Storage load(const LazyStorage::Pointer& lazy, Device device);
+  Storage build_where_it_fits(const LazyStorage& lazy, Device device);
+  Storage combine_on_host(const LazyStorage& lazy);
   Storage build(const LazyStorage& lazy, Device device);
   static Storage read_source(const LazyStorage& lazy, Device device);
   static std::vector<LazyStorage::Pointer> sources_in_files(const LazyStorage::Pointer& lazy);

@@ -43,7 +43,8 @@ TL_PORTABLE double rounded_to_odd(Integer integer) {
 
 // Rounds once, to nearest. Integers saturate.
 TL_PORTABLE uint64_t cast_bits(const Encoding& from, const Encoding& to, uint64_t bits) {
-  if (!is_integer(from) || (to.kind == Kind::floating && to.bits == 64)) return encode(to, decode(from, bits));
+  if (!is_integer(from) || (to.kind == Kind::floating && to.bits == 64) || to.bits == 128)
+    return encode(to, decode(from, bits));
   const Integer integer = integer_of(from, bits);
   return is_integer(to) ? saturated_bits(to, integer) : encode(to, rounded_to_odd(integer));
 }

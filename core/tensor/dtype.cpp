@@ -6,6 +6,7 @@
 
 #include "core/base/names.h"
 #include "core/base/portable.h"
+#include "core/tensor/block_types.h"
 
 namespace tensorloupe {
 namespace {
@@ -38,12 +39,17 @@ constexpr auto kTable = std::to_array<DTypeInfo>({
     {DType::i32, "i32", "int32", "I32", "i4", kDLInt, {signed_integer, 32}},
     {DType::i16, "i16", "int16", "I16", "i2", kDLInt, {signed_integer, 16}},
     {DType::i8, "i8", "int8", "I8", "i1", kDLInt, {signed_integer, 8}},
+    {DType::i4, "i4", "int4", "", "", kDLInt, {signed_integer, 4}},
+    {DType::i2, "i2", "int2", "", "", kDLInt, {signed_integer, 2}},
     {DType::u64, "u64", "uint64", "U64", "u8", kDLUInt, {unsigned_integer, 64}},
     {DType::u32, "u32", "uint32", "U32", "u4", kDLUInt, {unsigned_integer, 32}},
     {DType::u16, "u16", "uint16", "U16", "u2", kDLUInt, {unsigned_integer, 16}},
     {DType::u8, "u8", "uint8", "U8", "u1", kDLUInt, {unsigned_integer, 8}},
+    {DType::u4, "u4", "uint4", "", "", kDLUInt, {unsigned_integer, 4}},
+    {DType::u2, "u2", "uint2", "", "", kDLUInt, {unsigned_integer, 2}},
     {DType::boolean, "bool", "bool", "BOOL", "b1", kDLBool, {boolean, 8}},
     {DType::c64, "c64", "complex64", "C64", "c8", kDLComplex, {complex, 64}},
+    {DType::c128, "c128", "complex128", "", "c16", kDLComplex, {complex, 128}},
 });
 
 // clang-format on
@@ -56,10 +62,21 @@ constexpr bool rows_follow_the_enum() {
 }
 static_assert(rows_follow_the_enum());
 
+constexpr auto kWithBlocks = [] {
+  std::array<DTypeInfo, kTable.size() + kBlockTypes.size()> table{};
+  std::ranges::copy(kTable, table.begin());
+  for (const BlockType& type : kBlockTypes) {
+    table.at(static_cast<size_t>(type.dtype)) = {
+        type.dtype, type.name, type.name, "", "", kDLOpaqueHandle, kTable[static_cast<size_t>(DType::f32)].encoding};
+  }
+  return table;
+}();
+
 }  // namespace
 
 std::span<const DTypeInfo> all_dtypes() { return kTable; }
-const DTypeInfo& info(DType dtype) { return kTable[static_cast<size_t>(dtype)]; }
+const DTypeInfo& info(DType dtype) { return kWithBlocks[static_cast<size_t>(dtype)]; }
+std::string all_dtype_names() { return list_names(kWithBlocks); }
 std::string_view dtype_name(DType dtype) { return info(dtype).name; }
 
 std::optional<DType> dtype_with_code(int dlpack_code, int bits) {
@@ -69,10 +86,22 @@ std::optional<DType> dtype_with_code(int dlpack_code, int bits) {
   return std::nullopt;
 }
 
-DType parse_dtype(std::string_view name) { return row_named(kTable, name, "type").dtype; }
-int element_size(DType dtype) { return (info(dtype).encoding.bits + 7) / 8; }
+DType parse_dtype(std::string_view name) { return row_named(kWithBlocks, name, "type").dtype; }
+
+int element_size(DType dtype) {
+  if (is_block_type(dtype)) {
+    fail("{} keeps its values in blocks of {}, which this cannot work on; convert it to f32 first", info(dtype).name,
+         block_type(dtype).elements);
+  }
+  return (info(dtype).encoding.bits + 7) / 8;
+}
+
+int64_t memory_bytes(DType dtype, int64_t count) {
+  return is_block_type(dtype) ? packed_bytes(dtype, count) : count * element_size(dtype);
+}
 
 int64_t packed_bytes(DType dtype, int64_t count) {
+  if (is_block_type(dtype)) return divide_up(count, block_type(dtype).elements) * block_type(dtype).bytes;
   const int bits = info(dtype).encoding.bits;
   return count / 8 * bits + divide_up(count % 8 * bits, 8);
 }

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 
 #include "tensorloupe/dtype.h"
@@ -40,12 +41,26 @@ struct DTypeInfo {
   Encoding encoding;
 };
 
+// Every type whose elements stand alone. The block types are in block_types.h.
 std::span<const DTypeInfo> all_dtypes();
+// A block type has the encoding of its values, f32.
 const DTypeInfo& info(DType dtype);
 DType parse_dtype(std::string_view name);
 std::optional<DType> dtype_with_code(int dlpack_code, int bits);
 
+inline bool is_block_type(DType dtype) { return dtype > DType::c128; }
+inline bool is_complex(DType dtype) { return dtype == DType::c64 || dtype == DType::c128; }
+// The type of one element by itself.
+inline DType value_type(DType dtype) { return is_block_type(dtype) ? DType::f32 : dtype; }
+// Of a complex type's real and imaginary parts. Any other type is its own.
+inline DType part_type(DType dtype) {
+  return dtype == DType::c64 ? DType::f32 : dtype == DType::c128 ? DType::f64 : dtype;
+}
+std::string all_dtype_names();
+
 // Bytes that `count` elements take in a file.
 int64_t packed_bytes(DType dtype, int64_t count);
+// And in memory.
+int64_t memory_bytes(DType dtype, int64_t count);
 
 }  // namespace tensorloupe

@@ -103,8 +103,8 @@ Element parse_whole_number(DType dtype, std::string_view text) {
 }
 
 // "1.5-2j", "2j" or "1.5".
-Element parse_complex(std::string_view text) {
-  if (!text.ends_with('j')) return {DType::c64, parse_float(DType::f32, text).bits};
+Element parse_complex(DType part, std::string_view text) {
+  if (!text.ends_with('j')) return Element::complex(parse_float(part, text), {part, 0});
   text.remove_suffix(1);
   std::string_view real = "0";
   // The parts meet at the first sign that follows a whole number; an exponent's sign does not.
@@ -116,22 +116,32 @@ Element parse_complex(std::string_view text) {
       break;
     }
   }
-  return {DType::c64, parse_float(DType::f32, real).bits | (parse_float(DType::f32, text).bits << 32)};
+  return Element::complex(parse_float(part, real), parse_float(part, text));
 }
 
 }  // namespace
 
-Element Element::nearest(DType dtype, double value) { return {dtype, encode(info(dtype).encoding, value)}; }
+Element Element::nearest(DType dtype, double value) { return {value_type(dtype), encode(info(dtype).encoding, value)}; }
 
-Element Element::load(DType dtype, const std::byte* memory) {
-  Element element{dtype, 0};
-  std::memcpy(&element.bits, memory, element_size(dtype));
-  return element;
+Element Element::complex(Element real, Element imaginary) {
+  if (real.dtype == DType::f64) return {DType::c128, real.bits, imaginary.bits};
+  return {DType::c64, real.bits | (imaginary.bits << 32)};
 }
 
-void Element::store(std::byte* memory) const { std::memcpy(memory, &bits, element_size(dtype)); }
+Element Element::load(DType dtype, const std::byte* memory) {
+  std::array<uint64_t, 2> words{};
+  std::memcpy(words.data(), memory, element_size(dtype));
+  return {dtype, words[0], words[1]};
+}
 
-double Element::value() const { return decode(info(dtype).encoding, bits); }
+void Element::store(std::byte* memory) const {
+  std::memcpy(memory, std::array{bits, upper_bits}.data(), element_size(dtype));
+}
+
+double Element::value() const {
+  if (dtype == DType::c128) return complex_magnitude(real_part().value(), imaginary_part().value());
+  return decode(info(dtype).encoding, bits);
+}
 
 std::string to_text(Element element) {
   const Encoding& type = info(element.dtype).encoding;
@@ -152,15 +162,17 @@ std::string to_text(Element element) {
 }
 
 std::string bits_text(Element element) {
+  if (element.dtype == DType::c128) return fmt("0x{:016X}{:016X}", element.upper_bits, element.bits);
   return fmt("0x{:0{}X}", element.bits, (info(element.dtype).encoding.bits + 3) / 4);
 }
 
 Element parse_element(DType dtype, std::string_view text) {
   text = trimmed(text);
+  dtype = value_type(dtype);
   if (text.starts_with("0x")) return parse_bits(dtype, text);
   const Encoding& type = info(dtype).encoding;
   if (type.kind == Kind::floating) return parse_float(dtype, text);
-  if (type.kind == Kind::complex) return parse_complex(text);
+  if (type.kind == Kind::complex) return parse_complex(part_type(dtype), text);
   if (is_integer(type)) return parse_whole_number(dtype, text);
   const std::string word = lower_case(text);
   if (word != "true" && word != "false" && word != "1" && word != "0")
@@ -169,12 +181,17 @@ Element parse_element(DType dtype, std::string_view text) {
 }
 
 Element cast(Element element, DType dtype) {
+  dtype = value_type(dtype);
   if (element.dtype == dtype) return element;
+  if (is_complex(element.dtype) && is_complex(dtype))
+    return Element::complex(cast(element.real_part(), part_type(dtype)),
+                            cast(element.imaginary_part(), part_type(dtype)));
   return {dtype, cast_bits(info(element.dtype).encoding, info(dtype).encoding, element.bits)};
 }
 
 void check_castable(DType from, DType to) {
-  if (from == DType::c64 && to != from) fail("converting c64 to {} would drop the imaginary parts", info(to).name);
+  if (is_complex(from) && !is_complex(to))
+    fail("converting {} to {} would drop the imaginary parts", info(from).name, info(to).name);
 }
 
 }  // namespace tensorloupe

@@ -9,18 +9,20 @@
 
 namespace tensorloupe {
 
-// One value, exactly as stored.
+// One value, exactly as stored. Those of a block type are f32.
 struct Element {
   DType dtype = DType::f32;
   uint64_t bits = 0;
+  uint64_t upper_bits = 0;  // Only c128 has them.
 
   static Element nearest(DType dtype, double value);
+  static Element complex(Element real, Element imaginary);
   static Element load(DType dtype, const std::byte* memory);
   void store(std::byte* memory) const;
 
   double value() const;  // The magnitude, if complex.
-  Element real_part() const { return {DType::f32, bits & 0xFFFFFFFF}; }
-  Element imaginary_part() const { return {DType::f32, bits >> 32}; }
+  Element real_part() const { return {part_type(dtype), dtype == DType::c64 ? bits & 0xFFFFFFFF : bits}; }
+  Element imaginary_part() const { return {part_type(dtype), dtype == DType::c64 ? bits >> 32 : upper_bits}; }
   bool operator==(const Element&) const = default;
 };
 

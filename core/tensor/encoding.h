@@ -43,6 +43,15 @@ TL_PORTABLE double complex_magnitude(uint64_t bits) {
   return sqrt(real * real + imaginary * imaginary);
 }
 
+// Not hypot, which differs between the host and the GPU.
+TL_PORTABLE double complex_magnitude(double real, double imaginary) {
+  const double larger = fmax(fabs(real), fabs(imaginary));
+  const double scale = larger > 0x1p500 ? 0x1p-600 : larger < 0x1p-400 ? 0x1p600 : 1;
+  real *= scale;
+  imaginary *= scale;
+  return sqrt(real * real + imaginary * imaginary) / scale;
+}
+
 TL_PORTABLE double decode_small_float(const Encoding& type, uint64_t bits) {
   if (type.specials == Specials::exponent_only) {
     return bits == 0xFF ? kNaN : ldexp(1.0, static_cast<int>(bits) - type.bias);
@@ -62,17 +71,18 @@ TL_PORTABLE double decode_small_float(const Encoding& type, uint64_t bits) {
   return with_sign(value, negative);
 }
 
-// Exact, except for 64-bit integers beyond 2^53. A complex number gives its magnitude.
+// Exact, except for 64-bit integers beyond 2^53. A complex number gives its magnitude; of a c128,
+// `bits` are only the real part.
 TL_PORTABLE double decode(const Encoding& type, uint64_t bits) {
   switch (type.kind) {
     case Kind::signed_integer:
       return static_cast<double>(sign_extended(bits, type.bits));
     case Kind::unsigned_integer:
-      return static_cast<double>(bits);
+      return static_cast<double>(bits & low_mask(type.bits));
     case Kind::boolean:
       return bits != 0 ? 1 : 0;
     case Kind::complex:
-      return complex_magnitude(bits);
+      return type.bits == 64 ? complex_magnitude(bits) : fabs(reinterpret_bits<double>(bits));
     case Kind::floating:
       break;
   }
@@ -139,8 +149,8 @@ TL_PORTABLE uint64_t encode_integer(const Encoding& type, double value) {
 TL_PORTABLE uint64_t encode(const Encoding& type, double value) {
   if (type.kind == Kind::boolean) return value != 0 ? 1 : 0;
   if (type.kind == Kind::signed_integer || type.kind == Kind::unsigned_integer) return encode_integer(type, value);
-  if (type.kind == Kind::complex || type.bits == 32) return narrowed_bits(value);
-  return type.bits == 64 ? reinterpret_bits<uint64_t>(value) : encode_small_float(type, value);
+  if (type.bits == (type.kind == Kind::complex ? 64 : 32)) return narrowed_bits(value);
+  return type.bits >= 64 ? reinterpret_bits<uint64_t>(value) : encode_small_float(type, value);
 }
 
 }  // namespace tensorloupe

@@ -113,9 +113,9 @@ def test_shards_open_by_folder_or_index_in_natural_order(cli, shards):
 
 def test_a_missing_shard_is_named(cli, shards):
     (shards / "model-00002-of-00003.safetensors").unlink()
-    assert "model-00002-of-00003.safetensors: cannot open" in cli.error("list", "model")
+    assert "model-00002-of-00003.safetensors: the shard is missing" in cli.error("stats", "model")
     (shards / "model.safetensors.index.json").unlink()
-    assert "only 2 of the 3 shards" in cli.error("list", "model")
+    assert "model-00002-of-00003.safetensors: the shard is missing" in cli.error("stats", "model")
 
 
 def test_listing_reads_only_the_header(cli, tmp_path):

@@ -118,6 +118,6 @@ def test_nothing_is_lost_by_saving_over_the_source(cli, tmp_path):
 def test_a_damaged_file_is_never_taken_for_raw_data(cli, tmp_path):
     np.save(tmp_path / "whole.npy", np.zeros(64))
     (tmp_path / "cut.bin").write_bytes((tmp_path / "whole.npy").read_bytes()[:-8])
-    assert "unfinished" in cli.error("list", "cut.bin", "--as-dtype", "f64")
+    assert "unfinished" in cli.error("stats", "cut.bin", "--as-dtype", "f64")
     (tmp_path / "buffer.json").write_text('// A note.\n{"bytes": [0, 0, 0, 0]}')
     assert "not recognized" in cli.error("list", "buffer.json", "--as-dtype", "f32")

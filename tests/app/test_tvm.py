@@ -115,7 +115,7 @@ def test_every_cut_is_an_error(cli, tmp_path):
     whole = (FIXTURES / "model.params").read_bytes()
     for length in range(8, len(whole), 37):
         (tmp_path / "cut.params").write_bytes(whole[:length])
-        assert "unfinished" in cli.error("list", "cut.params")
+        assert "unfinished" in cli.error("stats", "cut.params")
 
 
 def test_damaged_caches(cli, tmp_path):
@@ -127,10 +127,10 @@ def test_damaged_caches(cli, tmp_path):
         (lambda shard: shard.update(dataPath="../params_shard_0.bin"), "outside the model's folder"),
         (lambda shard: shard.update(dataPath="gone.bin"), "gone.bin"),
         (lambda shard: shard.update(nbytes=1), "the manifest says 1"),
-        (lambda shard: shard["records"][0].update(byteOffset=2**62), "needs"),
+        (lambda shard: shard["records"][0].update(byteOffset=2**62), "lacks"),
         (lambda shard: shard["records"][0].update(shape=[2**40]), "nbytes"),
     ]:
         changed = json.loads(original)
         change(changed["records"][0])
         manifest.write_text(json.dumps(changed))
-        assert words in cli.error("list", cache)
+        assert words in cli.error("stats", cache)

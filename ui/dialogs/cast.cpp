@@ -16,7 +16,8 @@ class CastDialog final : public RebuildForm {
   DType dtype() const { return dtype_.value_or(tensor().dtype); }
 
   void draw_fields(Session& session) override {
-    dtype_dropdown(dtype_, nullptr);
+    dtype_dropdown(dtype_, nullptr, WithBlockTypes::yes);
+    if (is_block_type(dtype())) return;  // Nothing is out of range without being an error.
     misfits_.request(dtype(), [&cache = session.cache, lazy = tensor(), to = dtype()] {
       const Tensor from = cache.load(lazy);
       return cast_elements(from, allocate_tensor(from.device(), to, from.layout.shape, from.layout.nearest_order()));
@@ -26,7 +27,7 @@ class CastDialog final : public RebuildForm {
   }
 
   Outcome outcome() const override {
-    const int64_t misfits = misfits_.is_current() ? *misfits_.result() : 0;
+    const int64_t misfits = misfits_.is_current() && !is_block_type(dtype()) ? *misfits_.result() : 0;
     return {converted(tensor(), dtype()), fmt("Cast to {}", dtype_name(dtype())),
             misfits > 0 ? fmt("{} will not fit {}.", counted(misfits, "value"), dtype_name(dtype())) : ""};
   }

@@ -25,11 +25,11 @@ void FileBrowser::enter(const fs::path& folder) {
   if (!folder_.has_filename()) folder_ = folder_.parent_path();
   entries_.clear();
   entered_ = true;
-  const std::vector<std::string> extensions = writable_extensions();
+
   std::error_code error;
   for (fs::directory_iterator entry(folder_, error), end; !error && entry != end; entry.increment(error)) {
     std::error_code unreadable;
-    const bool looks_like_tensors = std::ranges::count(extensions, lower_case(entry->path().extension().string())) > 0;
+    const bool looks_like_tensors = is_tensor_extension(extension_of(entry->path()));
     const Group group = entry->is_directory(unreadable) ? Group::folder
                         : looks_like_tensors            ? Group::tensors
                                                         : Group::other;

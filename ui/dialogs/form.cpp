@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "core/compute/cpu/ggml.h"
+#include "core/tensor/block_types.h"
 #include "ui/kit/widgets.h"
 
 namespace tensorloupe::ui {
@@ -52,15 +54,21 @@ void order_buttons(Order& order) {
 
 DType likely_dtype(int64_t bytes) { return bytes % 4 == 0 ? DType::f32 : bytes % 2 == 0 ? DType::f16 : DType::u8; }
 
-void dtype_dropdown(std::optional<DType>& dtype, const char* unchanged_label) {
+void dtype_dropdown(std::optional<DType>& dtype, const char* unchanged_label, WithBlockTypes with_blocks) {
   std::vector<Option> options;
   if (unchanged_label != nullptr) options.push_back({unchanged_label});
   const auto first_type = static_cast<int>(options.size());
-  for (const DTypeInfo& type : all_dtypes()) options.push_back({std::string(type.name)});
-  int chosen = dtype ? first_type + static_cast<int>(*dtype) : 0;
+  std::vector<DType> types;
+  for (const DTypeInfo& type : all_dtypes()) types.push_back(type.dtype);
+  for (const BlockType& type : kBlockTypes) {
+    if (with_blocks == WithBlockTypes::yes && cpu::has_quantizer(type.dtype)) types.push_back(type.dtype);
+  }
+  for (const DType type : types) options.push_back({std::string(dtype_name(type))});
+  const auto listed = std::ranges::find(types, dtype);
+  int chosen = listed == types.end() ? 0 : first_type + static_cast<int>(listed - types.begin());
   field_label("Type");
   dropdown("Type", options, chosen, "The element type.");
-  dtype = chosen < first_type ? std::nullopt : std::optional(static_cast<DType>(chosen - first_type));
+  dtype = chosen < first_type ? std::nullopt : std::optional(types[chosen - first_type]);
 }
 
 }  // namespace tensorloupe::ui

@@ -29,8 +29,10 @@ class Form : public Dialog {
   bool wants_focus_ = true;
 };
 
+enum class WithBlockTypes : uint8_t { no, yes };
 // With `unchanged_label`, there is a first option that means no type.
-void dtype_dropdown(std::optional<DType>& dtype, const char* unchanged_label);
+void dtype_dropdown(std::optional<DType>& dtype, const char* unchanged_label,
+                    WithBlockTypes with_blocks = WithBlockTypes::no);
 void order_buttons(Order& order);
 // A first guess at what so many bytes hold.
 DType likely_dtype(int64_t bytes);

@@ -1,3 +1,4 @@
+#include "core/formats/hub_cache.h"
 #include "ui/dialogs/dialogs.h"
 #include "ui/dialogs/file_browser.h"
 #include "ui/dialogs/form.h"
@@ -16,11 +17,16 @@ class OpenDialog final : public Form {
     field_label("Name");
     focus_next();
     browser_.draw_name_field();
-    wrapped_text(raw_ ? "Any file, whatever its format. You say next what its bytes hold."
-                      : "With no name, this folder opens as one model made of its shards.",
-                 colors().faint, Font::small);
+    wrapped_text(
+        raw_ ? "Any file, whatever its format. You say next what its bytes hold."
+             : "With no name, this folder opens as one model. OWNER/MODEL opens one from the Hugging Face cache.",
+        colors().faint, Font::small);
     const auto open = [&] {
       if (browser_.enter_if_folder()) return false;
+      if (!raw_ && !std::filesystem::exists(browser_.path()) && is_cached_model(browser_.name)) {
+        session.workspace.open(browser_.name);
+        return true;
+      }
       if (!std::filesystem::exists(browser_.path())) fail("There is no file {}.", in_quotes(browser_.path().string()));
       if (raw_) {
         session.next_dialog = make_raw_dialog(session, browser_.path(), "");

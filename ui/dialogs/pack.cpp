@@ -1,5 +1,6 @@
 #include <set>
 
+#include "core/base/portable.h"
 #include "ui/dialogs/dialogs.h"
 #include "ui/dialogs/tensor_form.h"
 #include "ui/kit/widgets.h"
@@ -20,13 +21,14 @@ class PackDialog final : public TensorForm {
     tooltip("Every word must occur in the name. Click a row to leave it out.");
     std::vector<size_t> listed;
     for (size_t i = 0; i < tensors().size(); ++i) {
-      if (matches_filter(tensors()[i].name, filter_)) listed.push_back(i);
+      if (!tensors()[i].decoding && matches_filter(tensors()[i].name, filter_)) listed.push_back(i);
     }
     draw_list(listed);
     std::erase_if(listed, [&](size_t index) { return left_out_.contains(index); });
     int64_t bytes = 0;
     for (const size_t index : listed)
-      bytes += tensors()[index].tensor.layout.count() * element_size(tensors()[index].tensor.dtype);
+      bytes =
+          saturating_sum(bytes, memory_bytes(tensors()[index].tensor.dtype, tensors()[index].tensor.layout.count()));
     wrapped_text(fmt("{} back to back, {} in all. Each is copied, so aliases part.",
                      counted(std::ssize(listed), "tensor"), short_bytes(bytes)),
                  colors().faint, Font::small);

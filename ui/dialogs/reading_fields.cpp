@@ -31,7 +31,11 @@ PixelSize picture_size(const Plane& plane, PixelSize room) {
 }  // namespace
 
 ReadingFields::ReadingFields(Session& session, DType dtype, Order order, Interpret interpret)
-    : interpret_(std::move(interpret)), dtype_(dtype), usual_order_(order), order_(order), preview_(session.urgent) {}
+    : interpret_(std::move(interpret)),
+      dtype_(is_block_type(dtype) ? DType::u8 : dtype),
+      usual_order_(order),
+      order_(order),
+      preview_(session.urgent) {}
 
 Reading ReadingFields::reading() const {
   Reading result = text_.parse();

@@ -12,7 +12,7 @@ namespace {
 class SaveDialog final : public Form {
  public:
   SaveDialog(const Session& session, std::shared_ptr<Document> document, std::function<void()> then)
-      : Form("Save as", 700), document_(std::move(document)), then_(std::move(then)), browser_(session, "") {
+      : Form("Save as", 820), document_(std::move(document)), then_(std::move(then)), browser_(session, "") {
     const TensorHandle& current = session.workspace.current();
     if (current && current.document == document_ && !then_) {
       tensor_ = current;
@@ -26,13 +26,14 @@ class SaveDialog final : public Form {
     if (!obstacle_.empty())
       wrapped_text(fmt("Save cannot replace {}: {}.", printable(document_->title()), obstacle_), colors().warning);
     log_text("obstacle", obstacle_);
+    draw_format_notice();
     const bool picked = browser_.draw_list(9);
     field_label("Name");
     focus_next();
     browser_.draw_name_field();
     draw_scope();
     draw_format();
-    if (!then_) dtype_dropdown(dtype_, "As it is");
+    if (!then_) dtype_dropdown(dtype_, "As it is", extension() == ".gguf" ? WithBlockTypes::yes : WithBlockTypes::no);
     draw_buttons(browser_.is_asking_to_replace() ? "Replace" : "Save", [&] { return save(session); }, picked);
   }
 
@@ -52,8 +53,23 @@ class SaveDialog final : public Form {
     // As text, a whole model would take gigabytes.
     if (from_tcnn()) return file_name_for(stem, "-edited" + extension_of(document_->title()));
     if (file.format == "tvm-params" || file.format == "mlc") return file_name_for(stem, "-edited.params");
-    return file_name_for(stem,
-                         file.format == "safetensors" && file.tensors.size() > 1 ? "-edited.safetensors" : ".json");
+    if (file.format == "gguf") return file_name_for(stem.substr(0, stem.find("-00001-of-")), "-edited.gguf");
+    if (file.format == "csv" || file.format == "tsv") return file_name_for(stem, "-edited." + file.format);
+    const bool is_model =
+        file.format == "pytorch" || file.format == "onnx" || (file.format == "safetensors" && file.tensors.size() > 1);
+    return file_name_for(stem, is_model ? "-edited.safetensors" : ".json");
+  }
+
+  void draw_format_notice() const {
+    const std::string& format = document_->file().format;
+    if (format != "pytorch" && format != "onnx" && format != "pickle") return;
+    const std::string notice =
+        fmt("Tensorloupe does not write {}. Save the tensors as safetensors or JSON; the original stays as it is.",
+            format == "onnx"     ? "ONNX files"
+            : format == "pickle" ? "pickles"
+                                 : "PyTorch files");
+    wrapped_text(notice, colors().warning);
+    log_text("format notice", notice);
   }
 
   void draw_scope() {
@@ -62,7 +78,8 @@ class SaveDialog final : public Form {
         Option{"View", fmt("The selection, or else the view with all its slices: {}.", shape_text(target_.shape()))},
         Option{"Tensor", fmt("All of this tensor: {}.", shape_text(tensor_.state().whole.layout.shape))},
         Option{"Document",
-               fmt("{}, with the edits but not the views.", counted(std::ssize(document_->file().tensors), "tensor"))}};
+               fmt("{}, with the edits but not the views.",
+                   counted(std::ranges::count(document_->file().tensors, nullptr, &NamedTensor::decoding), "tensor"))}};
     const bool name_is_ours = browser_.name == suggested_name();
     field_label("What");
     if (segmented("What", options, scope_) && name_is_ours) browser_.name = suggested_name();
@@ -134,7 +151,9 @@ class SaveDialog final : public Form {
   TensorFile chosen_tensors() const {
     if (scope_ == kDocument) return document_->file();
     const LazyTensor& whole = tensor_.state().whole;
-    return {.tensors = {{tensor_.name(), scope_ == kView ? apply_view(whole, target_) : whole}}};
+    const std::shared_ptr<const Decoding>& decoding = document_->file().tensors[tensor_.index].decoding;
+    return {.tensors = {
+                {decoding ? decoding->name : tensor_.name(), scope_ == kView ? apply_view(whole, target_) : whole}}};
   }
 
   std::shared_ptr<Document> document_;

@@ -11,7 +11,7 @@ namespace {
 // Exact if that fits; otherwise rounded to what does.
 std::string fitted_text(Element element, size_t characters) {
   std::string text = to_text(element);
-  const std::string_view mark = element.dtype == DType::c64 ? "|" : "";
+  const std::string_view mark = is_complex(element.dtype) ? "|" : "";
   for (int digits = 7; digits > 0 && text.size() > characters; --digits)
     text = fmt("{0}{1}{0}", mark, short_real(element.value(), digits));
   return text.size() <= characters ? text : "";
@@ -22,7 +22,7 @@ std::string fitted_text(Element element, size_t characters) {
 void CellDigits::draw(Session& session, const Canvas& canvas, const Coloring& coloring) {
   const ImVec2 cell = canvas.cell_size();
   const Font font = cell.x >= dp(96) && cell.y >= dp(20) ? Font::number : Font::small_number;
-  const LazyTensor& tensor = session.viewer.tensor().state().shown;
+  const LazyTensor& tensor = session.viewer.drawn();
   const Kind kind = info(tensor.dtype).encoding.kind;
   const auto characters = static_cast<size_t>(std::max(0.0F, cell.x - dp(6)) / text_size("0", font).x);
   if (cell.y < dp(14) || characters < (kind == Kind::floating || kind == Kind::complex ? 5 : 2)) {

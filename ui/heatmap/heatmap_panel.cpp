@@ -131,6 +131,7 @@ class HeatmapPanel final : public Panel {
 
     ImGui::PushClipRect(canvas.min - dp(3, 3), canvas.max + dp(3, 3), true);
     draw_borders(canvas, viewer.plane());
+    if (session.preferences.show_block_borders) draw_block_borders(canvas, viewer);
     parts_->digits.draw(session, canvas, coloring);
 
     parts_->readout.draw(session, canvas, hovered);

@@ -11,7 +11,7 @@ namespace tensorloupe::ui {
 void LinePlot::draw(Session& session, const Canvas& canvas, float top, float bottom) {
   const AxisCamera& axis = canvas.camera.x();
   const int margin = static_cast<int>(1 / axis.step) + 1;  // So that the line runs on to the edges.
-  const GridKey key{session.viewer.tensor().state().shown, session.viewer.plane(), Summary::min, Bins::of_size(1, 0, 1),
+  const GridKey key{session.viewer.drawn(), session.viewer.plane(), Summary::min, Bins::of_size(1, 0, 1),
                     axis.visible_bins(margin)};
   envelope_.request(key, [&cache = session.cache, key] {
     const auto values = [&](Summary summary) {

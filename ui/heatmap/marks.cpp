@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "core/tensor/block_types.h"
 #include "ui/heatmap/overlays.h"
 #include "ui/kit/widgets.h"
 
@@ -32,7 +33,51 @@ void draw_lines(const Canvas& canvas, int64_t every_rows, int64_t every_columns,
   });
 }
 
+// Returns how many lines it drew.
+int draw_borders_every(const Canvas& canvas, const Viewer& viewer, int64_t elements, ImU32 color, float thickness) {
+  const std::optional<BlockBorders> borders = borders_in(viewer.drawn().layout, elements);
+  if (!borders || (borders->axis != viewer.axes().column_axis && borders->axis != viewer.axes().row_axis)) return 0;
+  const bool upright = borders->axis == viewer.axes().column_axis;
+  const AxisCamera& axis = upright ? canvas.camera.x() : canvas.camera.y();
+  const int64_t tile = upright ? viewer.plane().tile_width() : viewer.plane().tile_height();
+  if (canvas.to_units(static_cast<double>(std::min(borders->every, tile)) / axis.step) < dp(14)) return 0;
+  const ImVec2 min = canvas.content_min();
+  const ImVec2 max = canvas.content_max();
+  // Where a line could hide a value, it is only a tick at either edge.
+  const float cell = upright ? canvas.cell_size().x : canvas.cell_size().y;
+  const float reach = cell >= 2 * thickness ? 1e6F : dp(7);
+  const auto segment = [&](float at, float from, float to) {
+    ImGui::GetWindowDrawList()->AddRectFilled(upright ? ImVec2(at, from) : ImVec2(from, at),
+                                              upright ? ImVec2(at + thickness, to) : ImVec2(to, at + thickness), color);
+  };
+  const float near = upright ? min.y : min.x;
+  const float far = upright ? max.y : max.x;
+  int drawn = 0;
+  for (int64_t start = axis.first_visible() / tile * tile; start < axis.end_visible(); start += tile) {
+    const int64_t skipped = std::max<int64_t>(axis.first_visible() - start, 0) / borders->every * borders->every;
+    for (int64_t edge = borders->first + skipped; edge < std::min(tile, axis.end_visible() - start);
+         edge += borders->every) {
+      if (start + edge <= axis.first_visible()) continue;
+      const auto place = static_cast<double>(start + edge);
+      const float at = (upright ? canvas.screen_x(place) : canvas.screen_y(place)) - std::floor(thickness / 2);
+      segment(at, near - dp(3), std::min(near + reach, far));
+      if (near + reach < far) segment(at, far - reach, far + dp(3));
+      ++drawn;
+    }
+  }
+  return drawn;
+}
+
 }  // namespace
+
+void draw_block_borders(const Canvas& canvas, const Viewer& viewer) {
+  if (!is_block_type(viewer.drawn().dtype)) return;
+  const BlockType& type = block_type(viewer.drawn().dtype);
+  if (type.group < type.elements) draw_borders_every(canvas, viewer, type.group, faded(colors().text, 0.3F), dp(1));
+  const float thickness = dp(std::min(canvas.cell_size().x, canvas.cell_size().y) >= dp(8) ? 2 : 1);
+  log_text("block borders",
+           std::to_string(draw_borders_every(canvas, viewer, type.elements, faded(colors().text, 0.85F), thickness)));
+}
 
 void draw_borders(const Canvas& canvas, const Plane& plane) {
   const float cell = std::min(canvas.cell_size().x, canvas.cell_size().y);

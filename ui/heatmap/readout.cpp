@@ -2,6 +2,7 @@
 
 #include "core/compute/memory.h"
 #include "core/compute/summarize.h"
+#include "core/tensor/block_types.h"
 #include "ui/heatmap/overlays.h"
 #include "ui/kit/widgets.h"
 
@@ -16,11 +17,22 @@ Bins cell_around(const AxisCamera& axis, int64_t element) {
 
 std::string place_text(const TensorHandle& tensor, const Index& source_index) {
   const LazyTensor& whole = tensor.state().whole;
-  const int64_t bit = whole.layout.offset_of(source_index) * info(whole.dtype).encoding.bits;
-  std::string text = "byte " + with_commas(bit / 8);
+  const int64_t offset = whole.layout.offset_of(source_index);
+  const bool has_blocks = is_block_type(whole.dtype);
+  const int64_t block = has_blocks ? offset / block_type(whole.dtype).elements : 0;
+  const int64_t bit = has_blocks ? block * block_type(whole.dtype).bytes * 8 : offset * info(whole.dtype).encoding.bits;
+  std::string text = fmt("{}byte {}", has_blocks ? fmt("block {} at ", with_commas(block)) : "", with_commas(bit / 8));
   if (info(whole.dtype).encoding.bits < 8) text += fmt(" bit {}", bit % 8);
   const std::optional<int64_t> start = whole.storage->file_offset();
   if (start && !tensor.document->was_saved()) text += fmt(" (in file {})", with_commas(*start + bit / 8));
+  return text;
+}
+
+std::string formula_text(const BlockFacts& facts) {
+  const auto exact = [](float value) { return to_text(Element::nearest(DType::f32, value)); };
+  if (!facts.code) return fmt("block scale {} × {} from a lookup grid", exact(facts.scale), short_real(facts.level));
+  std::string text = fmt("code {}: scale {} × {}", *facts.code, exact(facts.scale), facts.level);
+  if (facts.shift != 0) text += fmt(" {} {}", facts.shift < 0 ? "−" : "+", exact(std::abs(facts.shift)));
   return text;
 }
 
@@ -33,13 +45,16 @@ void Readout::draw(Session& session, const Canvas& canvas, std::optional<PlanePo
   }
   const Viewer& viewer = session.viewer;
   const TensorState& state = viewer.tensor().state();
-  const GridKey key{state.shown, viewer.plane(), viewer.display().summary, cell_around(canvas.camera.y(), point->row),
-                    cell_around(canvas.camera.x(), point->column)};
-  probe_.request(key, [&cache = session.cache, key] {
+  const GridKey key{viewer.drawn(), viewer.plane(), viewer.display().summary,
+                    cell_around(canvas.camera.y(), point->row), cell_around(canvas.camera.x(), point->column)};
+  probe_.request(key, [&cache = session.cache, key, shown = state.shown] {
     const Tensor tensor = cache.load(key.tensor);
     const Index index = key.plane.index_at(pinpoint(tensor, key.plane, key.rows, key.columns, key.summary));
     return Probe{index, read_element(tensor, index),
-                 download_values(key.plane.summarize(tensor, key.rows, key.columns, key.summary)).front()};
+                 download_values(key.plane.summarize(tensor, key.rows, key.columns, key.summary)).front(),
+                 read_element(cache.load(shown), index),
+                 is_block_type(tensor.dtype) ? std::optional(block_facts(tensor, tensor.layout.offset_of(index)))
+                                             : std::nullopt};
   });
   probe_.poll(session.frame.deadline);
   session.frame.busy = session.frame.busy || probe_.is_busy();
@@ -48,14 +63,18 @@ void Readout::draw(Session& session, const Canvas& canvas, std::optional<PlanePo
 
   const auto& [probed, probe] = *probe_.answer();
   const Index source_index = state.view.source_index(probe.index);
-  const std::string headline = fmt("[{}] = {}", join(probe.index, ", "), to_text(probe.element));
-  const std::string storage = fmt("{}  {}", bits_text(probe.element), place_text(viewer.tensor(), source_index));
+  std::string headline = fmt("[{}] = {}", join(probe.index, ", "), to_text(probe.stored));
+  if (is_complex(probe.stored.dtype))
+    headline += fmt("  {} {}", info(viewer.display().part).name, short_real(probe.element.value(), 7));
+  const std::string storage = fmt("{}  {}", probe.block ? formula_text(*probe.block) : bits_text(probe.stored),
+                                  place_text(viewer.tensor(), source_index));
   session.frame.hovered = probe.index;
   session.frame.hover_text = headline + "  " + storage;
 
   ImGui::BeginTooltip();
   label_text(headline, colors().text, Font::number);
-  label_text(storage, colors().faint, Font::small_number);
+  if (probe.block) label_text(formula_text(*probe.block), colors().text, Font::small_number);
+  label_text(probe.block ? place_text(viewer.tensor(), source_index) : storage, colors().faint, Font::small_number);
   if (!state.view.text().empty())
     label_text(fmt("[{}] of the whole tensor", join(source_index, ", ")), colors().faint, Font::small_number);
   const int64_t rows = probed.rows.end - probed.rows.first;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/compute/quantized.h"
 #include "core/document/latest.h"
 #include "ui/heatmap/canvas.h"
 #include "ui/session.h"
@@ -18,6 +19,8 @@ class Readout {
     Index index;
     Element element;
     double summary;
+    Element stored;  // Differs if a part of a complex number is drawn.
+    std::optional<BlockFacts> block;
   };
 
   Latest<GridKey, Probe> probe_;

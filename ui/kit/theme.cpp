@@ -3,7 +3,7 @@
 #include <array>
 #include <cmath>
 
-#include "core/base/embedded.h"
+#include "ui/kit/fonts.h"
 
 namespace tensorloupe::ui {
 namespace {
@@ -35,22 +35,12 @@ constexpr Colors kLight{.canvas = hex(0xFFFFFF),
                         .warning = hex(0xA86200),
                         .error = hex(0xC62828)};
 
-constexpr float kLabelSize = 16;
-
 struct FontChoice {
-  int face;  // In the order of load_fonts.
+  int face;  // In the order that Fonts adds them.
   float size;
 };
 constexpr auto kFonts =
     std::to_array<FontChoice>({{0, kLabelSize}, {0, 14}, {1, kLabelSize}, {1, 20}, {1, 38}, {2, 15}, {2, 13}});
-
-void add_font(std::string_view file, bool merge) {
-  ImFontConfig config;
-  config.FontDataOwnedByAtlas = false;
-  config.MergeMode = merge;
-  ImGui::GetIO().Fonts->AddFontFromMemoryTTF(const_cast<char*>(file.data()), static_cast<int>(file.size()), kLabelSize,
-                                             &config);
-}
 
 void set_sizes(ImGuiStyle& style) {
   style.WindowPadding = {12, 10};
@@ -89,13 +79,6 @@ void set_colors(ImGuiStyle& style, const Colors& c) {
 }
 
 }  // namespace
-
-void load_fonts() {
-  for (const std::string_view file : {embedded::label_font(), embedded::strong_font(), embedded::number_font()}) {
-    add_font(file, false);
-    add_font(embedded::fallback_font(), true);
-  }
-}
 
 void apply_theme(bool dark, float scale) {
   ImGuiStyle& style = ImGui::GetStyle() = ImGuiStyle();

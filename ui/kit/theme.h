@@ -13,7 +13,6 @@ struct Colors {
   ImU32 text, faint, accent, on_accent, warning, error;
 };
 
-void load_fonts();
 // Starts from the defaults, so that scales never compound.
 void apply_theme(bool dark, float scale);
 const Colors& colors();

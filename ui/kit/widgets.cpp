@@ -6,6 +6,8 @@
 #include <cmath>
 #include <vector>
 
+#include "ui/kit/fonts.h"
+
 namespace tensorloupe::ui {
 namespace {
 
@@ -26,6 +28,7 @@ std::string hidden_label(const char* name) { return std::string("##") + name; }
 }  // namespace
 
 ImVec2 text_size(std::string_view text, Font font) {
+  Fonts::want(text);
   const UseFont use(font);
   return text.empty() ? ImVec2(0, ImGui::GetFontSize()) : ImGui::CalcTextSize(text.begin(), text.end());
 }
@@ -39,7 +42,8 @@ void draw_text(ImVec2 at, ImVec2 anchor, std::string_view text, ImU32 color, Fon
 }
 
 std::string elided(std::string_view text, float width, Font font) {
-  std::string safe = printable(text);
+  constexpr size_t kLongest = 2000;  // Wider than any screen.
+  std::string safe = Fonts::drawable(printable(text.substr(0, kLongest)));
   const float full = text_size(safe, font).x;
   if (full <= width) return safe;
   const auto starts_character = [&](size_t at) { return (safe[at] & 0xC0) != 0x80; };
@@ -57,6 +61,7 @@ std::string elided(std::string_view text, float width, Font font) {
 }
 
 void label_text(std::string_view text, ImU32 color, Font font) {
+  Fonts::want(text);
   const UseFont use(font);
   ImGui::PushStyleColor(ImGuiCol_Text, color);
   ImGui::TextUnformatted(text.begin(), text.end());
@@ -115,6 +120,7 @@ bool checkbox(const char* label, bool& value, std::string_view tip, std::string_
 }
 
 bool text_field(const char* name, std::string& text, const char* hint, Font font, ImGuiInputTextFlags flags) {
+  Fonts::want(text);
   const float height = ImGui::GetFrameHeight();
   const UseFont use(font);
   ImGui::PushStyleVarY(ImGuiStyleVar_FramePadding, (height - ImGui::GetFontSize()) / 2);
@@ -217,6 +223,7 @@ void fact(std::string_view label, std::string_view text, ImU32 color) {
   const ListRow row = list_row(0, dp(20), false);
   ImGui::PopID();
   ImGui::PopStyleVar();
+  log_item(name + " fact");
   if (row.clicked) ImGui::SetClipboardText(std::string(text).c_str());
   tooltip(fmt("{}\nClick to copy.", text));
   draw_text({row.min.x, row.middle()}, {0, 0.5F}, label, colors().faint, Font::label);

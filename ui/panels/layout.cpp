@@ -12,6 +12,8 @@ class LayoutPanel final : public Panel {
     const Layout& layout = state.shown.layout;
     const ImU32 color = colors().text;
     fact("Shape", fmt("({})", join(layout.shape, ", ")), color);
+    if (tensor.document->file().gguf)
+      fact("GGUF ne", fmt("[{}]", join(Shape(layout.shape.rbegin(), layout.shape.rend()), ", ")), color);
     fact("Strides", fmt("({})", join(layout.strides, ", ")), color);
     fact("Offset", with_commas(layout.offset), color);
     const std::optional<int64_t> pitch = pitch_of(layout);
@@ -21,7 +23,7 @@ class LayoutPanel final : public Panel {
          : order == Order::row_major       ? "row-major"
                                            : "column-major",
          color);
-    if (pitch)
+    if (pitch && !is_block_type(state.shown.dtype))
       fact("Pitch", fmt("{} ({})", with_commas(*pitch), counted(*pitch * element_size(state.shown.dtype), "byte")),
            color);
     const bool is_shared = tensor.document->sharing_memory(tensor.index).size() > 1;

@@ -12,6 +12,8 @@ std::unique_ptr<Panel> make_tree_panel();
 std::unique_ptr<Panel> make_toolbar();
 std::unique_ptr<Panel> make_heatmap_panel(const Session& session);
 
+std::unique_ptr<Panel> make_metadata_panel();
+
 // The inspector's sections. They are drawn only when there is a current tensor.
 std::unique_ptr<Panel> make_statistics_panel();
 std::unique_ptr<Panel> make_init_panel();
@@ -21,6 +23,8 @@ std::unique_ptr<Panel> make_layout_panel();
 
 // A map of the current tensor's allocation, if others lie in it too.
 void draw_shared_memory(Session& session);
+// What the heatmap shows, where a tensor can be read in several ways, and what the file says of it.
+void draw_reading_bar(Session& session);
 void draw_menu_bar(Session& session);
 void draw_status_bar(Session& session);
 void draw_notices(Session& session);

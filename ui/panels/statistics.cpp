@@ -77,7 +77,7 @@ class StatisticsPanel final : public Panel {
     const ImU32 color = surveys_ && surveys_->is_current() ? colors().text : colors().faint;
     const auto known = [&](const std::string& text) { return survey != nullptr ? text : "…"; };
     const auto finite = [&](const std::string& text) { return known(statistics.finite() > 0 ? text : "none"); };
-    const bool complex = session.viewer.tensor().state().shown.dtype == DType::c64;
+    const bool complex = is_complex(session.viewer.drawn().dtype);
     fact(session.viewer.targets_selection() ? "Selected" : "Count",
          with_commas(element_count(session.viewer.target().shape())), colors().text);
     fact(complex ? "Min |z|" : "Min", finite(to_text(statistics.min)), color);
@@ -97,8 +97,8 @@ class StatisticsPanel final : public Panel {
     Viewer& viewer = session.viewer;
     if (!surveys_ || scene_ != viewer.scene()) surveys_.emplace(session.relaxed);
     scene_ = viewer.scene();
-    const TensorState& state = viewer.tensor().state();
-    LazyTensor tensor = state.shown;
+    LazyTensor tensor = viewer.drawn();
+    if (tensor.storage->damage() != nullptr) return nullptr;
     std::optional<Spread> spread;
     if (viewer.selection && viewer.targets_selection()) {
       tensor = apply_view(tensor, viewer.selection->narrow(View(tensor.layout.shape)));

@@ -10,7 +10,8 @@ void Thumbnails::draw(Session& session, Key key, const LazyTensor& tensor, ImVec
   constexpr int64_t kLargestUnasked = int64_t{256} << 20;
 
   const bool is_at_hand = session.viewer.tensor() && session.viewer.tensor().state().whole.storage == tensor.storage;
-  const bool affordable = tensor.layout.count() > 0 && (is_at_hand || tensor.storage->bytes() <= kLargestUnasked);
+  const bool affordable = tensor.layout.count() > 0 && tensor.storage->damage() == nullptr &&
+                          (is_at_hand || tensor.storage->bytes() <= kLargestUnasked);
   const bool is_part = tensor.byte_reach().length() < tensor.storage->bytes();
   const Subject subject{tensor.storage, tensor.dtype, tensor.layout, session.viewer.display().dark_background,
                         static_cast<int>(side * ImGui::GetIO().DisplayFramebufferScale.x)};

@@ -88,6 +88,7 @@ class Toolbar final : public Panel {
       log_text("view error", error_);
     }
     draw_axes(session.viewer);
+    draw_reading_bar(session);
     draw_shared_memory(session);
   }
 
@@ -106,6 +107,8 @@ class Toolbar final : public Panel {
     draw_text(start + ImVec2(text_size(name, Font::title).x + dp(12), dp(1)), {0, 0.5F}, facts,
               is_copy ? colors().warning : colors().faint, Font::number);
     log_text("tensor", tensor.name());
+    log_text("title", name);
+    log_area("title", start - dp(0, 10), start + dp(60, 10));
     log_text("facts", facts);
     ImGui::Dummy({room, ImGui::GetFrameHeight()});
     if (is_copy) tooltip("Strides cannot express this reshape, so the view is a copy. Edits still reach the tensor.");

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "core/base/portable.h"
 #include "core/document/name_tree.h"
 #include "ui/actions.h"
 #include "ui/commands.h"
@@ -92,7 +93,8 @@ class TreePanel final : public Panel {
     ImGui::SetNextItemAllowOverlap();
     const ListRow row = list_row(-1, dp(30), false);
     int64_t elements = 0;
-    for (size_t i = 0; i < outline.rows.size(); i = outline.rows[i].end) elements += outline.rows[i].elements;
+    for (size_t i = 0; i < outline.rows.size(); i = outline.rows[i].end)
+      elements = saturating_sum(elements, outline.rows[i].elements);
     const TensorFile& file = document->file();
     tooltip(fmt("{}\n{}, {}", printable(document->path().empty() ? document->title() : document->path().string()),
                 file.format, counted(std::ssize(file.tensors), "tensor")));
@@ -100,13 +102,20 @@ class TreePanel final : public Panel {
     draw_icon(outline.open ? Icon::expanded : Icon::collapsed, {row.min.x + dp(6), row.middle()}, dp(14),
               colors().faint);
     const std::string count = short_count(elements);
-    const float right = row.max.x - ImGui::GetFrameHeight();
+    const float right = row.max.x - 2 * ImGui::GetFrameHeight();
     const float room = right - row.min.x - dp(26) - text_size(count, Font::small).x;
     draw_text({row.min.x + dp(18), row.middle()}, {0, 0.5F},
               elided((document->is_modified() ? "• " : "") + document->title(), room, Font::strong), colors().text,
               Font::strong);
     draw_text({right, row.middle()}, {1, 0.5F}, count, colors().faint, Font::small);
     ImGui::SetCursorScreenPos({right + dp(3), row.middle() - ImGui::GetFrameHeight() / 2});
+    const bool is_current = session.workspace.current().document == document;
+    if (icon_button("Show metadata", Icon::file, "The file's keys and notes.", key_for("Metadata"),
+                    is_current && session.preferences.show_metadata)) {
+      if (!is_current) session.workspace.select({document, most_telling_tensor(file)});
+      session.preferences.show_metadata = !is_current || !session.preferences.show_metadata;
+    }
+    ImGui::SameLine(0, 0);
     if (icon_button("Close document", Icon::close, "Close the document.", key_for("Close")))
       close_document(session, document);
     ImGui::SetCursorScreenPos({row.min.x, row.max.y});
@@ -130,8 +139,13 @@ class TreePanel final : public Panel {
     if (row.clicked) session.workspace.select(handle);
     log_item("tensor " + handle.name());
     const auto others = std::ssize(handle.document->sharing_memory(handle.index)) - 1;
-    tooltip(fmt("{}\n{}, {}{}", printable(handle.name()), counted(tensor.layout.count(), "element"),
-                short_bytes(tensor.file_bytes()),
+    const std::string& remark = handle.document->file().tensors[handle.index].label;
+    const Damage* damage = tensor.storage->damage();
+    tooltip(fmt("{}{}\n{}, {}{}", printable(handle.name()),
+                damage != nullptr ? "\n" + damage->reason
+                : remark.empty()  ? ""
+                                  : "\n" + printable(remark),
+                counted(tensor.layout.count(), "element"), short_bytes(tensor.file_bytes()),
                 others > 0 ? "\nShares an allocation with " + counted(others, "other") : ""));
     thumbnails_.draw(session, {handle.document.get(), handle.index}, tensor, {left, row.middle() - dp(16)}, dp(32));
     left += dp(41);
@@ -147,10 +161,13 @@ class TreePanel final : public Panel {
     }
 
     draw_text({left, row.middle()}, {0, 1}, elided(label, room, Font::label), colors().text, Font::label);
-    draw_text({left, row.middle() + dp(2)}, {0, 0},
-              elided(fmt("{} {}", info(tensor.dtype).name, shape_text(tensor.layout.shape)),
-                     room - (others > 0 ? dp(30) : 0), Font::small_number),
-              colors().faint, Font::small_number);
+    std::string facts = fmt("{} {}", info(tensor.dtype).name, shape_text(tensor.layout.shape));
+    if (remark.starts_with("for ")) facts = remark;
+    if (damage != nullptr)
+      facts = damage->missing_bytes > 0 ? "lacks " + counted(damage->missing_bytes, "byte") : "cannot be read";
+    draw_text({left, row.middle() + dp(2)}, {0, 0}, elided(facts, room - (others > 0 ? dp(30) : 0), Font::small_number),
+              damage != nullptr ? colors().error : colors().faint, Font::small_number);
+    log_text("about " + handle.name(), facts);
     if (modified)
       ImGui::GetWindowDrawList()->AddCircleFilled({row.max.x - dp(4), row.middle()}, dp(3), colors().accent);
   }

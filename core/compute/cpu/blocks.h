@@ -5,6 +5,7 @@
 #include <span>
 
 #include "core/compute/codecs.h"
+#include "core/compute/cpu/ggml.h"
 #include "core/compute/cpu/simd.h"
 #include "core/compute/walk.h"
 #include "core/tensor/dtype.h"
@@ -43,7 +44,7 @@ class BlockReader {
       if (walk.is_contiguous()) return {data_ + (extra_offset + walk.offset + first), count};
     }
     for_each_run(walk, first, end, [&](int64_t step, int64_t offset, int64_t length) {
-      decode_run(data_ + (extra_offset + offset), walk.strides[0], length, buffer_.data() + (step - first));
+      decode_run(extra_offset + offset, walk.strides[0], length, buffer_.data() + (step - first));
     });
     return {buffer_.data(), count};
   }
@@ -55,11 +56,16 @@ class BlockReader {
   }
 
  private:
-  void decode_run(const Stored* from, int64_t stride, int64_t length, Value* to) const {
-    int64_t done = 0;
-    if constexpr (std::is_same_v<Codec, HalfCodec>) done = stride == 1 ? simd::widen_f16(from, length, to) : 0;
-    if constexpr (std::is_same_v<Codec, BrainFloatCodec>) done = stride == 1 ? simd::widen_bf16(from, length, to) : 0;
-    for (int64_t i = done; i < length; ++i) to[i] = codec_(from[i * stride]);
+  void decode_run(int64_t offset, int64_t stride, int64_t length, Value* to) const {
+    if constexpr (std::is_same_v<Codec, BlockCodec>) {
+      dequantize_run(codec_.dtype, reinterpret_cast<const std::byte*>(data_), offset, stride, {to, to + length});
+    } else {
+      const Stored* from = data_ + offset;
+      int64_t done = 0;
+      if constexpr (std::is_same_v<Codec, HalfCodec>) done = stride == 1 ? simd::widen_f16(from, length, to) : 0;
+      if constexpr (std::is_same_v<Codec, BrainFloatCodec>) done = stride == 1 ? simd::widen_bf16(from, length, to) : 0;
+      for (int64_t i = done; i < length; ++i) to[i] = codec_(from[i * stride]);
+    }
   }
 
   Codec codec_;

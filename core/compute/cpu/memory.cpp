@@ -42,6 +42,12 @@ int64_t CpuBackend::cast_elements(const Caster& caster, int64_t count) const {
   return total;
 }
 
+void CpuBackend::decode_blocks(DType dtype, const std::byte* blocks, int64_t count, float* values) const {
+  parallel_for(count, kGrain, [&](int64_t first, int64_t end) {
+    dequantize(dtype, blocks + packed_bytes(dtype, first), {values + first, values + end});
+  });
+}
+
 void CpuBackend::copy_bytes(std::byte* to, const std::byte* from, int64_t bytes) const {
   parallel_for(bytes, 16 * kGrain,
                [&](int64_t first, int64_t end) { std::memcpy(to + first, from + first, end - first); });

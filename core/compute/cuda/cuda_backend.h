@@ -14,6 +14,7 @@ class CudaBackend final : public Backend {
   void wait_for(CudaStream stream) const override;
   void set_bytes(const Lines& lines, uint8_t value, std::optional<CudaStream> stream) const override;
   int64_t cast_elements(const Caster& caster, int64_t count) const override;
+  void decode_blocks(DType dtype, const std::byte* blocks, int64_t count, float* values) const override;
   void copy_bytes(std::byte* to, const std::byte* from, int64_t bytes) const override;
   void copy_elements(DType dtype, std::byte* to, const Walk& to_walk, const std::byte* from, const Walk& from_walk,
                      int64_t first, int64_t count) const override;

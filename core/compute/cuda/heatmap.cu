@@ -55,18 +55,18 @@ __global__ void summarize_kernel(Codec codec, const typename Codec::Stored* __re
   State cell;
   const int64_t my_first_line = first_line + member / team.along;
   for (int64_t position = first + member % team.along; position < end; position += team.along) {
-    const auto* column = data + inner.walk.offset_at(position);
+    const int64_t column = inner.walk.offset_at(position);
     if (outer.walk.rank == 1) {
       // Unrolled, so that several loads are in flight.
       const int64_t step = outer.walk.strides[0] * team.across;
-      const auto* element = column + outer.walk.offset + my_first_line * outer.walk.strides[0];
+      int64_t element = column + outer.walk.offset + my_first_line * outer.walk.strides[0];
 #pragma unroll 4
       for (int64_t line = my_first_line; line < end_line; line += team.across, element += step) {
-        cell.template add<kWithSum>(codec(*element), reduction.summary);
+        cell.template add<kWithSum>(value_at(codec, data, element), reduction.summary);
       }
     } else {
       for (int64_t line = my_first_line; line < end_line; line += team.across) {
-        cell.template add<kWithSum>(codec(column[outer.walk.offset_at(line)]), reduction.summary);
+        cell.template add<kWithSum>(value_at(codec, data, column + outer.walk.offset_at(line)), reduction.summary);
       }
     }
   }

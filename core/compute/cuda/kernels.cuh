@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "core/compute/codecs.h"
 #include "core/compute/cuda/runtime.h"
 #include "core/compute/walk.h"
 
@@ -35,28 +36,29 @@ const typename Codec::Stored* stored_data(const Tensor& tensor) {
 // Calls visit(step, value) for this thread's share of the walk. Contiguous data is read 16 bytes at a time.
 template <class Codec, class Visitor>
 __device__ void for_each_value(Codec codec, const typename Codec::Stored* data, const Walk& walk, Visitor visit) {
-  using Stored = typename Codec::Stored;
-  constexpr int kPerPacket = 16 / sizeof(Stored);
-  struct alignas(16) Packet {
-    Stored elements[kPerPacket];
-  };
-
   int64_t head = 0;
   int64_t packets = 0;
-  if (walk.is_contiguous()) {
-    const Stored* start = data + walk.offset;
-    head = min(static_cast<int64_t>((0 - reinterpret_cast<uintptr_t>(start)) % 16 / sizeof(Stored)), walk.count);
-    packets = (walk.count - head) / kPerPacket;
-    for (int64_t p = thread_number(); p < packets; p += thread_count()) {
-      const Packet packet = reinterpret_cast<const Packet*>(start + head)[p];
+  using Stored = typename Codec::Stored;
+  constexpr int kPerPacket = 16 / sizeof(Stored);
+  if constexpr (!std::is_same_v<Codec, BlockCodec>) {
+    struct alignas(16) Packet {
+      Stored elements[kPerPacket];
+    };
+    if (walk.is_contiguous()) {
+      const Stored* start = data + walk.offset;
+      head = min(static_cast<int64_t>((0 - reinterpret_cast<uintptr_t>(start)) % 16 / sizeof(Stored)), walk.count);
+      packets = (walk.count - head) / kPerPacket;
+      for (int64_t p = thread_number(); p < packets; p += thread_count()) {
+        const Packet packet = reinterpret_cast<const Packet*>(start + head)[p];
 #pragma unroll
-      for (int i = 0; i < kPerPacket; ++i) visit(head + p * kPerPacket + i, codec(packet.elements[i]));
+        for (int i = 0; i < kPerPacket; ++i) visit(head + p * kPerPacket + i, codec(packet.elements[i]));
+      }
     }
   }
   const int64_t packed = packets * kPerPacket;
   for (int64_t i = thread_number(); i < walk.count - packed; i += thread_count()) {
     const int64_t step = i < head ? i : i + packed;
-    visit(step, codec(data[walk.offset_at(step)]));
+    visit(step, value_at(codec, data, walk.offset_at(step)));
   }
 }
 

@@ -48,10 +48,14 @@ __global__ void cast_kernel(const Caster caster, int64_t count, Counter* total) 
   if (misfits != 0) atomicAdd(total, misfits);
 }
 
+__global__ void decode_kernel(const BlockCodec codec, const uint8_t* blocks, int64_t count, float* values) {
+  for (int64_t i = thread_number(); i < count; i += thread_count()) values[i] = value_at(codec, blocks, i);
+}
+
 // Replaces each offset by the element there.
 template <class Word>
 __global__ void gather_kernel(const Word* data, uint64_t* slots, int64_t count) {
-  for (int64_t i = thread_number(); i < count; i += thread_count()) slots[i] = data[slots[i]];
+  for (int64_t i = thread_number(); i < count; i += thread_count()) slots[i] = static_cast<uint64_t>(data[slots[i]]);
 }
 
 }  // namespace
@@ -87,6 +91,11 @@ int64_t CudaBackend::cast_elements(const Caster& caster, int64_t count) const {
   launch("convert elements", cast_kernel, resident_blocks(count, kBlockSize), caster, count, total.as<Counter>());
   total.download(&misfits);
   return misfits;
+}
+
+void CudaBackend::decode_blocks(DType dtype, const std::byte* blocks, int64_t count, float* values) const {
+  launch("decode blocks", decode_kernel, resident_blocks(count, kBlockSize), BlockCodec(dtype),
+         reinterpret_cast<const uint8_t*>(blocks), count, values);
 }
 
 void CudaBackend::gather(const Tensor& tensor, std::span<const int64_t> offsets, std::span<uint64_t> bits) const {

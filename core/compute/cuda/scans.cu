@@ -43,7 +43,7 @@ __global__ void search_kernel(Codec codec, const typename Codec::Stored* data, c
                               const Matcher<typename Codec::Value> matcher, Counter* nearest) {
   int64_t best = matcher.count;
   for (int64_t i = thread_number(); i < matcher.count; i += thread_count()) {
-    if (matcher.matches(codec(data[walk.memory.offset_at(i)])))
+    if (matcher.matches(value_at(codec, data, walk.memory.offset_at(i))))
       best = min(best, matcher.distance_to(walk.position.offset_at(i)));
   }
   if (best < matcher.count) atomicMin(nearest, static_cast<Counter>(best));

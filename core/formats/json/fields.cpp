@@ -1,8 +1,11 @@
 #include "core/formats/json/fields.h"
 
+#include <algorithm>
 #include <limits>
+#include <unordered_set>
 
 #include "core/base/text.h"
+#include "core/formats/limits.h"
 
 namespace tensorloupe {
 namespace {
@@ -10,7 +13,8 @@ namespace {
 // Builds the tree as nlohmann's own parser does, with our checks on the way.
 class CheckedBuilder final : public Json::json_sax_t {
  public:
-  explicit CheckedBuilder(Json& root) : next_(&root) {}
+  // With a visitor, the root's members go to it and not into the root.
+  explicit CheckedBuilder(Json& root, const MemberVisitor* visit = nullptr) : next_(&root), visit_(visit) {}
 
   bool null() override { return put(nullptr); }
   bool boolean(bool value) override { return put(value); }
@@ -25,8 +29,12 @@ class CheckedBuilder final : public Json::json_sax_t {
   bool end_array() override { return leave(); }
 
   bool key(string_t& name) override {
-    if (open_.back()->contains(name)) fail("the key {} appears twice", in_quotes(name));
-    next_ = &(*open_.back())[name];
+    const bool is_visited = visit_ != nullptr && open_.size() == 1;
+    if (is_visited) hand_over();
+    if (is_visited ? !visited_.insert(name).second : open_.back()->contains(name))
+      fail("the key {} appears twice", in_quotes(name));
+    if (is_visited) member_key_ = name;
+    next_ = is_visited ? &member_ : &(*open_.back())[name];
     return true;
   }
 
@@ -36,14 +44,21 @@ class CheckedBuilder final : public Json::json_sax_t {
   }
 
  private:
+  void hand_over() {
+    if (visited_.size() == handed_over_) return;
+    (*visit_)(member_key_, member_);
+    ++handed_over_;
+    limits_ = {};
+  }
+
   bool put(Json value) {
+    limits_.add_node(static_cast<int>(open_.size()));
     if (!open_.empty() && open_.back()->is_array()) next_ = &open_.back()->emplace_back();
     *next_ = std::move(value);
     return true;
   }
 
   bool enter(Json container) {
-    if (open_.size() >= kMaxJsonDepth) fail("the JSON is nested more than {} deep", kMaxJsonDepth);
     put(std::move(container));
     open_.push_back(next_);
     return true;
@@ -51,11 +66,18 @@ class CheckedBuilder final : public Json::json_sax_t {
 
   bool leave() {
     open_.pop_back();
+    if (open_.empty()) hand_over();
     return true;
   }
 
   std::vector<Json*> open_;
   Json* next_;
+  TreeLimits limits_;
+  const MemberVisitor* visit_;
+  std::unordered_set<std::string> visited_;
+  size_t handed_over_ = 0;
+  std::string member_key_;
+  Json member_;
 };
 
 int64_t as_count(const Json& value, const char* key) {
@@ -75,7 +97,25 @@ Json parse_json(std::string_view text, Comments comments) {
   return root;
 }
 
-std::string dump_json(const Json& value) { return value.dump(-1, ' ', false, Json::error_handler_t::replace); }
+void parse_json_members(std::string_view text, const MemberVisitor& visit) {
+  Json root;
+  CheckedBuilder builder(root, &visit);
+  Json::sax_parse(text, &builder);
+}
+
+std::string dump_json(const Json& value) {
+  std::string text = value.dump(-1, ' ', false, Json::error_handler_t::replace);
+  // JSON lets stand some characters that a terminal would obey.
+  if (std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~'; })) return text;
+  std::string safe;
+  for (std::string_view rest = text; !rest.empty();) {
+    const char* start = rest.begin();
+    const char32_t character = pop_character(rest);
+    const std::string_view spelled(start, rest.begin());
+    safe += printable(spelled) == spelled ? std::string(spelled) : fmt("\\u{:04x}", static_cast<unsigned>(character));
+  }
+  return safe;
+}
 
 const Json& field(const Json& object, const char* key) {
   if (!object.is_object()) fail("expected an object with \"{}\", found {}", key, object.type_name());

@@ -3,6 +3,7 @@
 #include "core/formats/json/native.h"
 #include "core/formats/shards.h"
 #include "core/formats/tcnn/trainer.h"
+#include "core/formats/text/lists.h"
 #include "core/formats/tvm/mlc_cache.h"
 
 namespace tensorloupe {
@@ -28,6 +29,7 @@ TensorFile interpret(JsonTree parsed) {
     if (tree->root.contains("weight_map"))
       return read_indexed_shards(tree->file->path().parent_path(), strings_field(tree->root, "weight_map"));
     if (is_mlc_manifest(*tree)) return read_mlc_cache(*tree);
+    if (starts_json(first_bytes_of(*tree->file))) return read_nested_lists(tree->file);
     fail(
         R"(no tensors here: expected "format": "tensorloupe", tiny-cuda-nn's "params_binary", instant-ngp's "snapshot", )"
         R"(a shard index's "weight_map" or an MLC cache's "records")");
@@ -35,6 +37,15 @@ TensorFile interpret(JsonTree parsed) {
   TensorFile file = is_native(*tree) ? read_native(*tree) : tcnn::read_tcnn(*tree);
   file.tree = tree;
   return file;
+}
+
+// Plain lists of numbers would make a very large tree, so they have a reader of their own.
+TensorFile read_json(const SharedFile& file) {
+  const auto marks_dialect = [](std::string_view key, std::string_view value) {
+    if (key == "format") return value == R"("tensorloupe")";
+    return key == "params_binary" || key == "snapshot" || key == "weight_map" || key == "records" || key == "bytes";
+  };
+  return has_member(file, marks_dialect) ? interpret(read_json_tree(file)) : read_nested_lists(file);
 }
 
 void check_inflated_start(std::string_view start) {
@@ -46,7 +57,7 @@ TensorFile read_compressed(const SharedFile& file) {
   const SharedFile plain = inflated(*file, check_inflated_start);
   const std::string start = first_bytes_of(*plain);
   check_inflated_start(start);
-  return interpret(starts_json(start) ? read_json_tree(plain) : read_msgpack_tree(plain));
+  return starts_json(start) ? read_json(plain) : interpret(read_msgpack_tree(plain));
 }
 
 void write_dialect(const SaveJob& job, TreeWriter& writer) {
@@ -59,8 +70,7 @@ void write_dialect(const SaveJob& job, TreeWriter& writer) {
 
 }  // namespace
 
-const FormatReader kJsonReader{starts_json, [](const SharedFile& file) { return interpret(read_json_tree(file)); },
-                               true};
+const FormatReader kJsonReader{starts_json, read_json, true};
 const FormatReader kMsgpackReader{starts_msgpack,
                                   [](const SharedFile& file) { return interpret(read_msgpack_tree(file)); }, true};
 const FormatReader kCompressedReader{starts_compressed, read_compressed, true};

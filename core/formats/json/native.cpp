@@ -16,7 +16,7 @@ LazyTensor read_values(const JsonTree& tree, const Json& node, const StoredEleme
   if (list == nullptr || list->form != Payload::Form::value_list)
     fail("MessagePack files hold \"data\", not \"values\"");
   const int64_t count = element_count(stored.shape);
-  const int64_t numbers = stored.dtype == DType::c64 ? 2 * count : count;
+  const int64_t numbers = is_complex(stored.dtype) ? 2 * count : count;
   const auto has_no_numbers = [&] {
     return tree.file->read_text(list->offset, list->end - list->offset).find_first_not_of("[], \t\r\n") ==
            std::string::npos;

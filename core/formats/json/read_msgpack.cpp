@@ -1,7 +1,7 @@
 #include <bit>
 
 #include "core/base/text.h"
-#include "core/formats/json/cursor.h"
+#include "core/formats/cursor.h"
 #include "core/formats/json/tree.h"
 #include "core/tensor/encoding.h"
 

@@ -1,6 +1,6 @@
 #include "core/base/progress.h"
 #include "core/base/text.h"
-#include "core/formats/json/cursor.h"
+#include "core/formats/cursor.h"
 #include "core/formats/json/tree.h"
 
 namespace tensorloupe {
@@ -16,7 +16,7 @@ Place place_under(Place parent, std::string_view key) {
 
 class TextReader {
  public:
-  TextReader(JsonTree& tree, int64_t offset) : tree_(tree), cursor_(tree.file, offset) {}
+  explicit TextReader(JsonTree& tree) : tree_(tree), cursor_(tree.file, 0) { cursor_.skip_byte_order_mark(); }
 
   Json document() {
     Json root = value(0, Place::root);
@@ -123,8 +123,7 @@ class TextReader {
 
 JsonTree read_json_tree(const SharedFile& file) {
   JsonTree tree{file};
-  const bool has_mark = file->read_text(0, std::min<int64_t>(file->size(), 3)) == "\uFEFF";
-  tree.root = TextReader(tree, has_mark ? 3 : 0).document();
+  tree.root = TextReader(tree).document();
   return tree;
 }
 

@@ -7,8 +7,9 @@ namespace tensorloupe {
 StoredElements stored_fields(const Json& entry) {
   const std::string layout = entry.contains("layout") ? string_field(entry, "layout") : "row";
   if (layout != "row" && layout != "col") fail("\"layout\" must be \"row\" or \"col\", not {}", in_quotes(layout));
-  return {parse_dtype(string_field(entry, "dtype")), counts_field(entry, "shape"),
-          layout == "col" ? Order::column_major : Order::row_major};
+  const DType dtype = parse_dtype(string_field(entry, "dtype"));
+  if (is_block_type(dtype)) fail("only GGUF files hold {}", dtype_name(dtype));
+  return {dtype, counts_field(entry, "shape"), layout == "col" ? Order::column_major : Order::row_major};
 }
 
 const char* layout_word(Order order) { return order == Order::row_major ? "row" : "col"; }

@@ -4,7 +4,7 @@
 #include <charconv>
 
 #include "core/base/text.h"
-#include "core/formats/json/cursor.h"
+#include "core/formats/cursor.h"
 #include "core/formats/json/stored_fields.h"
 
 namespace tensorloupe {
@@ -64,12 +64,6 @@ Blob JsonTree::blob_at(const Json& node) const {
             std::nullopt};
   }
   return blob_from_list(node);
-}
-
-void TreeLimits::add_node(int depth) {
-  constexpr int64_t kMostNodes = 50'000'000;
-  if (depth > kMaxJsonDepth) fail("values are nested more than {} deep", kMaxJsonDepth);
-  if (++nodes_ > kMostNodes) fail("there are more than {} values outside any tensor", with_commas(kMostNodes));
 }
 
 }  // namespace tensorloupe

@@ -5,6 +5,7 @@
 
 #include "core/formats/format.h"
 #include "core/formats/json/fields.h"
+#include "core/formats/limits.h"
 
 namespace tensorloupe {
 
@@ -34,15 +35,6 @@ struct JsonTree {
   SharedFile file;
   Json root;
   std::vector<Payload> payloads;
-};
-
-// Counts the nodes of a growing tree, and fails when it gets too large or deep for a file of tensors.
-class TreeLimits {
- public:
-  void add_node(int depth);
-
- private:
-  int64_t nodes_ = 0;
 };
 
 JsonTree read_json_tree(const SharedFile& file);

@@ -6,7 +6,7 @@
 #include "core/base/progress.h"
 #include "core/base/text.h"
 #include "core/compute/cpu/parallel.h"
-#include "core/formats/json/cursor.h"
+#include "core/formats/cursor.h"
 #include "core/tensor/element.h"
 
 namespace tensorloupe {
@@ -64,13 +64,13 @@ class ValueListReader {
   }
 
   Element element() {
-    if (dtype_ != DType::c64) return scalar(dtype_);
+    if (!is_complex(dtype_)) return scalar(dtype_);
     cursor_.expect('[');
-    const uint64_t real = scalar(DType::f32).bits;
+    const Element real = scalar(part_type(dtype_));
     cursor_.expect(',');
-    const uint64_t imaginary = scalar(DType::f32).bits;
+    const Element imaginary = scalar(part_type(dtype_));
     cursor_.expect(']');
-    return {dtype_, real | (imaginary << 32)};
+    return Element::complex(real, imaginary);
   }
 
   Element scalar(DType dtype) {
@@ -89,7 +89,7 @@ class ValueListReader {
 };
 
 std::string json_text(Element element) {
-  if (element.dtype == DType::c64)
+  if (is_complex(element.dtype))
     return "[" + json_text(element.real_part()) + ", " + json_text(element.imaginary_part()) + "]";
   std::string text = to_text(element);
   if (text == "true" || text == "false") return text;

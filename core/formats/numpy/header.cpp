@@ -92,16 +92,7 @@ NpyHeader read_npy_header(const ByteReader& reader, int64_t total_bytes) {
   result.stored.order = fortran.starts_with("True") ? Order::column_major : Order::row_major;
 
   const int64_t needed = packed_bytes(result.stored.dtype, element_count(result.stored.shape));
-  const int64_t present = total_bytes - result.data_offset;
-  if (needed > present) {
-    fail("{} {} takes {}, but only {} follow the header; the download or save may be unfinished",
-         info(result.stored.dtype).name, shape_text(result.stored.shape), counted(needed, "byte"),
-         with_commas(present));
-  }
-  result.has_more = needed < present;
-  if (result.has_more)
-    result.note +=
-        fmt("{}ignored {} after the array", result.note.empty() ? "" : "; ", counted(present - needed, "byte"));
+  result.spare_bytes = total_bytes - result.data_offset - needed;
   return result;
 }
 

@@ -20,8 +20,8 @@ class UnsupportedArray : public Error {
 struct NpyHeader {
   StoredElements stored;
   int64_t data_offset = 0;
-  bool has_more = false;  // Bytes follow the array.
-  std::string note;       // Set if the type had to be assumed.
+  int64_t spare_bytes = 0;  // After the array. Negative if it is cut short.
+  std::string note;         // Set if the type had to be assumed.
 };
 
 // Reads from the start of an array that takes `total_bytes` with its header.

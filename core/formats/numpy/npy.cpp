@@ -1,4 +1,5 @@
 #include "core/base/text.h"
+#include "core/formats/findings.h"
 #include "core/formats/numpy/header.h"
 
 namespace tensorloupe {
@@ -7,11 +8,9 @@ namespace {
 TensorFile read(const SharedFile& file) {
   const NpyHeader header = read_npy_header(file_range(file, 0)(), file->size());
   const std::string name = file->path().stem().string();
-  const ByteSource source = file_range(file, header.data_offset);
-  TensorFile result{
-      "npy", {{name, lazy_elements(header.stored, source, printable(file->path().string()), header.data_offset)}}};
+  TensorFile result{"npy", {{name, elements_at(file, header.data_offset, header.stored, name)}}};
   if (!header.note.empty()) result.notes.push_back(header.note);
-  if (header.has_more) result.partly_read = file->path();
+  note_ignored_bytes(result, *file, header.spare_bytes, "after the array");
   return result;
 }
 

@@ -1,56 +1,61 @@
+#include "core/formats/numpy/npz.h"
+
 #include <algorithm>
 
 #include "core/base/text.h"
+#include "core/formats/findings.h"
 #include "core/formats/numpy/header.h"
-#include "core/formats/zip_archive.h"
+#include "core/formats/zip/writer.h"
 
 namespace tensorloupe {
 namespace {
 
 constexpr std::string_view kSuffix = ".npy";
 
-bool recognizes(std::string_view start) { return start.starts_with("PK\3\4") || start.starts_with("PK\5\6"); }
-
 void read_member(const SharedFile& file, const ZipMember& member, TensorFile& result) {
   if (!member.name.ends_with(kSuffix)) throw UnsupportedArray("it is not a .npy file");
-  const NpyHeader header = read_npy_header(member.source(), member.bytes);
-  const auto after_header = [source = member.source, length = header.data_offset] {
+  if (!member.is_readable()) throw UnsupportedArray("it is encrypted, or not compressed with deflate");
+  const ByteSource source = member_source(file, member, Checksum::checked);
+  const NpyHeader header = read_npy_header(source(), member.bytes);
+  const auto after_header = [source, length = header.data_offset] {
     ByteReader reader = source();
     std::vector<std::byte> skipped(length);
     reader(skipped);
     return reader;
   };
   const std::string name = member.name.substr(0, member.name.size() - kSuffix.size());
-  result.tensors.push_back(
-      {name, lazy_elements(header.stored, after_header, tensor_context(*file, name), std::nullopt)});
-  if (header.has_more) result.partly_read = file->path();
-  if (!header.note.empty()) result.notes.push_back(fmt("{}: {}", in_quotes(name), header.note));
-}
-
-TensorFile read(const SharedFile& file) {
-  TensorFile result{"npz"};
-  const std::vector<ZipMember> members = read_zip(file);
-  for (const ZipMember& member : members) {
-    if (member.name.ends_with("/data.pkl"))
-      fail("PyTorch checkpoints are not supported; save the tensors as safetensors");
-    try {
-      read_member(file, member, result);
-    } catch (const UnsupportedArray& reason) {
-      result.notes.push_back(fmt("skipped {}: {}", in_quotes(member.name), reason.what()));
-      result.partly_read = file->path();
-      ++result.skipped_tensors;
-    } catch (const Error& error) {
-      fail("member {}: {}", in_quotes(member.name), error.what());
-    }
+  const int64_t bytes = packed_bytes(header.stored.dtype, element_count(header.stored.shape));
+  if (member.is_cut() && !member.is_stored()) {
+    result.tensors.push_back(
+        {name, damaged_tensor(header.stored, cut_short(*file, name, member.packed_bytes, member.present))});
+  } else if (member.is_cut() || header.spare_bytes < 0) {
+    const int64_t present = (member.is_stored() ? member.present : member.bytes) - header.data_offset;
+    result.tensors.push_back({name, damaged_tensor(header.stored, cut_short(*file, name, bytes, present))});
+  } else {
+    result.tensors.push_back({name, lazy_elements(header.stored, after_header, tensor_context(*file, name), {})});
   }
-  if (result.tensors.empty() && !members.empty())
-    fail("the zip archive has no numeric arrays ({})", result.notes.front());
-  return result;
+  note_ignored_bytes(result, *file, header.spare_bytes, "after " + in_quotes(name));
+  if (!header.note.empty()) result.notes.push_back(fmt("{}: {}", in_quotes(name), header.note));
 }
 
 }  // namespace
 
-const FormatReader kNpzReader{recognizes, read};
+TensorFile read_npz(const SharedFile& file, const ZipListing& zip) {
+  TensorFile result{"npz"};
+  for (const ZipMember& member : zip.members) {
+    try {
+      read_member(file, member, result);
+    } catch (const UnsupportedArray& reason) {
+      skip_tensor(result, *file, member.name, reason.what());
+    } catch (const Error& error) {
+      if (!member.is_cut()) fail("member {}: {}", in_quotes(member.name), error.what());
+      skip_tensor(result, *file, member.name, "the file ends inside its header");
+    }
+  }
+  if (result.tensors.empty() && !zip.members.empty())
+    fail("the zip archive has no numeric arrays ({})", result.notes.front());
+  return result;
+}
 
 void write_npz(const SaveJob& job) {
   std::vector<NewZipMember> members;

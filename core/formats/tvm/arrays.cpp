@@ -3,7 +3,8 @@
 #include <sstream>
 
 #include "core/base/text.h"
-#include "core/formats/json/cursor.h"
+#include "core/formats/cursor.h"
+#include "core/formats/findings.h"
 #include "core/formats/stored_elements.h"
 #include "tensorloupe/dlpack.h"
 
@@ -13,21 +14,8 @@ namespace {
 constexpr std::string_view kArrayMagic = "\x3F\xA1\xB4\x96\xF0\x40\x5E\xDD";
 constexpr std::string_view kParamsMagic = "\xB7\x9C\x04\x05\x4F\x8D\xE5\xF7";
 
-template <class Number>
-Number take(Cursor& cursor) {
-  Number number{};
-  std::memcpy(&number, cursor.take(sizeof number).data(), sizeof number);
-  return number;
-}
-
-// A count of things that each take at least `least_bytes` of what is left.
 int64_t take_count(Cursor& cursor, int64_t least_bytes, std::string_view what) {
-  const auto count = take<uint64_t>(cursor);
-  if (count > static_cast<uint64_t>(cursor.bytes_left() / least_bytes)) {
-    fail("{} is {}, but only {} follow; the download or save may be unfinished", what, count,
-         counted(cursor.bytes_left(), "byte"));
-  }
-  return static_cast<int64_t>(count);
+  return cursor.checked_count(cursor.take_number<uint64_t>(), least_bytes, what);
 }
 
 std::optional<DType> dtype_of(DLDataType type) {
@@ -50,12 +38,13 @@ void read_array(const SharedFile& file, Cursor& cursor, const std::string& name,
   const DLDataType type = read_dlpack_type(header);
   if (rank < 0 || rank > kMaxRank) fail("{} axes are not supported; {} is the most", rank, kMaxRank);
   Shape shape(rank);
-  for (int64_t& size : shape) size = take<int64_t>(cursor);
+  for (int64_t& size : shape) size = cursor.take_number<int64_t>();
   if (type.lanes != 1) shape.push_back(type.lanes);
   const int64_t count = element_count(shape);
-  const int64_t bytes = take_count(cursor, 1, "the number of data bytes");
+  const auto bytes = cursor.take_number<int64_t>();
+  if (bytes < 0) fail("the number of data bytes is {}", bytes);
   const int64_t offset = cursor.offset();
-  cursor.skip(bytes);
+  cursor.skip(std::min(bytes, cursor.bytes_left()));
 
   // TVM sizes the data without regard to lanes, so those are usually cut short. And its Python side packs 4-bit values
   // from the high end of a byte, where DLPack says the low, so their order cannot be known.
@@ -67,10 +56,9 @@ void read_array(const SharedFile& file, Cursor& cursor, const std::string& name,
          counted(packed_bytes(*dtype, count), "byte"), with_commas(bytes));
   }
   if (!is_whole) {
-    result.notes.push_back(fmt("skipped {}: type code {} with {} bits and {} {}", in_quotes(name), type.code, type.bits,
-                               counted(type.lanes, "lane"), is_known ? "was not saved whole" : "is not supported"));
-    result.partly_read = file->path();
-    ++result.skipped_tensors;
+    skip_tensor(result, *file, name,
+                fmt("type code {} with {} bits and {} {}", type.code, type.bits, counted(type.lanes, "lane"),
+                    is_known ? "was not saved whole" : "is not supported"));
     return;
   }
   if (type.lanes != 1 || type.bits == 1) result.partly_read = file->path();  // We would write another type.
@@ -78,27 +66,19 @@ void read_array(const SharedFile& file, Cursor& cursor, const std::string& name,
     note_once(result, "type code 6 is read as bool, as TVM has meant it since late 2025; before, it meant f8_e4m3");
   if (dtype == DType::f8_e3m4)
     note_once(result, "type code 7 is read as f8_e3m4; to older TVM releases it meant f8_e5m2");
-  result.tensors.push_back(
-      {name, lazy_elements({*dtype, shape}, file_range(file, offset), tensor_context(*file, name), offset)});
-}
-
-void note_trailing_bytes(const SharedFile& file, const Cursor& cursor, TensorFile& result) {
-  if (cursor.bytes_left() == 0) return;
-  result.notes.push_back(fmt("ignored {} after the last array", counted(cursor.bytes_left(), "byte")));
-  result.partly_read = file->path();
+  result.tensors.push_back({name, elements_at(file, offset, {*dtype, shape}, name)});
 }
 
 TensorFile read_lone_array(const SharedFile& file) {
   TensorFile result{"tvm"};
   Cursor cursor(file, 0);
   read_array(file, cursor, file->path().stem().string(), result);
-  note_trailing_bytes(file, cursor, result);
+  note_ignored_bytes(result, *file, cursor.bytes_left(), "after the last array");
   return result;
 }
 
 TensorFile read_params(const SharedFile& file) {
   constexpr int64_t kLeastEntry = 48;
-  constexpr int64_t kLongestName = 1 << 16;
   Cursor cursor(file, 0);
   cursor.skip(16);
   std::vector<std::string> names;
@@ -106,13 +86,21 @@ TensorFile read_params(const SharedFile& file) {
     const int64_t length = take_count(cursor, 1, "the length of a name");
     if (length > kLongestName) fail("a name of {} is too long", counted(length, "byte"));
     names.push_back(cursor.take(length));
+    check_tensor_count(std::ssize(names));
   }
-  if (const auto count = take<uint64_t>(cursor); count != names.size())
+  if (const auto count = cursor.take_number<uint64_t>(); count != names.size())
     fail("the file has {} but {} arrays", counted(std::ssize(names), "name"), count);
   TensorFile result{"tvm-params"};
-  for (const std::string& name : names)
-    in_context("tensor " + in_quotes(name), [&] { read_array(file, cursor, name, result); });
-  note_trailing_bytes(file, cursor, result);
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (i > 0 && cursor.bytes_left() < kLeastEntry - 8) {
+      note_incomplete(result, *file,
+                      fmt("the file ends before {} of its {}; the download or save may be unfinished", names.size() - i,
+                          counted(std::ssize(names), "array")));
+      return result;
+    }
+    in_context("tensor " + in_quotes(names[i]), [&] { read_array(file, cursor, names[i], result); });
+  }
+  note_ignored_bytes(result, *file, cursor.bytes_left(), "after the last array");
   return result;
 }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "core/base/text.h"
+#include "core/formats/findings.h"
+#include "core/formats/foreign.h"
 #include "core/formats/shards.h"
 #include "core/formats/stored_elements.h"
 
@@ -29,8 +31,7 @@ void read_record(const SharedFile& shard, const Json& record, const std::string&
   if (format != "raw" && format != "f32-to-bf16") fail("format {} is not supported", in_quotes(format));
   const auto type = std::ranges::find(all_dtypes(), type_name, &DTypeInfo::long_name);
   if (type == all_dtypes().end() || type->encoding.bits < 8) {
-    result.notes.push_back(fmt("skipped {}: type {} is not supported", in_quotes(name), in_quotes(type_name)));
-    ++result.skipped_tensors;
+    skip_tensor(result, *shard, name, fmt("type {} is not supported", in_quotes(type_name)));
     return;
   }
   // The format is stamped on every record, but applies to float32 alone.
@@ -42,7 +43,10 @@ void read_record(const SharedFile& shard, const Json& record, const std::string&
          with_commas(count_field(record, "nbytes")));
   }
   const int64_t offset = count_field(record, "byteOffset");
-  shard->check_range(offset, bytes);
+  if (bytes > shard->size() - offset) {
+    result.tensors.push_back({name, damaged_tensor(stored, cut_short(*shard, name, bytes, shard->size() - offset))});
+    return;
+  }
   const ByteSource source = file_range(shard, offset);
   result.tensors.push_back({name, narrowed ? lazy_elements(stored, widening(source), tensor_context(*shard, name), {})
                                            : lazy_elements(stored, source, tensor_context(*shard, name), offset)});
@@ -63,7 +67,6 @@ bool is_mlc_manifest(const JsonTree& tree) {
 
 TensorFile read_mlc_cache(const JsonTree& tree) {
   TensorFile result{.format = "mlc", .metadata = strings_field(tree.root, "metadata")};
-  result.partly_read = tree.file->path();
   for (const Json& entry : records_of(tree.root)) {
     const std::string& shard_name = string_field(entry, "dataPath");
     check_inside_folder(shard_name);
@@ -71,9 +74,11 @@ TensorFile read_mlc_cache(const JsonTree& tree) {
       if (string_field(entry, "format") != "raw-shard")
         fail("format {} is not supported", in_quotes(string_field(entry, "format")));
       const auto shard = std::make_shared<const InputFile>(tree.file->path().parent_path() / shard_name);
-      if (shard->size() != count_field(entry, "nbytes")) {
-        fail("it has {}, but the manifest says {}; the download may be unfinished, or it is a Git LFS pointer",
-             counted(shard->size(), "byte"), with_commas(count_field(entry, "nbytes")));
+      refuse_placeholder(first_bytes_of(*shard));
+      result.parts.push_back(shard->path());
+      if (shard->size() > count_field(entry, "nbytes")) {
+        fail("it has {}, but the manifest says {}", counted(shard->size(), "byte"),
+             with_commas(count_field(entry, "nbytes")));
       }
       for (const Json& record : records_of(entry)) {
         const std::string& name = string_field(record, "name");
@@ -81,6 +86,7 @@ TensorFile read_mlc_cache(const JsonTree& tree) {
       }
     });
   }
+  result.partly_read = tree.file->path();
   return result;
 }
 

@@ -26,16 +26,49 @@ enum class DType : uint8_t {
   i32,
   i16,
   i8,
+  i4,
+  i2,
   u64,
   u32,
   u16,
   u8,
+  u4,
+  u2,
   boolean,
-  c64
+  c64,
+  c128,
+  // ggml's block types, which only files hold. load_tensors gives their values as f32.
+  q4_0,
+  q4_1,
+  q5_0,
+  q5_1,
+  q8_0,
+  q8_1,
+  q2_k,
+  q3_k,
+  q4_k,
+  q5_k,
+  q6_k,
+  q8_k,
+  iq1_s,
+  iq1_m,
+  iq2_xxs,
+  iq2_xs,
+  iq2_s,
+  iq3_xxs,
+  iq3_s,
+  iq4_nl,
+  iq4_xs,
+  tq1_0,
+  tq2_0,
+  q1_0,
+  q2_0,
+  mxfp4,
+  nvfp4
 };
 
 std::string_view dtype_name(DType dtype);
-// Bytes per element in memory. The 4- and 6-bit types, packed in files, take a byte each there.
+// Bytes per element in memory. Types of under 8 bits, packed in files, take a byte each there. Fails for a block type.
 int element_size(DType dtype);
 
 }  // namespace tensorloupe

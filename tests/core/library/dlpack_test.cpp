@@ -53,10 +53,12 @@ TEST_P(DLPack, EveryTypeAndViewGoesRoundWithoutACopy) {
 // The codes and widths of DLPack 1.1.
 TEST_P(DLPack, EveryTypeCodeImportsAndExportsAgain) {
   const std::vector<std::tuple<uint8_t, uint8_t, const char*>> codes{
-      {0, 16, "i16"},           {1, 64, "u64"},     {2, 16, "f16"},         {3, 64, "u64"},     {4, 16, "bf16"},
-      {5, 64, "c64"},           {5, 128, "f64"},    {6, 8, "bool"},         {7, 8, "f8_e3m4"},  {8, 8, "f8_e4m3ieee"},
-      {9, 8, "f8_e4m3b11fnuz"}, {10, 8, "f8_e4m3"}, {11, 8, "f8_e4m3fnuz"}, {12, 8, "f8_e5m2"}, {13, 8, "f8_e5m2fnuz"},
-      {14, 8, "f8_e8m0"},       {15, 6, "u8"},      {16, 6, "u8"},          {17, 4, "u8"},      {0, 4, "u8"}};
+      {0, 16, "i16"},     {1, 64, "u64"},         {2, 16, "f16"},        {3, 64, "u64"},
+      {4, 16, "bf16"},    {5, 64, "c64"},         {5, 128, "c128"},      {5, 32, "f16"},
+      {6, 8, "bool"},     {7, 8, "f8_e3m4"},      {8, 8, "f8_e4m3ieee"}, {9, 8, "f8_e4m3b11fnuz"},
+      {10, 8, "f8_e4m3"}, {11, 8, "f8_e4m3fnuz"}, {12, 8, "f8_e5m2"},    {13, 8, "f8_e5m2fnuz"},
+      {14, 8, "f8_e8m0"}, {15, 6, "u8"},          {16, 6, "u8"},         {17, 4, "u8"},
+      {0, 4, "u8"}};
   for (const auto& [code, bits, name] : codes) {
     for (const uint16_t lanes : {1, 2, 4}) {
       const Tensor tensor = from_dlpack(describe({code, bits, lanes}, {1, 4}));

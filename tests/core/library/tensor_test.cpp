@@ -33,7 +33,7 @@ TEST_P(Tensors, CopiesBetweenAnyDevicesLayoutsAndTypes) {
     const auto any_device = [&] { return random.between(0, 2) == 0 ? Device::cpu : device(); };
     const DType type = any_type();
     const Tensor from = scattered(any_device(), type, shape, random);
-    const Tensor to = scattered(any_device(), type == DType::c64 || trial % 3 > 0 ? type : any_type(), shape, random);
+    const Tensor to = scattered(any_device(), is_complex(type) || trial % 3 > 0 ? type : any_type(), shape, random);
     const Tensor all = to.with_layout(Layout::dense({to.storage.bytes / element_size(to.dtype)}));
     std::vector<Element> expected = elements_of(all);
     const std::vector<Element> source = elements_of(from);
@@ -48,13 +48,13 @@ TEST_P(Tensors, CastsKeepTheSignsAndPayloadsOfNaNsAsTheHostDoes) {
   Random random(44);
   for (const DTypeInfo& from : all_dtypes()) {
     // Every top 12 bits, which take in each type's sign and exponent.
-    const int bits = from.encoding.bits;
+    const int bits = std::min(from.encoding.bits, 64);
     const Tensor source = generated(device(), from.dtype, {4096}, [&](int64_t i) {
       return Element{from.dtype, ((static_cast<uint64_t>(i) << 52) | (random.bits() >> 12)) >> (64 - bits)};
     });
     const std::vector<Element> elements = elements_of(source);
     for (const DTypeInfo& to : all_dtypes()) {
-      if (from.dtype == DType::c64) continue;
+      if (is_complex(from.dtype) && !is_complex(to.dtype)) continue;
       std::vector<Element> expected = elements;
       for (Element& element : expected) element = cast(element, to.dtype);
       const Tensor target = make_tensor(device(), to.dtype, {4096});

@@ -10,14 +10,6 @@
 // libzip, on top of our own files.
 namespace tensorloupe {
 
-struct ZipMember {
-  std::string name;
-  int64_t bytes;
-  ByteSource source;  // Checks the CRC once the last byte is read.
-};
-
-std::vector<ZipMember> read_zip(const SharedFile& file);
-
 struct NewZipMember {
   std::string name;
   int64_t bytes;

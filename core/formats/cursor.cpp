@@ -1,10 +1,19 @@
-#include "core/formats/json/cursor.h"
+#include "core/formats/cursor.h"
 
 #include <algorithm>
 
 #include "core/base/text.h"
+#include "core/formats/limits.h"
 
 namespace tensorloupe {
+
+namespace {
+
+void check_length(const std::string& scalar) {
+  if (std::ssize(scalar) > kLargestHeader) fail("one value is longer than {}", counted(kLargestHeader, "byte"));
+}
+
+}  // namespace
 
 void Cursor::check_left(int64_t count) const {
   if (count > bytes_left()) {
@@ -25,11 +34,7 @@ void Cursor::refill() {
 
 void Cursor::skip(int64_t count) {
   check_left(count);
-  next_ += count;
-  if (next_ <= buffer_.size()) return;
-  buffer_offset_ = offset();
-  next_ = 0;
-  buffer_.clear();
+  seek(offset() + count);
 }
 
 std::string Cursor::take(int64_t count) {
@@ -43,6 +48,27 @@ std::string Cursor::take(int64_t count) {
   return text;
 }
 
+int64_t Cursor::checked_count(uint64_t count, int64_t least_bytes, std::string_view what) const {
+  if (count > static_cast<uint64_t>(bytes_left() / least_bytes)) {
+    fail("{} is {}, but only {} follow; the download or save may be unfinished", what, count,
+         counted(bytes_left(), "byte"));
+  }
+  return static_cast<int64_t>(count);
+}
+
+void Cursor::seek(int64_t position) {
+  file_->check_range(position, 0);
+  if (position < buffer_offset_ || position > buffer_offset_ + std::ssize(buffer_)) {
+    buffer_offset_ = position;
+    buffer_.clear();
+  }
+  next_ = position - buffer_offset_;
+}
+
+void Cursor::skip_byte_order_mark() {
+  if (bytes_left() > 0 && available().starts_with("\uFEFF")) next_ += 3;
+}
+
 void Cursor::expect(char token) {
   if (!accept(token)) fail_expecting(fmt("'{}'", token));
 }
@@ -53,6 +79,7 @@ std::string_view Cursor::take_scalar() {
     scalar_ += take();
     for (char c = 0; c != '"';) {
       scalar_ += c = take();
+      check_length(scalar_);
       if (c == '\\') scalar_ += take();
     }
     return scalar_;
@@ -64,6 +91,7 @@ std::string_view Cursor::take_scalar() {
     const std::string_view rest = available();
     const auto* end = std::ranges::find_if(rest, ends_word);
     scalar_.append(rest.begin(), end);
+    check_length(scalar_);
     next_ += end - rest.begin();
     ended = end != rest.end();
   }

@@ -1,11 +1,10 @@
-#include "core/formats/zip_archive.h"
+#include "core/formats/zip/writer.h"
 
 #include <zip.h>
 
 #include <algorithm>
 #include <deque>
 #include <exception>
-#include <mutex>
 #include <utility>
 
 #include "core/base/progress.h"
@@ -78,82 +77,6 @@ ZipHandle open_zip(Source& source, int flags, std::exception_ptr& failure, std::
   std::ignore = handle.release();  // The archive owns it now.
   return archive;
 }
-
-class FileSource final : public Source {
- public:
-  FileSource(std::exception_ptr& failure, SharedFile file) : Source(failure), file_(std::move(file)) {}
-
- private:
-  zip_int64_t handle_command(zip_source_cmd_t command, std::span<std::byte> data) override {
-    switch (command) {
-      case ZIP_SOURCE_SUPPORTS:
-        return ZIP_SOURCE_SUPPORTS_SEEKABLE;
-      case ZIP_SOURCE_STAT:
-        return report_size(data, file_->size());
-      case ZIP_SOURCE_TELL:
-        return position_;
-      case ZIP_SOURCE_SEEK:
-        position_ = seek_target(data, position_, file_->size());
-        return 0;
-      case ZIP_SOURCE_READ:
-        data = data.first(std::min(std::ssize(data), file_->size() - position_));
-        file_->read(position_, data);
-        position_ += std::ssize(data);
-        return std::ssize(data);
-      default:
-        return 0;
-    }
-  }
-
-  SharedFile file_;
-  int64_t position_ = 0;
-};
-
-struct OpenArchive {
-  explicit OpenArchive(const SharedFile& file)
-      : source(failure, file),
-        zip(open_zip(source, ZIP_RDONLY, failure,
-                     fmt("cannot read the zip archive of {} (the download or save may be unfinished)",
-                         counted(file->size(), "byte")))) {}
-
-  std::mutex mutex;  // libzip is not thread-safe.
-  std::exception_ptr failure;
-  FileSource source;
-  ZipHandle zip;
-};
-
-class MemberReader {
- public:
-  MemberReader(std::shared_ptr<OpenArchive> archive, int64_t index, int64_t bytes)
-      : archive_(std::move(archive)), left_(bytes) {
-    const std::scoped_lock lock(archive_->mutex);
-    member_ = zip_fopen_index(archive_->zip.get(), index, 0);
-    if (member_ == nullptr) fail_in_zip(archive_->failure, "cannot read", zip_get_error(archive_->zip.get()));
-  }
-  MemberReader(const MemberReader&) = delete;
-  MemberReader& operator=(const MemberReader&) = delete;
-  ~MemberReader() {
-    const std::scoped_lock lock(archive_->mutex);
-    zip_fclose(member_);
-  }
-
-  void read(std::span<std::byte> out) {
-    const std::scoped_lock lock(archive_->mutex);
-    left_ -= std::ssize(out);
-    std::byte past_end{};
-    // libzip checks the CRC on a read past the end.
-    if (zip_fread(member_, out.data(), out.size()) != std::ssize(out) ||
-        (left_ == 0 && zip_fread(member_, &past_end, 1) != 0)) {
-      fail_in_zip(archive_->failure, "the zip member is damaged or has another size than it claims",
-                  zip_file_get_error(member_));
-    }
-  }
-
- private:
-  std::shared_ptr<OpenArchive> archive_;
-  zip_file_t* member_;
-  int64_t left_;
-};
 
 class ArchiveSink final : public Source {
  public:
@@ -232,30 +155,6 @@ void check_member_name(const std::string& name) {
 }
 
 }  // namespace
-
-std::vector<ZipMember> read_zip(const SharedFile& file) {
-  const auto archive = std::make_shared<OpenArchive>(file);
-  std::vector<ZipMember> members;
-  for (int64_t index = 0; index < zip_get_num_entries(archive->zip.get(), 0); ++index) {
-    zip_stat_t stat;
-    if (zip_stat_index(archive->zip.get(), index, ZIP_FL_ENC_RAW, &stat) != 0) {
-      fail_in_zip(archive->failure, "cannot list the zip archive", zip_get_error(archive->zip.get()));
-    }
-    if (std::string_view(stat.name).ends_with('/')) continue;
-    constexpr uint64_t kBestDeflateRatio = 1032;
-    const uint64_t most = stat.comp_size * (stat.comp_method == ZIP_CM_STORE ? 1 : kBestDeflateRatio);
-    if (std::cmp_greater(stat.comp_size, file->size()) || stat.size > most) {
-      fail("member {} claims {} bytes, packed into {}, in an archive of {}", in_quotes(stat.name), stat.size,
-           stat.comp_size, file->size());
-    }
-    const auto bytes = static_cast<int64_t>(stat.size);
-    members.push_back({stat.name, bytes, [archive, index, bytes]() -> ByteReader {
-                         return std::bind_front(&MemberReader::read,
-                                                std::make_shared<MemberReader>(archive, index, bytes));
-                       }});
-  }
-  return members;
-}
 
 void write_zip(std::vector<NewZipMember> members, OutputFile& out) {
   constexpr std::string_view kAction = "cannot write the zip archive";

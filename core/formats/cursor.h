@@ -1,5 +1,8 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
+#include <bit>
 #include <string>
 #include <string_view>
 
@@ -7,7 +10,7 @@
 
 namespace tensorloupe {
 
-// Steps through a file of any size with a small buffer. The JSON libraries need the whole text, or a node per number.
+// Steps through a file of any size with a small buffer. The formats' libraries need all of it in memory.
 class Cursor {
  public:
   Cursor(SharedFile file, int64_t offset) : file_(std::move(file)), buffer_offset_(offset) {}
@@ -27,6 +30,16 @@ class Cursor {
   }
   void skip(int64_t count);
   std::string take(int64_t count);
+  template <class Number>
+  Number take_number(std::endian order = std::endian::little) {
+    std::array<char, sizeof(Number)> bytes{};
+    for (char& byte : bytes) byte = take();
+    if (order == std::endian::big) std::ranges::reverse(bytes);
+    return std::bit_cast<Number>(bytes);
+  }
+  // A count of things that each take at least `least_bytes` of what is left.
+  int64_t checked_count(uint64_t count, int64_t least_bytes, std::string_view what) const;
+  void seek(int64_t position);
 
   // The rest are for JSON text, and skip white space first.
   char peek_token() {
@@ -42,6 +55,7 @@ class Cursor {
   // A number, a word, or a string with its quotes. Valid until the next call.
   std::string_view take_scalar();
   void expect_end();
+  void skip_byte_order_mark();
 
   [[noreturn]] void fail_expecting(std::string_view what);
 

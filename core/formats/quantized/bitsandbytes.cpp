@@ -1,0 +1,121 @@
+#include "core/base/portable.h"
+#include "core/base/text.h"
+#include "core/compute/host_values.h"
+#include "core/formats/json/fields.h"
+#include "core/formats/limits.h"
+#include "core/formats/quantized/schemes.h"
+#include "core/store/tensor_cache.h"
+
+namespace tensorloupe::quantized {
+namespace {
+
+// For the settings that it keeps in small tensors.
+std::string bytes_of(const LazyTensor& tensor) {
+  if (tensor.dtype != DType::u8 || tensor.layout.count() > kLongestName)
+    fail("its settings are {} {}", dtype_name(tensor.dtype), shape_text(tensor.layout.shape));
+  std::string bytes(tensor.layout.count(), '\0');
+  download(TensorCache(Device::cpu, 0).load(tensor), 0, std::as_writable_bytes(std::span(bytes)));
+  return bytes;
+}
+
+struct FourBitState {
+  Shape shape;
+  int64_t block = 0;
+  int64_t nested_block = 0;  // 0 unless the scales are quantized too.
+  float nested_offset = 0;
+};
+
+enum Part : uint8_t { kCodes, kState, kLevels, kScales, kNestedLevels, kNestedScales };
+
+FourBitState read_state(const LazyTensor& tensor) {
+  const Json json = parse_json(bytes_of(tensor));
+  FourBitState state{counts_field(json, "shape"), count_field(json, "blocksize")};
+  if (json.contains("nested_blocksize")) {
+    state.nested_block = std::max<int64_t>(count_field(json, "nested_blocksize"), 1);
+    if (!field(json, "nested_offset").is_number()) fail("its nested_offset is not a number");
+    state.nested_offset = Element::nearest(DType::f32, json["nested_offset"].get<double>()).value();
+  }
+  if (state.block == 0) fail("its block size is 0");
+  return state;
+}
+
+LazyTensor decode_four_bits(std::span<const LazyTensor> parts, const FourBitState& state) {
+  const int64_t count = element_count(state.shape);
+  const int64_t blocks = divide_up(count, state.block);
+  // For FSDP, the bytes may be stored as a wider type.
+  if (parts[kCodes].layout.count() * element_size(parts[kCodes].dtype) != divide_up(count, 2))
+    fail("its {} do not hold shape {}", counted(parts[kCodes].file_bytes(), "byte"), shape_text(state.shape));
+  expect_shape(parts[kLevels], "quant_map", {16});
+  expect_shape(parts[kScales], "absmax", {blocks});
+  if (state.nested_block > 0) {
+    if (parts[kScales].dtype != DType::u8) fail("its nested absmax is {}", dtype_name(parts[kScales].dtype));
+    expect_shape(parts[kNestedLevels], "nested_quant_map", {256});
+    expect_shape(parts[kNestedScales], "nested_absmax", {divide_up(blocks, state.nested_block)});
+  }
+  return made_on_host(
+      DType::f32, state.shape, {parts.begin(), parts.end()}, [state, blocks](auto loaded, const Tensor& output) {
+        Tensor scales = loaded[kScales];
+        if (state.nested_block > 0) {
+          const HostValues<float> level(loaded[kNestedLevels]);
+          const HostValues<float> scale(loaded[kNestedScales]);
+          const auto* codes = reinterpret_cast<const uint8_t*>(scales.storage.data());
+          scales = allocate_tensor(Device::cpu, DType::f32, {blocks});
+          write_each(scales,
+                     [&](int64_t i) { return level[codes[i]] * scale[i / state.nested_block] + state.nested_offset; });
+        }
+        const HostValues<float> level(loaded[kLevels]);
+        const HostValues<float> scale(scales);
+        const auto* codes = reinterpret_cast<const uint8_t*>(loaded[kCodes].storage.data());
+        write_each(output, [&](int64_t i) {
+          return level[i % 2 == 0 ? codes[i / 2] >> 4 : codes[i / 2] & 15] * scale[i / state.block];
+        });
+      });
+}
+
+LazyTensor decode_eight_bits(std::span<const LazyTensor> parts) {
+  const Shape& shape = parts[0].layout.shape;
+  if (shape.size() != 2) fail("it has shape {}", shape_text(shape));
+  expect_shape(parts[1], "SCB", {shape[0]});
+  return made_on_host(DType::f32, shape, {parts[0], parts[1]}, [columns = shape[1]](auto loaded, const Tensor& output) {
+    const HostValues<float> code(loaded[0]);
+    const HostValues<float> scale(loaded[1]);
+    write_rows(output,
+               [&](int64_t row, int64_t column) { return code[row * columns + column] * scale[row] * (1.0F / 127); });
+  });
+}
+
+std::optional<Decoding> match_eight_bits(const NamedTensor& named, const Model& model) {
+  if (!named.name.ends_with("weight")) return std::nullopt;
+  const std::string layer = named.name.substr(0, named.name.size() - 6);
+  if (model.find(layer + "SCB") == nullptr) return std::nullopt;
+  Decoding decoding{
+      named.name, "bitsandbytes, 8 bits, a scale per row", {named.name, layer + "SCB"}, decode_eight_bits};
+  if (const LazyTensor* format = model.find(layer + "weight_format")) {
+    if (bytes_of(*format) != std::string(1, '\0')) fail("its weight_format is one of the tiled ones");
+    decoding.parts.push_back(layer + "weight_format");
+  }
+  return decoding;
+}
+
+}  // namespace
+
+std::optional<Decoding> match_bitsandbytes(const NamedTensor& named, const Model& model) {
+  if (named.tensor.dtype == DType::i8) return match_eight_bits(named, model);
+  if (named.tensor.layout.rank() != 2 || named.tensor.layout.shape[1] != 1) return std::nullopt;
+  for (const char* kind : {"nf4", "fp4"}) {
+    const std::string state_name = fmt("{}.quant_state.bitsandbytes__{}", named.name, kind);
+    if (model.find(state_name) == nullptr) continue;
+    const FourBitState state = read_state(*model.find(state_name));
+    Decoding decoding{
+        named.name,
+        fmt("bitsandbytes, {}, blocks of {}{}", kind, state.block, state.nested_block > 0 ? ", nested" : ""),
+        {named.name, state_name, named.name + ".quant_map", named.name + ".absmax"},
+        [state](auto parts) { return decode_four_bits(parts, state); }};
+    if (state.nested_block > 0)
+      decoding.parts.insert(decoding.parts.end(), {named.name + ".nested_quant_map", named.name + ".nested_absmax"});
+    return decoding;
+  }
+  return std::nullopt;
+}
+
+}  // namespace tensorloupe::quantized

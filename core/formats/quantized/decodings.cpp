@@ -1,0 +1,164 @@
+#include "core/formats/quantized/decodings.h"
+
+#include <unordered_set>
+
+#include "core/base/text.h"
+#include "core/formats/json/fields.h"
+#include "core/formats/limits.h"
+#include "core/formats/quantized/schemes.h"
+
+namespace tensorloupe {
+namespace quantized {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Null if it is missing or is not JSON: the weights must open all the same.
+Json read_settings(const fs::path& path) {
+  try {
+    const InputFile file(path);
+    check_header_size(file.size());
+    // Python writes Infinity, which is not JSON.
+    std::string text = file.read_text(0, file.size());
+    for (size_t at = 0; (at = text.find("Infinity", at)) != std::string::npos;) text.replace(at, 8, "1e308   ");
+    return parse_json(text);
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+// Null if any key is missing.
+const Json& nested(const Json& root, std::initializer_list<const char*> keys) {
+  static const Json missing;
+  const Json* node = &root;
+  for (const char* key : keys) node = node->contains(key) ? &(*node)[key] : &missing;
+  return *node;
+}
+
+Config config_from(const Json& settings) {
+  Config config{.was_found = true};
+  const auto text = [&](const char* key) {
+    return settings.contains(key) && settings[key].is_string() ? lower_case(settings[key].get<std::string>()) : "";
+  };
+  const auto size = [](const Json& value) {
+    return value.is_number_integer() && value.get<int64_t>() > 0 && value.get<int64_t>() <= INT32_MAX
+               ? std::optional(value.get<int64_t>())
+               : std::nullopt;
+  };
+  config.method = text("quant_method");
+  config.variant = text(config.method == "awq" || settings.contains("w_bit") ? "version"
+                        : settings.contains("checkpoint_format")             ? "checkpoint_format"
+                                                                             : "format");
+  for (const char* key : {"group_size", "q_group_size"}) {
+    if (settings.contains(key)) config.group_size = size(settings[key]);
+  }
+  for (const Json* block : {&nested(settings, {"weight_block_size"}),
+                            &nested(settings, {"config_groups", "group_0", "weights", "block_structure"})}) {
+    if (block->is_array() && block->size() == 2 && size(block->front()) && size(block->back()))
+      config.block = block->get<Shape>();
+  }
+  return config;
+}
+
+Config read_config(const fs::path& source) {
+  std::error_code ignored;
+  const fs::path folder = fs::is_directory(source, ignored) ? source : source.parent_path();
+  const Json model = read_settings(folder / "config.json");
+  for (const Json* settings :
+       {&nested(model, {"quantization_config"}), &nested(model, {"text_config", "quantization_config"})}) {
+    if (settings->is_object()) return config_from(*settings);
+  }
+  for (const char* name : {"quantize_config.json", "quant_config.json"}) {
+    if (const Json settings = read_settings(folder / name); settings.is_object()) return config_from(settings);
+  }
+  return {};
+}
+
+// With its tensor. Empty if `named` holds no codes.
+std::optional<NamedTensor> decode_from(const NamedTensor& named, const Model& model) {
+  for (const auto match : {match_bitsandbytes, match_gptq_or_awq, match_scaled}) {
+    std::optional<Decoding> decoding = match(named, model);
+    if (!decoding) continue;
+    std::vector<LazyTensor> parts;
+    for (const std::string& name : decoding->parts) {
+      if (model.find(name) == nullptr) fail("{} is missing", in_quotes(name));
+      parts.push_back(*model.find(name));
+    }
+    NamedTensor decoded{
+        .name = decoding->name, .tensor = decoding->decode(parts), .label = "decoded: " + decoding->scheme};
+    decoded.decoding = std::make_shared<const Decoding>(std::move(*decoding));
+    return decoded;
+  }
+  return std::nullopt;
+}
+
+std::vector<NamedTensor> decode_all(TensorFile& file) {
+  const Model model(file);
+  std::vector<NamedTensor> decoded;
+  for (NamedTensor& named : file.tensors) {
+    try {
+      std::optional<NamedTensor> found = decode_from(named, model);
+      if (!found) continue;
+      named.label = "stored: " + found->decoding->scheme;
+      file.decodings.push_back(found->decoding);
+      decoded.push_back(std::move(*found));
+    } catch (const Error& reason) {
+      named.label = "stored: codes that cannot be decoded";
+      file.notes.push_back(
+          fmt("{} is shown as stored, and cannot be decoded: {}", in_quotes(named.name), reason.what()));
+    }
+  }
+  return decoded;
+}
+
+}  // namespace
+
+Model::Model(const TensorFile& file) : file_(file) {}
+
+const LazyTensor* Model::find(std::string_view name) const {
+  if (tensors_.empty()) {
+    tensors_.reserve(file_.tensors.size());
+    for (const NamedTensor& named : file_.tensors) tensors_.emplace(named.name, &named.tensor);
+  }
+  const auto found = tensors_.find(name);
+  return found == tensors_.end() ? nullptr : found->second;
+}
+
+const Config& Model::config() const {
+  if (!config_) config_ = read_config(file_.source);
+  return *config_;
+}
+
+void expect_shape(const LazyTensor& tensor, std::string_view role, const Shape& shape) {
+  if (tensor.layout.shape != shape)
+    fail("{} has shape {}, where {} would fit", role, shape_text(tensor.layout.shape), shape_text(shape));
+}
+
+}  // namespace quantized
+
+std::string decoded_name(const Decoding& decoding) { return decoding.name + " (decoded)"; }
+
+void apply_decodings(TensorFile& file, Decode decode) {
+  // Saving to our JSON keeps the parts, so they decode there too.
+  if (file.format == "onnx" || file.trainer) return;
+  std::vector<NamedTensor> decoded = quantized::decode_all(file);
+  if (decode == Decode::no || decoded.empty()) return;
+  if (decode == Decode::instead_of_parts) {
+    std::unordered_set<std::string_view> parts;
+    for (const auto& decoding : file.decodings) parts.insert(decoding->parts.begin(), decoding->parts.end());
+    std::erase_if(file.tensors, [&](const NamedTensor& named) { return parts.contains(named.name); });
+    file.partly_read = file.source;
+  }
+  std::unordered_set<std::string_view> taken;
+  file.tensors.reserve(file.tensors.size() + decoded.size());
+  for (const NamedTensor& named : file.tensors) taken.insert(named.name);
+  for (NamedTensor& named : decoded) {
+    if (decode == Decode::beside_parts || taken.contains(named.name)) named.name = decoded_name(*named.decoding);
+    if (decode == Decode::instead_of_parts) named.decoding = nullptr;
+    if (taken.contains(named.name)) continue;
+    taken.insert(file.tensors.emplace_back(std::move(named)).name);
+  }
+  if (decode == Decode::instead_of_parts) file.decodings.clear();
+}
+
+}  // namespace tensorloupe

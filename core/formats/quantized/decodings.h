@@ -1,0 +1,14 @@
+#pragma once
+
+#include "core/formats/tensor_file.h"
+
+// Weights that a file stores as several tensors: codes, and the scales that go with them.
+namespace tensorloupe {
+
+// Finds them by their names and shapes, and by the config.json beside the file. Then lists them as `decode` says.
+void apply_decodings(TensorFile& file, Decode decode);
+
+// As it is listed beside its parts.
+std::string decoded_name(const Decoding& decoding);
+
+}  // namespace tensorloupe

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "core/formats/tensor_file.h"
+
+// The type that each tensor is saved in.
+namespace tensorloupe {
+
+// The type itself, or a wider one with the same values that a format can hold.
+using HeldAs = DType (*)(DType);
+DType with_whole_byte_integers(DType dtype);
+
+// Decodes, quantizes and widens tensors, with notes. `wanted` is cleared if the writer has no more to do about it.
+void settle_types(TensorFile& file, std::optional<DType>& wanted, HeldAs held_as, std::vector<std::string>& notes);
+
+}  // namespace tensorloupe

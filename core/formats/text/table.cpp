@@ -1,0 +1,311 @@
+#include "core/formats/text/table.h"
+
+#include <algorithm>
+
+#include "core/base/progress.h"
+#include "core/base/text.h"
+#include "core/formats/findings.h"
+#include "core/formats/text/dialect.h"
+#include "core/formats/text/numbers.h"
+#include "core/tensor/encoding.h"
+
+namespace tensorloupe {
+namespace {
+
+using Row = std::vector<TableCell>;
+
+bool is_blank(const TableCell& cell) { return cell.text.empty(); }
+bool is_numeric(const TableCell& cell) { return could_be_number(cell.text); }
+bool is_word(const TableCell& cell) { return !is_blank(cell) && !is_numeric(cell); }
+
+// A name or a date, rather than a number that we failed to read, such as 12% or $5.
+bool looks_like_label(const TableCell& cell) {
+  const std::string_view text = cell.text;
+  const bool starts_like_number = std::string_view("0123456789+-.,$(").find(text.front()) != std::string_view::npos ||
+                                  text.starts_with("€") || text.starts_with("£") || text.starts_with("−");
+  const auto separators =
+      std::ranges::count_if(text.substr(1), [](char c) { return c == '-' || c == '/' || c == ':'; });
+  return !starts_like_number || separators >= 2;
+}
+
+bool counts_upwards(std::span<const TableCell> cells) {
+  const std::optional<int64_t> first = cells.empty() ? std::nullopt : parse_integer(cells.front().text);
+  if (!first || *first < 0 || *first > kMostValues) return false;
+  for (size_t i = 0; i < cells.size(); ++i) {
+    if (cells[i].text != std::to_string(*first + static_cast<int64_t>(i))) return false;
+  }
+  return true;
+}
+
+class TableReader {
+ public:
+  TableReader(const InputFile& file, std::string_view text, char separator, const TableDialect& given,
+              TensorFile& result)
+      : file_(file),
+        rows_(text, separator),
+        separator_(separator),
+        given_(given),
+        result_(result),
+        may_have_commas_(separator != ',' || text.find('"') != std::string_view::npos) {}
+
+  void read() {
+    for (int64_t row = 0; row < given_.header_rows.value_or(0) && rows_.next(); ++row) take_as_heading();
+    survey_columns();
+    if (!given_.header_rows) skip_headings();
+    settle_labels();
+
+    decimal_mark_ = given_.decimal_mark ? *given_.decimal_mark
+                    : may_have_commas_  ? choose_decimal_mark(rows_, separator_, result_.notes)
+                                        : '.';
+    read_values();
+  }
+
+ private:
+  // The usual width of the rows that have numbers, and which of their columns have only labels.
+  void survey_columns() {
+    constexpr size_t kSampleRows = 1000;
+    constexpr size_t kSampleCells = 200'000;
+    std::map<size_t, std::vector<Row>> by_width;
+    size_t cells = 0;
+    Records rows = rows_;
+    for (size_t seen = 0; seen < kSampleRows && (cells < kSampleCells || seen < 4) && rows.next();) {
+      if (std::ranges::none_of(rows.cells(), is_numeric)) continue;
+      ++seen;
+      cells += rows.cells().size();
+      std::vector<Row>& alike = by_width[rows.cells().size()];
+      alike.push_back(rows.cells());
+      if (width_ == 0 || alike.size() >= by_width[width_].size()) width_ = rows.cells().size();
+    }
+    if (width_ == 0) fail("there are no numbers");
+    sample_ = std::move(by_width[width_]);
+    is_label_.resize(width_);
+    for (size_t column = 0; column < width_; ++column) {
+      is_label_[column] =
+          std::ranges::any_of(sample_, [&](const Row& row) { return is_word(row[column]); }) &&
+          std::ranges::all_of(sample_,
+                              [&](const Row& row) {
+                                return is_blank(row[column]) || (is_word(row[column]) && looks_like_label(row[column]));
+                              }) &&
+          (column == 0 || sample_.size() > 1) && is_word(sample_.back()[column]);
+    }
+  }
+
+  bool has_words_among_values(const Row& row) const {
+    for (size_t column = 0; column < row.size(); ++column) {
+      if (is_word(row[column]) && (row.size() != width_ || !is_label_[column])) return true;
+    }
+    return false;
+  }
+
+  // 0,1,2… as pandas names columns, unless the rows below have such bare integers too.
+  bool is_numbered_heading(const Row& row) {
+    const bool has_corner = is_blank(row.front()) || is_word(row.front());
+    const std::span<const TableCell> names = std::span(row).subspan(has_corner ? 1 : 0);
+    if (!header_.empty() || row.size() != width_ || sample_.size() < 2 || !counts_upwards(names)) return false;
+    const auto below = std::span(sample_).subspan(1);
+    std::vector<TableCell> index;
+    for (const Row& other : below) index.push_back(other.front());
+    if (has_corner && (is_blank(row.front()) ? counts_upwards(index) || is_label_.front() : !is_label_.front()))
+      return true;
+    const bool has_integers = std::ranges::any_of(below, [&](const Row& other) {
+      return std::ranges::any_of(std::span(other).last(names.size()),
+                                 [](const TableCell& cell) { return parse_integer(cell.text).has_value(); });
+    });
+    const bool is_heading = !has_integers && names.size() > 1 && (names.front().text == "0" || has_corner);
+    if (is_heading || (!has_integers && names.front().text == "0")) {
+      result_.notes.push_back(fmt("the first row is ambiguous: {} is read as {}; otherwise give --header-rows {}",
+                                  in_quotes(rows_.row_text().substr(0, 24)), is_heading ? "column names" : "values",
+                                  is_heading ? 0 : 1));
+    }
+    return is_heading;
+  }
+
+  void take_as_heading() {
+    constexpr size_t kMostText = 4096;
+    std::string& titles = result_.metadata["title"];
+    if (!last_heading_.empty() && titles.size() < kMostText)
+      titles.append(titles.empty() ? "" : "\n").append(last_heading_);
+    last_heading_ = rows_.row_text().substr(0, kMostText);
+    header_ = rows_.cells();
+    is_plain_ = false;
+  }
+
+  // Leaves `rows_` before the first row of values.
+  void skip_headings() {
+    std::string doubt;
+    std::optional<Records> first_empty_row;
+    for (Records before = rows_; rows_.next(); before = rows_) {
+      const Row& row = rows_.cells();
+      if (std::ranges::all_of(row, is_blank)) {
+        const bool follows_title = !header_.empty() && std::ranges::any_of(std::span(header_).subspan(1), is_blank);
+        if (!first_empty_row && !follows_title && row.size() == width_) first_empty_row = before;
+        continue;
+      }
+      const bool is_numbered = is_numbered_heading(row);
+      if (!is_numbered && !has_words_among_values(row) &&
+          (row.size() != width_ || std::ranges::any_of(row, is_numeric))) {
+        if (!doubt.empty()) throw Error(doubt);
+        rows_ = first_empty_row.value_or(before);
+        return;
+      }
+      const bool is_mixed = !is_numbered && row.size() == width_ && std::ranges::any_of(row, is_numeric);
+      doubt = !is_mixed ? ""
+                        : fmt("line {} is ambiguous: {} may be a heading, or values with text among them; for a "
+                              "heading, give --header-rows",
+                              rows_.line_number(), in_quotes(rows_.row_text().substr(0, 60)));
+      if (is_mixed && ++mixed_rows_ > 8) throw Error(first_doubt_);
+      if (first_doubt_.empty()) first_doubt_ = doubt;
+      first_empty_row.reset();
+      take_as_heading();
+    }
+    throw Error(first_doubt_.empty() ? "there are no rows of numbers" : first_doubt_);
+  }
+
+  void settle_labels() {
+    // pandas leaves the corner above its index empty, and R leaves it out.
+    const bool names_the_rest = header_.size() > 1 && std::ranges::none_of(std::span(header_).subspan(1), is_blank);
+    const bool has_empty_corner =
+        header_.size() == width_ && names_the_rest &&
+        (is_blank(header_.front()) || header_.front().text == "Unnamed: 0" || header_.front().text == "#");
+    const bool lacks_corner = !header_.empty() && header_.size() + 1 == width_ && header_.front().is_quoted &&
+                              sample_.back().front().is_quoted && !sample_.back().back().is_quoted;
+    if (has_empty_corner || lacks_corner) is_label_.front() = true;
+    std::vector<int64_t> labels;
+    for (size_t column = 0; column < width_; ++column) {
+      if (is_label_[column]) labels.push_back(static_cast<int64_t>(column) + 1);
+    }
+    if (!labels.empty()) {
+      labels.resize(std::min<size_t>(labels.size(), 20));
+      result_.notes.push_back(fmt("left out column{} {}, as labels", labels.size() > 1 ? "s" : "", join(labels, ", ")));
+      is_plain_ = false;
+    }
+    if (header_.size() + (lacks_corner ? 1 : 0) != width_) {
+      if (!header_.empty()) take_as_title();
+      return;
+    }
+    std::vector<std::string> names;
+    for (size_t i = 0; i < header_.size(); ++i) {
+      if (lacks_corner || !is_label_[i]) names.push_back(quoted_item(header_[i].text));
+    }
+    const int64_t count = std::ssize(names);
+    add_metadata_list(result_, "columns", std::move(names), count);
+  }
+
+  void take_as_title() {
+    std::string& titles = result_.metadata["title"];
+    titles.append(titles.empty() ? "" : "\n").append(last_heading_);
+    header_.clear();
+  }
+
+  void read_row(NumberList& numbers) {
+    const Row& row = rows_.cells();
+    if (row.size() != width_) {
+      fail("line {} has {}, but the other rows have {}: {}", rows_.line_number(), counted(std::ssize(row), "cell"),
+           width_, in_quotes(rows_.row_text().substr(0, 60)));
+    }
+    for (size_t column = 0; column < width_; ++column) {
+      if (is_label_[column]) continue;
+      const std::string_view text = row[column].text;
+      const std::optional<TextNumber> number = text.empty() ? TextNumber{kNaN} : parse_number(text, decimal_mark_);
+      if (!number) fail("line {}, column {}: {} is not a number", rows_.line_number(), column + 1, in_quotes(text));
+      numbers.add(*number, text);
+    }
+  }
+
+  void read_values() {
+    NumberList numbers;
+    int64_t rows = 0;
+    int64_t filled_rows = 0;
+    int64_t blank_lines = 0;
+    bool last_column_is_empty =
+        width_ > 1 && !is_label_.back() && (header_.size() != width_ || is_blank(header_.back()));
+    while (rows_.next()) {
+      report_progress(static_cast<int64_t>(rows_.position()), file_.size());
+      read_row(numbers);
+      if (rows++ > 0 && rows_.follows_blank_line()) ++blank_lines;
+      if (!std::ranges::all_of(rows_.cells(), [](const TableCell& cell) { return is_blank(cell) && !cell.is_quoted; }))
+        filled_rows = rows;
+      last_column_is_empty = last_column_is_empty && is_blank(rows_.cells().back());
+    }
+    int64_t columns = std::ranges::count(is_label_, false);
+    if (filled_rows < rows)
+      result_.notes.push_back(fmt("left out {} at the end", counted(rows - filled_rows, "empty row")));
+    if (blank_lines > 0 && width_ == 1)
+      result_.notes.push_back("blank lines are skipped; an empty cell in a lone column is written as \"\"");
+    if (!numbers.rounding_note().empty()) result_.notes.push_back(numbers.rounding_note());
+    numbers.keep_first(filled_rows * columns);
+    LazyTensor tensor = numbers.take({filled_rows, columns});
+    if (last_column_is_empty && columns > 1) {
+      result_.notes.emplace_back("every row ends in a separator, which is not read as an empty cell");
+      tensor = lazy_dense_copy(apply_view(tensor, View(tensor.layout.shape).slice(1, 0, --columns)), Order::row_major);
+    }
+    // As np.loadtxt gives.
+    if (filled_rows == 1 || columns == 1) tensor.layout = Layout::dense({filled_rows * columns});
+    result_.tensors.push_back({file_.path().stem().string(), tensor});
+    if (!rows_.comments().empty()) result_.metadata["comments"] = rows_.comments();
+    if (result_.metadata["title"].empty()) result_.metadata.erase("title");
+    const bool is_as_we_write = is_plain_ && result_.metadata.empty() && result_.notes.empty() &&
+                                decimal_mark_ == '.' && (separator_ == ',' || separator_ == '\t' || width_ == 1);
+    if (!is_as_we_write) result_.partly_read = file_.path();
+  }
+
+  const InputFile& file_;
+  Records rows_;
+  char separator_;
+  const TableDialect& given_;
+  TensorFile& result_;
+  bool may_have_commas_;  // Within cells.
+  char decimal_mark_ = '.';
+  size_t width_ = 0;
+  std::vector<Row> sample_;
+  std::vector<bool> is_label_;
+  Row header_;
+  std::string last_heading_;
+  std::string first_doubt_;
+  int mixed_rows_ = 0;
+  bool is_plain_ = true;
+};
+
+}  // namespace
+
+bool is_text(std::string_view first_bytes) {
+  if (first_bytes.starts_with("\xFF\xFE") || first_bytes.starts_with("\xFE\xFF"))
+    return std::ranges::count(first_bytes, '\0') * 4 > std::ssize(first_bytes) - 2;
+  return std::ranges::none_of(first_bytes, [](char c) {
+    return static_cast<uint8_t>(c) < ' ' && c != '\t' && c != '\n' && c != '\r' && c != '\f';
+  });
+}
+
+bool starts_list(std::string_view first_bytes) {
+  if (first_bytes.starts_with("\uFEFF")) first_bytes.remove_prefix(3);
+  const std::string_view text = trimmed(first_bytes);
+  const std::string_view inside = text.substr(std::min(text.find_first_not_of("[ \t\r\n"), text.size()));
+  return text.starts_with('[') &&
+         (inside.starts_with(']') || parse_number(inside.substr(0, inside.find_first_of(",] \t\r\n"))));
+}
+
+TensorFile read_table(const SharedFile& file, const TableDialect& dialect) {
+  std::string text = text_of(*file);
+  std::optional<char> separator = dialect.separator;
+  // Excel's own hint. It becomes a blank line, so that the others keep their numbers.
+  if (text.starts_with("sep=") && text.size() > 5 && (text[5] == '\r' || text[5] == '\n')) {
+    separator = separator.value_or(text[4]);
+    text.erase(0, 5);
+  }
+  TensorFile result;
+  if (!separator) {
+    separator = choose_separator(text);
+    const bool could_be_one_column = separator == ',' && dialect.decimal_mark != '.';
+    if (could_be_one_column &&
+        (dialect.decimal_mark ? text.find('"') == std::string::npos : is_column_of_decimal_commas(text, result.notes)))
+      separator = ' ';
+  }
+  const std::string extension = extension_of(file->path());
+  result.format = separator == '\t' || (separator == ' ' && extension == ".tsv") ? "tsv"
+                  : separator != ' ' || extension == ".csv"                      ? "csv"
+                                                                                 : "text";
+  TableReader(*file, text, *separator, dialect, result).read();
+  return result;
+}
+
+}  // namespace tensorloupe

@@ -1,0 +1,98 @@
+#include "core/formats/torch/archive.h"
+
+#include "core/base/text.h"
+#include "core/formats/stored_elements.h"
+#include "core/formats/torch/contents.h"
+
+namespace tensorloupe::torch {
+namespace {
+
+// Everything lies in one folder, of any name.
+std::string_view inner_name(std::string_view name) { return name.substr(name.find('/') + 1); }
+
+bool is_main_pickle(const ZipMember& member) { return inner_name(member.name) == "data.pkl"; }
+
+std::unique_ptr<Pickle> read_pickle(const SharedFile& file, const ZipMember& member) {
+  return in_context(printable(member.name), [&] {
+    if (member.is_cut()) fail("the file ends inside this list of its tensors; the download or save may be unfinished");
+    SharedFile plain = file;
+    if (!member.is_stored()) {
+      TemporaryFile copy;
+      std::vector<std::byte> chunk;
+      const ByteReader reader = member_source(file, member, Checksum::checked)();
+      for (int64_t left = member.bytes; left > 0; left -= std::ssize(chunk)) {
+        chunk.resize(std::min<int64_t>(left, 1 << 20));
+        reader(chunk);
+        copy.append(chunk);
+      }
+      plain = std::make_shared<const InputFile>(file->path(), copy);
+    }
+    const int64_t start = member.is_stored() ? member.offset : 0;
+    Cursor cursor(plain, start);
+    auto pickle = std::make_unique<Pickle>(plain, cursor);
+    if (cursor.offset() > start + member.bytes) fail("the pickle does not end where the member does");
+    return pickle;
+  });
+}
+
+}  // namespace
+
+bool is_archive(const ZipListing& zip) { return std::ranges::any_of(zip.members, is_main_pickle); }
+
+TensorFile read_archive(const SharedFile& file, const ZipListing& zip) {
+  std::unordered_map<std::string_view, const ZipMember*> members(zip.members.size());
+  for (const ZipMember& member : zip.members) members.emplace(inner_name(member.name), &member);
+  const auto find = [&](std::string_view name) {
+    const auto found = members.find(name);
+    return found == members.end() ? nullptr : found->second;
+  };
+
+  std::string order(3, ' ');
+  if (const ZipMember* member = find("byteorder"); member != nullptr && !member->is_cut() && member->bytes == 3)
+    member_source(file, *member, Checksum::ignored)()(std::as_writable_bytes(std::span(order)));
+
+  TensorFile result{"pytorch"};
+  // A traced or frozen TorchScript module keeps tensors as constants too.
+  for (const auto& [folder, prefix] : {std::pair<std::string, std::string>("data", ""), {"constants", "CONSTANTS"}}) {
+    const ZipMember* listing = find(folder + ".pkl");
+    if (listing == nullptr || (listing->is_cut() && !prefix.empty())) continue;
+    const auto place = [&](std::string_view key) -> StoragePlace {
+      const ZipMember* member = find(fmt("{}/{}", folder, key));
+      if (member == nullptr || (member->is_cut() && !member->is_stored()))
+        return {file_range(file, 0), 0, {}, zip.is_cut};
+      const ByteSource source = member_source(file, *member, Checksum::ignored);
+      if (!member->is_stored()) return {source, member->bytes};
+      return {source, member->present, file->offset_on_disk(member->offset), zip.is_cut};
+    };
+    add_contents(*read_pickle(file, *listing), *file, {place, order == "big"}, prefix, result);
+  }
+  if (find("constants.pkl") != nullptr) {
+    // Every TorchScript module has these, and there may be no constants.
+    std::erase_if(result.metadata, [](const auto& entry) {
+      return entry.first.ends_with("_is_full_backward_hook") || entry.first.ends_with(".training") ||
+             entry.first == "CONSTANTS";
+    });
+  }
+  return result;
+}
+
+ZipSizeHint storage_size_hints(const SharedFile& file) {
+  struct Known {
+    std::unique_ptr<Pickle> pickle;
+    std::unordered_map<std::string_view, StorageId> storages;
+  };
+  return [file, known = std::make_shared<Known>()](std::span<const ZipMember> earlier,
+                                                   const std::string& name) -> std::optional<int64_t> {
+    constexpr std::string_view kFolder = "data/";
+    if (!inner_name(name).starts_with(kFolder) || earlier.empty() || !is_main_pickle(earlier.front()))
+      return std::nullopt;
+    if (!known->pickle) {
+      known->pickle = read_pickle(file, earlier.front());
+      known->storages = storages_in(*known->pickle);
+    }
+    const auto found = known->storages.find(inner_name(name).substr(kFolder.size()));
+    return found == known->storages.end() ? std::nullopt : std::optional(found->second.bytes());
+  };
+}
+
+}  // namespace tensorloupe::torch

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <string>
+#include <unordered_map>
+
+#include "core/formats/torch/storages.h"
+
+namespace tensorloupe::torch {
+
+// Whether a pickled value stands for a tensor, a bare storage or a NumPy array.
+bool is_tensor(const Value& value);
+
+// Makes what PyTorch's rebuilding functions would. Tensors of one storage share it.
+class TensorRebuilder {
+ public:
+  // `file` is the one that the user opened, for messages.
+  TensorRebuilder(const Pickle& pickle, const InputFile& file, StorageHome home)
+      : pickle_(pickle), file_(file), home_(std::move(home)) {}
+
+  // Fails with the reason if the tensor is of a kind that we do not read.
+  NamedTensor rebuild(const Value& value, const std::string& name);
+
+ private:
+  struct Found {
+    LazyStorage::Pointer storage;
+    int64_t present;  // Bytes, which may end inside an element.
+    bool file_is_cut;
+  };
+
+  LazyTensor tensor_of(const Value& value, int depth);
+  LazyTensor call(std::string_view function, const Value& arguments, int depth);
+  LazyTensor strided(const Value& arguments, std::optional<DType> dtype, int word_bytes = 0);
+  LazyTensor typed(const Value& arguments);
+  LazyTensor quantized(const Value& arguments, int depth);
+  LazyTensor sparse(const Value& arguments, int depth);
+  LazyTensor view(const Value& storage, std::optional<DType> dtype, Layout layout, int word_bytes);
+  const Found& find(const StorageId& id, int word_bytes);
+
+  const Pickle& pickle_;
+  const InputFile& file_;
+  StorageHome home_;
+  std::unordered_map<std::string_view, Found> found_;
+  NamedTensor current_;
+};
+
+}  // namespace tensorloupe::torch

@@ -1,0 +1,160 @@
+import json
+import sys
+
+import numpy as np
+import pytest
+from weight_files import assert_same, values_read
+
+MATRIX = [[1.5, -2, 300], [0.25, 5, -0.001]]
+GAPS = [[1.5, np.nan, 300], [np.nan, 5, np.nan]]
+CLEAN = "1.5,-2,300\n0.25,5,-0.001\n"
+
+SAME = {
+    "no final newline": CLEAN.rstrip(),
+    "BOM and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "CR alone": CLEAN.replace("\n", "\r"),
+    "doubled CR": CLEAN.replace("\n", "\r\r\n"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "aligned": "  1.5   -2\t 300\n  0.25   5 -0.001  \n",
+    "padded": CLEAN.replace(",", " , "),
+    "bars": CLEAN.replace(",", "|"),
+    "decimal commas": "1,5;-2;300\n0,25;5;-0,001\n",
+    "decimal commas and spaces": "1,5 -2 300\n0,25 5 -0,001\n",
+    "quoted decimal commas": '"1,5","-2","300"\n"0,25","5","-0,001"\n',
+    "separator hint": "sep=;\n" + CLEAN.replace(",", ";"),
+    "header": 'a,"b, or\n""c""",d\n' + CLEAN,
+    "header in brackets": "[mV],[s],[m]\n" + CLEAN,
+    "titles": "Layer 3\nWeights; after training,,\n,,\n\na,b,c\n" + CLEAN,
+    "comments": "# a b c\n1.5,-2,300 # first\n\n# more\n0.25,5,-0.001\n",
+    "pandas index": ",0,1,2\n0,1.5,-2,300\n1,0.25,5,-0.001\n",
+    "pandas header": "0,1,2\n1.5,-2.0,300.0\n0.25,5.0,-0.001\n",
+    "row labels": "name,a,b,c\nfirst row,1.5,-2,300\nsecond,0.25,5,-0.001\n",
+    "R": '"a" "b" "c"\n"1" 1.5 -2 300\n"2" 0.25 5 -0.001\n',
+    "trailing separators": CLEAN.replace("\n", ",\n") + ",,,\n",
+    "other spellings": "+1.5,\u22122,3D+02\n.25,5.,-1E-3\n",
+    "UTF-16": ("a\tb\tc\r\n" + CLEAN.replace(",", "\t")).encode("utf-16"),
+    "Latin-1": ("é,b,c\n" + CLEAN).encode("latin-1"),
+}
+
+
+def read(cli, text, name="t.csv", *options, dtype="f64"):
+    (cli.folder / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+    return values_read(cli, name, *options, dtype=dtype)
+
+
+@pytest.mark.parametrize("form", SAME)
+def test_every_form_gives_what_the_clean_file_does(cli, form):
+    assert_same(read(cli, SAME[form]), {"t": MATRIX})
+
+
+@pytest.mark.parametrize(
+    ("text", "wanted"),
+    [
+        ("1.5,,300\n,5,\n", GAPS),
+        ("1.5\t\t300\n\t5\t\n", GAPS),
+        ("1.5,NA,300\n#N/A,5,null\n", GAPS),
+        ("1,2\n,\n3,4\n", [[1, 2], [np.nan, np.nan], [3, 4]]),
+        ('x\n1.5\n""\n', [1.5, np.nan]),
+        ("0,1,2\n3,4,5\n", [[0, 1, 2], [3, 4, 5]]),
+        ("0,05\n-1,5\n3\n", [0.05, -1.5, 3]),
+        ("1.234,5;2\n3;1.000\n", [[1234.5, 2], [3, 1000]]),
+        ('"1,234.5",2\n3,"1,000"\n', [[1234.5, 2], [3, 1000]]),
+        ("1e999 -1e999 1e-999\n", [np.inf, -np.inf, 0]),
+    ],
+)
+def test_gaps_and_number_styles(cli, text, wanted):
+    assert_same(read(cli, text), {"t": wanted})
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "options", "wanted"),
+    [
+        ("1,5\n2,5\n", "the commas are ambiguous", ["--decimal", ","], [1.5, 2.5]),
+        ("1,234\t2\n3\t4\n", "'1,234' on line 1 is ambiguous", ["--decimal", "."], [[1234, 2], [3, 4]]),
+        ("0,1\n0.5,1.5\n", "the first row is ambiguous", ["--header-rows", 0], [[0, 1], [0.5, 1.5]]),
+        ("1,x,3\n4,5,6\n7,8,9\n", "line 1 is ambiguous", ["--header-rows", 1], [[4, 5, 6], [7, 8, 9]]),
+    ],
+)
+def test_an_ambiguity_is_named_and_can_be_settled(cli, tmp_path, text, message, options, wanted):
+    assert_same(read(cli, text, "t.csv", *options), {"t": wanted})
+    assert message in cli.run("list", "t.csv").stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("1,2,3\n4,5,6\n7,8\n", "line 3 has 2 cells, but the other rows have 3"),
+        ("1,2\n3,4,5\n6,7,8\n", "line 1 has 2 cells"),
+        ("1.5,2\n3,4O\n", "line 2, column 2: '4O' is not a number"),
+        ("a,b\n1.5,10%\n2.5,20%\n", "line 2"),
+        ("1.5;2\n3,5;4\n", "'1.5' on line 1 has a decimal point, but '3,5' on line 2 a decimal comma"),
+        ("a,b\n", "there are no numbers"),
+        ("[[1, 2], [3]]", "ragged"),
+        ("[[1, 2], 3]", "ragged"),
+        ('[1, "two"]', "text"),
+        ("[1,5 2,5]", "some numbers are separated by commas"),
+        (str(np.zeros((99, 99))), "leaves values out"),
+    ],
+)
+def test_faults_are_refused_with_their_place(cli, tmp_path, text, cause):
+    (tmp_path / "t.txt").write_text(text)
+    assert cause in cli.error("list", "t.txt")
+
+
+@pytest.mark.parametrize("shape", [(7,), (4, 3), (2, 3, 30)])
+@pytest.mark.parametrize("kind", [float, complex, int, bool])
+def test_what_numpy_prints_and_saves(cli, tmp_path, shape, kind):
+    dice = np.random.default_rng(0)
+    array = dice.integers(-400, 400, shape) / 8
+    array = array + 1j * dice.integers(-99, 99, shape) / 4 if kind is complex else array.astype(kind)
+    with np.printoptions(threshold=sys.maxsize):
+        for text in (str(array), repr(array), repr(array.tolist()), f"x = np.{array!r}"):
+            assert_same(read(cli, text, "t.txt", dtype="c128"), {"t": array})
+    if array.ndim < 3:
+        np.savetxt(tmp_path / "t.txt", array, header="a b")
+        assert_same(values_read(cli, "t.txt", dtype="c128"), {"t": array})
+
+
+def test_a_torch_printout(cli):
+    text = """Parameter containing:
+tensor([[ 1.5000e+00, -2.0000e+00,  3.0000e+02],
+        [ 2.5000e-01,  5.0000e+00, -1.0000e-03]], device='cuda:0', grad_fn=<MulBackward0>)"""
+    assert_same(read(cli, text, "t.txt"), {"t": MATRIX})
+
+
+def test_json_lists_and_dicts_of_them(cli):
+    value = {"format": "mine", "a": {"é": GAPS}, "layers": [{"w": [1, None]}, [MATRIX, [1]]], "tags": ["x"], "n": 3}
+    wanted = {"a.é": GAPS, "layers.0.w": [1, np.nan], "layers.1.0": MATRIX, "layers.1.1": [1]}
+    assert_same(read(cli, json.dumps(value, indent=1), "t.json"), wanted)
+    assert cli.json("list", "t.json")["metadata"] == {"format": "mine", "n": "3", "tags": '["x"]'}
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.float16, np.int32, np.complex64])
+@pytest.mark.parametrize(("extension", "separator"), [("csv", ","), ("tsv", "\t")])
+def test_numpy_and_we_read_back_a_written_table_exactly(app, tmp_path, dtype, extension, separator):
+    array = (np.random.default_rng(0).normal(size=(5, 3)) * 99).astype(dtype)
+    array[0] = [0, 1, 2]
+    if array.dtype.kind != "i":
+        array[1] = [np.nan, -np.inf, -0.0]
+    np.savez(tmp_path / "a.npz", **{"=SUM(A1)": array})
+    app("convert", "a.npz", "-o", f"t.{extension}")
+    assert "=" not in (tmp_path / f"t.{extension}").read_text()
+    np.testing.assert_array_equal(np.loadtxt(tmp_path / f"t.{extension}", np.complex128, delimiter=separator), array)
+    assert_same(values_read(app, f"t.{extension}", dtype="c128"), {"t": array})
+
+
+def test_a_table_with_headings_is_not_saved_over(cli, tmp_path):
+    (tmp_path / "t.csv").write_text(SAME["header"])
+    assert "cannot save over" in cli.error("init", "t.csv", "--init", "normal", "-o", "t.csv")
+
+
+@pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
+def test_parts_of_complex_values(app, tmp_path, dtype):
+    array = (np.random.default_rng(0).normal(size=(4, 6, 2)) @ [1, 1j]).astype(dtype)
+    np.save(tmp_path / "z.npy", array)
+    wide = array.astype(np.complex128)[1:, ::-2]
+    parts = {"magnitude": abs(wide), "phase": np.angle(wide), "real": wide.real, "imaginary": wide.imag}
+    for part, wanted in parts.items():
+        found = values_read(app, "z.npy", "--view", "[1:, ::-2]", "--part", part)["z"]
+        np.testing.assert_allclose(found, wanted, rtol=1e-15)
+    assert app.json("stats", "z.npy")["tensors"][0]["max"] == pytest.approx(abs(array.astype(np.complex128)).max(), rel=1e-15)

@@ -1,0 +1,90 @@
+"""Writes small valid files for the fuzzer to start from. Usage: make_seeds.py FOLDER"""
+
+import gzip
+import json
+import pickle
+import shutil
+import sys
+import zipfile
+from pathlib import Path
+
+import ml_dtypes
+import msgpack
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+from safetensors.numpy import save_file
+from weight_files import BLOCK_TYPES, TORCH_FIXTURES, gguf, onnx_model, random_blocks, write_gguf
+
+FIXTURES = TORCH_FIXTURES.parent
+ARRAY = np.arange(6, dtype=np.float32).reshape(2, 3)
+TRAINER = {"n_params": 2, "params_type": "__half", "params_binary": b"\0<\0@", "optimizer": {"current_step": 1}}
+TEXTS = {
+    "table": ['title\n,0,1\n"a, b",1.5,\nc,-2e3,nan\n', "sep=;\r\n1.234,5;2\r\n", "# x\n (1+2j) 3\n", "0,05\n1,5\n"],
+    "json": [
+        json.dumps({"a": {"w": ARRAY.tolist()}, "b": [[[1]], [2, None]], "tags": ["x"]}),
+        json.dumps(TRAINER | {"params_binary": {"bytes": [0, 60, 0, 64], "subtype": None}}),
+        '{"weight_map": {"w": "a.bin"}}',
+        repr(ARRAY * 1j),
+    ],
+    "view": ["[1, ::-1, 0:4:2].T", ".permute(2,0,1).reshape(8,-1).flip(0)", "[..., None]"],
+}
+
+
+def as_legacy_pickle(path):
+    """A zip checkpoint's pickle, in front of no storages, so that it is mutated without a zip around it."""
+    with zipfile.ZipFile(path) as archive:
+        contents = archive.read(f"{path.stem}/data.pkl")
+    return b"".join(pickle.dumps(value, 2) for value in (0x1950A86A20F9469CFC6C, 1001, {})) + contents + b"\x80\2]."
+
+
+def onnx_seed():
+    typed = [helper.make_tensor(str(kind), kind, [3], [1, 0, 1]) for kind in (1, 7, 10, 11, 22)]
+    indices = numpy_helper.from_array(np.int64([1, 2, 4]))
+    nodes = [
+        helper.make_node("Constant", [], ["a"], value_floats=[1.0, 2.0]),
+        helper.make_node("Constant", [], ["b"], sparse_value=helper.make_sparse_tensor(typed[0], indices, [2, 3])),
+        helper.make_node("If", ["x"], ["y"], then_branch=helper.make_graph([], "g", [], [], [indices])),
+    ]
+    external = numpy_helper.from_array(ARRAY, "far")
+    onnx.external_data_helper.set_external_data(external, "data", 8, 24)
+    return onnx_model([*typed, external, numpy_helper.from_array(ARRAY, "raw")], nodes).SerializeToString()
+
+
+def main(folder):
+    def place(target, name):
+        (folder / target).mkdir(parents=True, exist_ok=True)
+        return folder / target / name
+
+    for target, texts in TEXTS.items():
+        for number, text in enumerate(texts):
+            place(target, str(number)).write_text(text)
+    copies = {
+        "json": ["version-1.json"],
+        "msgpack": ["version-1.msgpack"],
+        "safetensors": ["torch/bitsandbytes.safetensors"],
+        "zip": [f"torch/{name}" for name in ("kinds.pt", "views.pt", "checkpoint.pt", "views.npz")],
+        "pickle": ["torch/legacy.pt"],
+        "tvm": [path for path in (FIXTURES / "tvm").glob("*") if path.suffix in (".params", ".tvm")],
+    }
+    for target, paths in copies.items():
+        for path in paths:
+            shutil.copy(FIXTURES / path, place(target, Path(path).name))
+    for name in ("kinds", "module", "scripted", "protocol5"):
+        place("pickle", name).write_bytes(as_legacy_pickle(TORCH_FIXTURES / f"{name}.pt"))
+    place("zip", "cut").write_bytes((TORCH_FIXTURES / "kinds.pt").read_bytes()[:4000])
+    place("msgpack", "snapshot").write_bytes(gzip.compress(msgpack.packb({"snapshot": TRAINER}), mtime=0))
+    place("msgpack", "trainer").write_bytes(msgpack.packb(TRAINER))
+    place("onnx", "model").write_bytes(onnx_seed())
+    np.save(place("npy", "array"), np.asfortranarray(ARRAY.astype(">c16")))
+    words, scales = np.ones((1, 8), np.int32), np.ones((1, 8), np.float16)
+    parts = {"a.qweight": words, "a.qzeros": words[:, :1], "a.scales": scales, "a.g_idx": 0 * words[0]}
+    scaled = {"b.weight": ARRAY.astype(ml_dtypes.float8_e4m3fn), "b.weight_scale": ARRAY[:, :2].copy()}
+    save_file(parts | scaled, place("safetensors", "packed"))
+    for order in gguf.GGUFEndian:
+        tensors = {kind.name: (random_blocks(kind, 1, 1), kind) for kind in BLOCK_TYPES[order::4]} | {"w": ARRAY}
+        write_gguf(place("gguf", order.name), tensors, lambda w: w.add_array("k", [["a"], [1]]), endianess=order)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,105 @@
+#include <algorithm>
+
+#include "core/document/metadata_rows.h"
+#include "ui/actions.h"
+#include "ui/kit/widgets.h"
+#include "ui/panels/panels.h"
+
+namespace tensorloupe::ui {
+namespace {
+
+// Keeps its line breaks, for a chat template or a licence.
+std::string tooltip_text(std::string_view value) {
+  constexpr size_t kLongest = 1200;
+  std::vector<std::string> lines;
+  std::string_view rest = value.substr(0, kLongest);
+  for (; !rest.empty() && lines.size() < 24; rest.remove_prefix(std::min(rest.find('\n'), rest.size() - 1) + 1))
+    lines.push_back(printable(rest.substr(0, rest.find('\n'))));
+  return fmt("{}{}\nClick to copy.", join(lines, "\n"), value.size() > kLongest || !rest.empty() ? "…" : "");
+}
+
+class MetadataPanel final : public Panel {
+ public:
+  void draw(Session& session) override {
+    const std::shared_ptr<Document> document = session.workspace.current().document;
+    if (!document) return;
+    const ImVec2 corner = ImGui::GetWindowPos();
+    ImGui::GetWindowDrawList()->AddRectFilled(corner, corner + ImVec2(ImGui::GetWindowWidth(), dp(1)), colors().line);
+    draw_heading(session);
+    if (!search_ || searched_.lock() != document) search_.emplace(session.urgent);
+    searched_ = document;
+    // A copy, without the tensors, since the user may edit or close the document meanwhile.
+    if (!file_ || search_->answer() == nullptr) {
+      const TensorFile& file = document->file();
+      file_ = std::make_shared<const TensorFile>(
+          TensorFile{.metadata = file.metadata, .notes = file.notes, .long_lists = file.long_lists});
+    }
+    search_->request(filter_, [file = file_, filter = filter_] { return find_metadata(*file, filter); });
+    search_->poll(session.frame.deadline);
+    session.frame.busy = session.frame.busy || search_->is_busy();
+    if (search_->result() != nullptr) draw_rows(*search_->result());
+  }
+
+ private:
+  void draw_heading(Session& session) {
+    ImGui::AlignTextToFramePadding();
+    label_text("Metadata", colors().text, Font::strong);
+    ImGui::SameLine(0, dp(14));
+    if (session.wanted_focus == Focus::metadata) {
+      ImGui::SetKeyboardFocusHere();
+      session.wanted_focus = Focus::none;
+    }
+    ImGui::SetNextItemWidth(-ImGui::GetFrameHeight() - dp(6));
+    text_field("Metadata filter", filter_, "Search keys and values", Font::label, ImGuiInputTextFlags_AutoSelectAll);
+    tooltip("Every word must occur in the key or the value. Long lists, such as a vocabulary, are searched too.");
+    ImGui::SameLine();
+    if (icon_button("Hide metadata", Icon::close, "Hide the metadata.", key_for("Metadata")))
+      session.preferences.show_metadata = false;
+  }
+
+  void draw_rows(const MetadataRows& found) const {
+    log_text("metadata rows", std::to_string(found.rows.size()));
+    if (!found.rows.empty())
+      log_text("first metadata", fmt("{} = {}", found.rows.front().key, found.rows.front().value.substr(0, 200)));
+    if (found.rows.empty())
+      label_text(filter_.empty() ? "This file has no metadata." : "Nothing matches.", colors().faint);
+    ImGui::BeginChild("rows");
+    ImGui::PushStyleVarY(ImGuiStyleVar_ItemSpacing, 0);
+    ImGuiListClipper clipper;
+    for (clipper.Begin(static_cast<int>(found.rows.size()), dp(22)); clipper.Step();) {
+      for (int i = clipper.DisplayStart; i < clipper.DisplayEnd; ++i) draw_row(i, found.rows[i]);
+    }
+    ImGui::PopStyleVar();
+    if (found.further_matches > 0) label_text(fmt("and {} more", with_commas(found.further_matches)), colors().faint);
+    ImGui::EndChild();
+  }
+
+  static void draw_row(int number, const MetadataRow& entry) {
+    const ListRow row = list_row(number, dp(22), false);
+    if (row.clicked) ImGui::SetClipboardText(entry.value.c_str());
+    if (ImGui::IsItemHovered()) tooltip(tooltip_text(entry.value));
+    const float width = row.max.x - row.min.x - dp(8);
+    const float left = row.min.x + dp(4);
+    if (entry.key.empty()) {
+      draw_text({left, row.middle()}, {0, 0.5F}, elided(entry.value, width, Font::label), colors().warning,
+                Font::label);
+      return;
+    }
+    const float key_width = std::floor(std::min(width * 0.45F, dp(340)));
+    draw_text({left, row.middle()}, {0, 0.5F}, elided(entry.key, key_width - dp(12), Font::label), colors().faint,
+              Font::label);
+    draw_text({left + key_width, row.middle()}, {0, 0.5F}, elided(entry.value, width - key_width, Font::number),
+              colors().text, Font::number);
+  }
+
+  std::string filter_;
+  std::weak_ptr<Document> searched_;
+  std::shared_ptr<const TensorFile> file_;
+  std::optional<Latest<std::string, MetadataRows>> search_;
+};
+
+}  // namespace
+
+std::unique_ptr<Panel> make_metadata_panel() { return std::make_unique<MetadataPanel>(); }
+
+}  // namespace tensorloupe::ui
