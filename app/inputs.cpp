@@ -19,10 +19,12 @@ void print_notes(const std::string& path, std::span<const std::string> notes) {
 TensorFile open_input(const std::string& path, const Arguments& arguments) {
   try {
     TensorFile file = open_tensor_file(path, arguments.open_options());
+    if (file.tensors.empty() && (file.skipped_tensors > 0 || !file.incomplete.empty()))
+      fail("{}: no tensor can be read: {}", printable(path), file.notes.front());
     if (file.is_untyped)
       file.notes.emplace_back("a bare buffer does not say what it holds; read as u8. See --as-dtype and --as-shape");
     if (!file.decodings.empty()) {
-      file.notes.push_back(fmt("{} are as stored, without their scales; --decode gives their values",
+      file.notes.push_back(fmt("{} as stored, with no scales applied; --decode gives their values",
                                counted(std::ssize(file.decodings), "quantized weight")));
     }
     print_notes(path, file.notes);
@@ -40,6 +42,7 @@ View chosen_view(const Arguments& arguments, const NamedTensor& named) {
 
 TensorFile narrowed(TensorFile file, const Arguments& arguments) {
   std::vector<NamedTensor> chosen;
+  chosen.reserve(file.tensors.size());
   for (const size_t index : choose_tensors(file, arguments.tensors)) {
     NamedTensor& named = chosen.emplace_back(std::move(file.tensors[index]));
     if (!arguments.view.empty()) named.tensor = apply_view(named.tensor, chosen_view(arguments, named));

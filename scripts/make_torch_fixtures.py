@@ -110,6 +110,13 @@ def save_bitsandbytes() -> None:
     expect("bitsandbytes", decoded)
 
 
+def save_quantized_module() -> None:
+    model = torch.ao.quantization.quantize_dynamic(torch.nn.Sequential(torch.nn.Linear(4, 3)), {torch.nn.Linear})
+    model.outside = [torch.ones(2)]
+    torch.save(model, FOLDER / "quantized_module.pt")
+    expect("quantized_module", {"weight": model[0].weight()})
+
+
 def main() -> None:
     FOLDER.mkdir(exist_ok=True)
     torch.manual_seed(0)
@@ -125,6 +132,7 @@ def main() -> None:
     save_shards(network().state_dict())
     torch.save({"weight": torch.ones(2), "empty": torch.empty(3, device="meta")}, FOLDER / "meta.pt")
     save_bitsandbytes()
+    save_quantized_module()
 
 
 if __name__ == "__main__":

@@ -25,11 +25,18 @@ bool has_rows(const Session& s) { return has_tensor(s) && s.viewer.axes().row_ax
 bool has_columns(const Session& s) { return has_tensor(s) && s.viewer.axes().column_axis >= 0; }
 int whole_rank(const Session& s) { return has_tensor(s) ? s.workspace.current().state().whole.layout.rank() : 0; }
 DType whole_type(const Session& s) { return has_tensor(s) ? s.workspace.current().state().whole.dtype : DType::f32; }
+bool is_editable(const Session& s) {
+  if (!has_tensor(s)) return false;
+  const NamedTensor& named = document(s)->file().tensors[s.workspace.current().index];
+  return !named.decoding && named.tensor.storage->damage() == nullptr;
+}
 // The elements of a block type cannot be moved one by one.
-bool can_be_rearranged(const Session& s) { return whole_rank(s) > 0 && !is_block_type(whole_type(s)); }
+bool can_be_rearranged(const Session& s) {
+  return is_editable(s) && whole_rank(s) > 0 && !is_block_type(whole_type(s));
+}
 bool has_layers(const Session& s) { return has_document(s) && tcnn::has_layers(document(s)->file()); }
 bool can_make_contiguous(const Session& s) {
-  if (!has_tensor(s) || is_block_type(whole_type(s))) return false;
+  if (!is_editable(s) || is_block_type(whole_type(s))) return false;
   const TensorState& state = s.workspace.current().state();
   return !state.view.text().empty() || !state.whole.layout.is_dense(Order::row_major) ||
          state.whole.byte_reach().length() != state.whole.storage->bytes();
@@ -157,9 +164,9 @@ const std::vector<Action>& table() {
     {"Memory", "Append…", kShift | ImGuiKey_A, "Add values or another tensor to the end of an axis.",
      can_be_rearranged, [](Session& s) { s.next_dialog = make_append_dialog(s); }},
     {"Memory", "Cast…", kShift | ImGuiKey_T, "Convert the values to another type.",
-     has_tensor, [](Session& s) { s.next_dialog = make_cast_dialog(s); }},
+     is_editable, [](Session& s) { s.next_dialog = make_cast_dialog(s); }},
     {"Memory", "Reinterpret…", kShift | ImGuiKey_I, "Read the same bytes with another type, shape, strides or offset.",
-     has_tensor, [](Session& s) { s.next_dialog = make_reinterpret_dialog(s); }},
+     is_editable, [](Session& s) { s.next_dialog = make_reinterpret_dialog(s); }},
     separated({"Memory", "Change layout…", kShift | ImGuiKey_L, "Store it row- or column-major, with any pitch.",
      [](const Session& s) { return whole_rank(s) > 1 && can_be_rearranged(s); },
      [](Session& s) { s.next_dialog = make_layout_dialog(s); }}),

@@ -14,10 +14,14 @@ Shape innermost_first(const Shape& shape) { return {shape.rbegin(), shape.rend()
 
 // For each tensor, an earlier one that lies in the same storage, if there is one.
 std::vector<const NamedTensor*> first_sharers(const TensorFile& file) {
-  std::unordered_map<const LazyStorage*, const NamedTensor*> owners(file.tensors.size());
+  std::unordered_map<const LazyStorage*, const NamedTensor*> owners;
   std::vector<const NamedTensor*> sharers;
   sharers.reserve(file.tensors.size());
   for (const NamedTensor& named : file.tensors) {
+    if (named.tensor.storage.use_count() == 1) {
+      sharers.push_back(nullptr);
+      continue;
+    }
     const auto [owner, is_first] = owners.try_emplace(named.tensor.storage.get(), &named);
     sharers.push_back(is_first ? nullptr : owner->second);
   }

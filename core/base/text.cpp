@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <charconv>
+#include <cstring>
 
 #include "core/base/system.h"
 
@@ -158,12 +159,13 @@ std::string printable(std::string_view text) {
 
 std::string in_quotes(std::string_view text) {
   constexpr size_t kLongest = 160;
-  return fmt("'{}{}'", printable(text.substr(0, kLongest)), text.size() > kLongest ? "…" : "");
+  return printable(text.substr(0, kLongest)).insert(0, 1, '\'').append(text.size() > kLongest ? "…'" : "'");
 }
 
 bool natural_less(std::string_view a, std::string_view b) {
   // Names mostly begin alike. Skip that, but not into a run of digits.
-  auto same = static_cast<size_t>(std::ranges::mismatch(a, b).in1 - a.begin());
+  size_t same = 0;
+  while (same + 8 <= std::min(a.size(), b.size()) && std::memcmp(&a[same], &b[same], 8) == 0) same += 8;
   while (same > 0 && is_digit(a[same - 1])) --same;
   a.remove_prefix(same);
   b.remove_prefix(same);

@@ -122,6 +122,9 @@ void Workspace::save(const std::shared_ptr<Document>& document, const std::files
 
 void Workspace::save_copy(TensorFile part, const std::filesystem::path& path, const SaveOptions& options,
                           std::function<void()> then) {
+  // The dialog has said so. A lone tensor is left to fail with its reason.
+  if (part.tensors.size() > 1)
+    std::erase_if(part.tensors, [](const NamedTensor& named) { return named.tensor.storage->damage() != nullptr; });
   jobs_.start("Saving " + printable(path.filename().string()),
               [this, &cache = cache_, part = std::move(part), path, options, then = std::move(then)]() -> Jobs::Sequel {
                 return [this, path, then, notes = save_tensor_file(part, path, options, cache),

@@ -39,6 +39,7 @@ void note_damage(TensorFile& result) {
     missing = saturating_sum(missing, damage->missing_bytes);
     if (first == nullptr && damage->missing_bytes == 0) first = &named;
   }
+  if (damaged > 0) result.partly_read = result.source;
   const std::string total = counted(std::ssize(result.tensors), "tensor");
   if (first != nullptr) {
     result.notes.insert(result.notes.begin(), fmt("{} of {} cannot be read; {}: {}", with_commas(damaged - cut), total,

@@ -28,6 +28,7 @@ constexpr auto kByContent = std::to_array<Foreign>({
      "Convert it with h5py: f = h5py.File(path); names = []; f.visit(names.append); "
      "numpy.savez('weights.npz', **{n: f[n] for n in names if isinstance(f[n], h5py.Dataset)})"},
     {"MATLAB ", "a MATLAB file", "Read it with scipy.io.loadmat, and save the arrays with numpy.savez"},
+    {"%%MatrixMarket", "a Matrix Market file", "Read it with scipy.io.mmread, and save it with numpy.save"},
     {"TFL3", "a TensorFlow Lite model", "Convert it to ONNX with tf2onnx", 4},
     {"PAR1\x15", "a Parquet file", "Save it as CSV with pandas"},
     {"lmgg", "a ggml model from before GGUF", kOldGgmlAdvice},

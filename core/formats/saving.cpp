@@ -5,6 +5,7 @@
 #include "core/base/names.h"
 #include "core/formats/format.h"
 #include "core/formats/gguf/gguf.h"
+#include "core/formats/quantized/decodings.h"
 #include "core/formats/saved_types.h"
 #include "core/formats/tcnn/trainer.h"
 #include "core/tensor/element.h"
@@ -116,6 +117,9 @@ std::vector<std::string> save_tensor_file(const TensorFile& file, const std::fil
     OutputFile out(path);
     writer.write({saved, settled, cache, out, notes});
     out.commit();
+    if (leaves_config_behind(file, path))
+      notes.emplace_back(
+          "copy the model's config.json beside it: its quantized weights may decode differently without that");
   });
   return notes;
 }

@@ -35,7 +35,7 @@ TensorFile join_shards(const fs::path& folder, const Names& names) {
     add_shard(whole, folder / name, read_weights);
     ends.emplace_back(whole.tensors.size(), &name);
   }
-  if (whole.parts.empty() && whole.misses_a_shard) throw Error(whole.incomplete);
+  if (whole.format.empty() && whole.misses_a_shard) throw Error(whole.incomplete);
   std::unordered_map<std::string_view, const std::string*> homes(whole.tensors.size());
   size_t index = 0;
   for (const auto& [end, name] : ends) {
@@ -114,6 +114,7 @@ void check_inside_folder(const std::string& shard_name) {
 
 bool add_shard(TensorFile& whole, const fs::path& path, const std::function<TensorFile(const SharedFile&)>& read) {
   const std::string name = printable(path.filename().string());
+  whole.parts.push_back(path);
   TensorFile shard;
   try {
     std::error_code ignored;
@@ -126,7 +127,6 @@ bool add_shard(TensorFile& whole, const fs::path& path, const std::function<Tens
     return false;
   }
   if (whole.format.empty()) whole.format = shard.format;
-  whole.parts.push_back(path);
   whole.metadata.merge(shard.metadata);
   whole.long_lists.merge(shard.long_lists);
   whole.skipped_tensors += shard.skipped_tensors;

@@ -40,6 +40,7 @@ LazyTensor from_coordinates(const LazyTensor& indices, const LazyTensor& values,
     const DType part = part_type(output.dtype);
     const int size = element_size(part);
     zero(output.storage);
+    if (parts == 0) return;  // Then the count of values is bounded by nothing.
     for (int64_t entry = 0; entry < count; ++entry) {
       int64_t position = 0;
       for (int64_t axis = 0; axis < axes; ++axis) {

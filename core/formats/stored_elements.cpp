@@ -44,7 +44,7 @@ ByteSource file_range(SharedFile file, int64_t offset) {
 }
 
 std::string tensor_context(const InputFile& file, std::string_view tensor_name) {
-  return fmt("{}: tensor {}", printable(file.path().string()), in_quotes(tensor_name));
+  return printable(file.path().native()) + ": tensor " + in_quotes(tensor_name);
 }
 
 LazyTensor lazy_elements(const StoredElements& stored, ByteSource source, std::string context,
@@ -65,7 +65,7 @@ LazyTensor damaged_tensor(const StoredElements& stored, Damage damage) {
 Damage cut_short(const InputFile& file, std::string_view name, int64_t bytes, int64_t present) {
   const int64_t missing = bytes - std::clamp<int64_t>(present, 0, bytes);
   return {tensor_context(file, name),
-          fmt("it lacks {} of its {}, because the file ends too soon; the download or save may be unfinished",
+          fmt("it lacks {} of its {}, because the data ends too soon; the download or save may be unfinished",
               with_commas(missing), counted(bytes, "byte")),
           missing};
 }
@@ -76,6 +76,17 @@ LazyTensor elements_at(const SharedFile& file, int64_t offset, const StoredEleme
     return damaged_tensor(stored, cut_short(*file, name, bytes, file->size() - offset));
   return lazy_elements(stored, file_range(file, std::min(offset, file->size())), tensor_context(*file, name),
                        file->offset_on_disk(offset));
+}
+
+int64_t end_of_nonzero_bytes(const InputFile& file, Reach range) {
+  while (range.length() > 0) {
+    const int64_t start = std::max(range.first, range.end - kChunkElements);
+    report_progress(0, 1);
+    const size_t last = file.read_text(start, range.end - start).find_last_not_of('\0');
+    if (last != std::string::npos) return start + static_cast<int64_t>(last) + 1;
+    range.end = start;
+  }
+  return range.first;
 }
 
 LazyTensor parsed_elements(std::vector<double> values, const Shape& shape, bool are_complex) {

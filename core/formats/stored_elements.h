@@ -30,6 +30,8 @@ LazyTensor elements_at(const SharedFile& file, int64_t offset, const StoredEleme
 LazyTensor damaged_tensor(const StoredElements& stored, Damage damage);
 // For a tensor of `bytes` in a file that has only `present` of them.
 Damage cut_short(const InputFile& file, std::string_view name, int64_t bytes, int64_t present);
+// Where the range's last run of zeros begins. A download that is allocated in advance has reached no further.
+int64_t end_of_nonzero_bytes(const InputFile& file, Reach range);
 // Values that were parsed when the file was opened. Complex ones come in pairs.
 LazyTensor parsed_elements(std::vector<double> values, const Shape& shape, bool are_complex);
 

@@ -1,5 +1,7 @@
 #include "core/formats/tensor_file.h"
 
+#include <tbb/parallel_sort.h>
+
 #include <algorithm>
 #include <array>
 
@@ -72,7 +74,7 @@ void put_in_order(TensorFile& file) {
   std::vector<NamedTensor*> order;
   order.reserve(file.tensors.size());
   for (NamedTensor& named : file.tensors) order.push_back(&named);
-  std::ranges::stable_sort(order, natural_less, &NamedTensor::name);
+  tbb::parallel_sort(order, [](const NamedTensor* a, const NamedTensor* b) { return natural_less(a->name, b->name); });
   if (const auto twin = std::ranges::adjacent_find(order, {}, &NamedTensor::name); twin != order.end())
     fail("two tensors are named {}", in_quotes((*twin)->name));
   if (file.keeps_order) return;
@@ -98,7 +100,8 @@ TensorFile read_by_content(const SharedFile& file, const TableDialect& dialect) 
   const std::string extension = extension_of(file->path());
   const bool is_named_table = extension == ".csv" || extension == ".tsv";
   refuse_foreign_file(file->path(), start);
-  if (dialect != TableDialect() || (is_named_table && is_text(start) && !starts_list(start)))
+  if (dialect != TableDialect() ||
+      (is_named_table && is_text(start) && !starts_list(start) && !kPrintoutReader.recognizes(start)))
     return read_table(file, dialect);
   for (const FormatReader* reader : kReaders) {
     try {
@@ -154,8 +157,7 @@ TensorFile open_tensor_file(const std::filesystem::path& given, const OpenOption
       fail("a config and dims apply only to tiny-cuda-nn trainers and instant-ngp snapshots");
     if (file.trainer && !options.stays_flat) tcnn::cut_into_layers(file, options);
     check_tensor_count(std::ssize(file.tensors));
-    if (file.tensors.empty() && (file.skipped_tensors > 0 || !file.incomplete.empty()))
-      fail("no tensor can be read: {}", file.notes.front());
+
     note_damage(file);
     apply_decodings(file, options.decode);
     put_in_order(file);

@@ -39,7 +39,9 @@ CASES = {
     "too large": safetensors_bytes({"w": entry([2**40, 2**40], 0, 0)}),
     "whole numbers": safetensors_bytes({"w": entry([-1], 0, 0)}),
     "unknown dtype 'F7'": safetensors_bytes({"w": entry([0], 0, 0, "F7")}),
-    "'w' appears twice": safetensors_bytes(b'{"w": E, "w": E}'.replace(b"E", json.dumps(entry([0], 0, 0)).encode())),
+    "two tensors are named 'w'": safetensors_bytes(
+        b'{"w": E, "w": E}'.replace(b"E", json.dumps(entry([0], 0, 0)).encode())
+    ),
     "nested more than": safetensors_bytes(b'{"w": ' + b"[" * 100_000),
     "values are nested": b"[" * 100_000,
     "lacks 8 of its 800 bytes": saved(np.save, np.zeros(100))[:-8],

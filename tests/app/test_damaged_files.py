@@ -38,6 +38,8 @@ def test_a_cut_file_lists_its_tensors_and_gives_the_intact_ones(app, tmp_path, e
     assert "unfinished" in app.error("convert", path, "-o", "out.npz")
     assert "unfinished" in app.error("init", path, "--tensor", "a", "--init", "normal", "-o", "out.npz")
     assert not list(tmp_path.glob("out.*"))
+    if extension != "onnx":
+        assert "cannot save over" in app.error("convert", path, "--tensor", "a", "-o", path)
 
 
 @pytest.mark.parametrize("name", ["views", "legacy"])
@@ -55,16 +57,31 @@ def test_no_cut_gives_wrong_values(cli, tmp_path, extension):
     path = tmp_path / f"m.{extension}"
     WRITERS.get(extension, lambda path: shutil.copy(TORCH_FIXTURES / "module.pt", path))(path)
     whole, wanted = path.read_bytes(), values_read(cli, path)
+    compared = 0
     for length in [*range(1, len(whole), len(whole) // 40), len(whole) - 1]:
         path.write_bytes(whole[:length])
-        if (done := cli.run("stats", path)).returncode == 0:
-            assert_same(values_read(cli, path), wanted)
-        else:
+        if (done := cli.run("list", path, "--json")).returncode != 0:
             assert done.returncode == 2, length
+            continue
+        intact = [tensor["name"] for tensor in json.loads(done.stdout)["tensors"] if "damage" not in tensor]
+        if intact:
+            found = values_read(cli, path, *(word for name in intact for word in ("--tensor", name)))
+            assert_same(found, {name: wanted[name] for name in intact})
+            compared += 1
+    assert compared > 10
+
+
+@pytest.mark.parametrize("name", ["checkpoint", "legacy"])
+def test_the_zeros_of_a_preallocated_download_are_not_values(cli, tmp_path, name):
+    whole, path = (TORCH_FIXTURES / f"{name}.pt").read_bytes(), tmp_path / "m.pt"
+    with np.load(TORCH_FIXTURES / f"{name}.npz") as wanted:
+        reached = whole.index(wanted["model.a.weight"].astype(np.float32).tobytes()) + 40
+    path.write_bytes(whole[:reached].ljust(len(whole), b"\0"))
+    assert "lacks 24 of its 64 bytes" in cli.error("stats", path, "--tensor", "model.a.weight")
 
 
 @pytest.mark.parametrize("extension", WRITERS)
-@pytest.mark.parametrize("extra", [b"\n", bytes(100), b"not part of it" * 9])
+@pytest.mark.parametrize("extra", [b"\n", bytes(100), b"not part of it" * 9000], ids=len)
 def test_trailing_bytes_are_fine(cli, tmp_path, extension, extra):
     path = tmp_path / f"m.{extension}"
     WRITERS[extension](path)
@@ -140,7 +157,11 @@ def test_limits(cli, tmp_path, content, cause):
 def test_many_tensors_open_in_time_that_grows_in_step(cli, tmp_path):
     def seconds(count):
         header = {
-            f"model.layers.{i // 1500}.experts.{i % 1500}.weight": {"dtype": "U8", "shape": [1], "data_offsets": [i, i + 1]}
+            f"model.layers.{i // 1500}.experts.{i % 1500}.weight": {
+                "dtype": "U8",
+                "shape": [1],
+                "data_offsets": [i, i + 1],
+            }
             for i in range(count)
         }
         (tmp_path / "m.safetensors").write_bytes(safetensors_bytes(header, bytes(count)))

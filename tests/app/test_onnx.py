@@ -13,7 +13,9 @@ def test_every_type_reads_as_onnx_does(app, tmp_path, raw):
     tensors = []
     for number in TYPES:
         dtype = helper.tensor_dtype_to_np_dtype(number)
-        array = (WEIGHT[:3, :5] * (3 + 2j if dtype.kind == "c" else 3)).astype(np.complex64 if dtype.kind == "c" else np.int8)
+        array = (WEIGHT[:3, :5] * (3 + 2j if dtype.kind == "c" else 3)).astype(
+            np.complex64 if dtype.kind == "c" else np.int8
+        )
         array, name = array.astype(dtype), TensorProto.DataType.Name(number)
         typed = helper.make_tensor(name, number, array.shape, array)
         tensors.append(numpy_helper.from_array(array, name) if raw else typed)
@@ -44,6 +46,12 @@ def test_constants_subgraphs_and_sparse_tensors(cli, tmp_path):
     wanted = {"matrix": WEIGHT, "ints": [-1, 2], "float": 0.5, "inner": [1], "inner (2)": [2]}
     assert_same(values_read(cli, "a.onnx"), wanted | {"flat": [[0, 5], [6, 0]], "pairs": [[0, 5], [0, 6]]})
     assert "skipped 'words': it holds strings" in cli.run("list", "a.onnx").stderr
+
+
+def test_countless_empty_sparse_values_take_no_time(cli, tmp_path):
+    values, indices = (TensorProto(name="w", dims=[2**40, 0], data_type=TensorProto.INT64) for _ in range(2))
+    onnx.save(onnx_model([], sparse_initializer=[helper.make_sparse_tensor(values, indices, [0])]), tmp_path / "a.onnx")
+    assert cli.json("stats", "a.onnx")["tensors"][0]["count"] == 0
 
 
 def test_a_lone_tensor(cli, tmp_path):
@@ -78,7 +86,11 @@ def test_data_stays_inside_the_folder(cli, tmp_path, external, way):
     outside = (external.parent / "data").rename(tmp_path / "data")
     (external.parent / "data").symlink_to(outside)
     model = onnx.load(external, load_external_data=False)
-    model.graph.initializer[0].external_data[0].value = {"relative": "../data", "absolute": str(outside), "link": "data"}[way]
+    model.graph.initializer[0].external_data[0].value = {
+        "relative": "../data",
+        "absolute": str(outside),
+        "link": "data",
+    }[way]
     external.write_bytes(model.SerializeToString())
     assert "outside the model's folder" in cli.error("stats", external, "--tensor", "w")
 

@@ -89,6 +89,13 @@ def test_an_unsupported_tensor_does_not_hide_the_rest(cli):
     assert list(listing(cli, TORCH_FIXTURES / "meta.pt")) == ["weight"]
 
 
+def test_a_module_shows_its_packed_weights_and_notes_what_it_leaves_out(cli):
+    path = TORCH_FIXTURES / "quantized_module.pt"
+    matrices = [values for values in values_read(cli, path).values() if values.ndim == 2]
+    np.testing.assert_array_equal(matrices, [expected("quantized_module")["weight"]])
+    assert "left out the tensors of 1 storage" in cli.run("list", path).stderr
+
+
 class MakesFolder:
     def __init__(self, path):
         self.path = path

@@ -79,3 +79,14 @@ def test_the_stored_tensors_come_by_default_and_say_so(cli):
     assert (stored["dtype"], stored["label"]) == ("u8", "stored: bitsandbytes, nf4, blocks of 64")
     assert (decoded["shape"], decoded["label"]) == ([5, 64], "decoded: bitsandbytes, nf4, blocks of 64")
     assert "--decode gives their values" in cli.run("stats", path).stderr
+
+
+def test_both_config_files_count_and_leaving_them_behind_is_noted(cli, tmp_path):
+    words = np.zeros((1, 8), np.int32)
+    tensors = {"a.qweight": words, "a.qzeros": words[:, :1], "a.scales": np.ones((1, 8), np.float16)}
+    save_file(tensors, tmp_path / "a.safetensors")
+    configure(tmp_path, quant_method="gptq")
+    (tmp_path / "quantize_config.json").write_text('{"checkpoint_format": "gptq_v2"}')
+    assert_same(values_read(cli, "a.safetensors", "--decode"), {"a.weight": np.zeros((8, 8))})
+    (tmp_path / "elsewhere").mkdir()
+    assert "config.json" in cli.run("convert", "a.safetensors", "-o", "elsewhere/a.safetensors").stderr

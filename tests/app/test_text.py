@@ -30,6 +30,13 @@ SAME = {
     "pandas header": "0,1,2\n1.5,-2.0,300.0\n0.25,5.0,-0.001\n",
     "row labels": "name,a,b,c\nfirst row,1.5,-2,300\nsecond,0.25,5,-0.001\n",
     "R": '"a" "b" "c"\n"1" 1.5 -2 300\n"2" 0.25 5 -0.001\n',
+    "pandas index, shuffled": ",0,1,2\n7,1.5,-2,300\n3,0.25,5,-0.001\n",
+    "pandas printout": "     a  b  c\n0  1.5 -2 300\n1  0.25 5 -0.001\n",
+    "pandas printout, numbered": "     0  1  2\n0  1.5 -2 300\n1  0.25 5 -0.001\n",
+    "numbered labels": "layer 0\t1.5\t-2\t300\nlayer 1\t0.25\t5\t-0.001\n",
+    "labels and spaces": "bias 1,5 -2 300\ngain 0,25 5 -0,001\n",
+    "dates": "2024-01-02 10:00:00,1.5,-2,300\n2024-01-03 10:00:00,0.25,5,-0.001\n",
+    "notebook": "Out[3]: array([[1.5, -2, 300],\n [0.25, 5, -0.001]])",
     "trailing separators": CLEAN.replace("\n", ",\n") + ",,,\n",
     "other spellings": "+1.5,\u22122,3D+02\n.25,5.,-1E-3\n",
     "UTF-16": ("a\tb\tc\r\n" + CLEAN.replace(",", "\t")).encode("utf-16"),
@@ -55,6 +62,10 @@ def test_every_form_gives_what_the_clean_file_does(cli, form):
         ("1.5,NA,300\n#N/A,5,null\n", GAPS),
         ("1,2\n,\n3,4\n", [[1, 2], [np.nan, np.nan], [3, 4]]),
         ('x\n1.5\n""\n', [1.5, np.nan]),
+        ("id,count\n1,5\n2,\n3,7\n", [[1, 5], [2, np.nan], [3, 7]]),
+        ("10,25\n,30\n12,75\n", [[10, 25], [np.nan, 30], [12, 75]]),
+        ("name,count\nlayer 1,5\nlayer 2,75\n", [5, 75]),
+        ("Layer 3\n1,5\n2,7\n", [[1, 5], [2, 7]]),
         ("0,1,2\n3,4,5\n", [[0, 1, 2], [3, 4, 5]]),
         ("0,05\n-1,5\n3\n", [0.05, -1.5, 3]),
         ("1.234,5;2\n3;1.000\n", [[1234.5, 2], [3, 1000]]),
@@ -72,6 +83,8 @@ def test_gaps_and_number_styles(cli, text, wanted):
         ("1,5\n2,5\n", "the commas are ambiguous", ["--decimal", ","], [1.5, 2.5]),
         ("1,234\t2\n3\t4\n", "'1,234' on line 1 is ambiguous", ["--decimal", "."], [[1234, 2], [3, 4]]),
         ("0,1\n0.5,1.5\n", "the first row is ambiguous", ["--header-rows", 0], [[0, 1], [0.5, 1.5]]),
+        ("0,1\n5,6\n7,8\n", "the first row is ambiguous", ["--header-rows", 1], [[5, 6], [7, 8]]),
+        (",0.1,0.2\n16,1,2\n32,3,4\n", "the first row is ambiguous", ["--header-rows", 1], [[1, 2], [3, 4]]),
         ("1,x,3\n4,5,6\n7,8,9\n", "line 1 is ambiguous", ["--header-rows", 1], [[4, 5, 6], [7, 8, 9]]),
     ],
 )
@@ -88,6 +101,11 @@ def test_an_ambiguity_is_named_and_can_be_settled(cli, tmp_path, text, message, 
         ("1.5,2\n3,4O\n", "line 2, column 2: '4O' is not a number"),
         ("a,b\n1.5,10%\n2.5,20%\n", "line 2"),
         ("1.5;2\n3,5;4\n", "'1.5' on line 1 has a decimal point, but '3,5' on line 2 a decimal comma"),
+        ("#DIV/0!,1,2\n3,4,5\n6,7,8\n", "line 1 is ambiguous"),
+        ("a,b\n50%,25%\n1,2\n3,4\n", "line 2 is ambiguous"),
+        ("1.5,2.5,3.5,first\n4,5,6\n7,8,9\n", "line 1 is ambiguous"),
+        ("1\t1 000\n2\t2 500\n", "1 000"),
+        ("1.0e+03 *\n\n1.5 2\n3 4\n", "is a factor"),
         ("a,b\n", "there are no numbers"),
         ("[[1, 2], [3]]", "ragged"),
         ("[[1, 2], 3]", "ragged"),
@@ -143,8 +161,11 @@ def test_numpy_and_we_read_back_a_written_table_exactly(app, tmp_path, dtype, ex
     assert_same(values_read(app, f"t.{extension}", dtype="c128"), {"t": array})
 
 
-def test_a_table_with_headings_is_not_saved_over(cli, tmp_path):
-    (tmp_path / "t.csv").write_text(SAME["header"])
+@pytest.mark.parametrize(
+    "text", [SAME["header"], "1,2.5 # note\n3,4\n", "1.5,2,3\n", "1.5,NA\n3,4\n", "1.5,2\n\n3,4\n"]
+)
+def test_a_table_with_more_than_we_write_is_not_saved_over(cli, tmp_path, text):
+    (tmp_path / "t.csv").write_text(text)
     assert "cannot save over" in cli.error("init", "t.csv", "--init", "normal", "-o", "t.csv")
 
 
@@ -157,4 +178,6 @@ def test_parts_of_complex_values(app, tmp_path, dtype):
     for part, wanted in parts.items():
         found = values_read(app, "z.npy", "--view", "[1:, ::-2]", "--part", part)["z"]
         np.testing.assert_allclose(found, wanted, rtol=1e-15)
-    assert app.json("stats", "z.npy")["tensors"][0]["max"] == pytest.approx(abs(array.astype(np.complex128)).max(), rel=1e-15)
+    assert app.json("stats", "z.npy")["tensors"][0]["max"] == pytest.approx(
+        abs(array.astype(np.complex128)).max(), rel=1e-15
+    )

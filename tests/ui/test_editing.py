@@ -81,9 +81,9 @@ def test_a_typed_number_applies_only_once_it_is_entered(launch, tmp_path):
 
 def test_bad_input_leaves_everything_open(launch, tmp_path):
     np.save(tmp_path / "good.npy", np.eye(4, dtype=np.int8))
-    (tmp_path / "cut.npy").write_bytes((tmp_path / "good.npy").read_bytes()[:-3])
+    (tmp_path / "cut.npy").write_bytes((tmp_path / "good.npy").read_bytes()[:20])
     window = launch("good.npy", "cut.npy")
-    assert "cut.npy: i8 4×4 takes 16 bytes, but only 13" in window.text("error")
+    assert "cut.npy: the file ends inside its NumPy header" in window.text("error")
     window.click("Dismiss")
     window.keys("e")
     window.enter("[9]")

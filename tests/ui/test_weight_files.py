@@ -98,7 +98,7 @@ def test_copied_text_pastes_as_a_matrix(launch, tmp_path):
 
 
 def test_chinese_names_are_drawn_and_any_script_is_searchable(launch, tmp_path):
-    if not subprocess.check_output(["fc-list", ":lang=zh-cn"]):
+    if not subprocess.check_output(["fc-list", ":charset=6743 91cd 91cf"]):
         pytest.skip("no installed font has Chinese characters")
     save_file(dict.fromkeys(["权重", "权量", "Вес"], WEIGHT), tmp_path / "m.safetensors")
     window = launch("m.safetensors")

@@ -9,6 +9,17 @@
 namespace tensorloupe::ui {
 namespace {
 
+bool is_damaged(const NamedTensor& named) { return named.tensor.storage->damage() != nullptr; }
+
+// What a save of the whole document would lack. Empty if nothing.
+std::string gaps_in(const TensorFile& file) {
+  if (!file.incomplete.empty()) return file.incomplete;
+  const int64_t unread = file.skipped_tensors + std::ranges::count_if(file.tensors, [](const NamedTensor& named) {
+                           return !named.decoding && is_damaged(named);
+                         });
+  return unread == 0 ? "" : fmt("{} could not be read", counted(unread, "tensor"));
+}
+
 class SaveDialog final : public Form {
  public:
   SaveDialog(const Session& session, std::shared_ptr<Document> document, std::function<void()> then)
@@ -27,6 +38,9 @@ class SaveDialog final : public Form {
       wrapped_text(fmt("Save cannot replace {}: {}.", printable(document_->title()), obstacle_), colors().warning);
     log_text("obstacle", obstacle_);
     draw_format_notice();
+    if (scope_ == kDocument && !gaps_.empty())
+      wrapped_text(fmt("The saved file will not be the whole model: {}.", gaps_), colors().warning);
+    log_text("gaps", gaps_);
     const bool picked = browser_.draw_list(9);
     field_label("Name");
     focus_next();
@@ -57,7 +71,7 @@ class SaveDialog final : public Form {
     if (file.format == "csv" || file.format == "tsv") return file_name_for(stem, "-edited." + file.format);
     const bool is_model =
         file.format == "pytorch" || file.format == "onnx" || (file.format == "safetensors" && file.tensors.size() > 1);
-    return file_name_for(stem, is_model ? "-edited.safetensors" : ".json");
+    return file_name_for(stem, is_model ? "-edited.safetensors" : file.format == "json" ? "-edited.json" : ".json");
   }
 
   void draw_format_notice() const {
@@ -162,6 +176,7 @@ class SaveDialog final : public Form {
   TensorHandle tensor_;
   View target_;
   std::string obstacle_ = document_->obstacle_to_saving();
+  std::string gaps_ = gaps_in(document_->file());
   int scope_ = kDocument;
   int encoding_ = from_tcnn() ? 2 : 0;
   std::optional<DType> dtype_;

@@ -18,6 +18,13 @@ std::string tooltip_text(std::string_view value) {
   return fmt("{}{}\nClick to copy.", join(lines, "\n"), value.size() > kLongest || !rest.empty() ? "…" : "");
 }
 
+std::string on_one_line(std::string_view value) {
+  constexpr size_t kLongest = 1000;
+  std::string line;
+  for (const char& c : value.substr(0, kLongest)) line += c == '\n' ? "↵" : std::string_view(&c, 1);
+  return value.size() > kLongest ? line + "…" : line;
+}
+
 class MetadataPanel final : public Panel {
  public:
   void draw(Session& session) override {
@@ -88,8 +95,8 @@ class MetadataPanel final : public Panel {
     const float key_width = std::floor(std::min(width * 0.45F, dp(340)));
     draw_text({left, row.middle()}, {0, 0.5F}, elided(entry.key, key_width - dp(12), Font::label), colors().faint,
               Font::label);
-    draw_text({left + key_width, row.middle()}, {0, 0.5F}, elided(entry.value, width - key_width, Font::number),
-              colors().text, Font::number);
+    draw_text({left + key_width, row.middle()}, {0, 0.5F},
+              elided(on_one_line(entry.value), width - key_width, Font::number), colors().text, Font::number);
   }
 
   std::string filter_;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <limits>
-#include <unordered_set>
+#include <utility>
 
 #include "core/base/text.h"
 #include "core/formats/limits.h"
@@ -13,7 +13,7 @@ namespace {
 // Builds the tree as nlohmann's own parser does, with our checks on the way.
 class CheckedBuilder final : public Json::json_sax_t {
  public:
-  // With a visitor, the root's members go to it and not into the root.
+  // With a visitor, the root's members go to it and not into the root, even those whose key repeats.
   explicit CheckedBuilder(Json& root, const MemberVisitor* visit = nullptr) : next_(&root), visit_(visit) {}
 
   bool null() override { return put(nullptr); }
@@ -31,9 +31,9 @@ class CheckedBuilder final : public Json::json_sax_t {
   bool key(string_t& name) override {
     const bool is_visited = visit_ != nullptr && open_.size() == 1;
     if (is_visited) hand_over();
-    if (is_visited ? !visited_.insert(name).second : open_.back()->contains(name))
-      fail("the key {} appears twice", in_quotes(name));
+    if (!is_visited && open_.back()->contains(name)) fail("the key {} appears twice", in_quotes(name));
     if (is_visited) member_key_ = name;
+    has_member_ = has_member_ || is_visited;
     next_ = is_visited ? &member_ : &(*open_.back())[name];
     return true;
   }
@@ -45,9 +45,9 @@ class CheckedBuilder final : public Json::json_sax_t {
 
  private:
   void hand_over() {
-    if (visited_.size() == handed_over_) return;
+    if (!std::exchange(has_member_, false)) return;
     (*visit_)(member_key_, member_);
-    ++handed_over_;
+
     limits_ = {};
   }
 
@@ -74,8 +74,7 @@ class CheckedBuilder final : public Json::json_sax_t {
   Json* next_;
   TreeLimits limits_;
   const MemberVisitor* visit_;
-  std::unordered_set<std::string> visited_;
-  size_t handed_over_ = 0;
+  bool has_member_ = false;
   std::string member_key_;
   Json member_;
 };

@@ -166,6 +166,7 @@ SharedFile TensorLocator::data_file(const std::string& location) {
 
 std::vector<fs::path> TensorLocator::data_files() const {
   std::vector<fs::path> paths;
+  paths.reserve(data_files_.size());
   for (const auto& [location, file] : data_files_) paths.push_back(file->path());
   return paths;
 }

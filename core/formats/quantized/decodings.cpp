@@ -57,6 +57,8 @@ Config config_from(const Json& settings) {
     if (block->is_array() && block->size() == 2 && size(block->front()) && size(block->back()))
       config.block = block->get<Shape>();
   }
+  if (const auto group = size(nested(settings, {"config_groups", "group_0", "weights", "group_size"})))
+    config.block = {1, *group};
   return config;
 }
 
@@ -64,14 +66,14 @@ Config read_config(const fs::path& source) {
   std::error_code ignored;
   const fs::path folder = fs::is_directory(source, ignored) ? source : source.parent_path();
   const Json model = read_settings(folder / "config.json");
-  for (const Json* settings :
-       {&nested(model, {"quantization_config"}), &nested(model, {"text_config", "quantization_config"})}) {
-    if (settings->is_object()) return config_from(*settings);
+  // What is in config.json counts over the older files, but may leave keys out.
+  Json merged = Json::object();
+  for (const Json& settings :
+       {read_settings(folder / "quant_config.json"), read_settings(folder / "quantize_config.json"),
+        nested(model, {"text_config", "quantization_config"}), nested(model, {"quantization_config"})}) {
+    if (settings.is_object()) merged.update(settings);
   }
-  for (const char* name : {"quantize_config.json", "quant_config.json"}) {
-    if (const Json settings = read_settings(folder / name); settings.is_object()) return config_from(settings);
-  }
-  return {};
+  return merged.empty() ? Config() : config_from(merged);
 }
 
 // With its tensor. Empty if `named` holds no codes.
@@ -136,12 +138,27 @@ void expect_shape(const LazyTensor& tensor, std::string_view role, const Shape& 
 
 }  // namespace quantized
 
+bool leaves_config_behind(const TensorFile& file, const std::filesystem::path& destination) {
+  if (file.decodings.empty()) return false;
+  const quantized::Config before = quantized::read_config(file.source);
+  const quantized::Config after = quantized::read_config(std::filesystem::absolute(destination));
+  return std::tie(before.variant, before.block, before.group_size) !=
+         std::tie(after.variant, after.block, after.group_size);
+}
+
 std::string decoded_name(const Decoding& decoding) { return decoding.name + " (decoded)"; }
 
 void apply_decodings(TensorFile& file, Decode decode) {
-  // Saving to our JSON keeps the parts, so they decode there too.
-  if (file.format == "onnx" || file.trainer) return;
-  std::vector<NamedTensor> decoded = quantized::decode_all(file);
+  std::vector<NamedTensor> decoded;
+  if (file.format != "onnx" && !file.trainer) decoded = quantized::decode_all(file);
+  if (decode == Decode::instead_of_parts) {
+    std::map<std::string_view, int64_t> schemes;
+    for (const auto& decoding : file.decodings) ++schemes[decoding->scheme];
+    for (const auto& [scheme, count] : schemes)
+      file.notes.push_back(fmt("decoded {}: {}", counted(count, "weight"), scheme));
+    if (schemes.empty())
+      file.notes.emplace_back("nothing is decoded: no weights are scaled or packed in a way that Tensorloupe knows");
+  }
   if (decode == Decode::no || decoded.empty()) return;
   if (decode == Decode::instead_of_parts) {
     std::unordered_set<std::string_view> parts;

@@ -115,6 +115,8 @@ std::optional<Decoding> match_gptq_or_awq(const NamedTensor& named, const Model&
                                                       : "GPTQ",
                         packing.bits, packing.group_size);
   if (!packing.is_awq && !config.was_found) decoding.scheme += "; v1, since no config says";
+  if (!config.method.empty() && config.method != (packing.is_awq ? "awq" : "gptq"))
+    decoding.scheme += fmt("; judging by the shapes, since the config says {}", in_quotes(config.method));
   decoding.decode = [config](auto given) { return decode(given, config); };
   return decoding;
 }

@@ -95,6 +95,7 @@ std::optional<Decoding> match_scaled(const NamedTensor& named, const Model& mode
   }
   const auto scales = std::ranges::find_if(names, [&](const std::string& name) { return model.find(name) != nullptr; });
   if (scales == names.end()) return std::nullopt;
+  if (model.find(named.name + "_g_idx") != nullptr) fail("its groups are reordered by weight_g_idx");
 
   const Shape& shape = named.tensor.layout.shape;
   const Shape& stated = model.config().block;

@@ -1,6 +1,7 @@
 #include "core/formats/text/dialect.h"
 
 #include <algorithm>
+#include <array>
 
 #include "core/base/text.h"
 #include "core/formats/text/numbers.h"
@@ -12,6 +13,24 @@ constexpr size_t kSampleBytes = 1 << 20;
 
 bool is_digits(std::string_view text) {
   return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
+// "1 000", between tabs. It is refused later, rather than split in two.
+bool is_grouped_by_spaces(std::string_view cell) {
+  if (cell.find(' ') == std::string_view::npos) return false;
+  std::string grouped(cell);
+  std::ranges::replace(grouped, ' ', '\'');
+  return could_be_number(grouped);
+}
+
+// "bias 0.5 1" or "bias;0.5" is a row that another separator would split, but "layer 1" is a label.
+bool ends_in_numbers(std::string_view cell) {
+  const size_t gap = cell.find_last_of(" \t;|");
+  if (gap == std::string_view::npos) return false;
+  const std::string_view last = cell.substr(gap + 1);
+  return cell[gap] == ' ' && is_digits(last)
+             ? could_be_number(cell.substr(0, gap).substr(cell.substr(0, gap).rfind(' ') + 1))
+             : could_be_number(last);
 }
 
 struct Example {
@@ -29,22 +48,43 @@ struct Example {
 
 bool could_be_number(std::string_view cell) { return parse_number(cell, '.') || parse_number(cell, ','); }
 
+bool looks_like_label(std::string_view cell) {
+  const bool starts_like_number = std::string_view("0123456789+-.,$(#").find(cell.front()) != std::string_view::npos ||
+                                  cell.starts_with("€") || cell.starts_with("£") || cell.starts_with("−");
+  const auto separators =
+      std::ranges::count_if(cell.substr(1), [](char c) { return c == '/' || c == ':' || c == '-'; });
+  return !starts_like_number || (separators >= 2 && cell.find_first_of(",;|\t.") >= 8 && is_digits(cell.substr(0, 1)) &&
+                                 cell.find(" -") == std::string_view::npos);
+}
+
 char choose_separator(std::string_view text) {
-  char best = ' ';
-  int64_t best_score = 0;
-  for (const char separator : {'\t', ';', '|', ',', ' '}) {
-    int64_t score = 0;
-    bool separates = separator == ' ';
-    for (Records rows(text.substr(0, kSampleBytes), separator); rows.next();) {
+  struct Candidate {
+    char separator;
+    int64_t clean_rows = 0;  // With numbers, and otherwise only labels.
+    int64_t numbers = 0;
+  };
+  std::array candidates{Candidate{'\t'}, Candidate{';'}, Candidate{'|'}, Candidate{','}, Candidate{' '}};
+  for (Candidate& candidate : candidates) {
+    for (Records rows(text.substr(0, kSampleBytes), candidate.separator); rows.next();) {
+      if (rows.cells().size() == 1 && candidate.separator != ' ') continue;
+      int64_t numbers = 0;
+      bool is_clean = true;
       for (const TableCell& cell : rows.cells()) {
-        if (!could_be_number(cell.text)) continue;
-        score += std::ssize(cell.text) + 1;
-        separates = separates || rows.cells().size() > 1;
+        const bool is_number =
+            could_be_number(cell.text) || (candidate.separator != ',' && is_grouped_by_spaces(cell.text));
+        numbers += is_number ? 1 : 0;
+        is_clean = is_clean &&
+                   (is_number || cell.text.empty() || (looks_like_label(cell.text) && !ends_in_numbers(cell.text)));
       }
+      candidate.numbers += numbers;
+      candidate.clean_rows += numbers > 0 && is_clean ? 1 : 0;
     }
-    if (separates && score > best_score) std::tie(best, best_score) = std::pair(separator, score);
   }
-  return best;
+  // Titles and labels give spaces more rows than they deserve, so an earlier candidate needs only half as many.
+  const int64_t most = std::ranges::max(candidates, {}, &Candidate::clean_rows).clean_rows;
+  const auto* fit = std::ranges::find_if(candidates, [&](const Candidate& c) { return 2 * c.clean_rows > most; });
+  if (fit != candidates.end()) return fit->separator;
+  return std::ranges::max(candidates, {}, &Candidate::numbers).separator;
 }
 
 bool is_column_of_decimal_commas(std::string_view text, std::vector<std::string>& notes) {
@@ -62,6 +102,7 @@ bool is_column_of_decimal_commas(std::string_view text, std::vector<std::string>
         whole.find('.') != std::string_view::npos)
       return false;
     if (cells.size() == 1) continue;
+    if (whole.empty() || cells.back().text.empty()) return false;
     has_pairs = true;
     // Nobody writes integers as -0 or 05.
     const std::string_view fraction = cells.back().text;

@@ -11,7 +11,10 @@ namespace tensorloupe {
 // With either decimal mark.
 bool could_be_number(std::string_view cell);
 
-// The one that makes the most of the text into numbers.
+// A name or a date, rather than a number that we failed to read, such as 12% or $5. It must not be empty.
+bool looks_like_label(std::string_view cell);
+
+// The first of tab, semicolon, bar, comma and space that makes rows of numbers.
 char choose_separator(std::string_view text);
 
 // Whether rows such as "0,05" are one number each. Adds a note if that cannot be told.

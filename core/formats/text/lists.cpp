@@ -132,6 +132,17 @@ class TensorScan {
   bool last_is_real_ = false;
 };
 
+// Where the list of array([…]), tensor([…]) or x = […] begins. A bare list goes the way of JSON.
+std::optional<int64_t> printed_list(std::string_view start) {
+  constexpr size_t kLongestPrefix = 200;
+  if (!is_text(start)) return std::nullopt;
+  for (size_t at = start.find('['); at < kLongestPrefix; at = start.find('[', at + 1)) {
+    const std::string_view before = trimmed(start.substr(0, at));
+    if ((before.ends_with('(') || before.ends_with('=')) && starts_list(start.substr(at))) return at;
+  }
+  return std::nullopt;
+}
+
 class ListReader {
  public:
   explicit ListReader(const SharedFile& file) : file_(file), cursor_(file, 0) { cursor_.skip_byte_order_mark(); }
@@ -144,7 +155,7 @@ class ListReader {
 
   // What stands round the brackets, such as dtype= and device=, does not change the values.
   TensorFile read_printout() {
-    while (cursor_.peek_token() != '[') cursor_.take();
+    cursor_.seek(printed_list(first_bytes_of(*file_)).value_or(0));
     read_value("", 0);
     while (cursor_.bytes_left() > 0) {
       if (cursor_.take() == '[') fail("there is more than one array, or a sparse one");
@@ -216,10 +227,11 @@ class ListReader {
         read_value(nested_name(name, std::to_string(index)), depth + 1);
       } else {
         limits_.add_node(depth + 1);
-        has_numbers = parse_real(scalars.emplace_back(cursor_.take_scalar())) || has_numbers;
+        has_numbers = parse_real(unquoted(scalars.emplace_back(cursor_.take_scalar()))) || has_numbers;
       }
     }
-    if (has_numbers) result_.notes.push_back(fmt("{} has more than numbers, so it is metadata", in_quotes(name)));
+    if (has_numbers)
+      result_.notes.push_back(fmt("{} is metadata, since it has more than bare numbers", in_quotes(name)));
     if (const int64_t count = std::ssize(scalars); count > 0)
       add_metadata_list(result_, name, std::move(scalars), count);
   }
@@ -230,14 +242,6 @@ class ListReader {
   TreeLimits limits_;
   int64_t name_bytes_ = 0;
 };
-
-// array([…]), tensor([…]) or x = […]. A bare list goes the way of JSON.
-bool starts_printout(std::string_view start) {
-  const size_t bracket = start.find('[');
-  if (bracket == std::string_view::npos || !is_text(start) || !starts_list(start.substr(bracket))) return false;
-  const std::string_view before = trimmed(start.substr(0, bracket));
-  return before.size() < 200 && (before.ends_with('(') || before.ends_with('='));
-}
 
 }  // namespace
 
@@ -254,7 +258,7 @@ bool has_member(const SharedFile& file, const std::function<bool(std::string_vie
 
 TensorFile read_nested_lists(const SharedFile& file) { return ListReader(file).read_json(); }
 
-const FormatReader kPrintoutReader{starts_printout,
+const FormatReader kPrintoutReader{[](std::string_view start) { return printed_list(start).has_value(); },
                                    [](const SharedFile& file) { return ListReader(file).read_printout(); }, true};
 
 }  // namespace tensorloupe

@@ -92,7 +92,8 @@ std::optional<TextNumber> parse_number(std::string_view text, char decimal_mark)
   if (plain.ends_with(')') && open != std::string::npos &&
       (plain.starts_with("np.") || (open == 0 && plain.ends_with("j)"))))
     plain = plain.substr(open + 1, plain.size() - open - 2);
-  if (plain.size() > 1 && plain.back() == 'j') return parse_complex(plain, decimal_mark);
+  if (plain.size() > 1 && (plain.back() == 'j' || (plain.back() == 'i' && is_digit(plain[plain.size() - 2]))))
+    return parse_complex(plain, decimal_mark);
   const std::optional<double> real = parse_spelled(plain, decimal_mark);
   return real ? std::optional(TextNumber{*real}) : std::nullopt;
 }

@@ -28,6 +28,7 @@ class Records {
   std::string_view row_text() const { return trimmed_row_; }
   // From 1. It counts them, so it is for messages.
   int64_t line_number() const;
+  bool is_indented() const { return text_[row_start_] == ' '; }
   size_t position() const { return position_; }
   bool follows_blank_line() const { return follows_blank_line_; }
   const std::string& comments() const { return comments_; }

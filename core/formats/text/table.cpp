@@ -18,15 +18,7 @@ bool is_blank(const TableCell& cell) { return cell.text.empty(); }
 bool is_numeric(const TableCell& cell) { return could_be_number(cell.text); }
 bool is_word(const TableCell& cell) { return !is_blank(cell) && !is_numeric(cell); }
 
-// A name or a date, rather than a number that we failed to read, such as 12% or $5.
-bool looks_like_label(const TableCell& cell) {
-  const std::string_view text = cell.text;
-  const bool starts_like_number = std::string_view("0123456789+-.,$(").find(text.front()) != std::string_view::npos ||
-                                  text.starts_with("€") || text.starts_with("£") || text.starts_with("−");
-  const auto separators =
-      std::ranges::count_if(text.substr(1), [](char c) { return c == '-' || c == '/' || c == ':'; });
-  return !starts_like_number || separators >= 2;
-}
+bool is_label(const TableCell& cell) { return is_word(cell) && looks_like_label(cell.text); }
 
 bool counts_upwards(std::span<const TableCell> cells) {
   const std::optional<int64_t> first = cells.empty() ? std::nullopt : parse_integer(cells.front().text);
@@ -46,7 +38,8 @@ class TableReader {
         separator_(separator),
         given_(given),
         result_(result),
-        may_have_commas_(separator != ',' || text.find('"') != std::string_view::npos) {}
+        may_have_commas_(separator != ',' || text.find('"') != std::string_view::npos),
+        is_plain_(text.find_first_not_of("0123456789.e+-,\t\r\nnaif(j)") == std::string_view::npos) {}
 
   void read() {
     for (int64_t row = 0; row < given_.header_rows.value_or(0) && rows_.next(); ++row) take_as_heading();
@@ -83,9 +76,7 @@ class TableReader {
       is_label_[column] =
           std::ranges::any_of(sample_, [&](const Row& row) { return is_word(row[column]); }) &&
           std::ranges::all_of(sample_,
-                              [&](const Row& row) {
-                                return is_blank(row[column]) || (is_word(row[column]) && looks_like_label(row[column]));
-                              }) &&
+                              [&](const Row& row) { return is_blank(row[column]) || is_label(row[column]); }) &&
           (column == 0 || sample_.size() > 1) && is_word(sample_.back()[column]);
     }
   }
@@ -97,31 +88,66 @@ class TableReader {
     return false;
   }
 
-  // 0,1,2… as pandas names columns, unless the rows below have such bare integers too.
-  bool is_numbered_heading(const Row& row) {
-    const bool has_corner = is_blank(row.front()) || is_word(row.front());
-    const std::span<const TableCell> names = std::span(row).subspan(has_corner ? 1 : 0);
-    if (!header_.empty() || row.size() != width_ || sample_.size() < 2 || !counts_upwards(names)) return false;
-    const auto below = std::span(sample_).subspan(1);
+  bool has_counting_index(std::span<const Row> rows) const {
     std::vector<TableCell> index;
-    for (const Row& other : below) index.push_back(other.front());
-    if (has_corner && (is_blank(row.front()) ? counts_upwards(index) || is_label_.front() : !is_label_.front()))
+    for (const Row& row : rows) index.push_back(row.front());
+    return counts_upwards(index);
+  }
+
+  // A row of numbers that names the columns, as pandas' 0,1,2… does. Adds a note if that cannot be told.
+  bool is_numbered_heading(const Row& row) {
+    const bool has_corner = is_blank(row.front()) || is_label(row.front());
+    const std::span<const TableCell> names = std::span(row).subspan(has_corner ? 1 : 0);
+    const bool follows_header = header_.size() == width_ && std::ranges::none_of(header_, is_blank);
+    if (follows_header || names.empty() || !std::ranges::all_of(names, is_numeric)) return false;
+    const bool counts = counts_upwards(names);
+    const bool counts_from_zero = counts && names.front().text == "0";
+    if (row.size() + 1 == width_) return counts_from_zero && rows_.is_indented() && has_counting_index(sample_);
+    if (row.size() != width_ || sample_.size() < 2) return false;
+    const auto below = std::span(sample_).subspan(1);
+    const bool has_empty_corner = is_blank(row.front());
+    if (has_empty_corner &&
+        (is_label_.front() || counts_from_zero || (counts && below.size() > 1 && has_counting_index(below))))
       return true;
-    const bool has_integers = std::ranges::any_of(below, [&](const Row& other) {
-      return std::ranges::any_of(std::span(other).last(names.size()),
-                                 [](const TableCell& cell) { return parse_integer(cell.text).has_value(); });
-    });
-    const bool is_heading = !has_integers && names.size() > 1 && (names.front().text == "0" || has_corner);
-    if (is_heading || (!has_integers && names.front().text == "0")) {
+    if (has_corner && !has_empty_corner && counts && !is_label_.front()) return true;
+
+    int64_t integers = 0;
+    for (const Row& other : below)
+      integers += std::ranges::count_if(std::span(other).last(names.size()),
+                                        [](const TableCell& cell) { return parse_integer(cell.text).has_value(); });
+    const bool is_heading = (counts_from_zero || (counts && has_corner && !has_empty_corner)) && names.size() > 1 &&
+                            2 * integers < std::ssize(below) * std::ssize(names);
+    if (is_heading || counts_from_zero || has_empty_corner) {
       result_.notes.push_back(fmt("the first row is ambiguous: {} is read as {}; otherwise give --header-rows {}",
                                   in_quotes(rows_.row_text().substr(0, 24)), is_heading ? "column names" : "values",
-                                  is_heading ? 0 : 1));
+                                  headings_ + (is_heading ? 0 : 1)));
     }
     return is_heading;
   }
 
+  // A row that is no row of values, but is too much like one to pass over in silence.
+  bool is_doubtful_heading(const Row& row) const {
+    const int64_t numbers = std::ranges::count_if(row, is_numeric);
+    if (row.size() != width_) return numbers > 1 && numbers > std::ranges::count_if(row, is_word);
+    const bool follows_header =
+        header_.size() == width_ && std::ranges::none_of(std::span(header_).subspan(1), is_blank);
+    return numbers > 0 || (follows_header && std::ranges::none_of(row, is_label));
+  }
+
+  std::string doubt_about(const Row& row) const {
+    const auto word = std::ranges::find_if(row.rbegin(), row.rend(), is_word);
+    return fmt("line {} is ambiguous: {} is not a number, but the row may be a heading; if so, give --header-rows {}",
+               rows_.line_number(), in_quotes(word == row.rend() ? "" : word->text), headings_ + 1);
+  }
+
   void take_as_heading() {
     constexpr size_t kMostText = 4096;
+    if (const std::string_view row = rows_.row_text();
+        row.ends_with('*') && could_be_number(trimmed(row.substr(0, row.size() - 1))))
+      fail("line {} is a factor for the printed values, {}; print them without one", rows_.line_number(),
+           in_quotes(row));
+    ++headings_;
+    header_is_indented_ = rows_.is_indented();
     std::string& titles = result_.metadata["title"];
     if (!last_heading_.empty() && titles.size() < kMostText)
       titles.append(titles.empty() ? "" : "\n").append(last_heading_);
@@ -132,6 +158,7 @@ class TableReader {
 
   // Leaves `rows_` before the first row of values.
   void skip_headings() {
+    constexpr int kMostMixedRows = 100;
     std::string doubt;
     std::optional<Records> first_empty_row;
     for (Records before = rows_; rows_.next(); before = rows_) {
@@ -148,27 +175,27 @@ class TableReader {
         rows_ = first_empty_row.value_or(before);
         return;
       }
-      const bool is_mixed = !is_numbered && row.size() == width_ && std::ranges::any_of(row, is_numeric);
-      doubt = !is_mixed ? ""
-                        : fmt("line {} is ambiguous: {} may be a heading, or values with text among them; for a "
-                              "heading, give --header-rows",
-                              rows_.line_number(), in_quotes(rows_.row_text().substr(0, 60)));
-      if (is_mixed && ++mixed_rows_ > 8) throw Error(first_doubt_);
-      if (first_doubt_.empty()) first_doubt_ = doubt;
+      const bool is_mixed = !is_numbered && is_doubtful_heading(row);
+      doubt = !is_mixed ? "" : doubt.empty() ? doubt_about(row) : doubt;
+      if (is_mixed && ++mixed_rows_ > kMostMixedRows) throw Error(doubt);
       first_empty_row.reset();
       take_as_heading();
     }
-    throw Error(first_doubt_.empty() ? "there are no rows of numbers" : first_doubt_);
+    throw Error(doubt.empty() ? "there are no rows of numbers" : doubt);
   }
 
   void settle_labels() {
-    // pandas leaves the corner above its index empty, and R leaves it out.
+    // pandas saves an empty corner above its index. R leaves it out, and so does pandas in print.
     const bool names_the_rest = header_.size() > 1 && std::ranges::none_of(std::span(header_).subspan(1), is_blank);
     const bool has_empty_corner =
         header_.size() == width_ && names_the_rest &&
         (is_blank(header_.front()) || header_.front().text == "Unnamed: 0" || header_.front().text == "#");
-    const bool lacks_corner = !header_.empty() && header_.size() + 1 == width_ && header_.front().is_quoted &&
-                              sample_.back().front().is_quoted && !sample_.back().back().is_quoted;
+    const bool is_from_r = !header_.empty() && header_.front().is_quoted && sample_.back().front().is_quoted &&
+                           !sample_.back().back().is_quoted;
+    const bool lacks_corner =
+        !header_.empty() && header_.size() + 1 == width_ && (is_from_r || (separator_ == ' ' && header_is_indented_));
+    if (headings_ > 1 && !given_.header_rows)
+      result_.notes.push_back(fmt("the first {} rows are read as titles and headings", headings_));
     if (has_empty_corner || lacks_corner) is_label_.front() = true;
     std::vector<int64_t> labels;
     for (size_t column = 0; column < width_; ++column) {
@@ -199,6 +226,8 @@ class TableReader {
 
   void read_row(NumberList& numbers) {
     const Row& row = rows_.cells();
+    if (row.front().text.starts_with(".."))
+      fail("line {}: the printout leaves values out, at \"...\"", rows_.line_number());
     if (row.size() != width_) {
       fail("line {} has {}, but the other rows have {}: {}", rows_.line_number(), counted(std::ssize(row), "cell"),
            width_, in_quotes(rows_.row_text().substr(0, 60)));
@@ -244,8 +273,9 @@ class TableReader {
     result_.tensors.push_back({file_.path().stem().string(), tensor});
     if (!rows_.comments().empty()) result_.metadata["comments"] = rows_.comments();
     if (result_.metadata["title"].empty()) result_.metadata.erase("title");
-    const bool is_as_we_write = is_plain_ && result_.metadata.empty() && result_.notes.empty() &&
-                                decimal_mark_ == '.' && (separator_ == ',' || separator_ == '\t' || width_ == 1);
+    const bool is_as_we_write = is_plain_ && blank_lines == 0 && (filled_rows > 1 || columns == 1) &&
+                                result_.metadata.empty() && result_.notes.empty() && decimal_mark_ == '.' &&
+                                (separator_ == ',' || separator_ == '\t' || width_ == 1);
     if (!is_as_we_write) result_.partly_read = file_.path();
   }
 
@@ -261,9 +291,11 @@ class TableReader {
   std::vector<bool> is_label_;
   Row header_;
   std::string last_heading_;
-  std::string first_doubt_;
+
   int mixed_rows_ = 0;
-  bool is_plain_ = true;
+  int64_t headings_ = 0;
+  bool header_is_indented_ = false;
+  bool is_plain_;  // It has nothing that we would not write again.
 };
 
 }  // namespace

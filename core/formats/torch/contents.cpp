@@ -50,9 +50,9 @@ std::string key_text(const Value& key, size_t position) {
   return is_short_tuple ? join(item_texts(key, false), ".") : std::to_string(position);
 }
 
-bool is_module(const Value& object) {
-  return object.state != nullptr && object.state->find("_parameters") != nullptr &&
-         object.state->find("_modules") != nullptr;
+// The __dict__ of a torch.nn.Module.
+bool is_module_state(const Value* dict) {
+  return dict != nullptr && dict->find("_parameters") != nullptr && dict->find("_modules") != nullptr;
 }
 
 class Walker {
@@ -67,9 +67,10 @@ class Walker {
   void run(const std::string& prefix) {
     walk(pickle_.root(), prefix, prefix.size(), 0);
     label_optimizer_state(result_.tensors, outline_);
-    if (outside_state_ > 0) {
+    if (const int64_t unlisted = rebuilder_.unused_storages(); unlisted > 0) {
       result_.notes.push_back(
-          fmt("left out {} that modules hold outside their state_dict", counted(outside_state_, "tensor")));
+          fmt("left out the tensors of {}, such as those that a module holds outside its state_dict",
+              counted(unlisted, "storage")));
     }
   }
 
@@ -145,7 +146,6 @@ class Walker {
     const size_t step = container.has_pairs ? 2 : 1;
     for (size_t i = 0; i < container.items.size(); i += step) {
       const std::string key = container.has_pairs ? key_text(container.item(i), i / 2) : std::to_string(i);
-      if (key == "_metadata" && container.item(i + 1).has_pairs) continue;  // A state_dict's version numbers.
       walk(container.item(i + step - 1), nested_name(name, key), scope_length, depth);
     }
   }
@@ -168,14 +168,21 @@ class Walker {
     if (const std::optional<Element> number = numpy_scalar(pickle_, object))
       return add_metadata(name, to_text(*number));
     if (const Value* objects = numpy_objects(object)) return walk(*objects, name, name.size(), depth);
-    if (object.state != nullptr) spend(object.state->items.size());
-    if (is_module(object)) return walk_module(object, name, module_depth_ > 0 ? scope_length : name.size(), depth);
+    // torch.fx passes the state as an argument.
+    const bool is_graph = callee.starts_with("torch.fx.") && object.argument_count() > 0;
+    const Value* module_state = is_graph ? &object.argument(0) : object.state;
+    if (module_state != nullptr) spend(module_state->items.size());
+    if (is_module_state(module_state))
+      return walk_module(callee, *module_state, name, module_depth_ > 0 ? scope_length : name.size(), depth);
+    if (callee.ends_with(".OptimizedModule") && object.argument_count() > 0)
+      return walk(object.argument(0), nested_name(name, "_orig_mod"), scope_length, depth);
     walk_mapping(object, name, name.size(), depth);
     if (callee.starts_with("torch._tensor._rebuild_from_type") && object.argument_count() > 3)
       return walk(object.argument(3), name, name.size(), depth);
     if (callee.starts_with("torch.jit._pickle.") || callee.starts_with("torch._utils._rebuild_parameter"))
       return walk(object.argument(0), name, scope_length, depth);
-    if (callee != "collections.OrderedDict") walk_arguments(object, name, scope_length, depth);
+    if (callee == "collections.OrderedDict") return;  // Its state is only a state_dict's version numbers.
+    walk_arguments(object, name, scope_length, depth);
     if (object.state == nullptr) return;
     // With __slots__, the state is a pair of dicts.
     const Value& state = *object.state;
@@ -195,9 +202,9 @@ class Walker {
   }
 
   // In the order of its state_dict, and with the same names.
-  void walk_module(const Value& module, const std::string& name, size_t scope_length, int depth) {
-    if (module_depth_ == 0) add_metadata(nested_name(name, "__class__"), std::string(module.callee_name()));
-    const Value& state = *module.state;
+  void walk_module(std::string_view class_name, const Value& state, const std::string& name, size_t scope_length,
+                   int depth) {
+    if (module_depth_ == 0) add_metadata(nested_name(name, "__class__"), std::string(class_name));
     const Value* transient = state.find("_non_persistent_buffers_set");
     if (transient != nullptr && transient->argument_count() == 1) transient = &transient->argument(0);
     ++module_depth_;
@@ -208,15 +215,15 @@ class Walker {
       for (size_t i = 0; members->has_pairs && i < members->items.size(); i += 2) {
         const std::string key = key_text(members->item(i), i / 2);
         spend(1 + (transient == nullptr ? 0 : transient->items.size()));
-        if (transient != nullptr && std::ranges::count(transient->items, key, &Value::text) > 0) {
-          ++outside_state_;
-        } else if (members->item(i + 1).kind != Kind::none) {
+        const bool is_transient = transient != nullptr && std::ranges::count(transient->items, key, &Value::text) > 0;
+        if (!is_transient && members->item(i + 1).kind != Kind::none)
           walk(members->item(i + 1), nested_name(name, key), scope_length, depth);
-        }
       }
     }
+    // A quantized layer's weight is in no parameter.
+    if (const Value* packed = state.find("_packed_params"))
+      walk(*packed, nested_name(name, "_packed_params"), scope_length, depth);
     --module_depth_;
-    outside_state_ += std::ranges::count_if(state.items, [](const Value* attribute) { return is_tensor(*attribute); });
   }
 
   const Pickle& pickle_;
@@ -227,7 +234,7 @@ class Walker {
   Outline outline_;
   size_t effort_ = 0;
   int module_depth_ = 0;
-  int64_t outside_state_ = 0;
+
   bool was_too_deep_ = false;
   bool metadata_is_full_ = false;
 };

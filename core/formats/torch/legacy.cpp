@@ -29,12 +29,19 @@ TensorFile read_legacy(const SharedFile& file) {
   const auto storages = storages_in(contents);
   std::unordered_map<std::string_view, int64_t> offsets;
   int64_t position = cursor.offset();
+  const int64_t start = position;
+  int64_t end = file->size();
   for (const Value* key : keys.root().items) {
     const auto storage = storages.find(key->text);
     if (storage == storages.end()) fail("storage {} is listed, but nothing uses it", in_quotes(key->text));
     if (position + 8 > file->size()) break;
     cursor.seek(position);
-    if (const auto count = cursor.take_number<int64_t>(); count != storage->second.count)
+    const auto count = cursor.take_number<int64_t>();
+    if (count == 0 && storage->second.count > 0) {
+      end = end_of_nonzero_bytes(*file, {start, position});
+      break;
+    }
+    if (count != storage->second.count)
       fail("storage {} has {} elements at byte {}, but {} in the pickle", in_quotes(key->text), count, position,
            storage->second.count);
     offsets.emplace(key->text, position + 8);
@@ -43,7 +50,7 @@ TensorFile read_legacy(const SharedFile& file) {
   const auto place = [&](std::string_view key) -> StoragePlace {
     const auto found = offsets.find(key);
     const int64_t offset = found == offsets.end() ? file->size() : found->second;
-    return {file_range(file, offset), file->size() - offset, file->offset_on_disk(offset), true};
+    return {file_range(file, offset), std::max<int64_t>(end - offset, 0), file->offset_on_disk(offset), true};
   };
   TensorFile result{"pytorch"};
   add_contents(contents, *file, {place}, "", result);

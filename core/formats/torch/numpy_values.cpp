@@ -31,10 +31,12 @@ const Value* numpy_objects(const Value& value) {
 }
 
 bool is_numpy_array(const Value& value) {
-  return calls_numpy(value, "._frombuffer") || (calls_numpy(value, "._reconstruct") && numpy_objects(value) == nullptr);
+  return calls_numpy(value, "._frombuffer") || calls_numpy(value, "._mareconstruct") ||
+         (calls_numpy(value, "._reconstruct") && numpy_objects(value) == nullptr);
 }
 
 LazyTensor numpy_array(const Pickle& pickle, const Value& value, std::string context) {
+  if (calls_numpy(value, "._mareconstruct")) fail("masked arrays are not supported; save its filled()");
   const bool is_buffer = calls_numpy(value, "._frombuffer");
   const Value* fields = is_buffer ? value.arguments : value.state;
   if (fields == nullptr) fail("the pickle gives the array no contents");

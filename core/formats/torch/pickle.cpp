@@ -329,6 +329,8 @@ class Pickle::Machine {
         return true;
       case '2':
         return push(top());
+      case 'p':
+        fail("pickle protocol 0 is not supported; load the file and save it again");
       case 'q':
         return remember(cursor_.take_number<uint8_t>());
       case 'r':

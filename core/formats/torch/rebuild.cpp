@@ -1,5 +1,7 @@
 #include "core/formats/torch/rebuild.h"
 
+#include <set>
+
 #include "core/base/text.h"
 #include "core/formats/sparse.h"
 #include "core/formats/stored_elements.h"
@@ -16,6 +18,10 @@ bool is_subclass(std::string_view function) { return function.starts_with("torch
 // A wrapper subclass has no data itself, only tensors among its attributes.
 bool rebuilds_tensor(std::string_view function) {
   return function.starts_with(kPrefix) && !function.ends_with("_wrapper_subclass");
+}
+
+bool is_storage(const Value& value) {
+  return value.kind == Value::Kind::persistent && value.item(0).is_sequence() && value.item(0).items.size() > 4;
 }
 
 bool has_flag(const Value& arguments, size_t index, std::string_view flag) {
@@ -35,14 +41,22 @@ bool is_tensor(const Value& value) {
     inner = &value.argument(0);
   const std::string_view function = inner->callee_name();
   if (is_subclass(function) && inner->argument_count() > 2) return rebuilds_tensor(inner->argument(0).text);
-  return rebuilds_tensor(function) || is_numpy_array(value) ||
-         (value.kind == Value::Kind::persistent && value.item(0).is_sequence() && value.item(0).items.size() > 4);
+  return rebuilds_tensor(function) || is_numpy_array(value) || is_storage(value);
 }
 
 NamedTensor TensorRebuilder::rebuild(const Value& value, const std::string& name) {
   current_ = {name};
   current_.tensor = tensor_of(value, 0);
   return std::move(current_);
+}
+
+int64_t TensorRebuilder::unused_storages() const {
+  std::set<std::string_view> unused;
+  for (const Value& value : pickle_.values()) {
+    if (!is_storage(value)) continue;
+    if (const std::string_view key = value.item(0).item(2).text; !found_.contains(key)) unused.insert(key);
+  }
+  return std::ssize(unused);
 }
 
 LazyTensor TensorRebuilder::tensor_of(const Value& value, int depth) {

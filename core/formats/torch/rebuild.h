@@ -20,6 +20,9 @@ class TensorRebuilder {
   // Fails with the reason if the tensor is of a kind that we do not read.
   NamedTensor rebuild(const Value& value, const std::string& name);
 
+  // How many storages the pickle names that no rebuilt tensor lies in.
+  int64_t unused_storages() const;
+
  private:
   struct Found {
     LazyStorage::Pointer storage;

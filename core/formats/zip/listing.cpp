@@ -85,9 +85,9 @@ std::optional<Directory> directory_before(const InputFile& file, int64_t end_rec
   return offset + bytes == end ? std::optional(Directory{offset, end}) : std::nullopt;
 }
 
-std::optional<Directory> find_directory(const InputFile& file) {
-  const int64_t start = std::max<int64_t>(file.size() - kEndRecordBytes - 0xFFFF, 0);
-  const std::string tail = text_at(file, start, file.size());
+// By an end record among the `length` bytes from `start`.
+std::optional<Directory> find_directory(const InputFile& file, int64_t start, int64_t length) {
+  const std::string tail = text_at(file, start, length);
   for (size_t at = tail.size(); at > 0 && (at = tail.rfind("PK\5\6", at - 1)) != std::string::npos;) {
     if (at + kEndRecordBytes > tail.size()) continue;
     if (const auto directory = directory_before(file, start + static_cast<int64_t>(at))) return directory;
@@ -146,13 +146,32 @@ int64_t read_descriptor(const InputFile& file, std::optional<int64_t> known_byte
   return end + (is_zip64 ? 24 : 16);
 }
 
-ZipListing list_from_the_front(const InputFile& file, const ZipSizeHint& hint) {
+// If zeros follow the last member's data, those at its end may be padding too.
+void drop_unwritten_bytes(const InputFile& file, ZipMember& member) {
+  const int64_t end = member.offset + member.present;
+  const std::string after = text_at(file, end, 4);
+
+  if (!after.empty() && after.find_first_not_of('\0') == std::string::npos)
+    member.present = end_of_nonzero_bytes(file, {member.offset, end}) - member.offset;
+}
+
+ZipListing list_from_the_front(const SharedFile& shared, const ZipSizeHint& hint) {
+  const InputFile& file = *shared;
   constexpr int kSizesFollow = 8;
   ZipListing zip{.is_cut = true};
   for (int64_t position = 0;;) {
     report_progress(std::min(position, file.size()), file.size());
     const std::string header = text_at(file, position, kLocalHeaderBytes);
-    if (!header.starts_with(kLocalHeader) || std::ssize(header) < kLocalHeaderBytes) return zip;
+    if (header.starts_with(kDirectoryEntry)) {
+      // Many trailing bytes hide the end record.
+      if (const auto directory = find_directory(file, position, kLargestHeader))
+        return list_by_directory(shared, *directory);
+    }
+    if (!header.starts_with(kLocalHeader) || std::ssize(header) < kLocalHeaderBytes) {
+      if (header.find_first_not_of('\0') == std::string::npos && !zip.members.empty())
+        drop_unwritten_bytes(file, zip.members.back());
+      return zip;
+    }
     ZipMember member = member_from(std::string_view(header).substr(6));
     const int64_t name_bytes = number_at(header, 26, 2);
     member.offset = position + kLocalHeaderBytes + name_bytes + number_at(header, 28, 2);
@@ -172,8 +191,10 @@ ZipListing list_from_the_front(const InputFile& file, const ZipSizeHint& hint) {
 }  // namespace
 
 ZipListing list_zip(const SharedFile& file, const ZipSizeHint& hint) {
-  const std::optional<Directory> directory = find_directory(*file);
-  return directory ? list_by_directory(file, *directory) : list_from_the_front(*file, hint);
+  constexpr int64_t kLongestTail = kEndRecordBytes + 0xFFFF;
+  const std::optional<Directory> directory =
+      find_directory(*file, std::max<int64_t>(file->size() - kLongestTail, 0), kLongestTail);
+  return directory ? list_by_directory(file, *directory) : list_from_the_front(file, hint);
 }
 
 ByteSource member_source(const SharedFile& file, const ZipMember& member, Checksum checksum) {
