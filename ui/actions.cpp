@@ -59,6 +59,17 @@ void edit_cell(Session& s) {
       s, selection && selection->is_one_element() ? selection->first : s.frame.hovered.value_or(Index()));
 }
 
+bool has_table_file(const Session& s) {
+  if (!has_document(s) || document(s)->path().empty()) return false;
+  const std::string& format = document(s)->file().format;
+  return format == "csv" || format == "tsv" || format == "text";
+}
+
+void read_table_again(Session& s) {
+  s.next_dialog = make_table_dialog("", [&workspace = s.workspace, path = document(s)->path()](
+                                            const TableDialect& dialect) { workspace.open(path, {.table = dialect}); });
+}
+
 void next_colormap(DisplaySettings& display) {
   const std::span<const Colormap> maps = all_colormaps();
   display.colormap = display.colormap == nullptr        ? &maps.front()
@@ -95,6 +106,7 @@ const std::vector<Action>& table() {
      nullptr, [](Session& s) { s.next_dialog = make_open_dialog(s); }},
     {"File", "Open raw data…", kCtrl | kShift | ImGuiKey_O, "Read any file as bare elements, with a live preview.",
      nullptr, [](Session& s) { s.next_dialog = make_open_dialog(s, true); }},
+    {"File", "Read the table again…", 0, "Choose its separator, decimal mark and header rows.", has_table_file, read_table_again},
     {"File", "Cut into layers…", kCtrl | ImGuiKey_L, "Show a tiny-cuda-nn file's layers and grid levels, by its config.",
      [](const Session& s) { return has_document(s) && document(s)->file().trainer; },
      [](Session& s) { s.next_dialog = make_layers_dialog(s); }},

@@ -52,7 +52,9 @@ void close_menu_on_escape() {
 void ask_about_bytes(Session& session) {
   const std::optional<Workspace::Question> question = session.workspace.take_question();
   const TensorHandle& current = session.workspace.current();
-  if (question && !question->path.empty()) {
+  if (question && question->read_table) {
+    session.next_dialog = make_table_dialog(question->reason, question->read_table);
+  } else if (question && !question->path.empty()) {
     session.jobs.attempt([&] { session.next_dialog = make_raw_dialog(session, question->path, question->reason); });
   } else if (question && current && current.document->file().is_untyped) {
     session.next_dialog = make_reinterpret_dialog(session);

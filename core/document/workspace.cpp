@@ -5,6 +5,7 @@
 
 #include "core/base/text.h"
 #include "core/formats/hub_cache.h"
+#include "core/formats/text/table.h"
 
 namespace tensorloupe {
 namespace {
@@ -12,6 +13,19 @@ namespace {
 std::filesystem::path full_path(const std::filesystem::path& path) {
   const std::filesystem::path full = std::filesystem::absolute(path).lexically_normal();
   return full.has_filename() ? full : full.parent_path();
+}
+
+// Whether another separator, decimal mark or number of header rows could help.
+bool may_be_table(std::string_view text) {
+  return is_text(text) && text.find_first_of("0123456789") != std::string_view::npos &&
+         text.find("[[") == std::string_view::npos && !trimmed(text).starts_with('<') && !text.starts_with("version ");
+}
+
+bool is_table_file(const std::filesystem::path& path) {
+  const std::string extension = extension_of(path);
+  std::error_code ignored;
+  return (extension == ".csv" || extension == ".tsv" || extension == ".txt") &&
+         std::filesystem::is_regular_file(path, ignored) && may_be_table(first_bytes_of(InputFile(path)));
 }
 
 void pass_on(Jobs& jobs, const std::string& title, const std::vector<std::string>& notes) {
@@ -47,19 +61,38 @@ void Workspace::open(const std::filesystem::path& path, OpenOptions options, std
                     if (then) then();
                   };
                 } catch (const UnknownFormat& error) {
-                  return [this, path, error] {
-                    if (!asks_ || question_) throw error;
-                    question_.emplace(path, error.what());
+                  return [this, question = Question{path, error.what()}] { ask(question); };
+                } catch (const Error& error) {
+                  if (!is_table_file(path)) throw;
+                  const auto again = [this, path, options, then](const TableDialect& dialect) {
+                    OpenOptions settled = options;
+                    settled.table = dialect;
+                    open(path, settled, then);
                   };
+                  return [this, question = Question{path, error.what(), again}] { ask(question); };
                 }
               });
 }
 
-void Workspace::paste(std::string text) {
-  jobs_.start("Pasting", [this, text = std::move(text)]() -> Jobs::Sequel {
-    return [this, file = in_context("Cannot paste", [&] { return read_pasted_text(text, "pasted"); })] {
-      add(file, {}, "Pasted");
-    };
+void Workspace::ask(Question question) {
+  if (!asks_ || question_) throw Error(question.reason);
+  question_ = std::move(question);
+}
+
+void Workspace::paste(std::string text, const TableDialect& dialect) {
+  jobs_.start("Pasting", [this, text = std::move(text), dialect]() -> Jobs::Sequel {
+    try {
+      TensorFile file = dialect == TableDialect() ? read_pasted_text(text, "pasted")
+                                                  : read_table(file_of_text(text, "pasted"), dialect);
+      file.partly_read.clear();
+      return [this, file = std::move(file)] { add(file, {}, "Pasted"); };
+    } catch (const Error& error) {
+      const std::string reason = fmt("Cannot paste: {}", error.what());
+      if (!may_be_table(text)) throw Error(reason);
+      return [this, text, reason] {
+        ask({{}, reason, [this, text](const TableDialect& settled) { paste(text, settled); }});
+      };
+    }
   });
 }
 

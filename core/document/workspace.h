@@ -35,14 +35,16 @@ class Workspace {
   // In the background. A file that is open already is read again, unless it has unsaved edits.
   void open(const std::filesystem::path& path, OpenOptions options = {}, std::function<void()> then = {});
   // A table or a printed array becomes a new document.
-  void paste(std::string text);
+  void paste(std::string text, const TableDialect& dialect = {});
   void add(TensorFile file, const std::filesystem::path& path, std::string title);
   void close(std::shared_ptr<Document> document);
 
-  // Bytes that only the user can explain: a file in no known format, or if `path` is empty the current bare buffer.
+  // Bytes that only the user can explain: a file in no known format, a table that did not read, or if there is
+  // neither a path nor `read_table`, the current bare buffer.
   struct Question {
     std::filesystem::path path;
     std::string reason;
+    std::function<void(const TableDialect&)> read_table;
   };
   std::optional<Question> take_question() { return std::exchange(question_, std::nullopt); }
   // With nobody there, an unknown format is an error.
@@ -61,6 +63,8 @@ class Workspace {
                  std::function<void()> then = {});
 
  private:
+  void ask(Question question);
+
   TensorCache& cache_;
   Jobs& jobs_;
   RecentFiles recent_;

@@ -125,9 +125,7 @@ TensorFile read_by_content(const SharedFile& file, const TableDialect& dialect) 
 
 TensorFile read_pasted_text(std::string_view text, const std::string& name) {
   if (trimmed(text).empty()) fail("there is no text");
-  TemporaryFile copy;
-  copy.append(std::as_bytes(std::span(text)));
-  TensorFile file = read_by_content(std::make_shared<const InputFile>(name + ".txt", copy));
+  TensorFile file = read_by_content(file_of_text(text, name));
   file.partly_read.clear();
   return file;
 }

@@ -97,6 +97,20 @@ def test_copied_text_pastes_as_a_matrix(launch, tmp_path):
     assert [window.text(name) for name in ("tensor", "Min", "Max")] == ["pasted", "8", "96"]
 
 
+def test_the_window_asks_about_an_ambiguous_table(launch, tmp_path):
+    (tmp_path / "t.tsv").write_text("1,234\t2\n3\t4\n")
+    window = launch("t.tsv")
+    assert "'1,234' on line 1 is ambiguous" in window.text("reason")
+    window.click("1.5")
+    window.keys("Return")
+    assert window.text("Max") == "1234"
+    window.keys("ctrl+p")
+    window.enter("table again")
+    window.click("1,5")
+    window.keys("Return")
+    assert window.text("Min") == "1.234"
+
+
 def test_chinese_names_are_drawn_and_any_script_is_searchable(launch, tmp_path):
     if not subprocess.check_output(["fc-list", ":charset=6743 91cd 91cf"]):
         pytest.skip("no installed font has Chinese characters")

@@ -10,6 +10,8 @@ namespace tensorloupe::ui {
 std::unique_ptr<Dialog> make_open_dialog(const Session& session, bool raw = false);
 // `reason` is why the file could not be opened in the usual way, if that was tried.
 std::unique_ptr<Dialog> make_raw_dialog(Session& session, std::filesystem::path path, std::string reason);
+// `reason` is why the table did not read, if that is why we ask.
+std::unique_ptr<Dialog> make_table_dialog(std::string reason, std::function<void(const TableDialect&)> read);
 std::unique_ptr<Dialog> make_layers_dialog(const Session& session);
 // With `then`, only the whole document can be saved, and `then` runs once it is.
 std::unique_ptr<Dialog> make_save_dialog(const Session& session, std::shared_ptr<Document> document,

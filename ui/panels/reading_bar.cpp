@@ -42,7 +42,7 @@ std::string caption_for(const TensorHandle& tensor) {
   if (is_block_type(whole.dtype)) {
     const BlockType& type = block_type(whole.dtype);
     facts.push_back(
-        fmt("decoded from blocks of {}, {} bits each", type.elements, short_real(8.0 * type.bytes / type.elements)));
+        fmt("decoded from blocks of {}, {} bits a value", type.elements, short_real(8.0 * type.bytes / type.elements)));
   }
   return join(facts, "  ·  ");
 }

@@ -57,7 +57,7 @@ TableCell Records::take_cell() {
       close = text_.find('"', close + 2);
     if (close != std::string_view::npos) position_ = close + 1;
   }
-  while (!at_line_end() && text_[position_] != separator_ && !(separator_ == ' ' && text_[position_] == '\t')) {
+  while (!at_line_end() && text_[position_] != separator_ && (separator_ != ' ' || text_[position_] != '\t')) {
     if (text_[position_] == '#' && position_ > start && text_[position_ - 1] == ' ' &&
         text_.substr(position_).starts_with("# "))
       break;

@@ -316,6 +316,12 @@ bool starts_list(std::string_view first_bytes) {
          (inside.starts_with(']') || parse_number(inside.substr(0, inside.find_first_of(",] \t\r\n"))));
 }
 
+SharedFile file_of_text(std::string_view text, const std::string& name) {
+  TemporaryFile copy;
+  copy.append(std::as_bytes(std::span(text)));
+  return std::make_shared<const InputFile>(name + ".txt", copy);
+}
+
 TensorFile read_table(const SharedFile& file, const TableDialect& dialect) {
   std::string text = text_of(*file);
   std::optional<char> separator = dialect.separator;

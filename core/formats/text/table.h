@@ -11,6 +11,9 @@ bool is_text(std::string_view first_bytes);
 // A bracket and then a number, rather than a heading such as "[mV]".
 bool starts_list(std::string_view first_bytes);
 
+// Stands for a file NAME.txt.
+SharedFile file_of_text(std::string_view text, const std::string& name);
+
 TensorFile read_table(const SharedFile& file, const TableDialect& dialect);
 
 }  // namespace tensorloupe

@@ -50,6 +50,7 @@ LazyTensor numpy_array(const Pickle& pickle, const Value& value, std::string con
   if (is_buffer && fields->item(3).text == "K") {
     const std::vector<int64_t> order = fields->item(4).integers();
     std::vector<int> axes;
+    axes.reserve(order.size());
     for (const int64_t axis : order) axes.push_back(static_cast<int>(std::clamp<int64_t>(axis, 0, kMaxRank)));
     tensor = apply_view(tensor, View(stored.shape).permute(axes));
   }
