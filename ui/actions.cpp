@@ -100,8 +100,8 @@ Action separated(Action action) {
 }
 
 // clang-format off
-const std::vector<Action>& table() {
-  static const std::vector<Action> actions{
+std::vector<Action> changing_actions() {
+  return {
     {"File", "Open…", kCtrl | ImGuiKey_O, "Open a file, a model's folder, or a model in the Hugging Face cache.",
      nullptr, [](Session& s) { s.next_dialog = make_open_dialog(s); }},
     {"File", "Open raw data…", kCtrl | kShift | ImGuiKey_O, "Read any file as bare elements, with a live preview.",
@@ -189,7 +189,11 @@ const std::vector<Action>& table() {
     {"Memory", "Pack…", kShift | ImGuiKey_P, "Move tensors into one allocation, back to back.",
      [](const Session& s) { return has_tensor(s) && document(s)->file().tensors.size() > 1; },
      [](Session& s) { s.next_dialog = make_pack_dialog(s); }},
+  };
+}
 
+std::vector<Action> looking_actions() {
+  return {
     {"Go", "Go to index…", ImGuiKey_G, "Zoom to an element.",
      has_elements, [](Session& s) { s.next_dialog = make_go_to_dialog(); }},
     {"Go", "Go to maximum", ImGuiKey_M, "Zoom to the greatest finite value.",
@@ -260,12 +264,18 @@ const std::vector<Action>& table() {
     {"Help", "Keys and mouse…", ImGuiKey_F1, "List every key.",
      nullptr, [](Session& s) { s.next_dialog = make_help_dialog(); }},
   };
-  return actions;
 }
 // clang-format on
 
 }  // namespace
 
-std::span<const Action> all_actions() { return table(); }
+std::span<const Action> all_actions() {
+  static const std::vector<Action> actions = [] {
+    std::vector<Action> all = changing_actions();
+    std::ranges::copy(looking_actions(), std::back_inserter(all));
+    return all;
+  }();
+  return actions;
+}
 
 }  // namespace tensorloupe::ui

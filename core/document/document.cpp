@@ -4,6 +4,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "core/base/name_index.h"
 #include "core/base/text.h"
 
 namespace tensorloupe {
@@ -18,18 +19,20 @@ TensorState state_of(const LazyTensor& whole, const View& view, uint64_t revisio
 
 Document::Document(TensorFile file, std::filesystem::path path, std::string title)
     : file_(std::move(file)), path_(std::move(path)), title_(std::move(title)) {
+  states_.reserve(file_.tensors.size());
   for (const NamedTensor& named : file_.tensors)
-    states_.push_back(state_of(named.tensor, View(named.tensor.layout.shape), 0, named.reread));
+    states_.push_back({named.tensor, View(named.tensor.layout.shape), named.tensor, 0, named.reread});
   saved_ = revisions();
   regroup();
   if (file_.decodings.empty()) return;
-  std::unordered_map<std::string_view, size_t> indices(states_.size());
-  for (const NamedTensor& named : file_.tensors) indices.emplace(named.name, indices.size());
+  NameIndex indices(states_.size());
+  for (const NamedTensor& named : file_.tensors) indices.add(named.name);
   for (size_t tensor = 0; tensor < states_.size(); ++tensor) {
     if (!file_.tensors[tensor].decoding) continue;
     for (const std::string& part : file_.tensors[tensor].decoding->parts) {
-      parts_of_[tensor].push_back(indices.at(part));
-      decoded_from_[indices.at(part)] = tensor;
+      const size_t index = indices.find(part).value();
+      parts_of_[tensor].push_back(index);
+      decoded_from_[index] = tensor;
     }
   }
 }
@@ -75,7 +78,7 @@ void Document::decode_again(Step& step) {
 std::span<const size_t> Document::sharing_memory(size_t tensor) const { return groups_[group_of_[tensor]]; }
 
 void Document::regroup() {
-  std::unordered_map<const LazyStorage*, size_t> numbers;
+  std::unordered_map<const LazyStorage*, size_t> numbers(states_.size());
   groups_.clear();
   group_of_.clear();
   for (size_t tensor = 0; tensor < states_.size(); ++tensor) {

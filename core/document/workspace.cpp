@@ -53,11 +53,14 @@ void Workspace::open(const std::filesystem::path& path, OpenOptions options, std
   jobs_.start("Opening " + printable(path.filename().string()),
               [this, path, options, then = std::move(then)]() -> Jobs::Sequel {
                 try {
-                  return [this, file = open_tensor_file(path, options), full = full_path(locate_model(path)),
-                          title = full_path(path).filename().string(), then] {
-                    recent_.add(full);
-                    add(file, full, title);
-                    if (file.is_untyped && asks_ && !question_) question_.emplace();
+                  // Here, since a document of a great many tensors takes a while to set up.
+                  auto document =
+                      std::make_shared<Document>(open_tensor_file(path, options), full_path(locate_model(path)),
+                                                 full_path(path).filename().string());
+                  return [this, document, then] {
+                    recent_.add(document->path());
+                    add(document);
+                    if (document->file().is_untyped && asks_ && !question_) question_.emplace();
                     if (then) then();
                   };
                 } catch (const UnknownFormat& error) {
@@ -97,9 +100,13 @@ void Workspace::paste(std::string text, const TableDialect& dialect) {
 }
 
 void Workspace::add(TensorFile file, const std::filesystem::path& path, std::string title) {
-  pass_on(jobs_, title, file.notes);
-  const size_t first = most_telling_tensor(file);
-  auto document = std::make_shared<Document>(std::move(file), path, std::move(title));
+  add(std::make_shared<Document>(std::move(file), path, std::move(title)));
+}
+
+void Workspace::add(std::shared_ptr<Document> document) {
+  pass_on(jobs_, document->title(), document->file().notes);
+  const size_t first = most_telling_tensor(document->file());
+  const std::filesystem::path& path = document->path();
   const auto stale = std::ranges::find_if(
       documents_, [&](const auto& open) { return !path.empty() && open->path() == path && !open->is_modified(); });
   if (stale != documents_.end()) {

@@ -63,6 +63,7 @@ class Workspace {
                  std::function<void()> then = {});
 
  private:
+  void add(std::shared_ptr<Document> document);
   void ask(Question question);
 
   TensorCache& cache_;

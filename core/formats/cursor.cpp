@@ -78,6 +78,10 @@ std::string_view Cursor::take_scalar() {
   if (peek_token() == '"') {
     scalar_ += take();
     for (char c = 0; c != '"';) {
+      const std::string_view rest = available();
+      const auto* stop = std::ranges::find_if(rest, [](char next) { return next == '"' || next == '\\'; });
+      scalar_.append(rest.begin(), stop);
+      next_ += stop - rest.begin();
       scalar_ += c = take();
       check_length(scalar_);
       if (c == '\\') scalar_ += take();

@@ -1,8 +1,8 @@
 #include "core/formats/findings.h"
 
 #include <unordered_map>
-#include <unordered_set>
 
+#include "core/base/name_index.h"
 #include "core/base/portable.h"
 #include "core/base/text.h"
 
@@ -53,11 +53,10 @@ void note_damage(TensorFile& result) {
 }
 
 void make_names_unique(TensorFile& result) {
-  std::unordered_set<std::string_view> taken;
-  taken.reserve(result.tensors.size());
+  NameIndex taken(2 * result.tensors.size());
   std::vector<NamedTensor*> twins;
   for (NamedTensor& named : result.tensors) {
-    if (!taken.insert(named.name).second) twins.push_back(&named);
+    if (!taken.add(named.name)) twins.push_back(&named);
   }
   std::unordered_map<std::string, int64_t> numbers;
   for (NamedTensor* twin : twins) {
@@ -65,10 +64,10 @@ void make_names_unique(TensorFile& result) {
     std::string name;
     do {
       name = fmt("{} ({})", twin->name, ++number);
-    } while (taken.contains(name));
+    } while (taken.find(name));
     result.notes.push_back(fmt("another tensor named {} is listed as {}", in_quotes(twin->name), in_quotes(name)));
     twin->name = std::move(name);
-    taken.insert(twin->name);
+    taken.add(twin->name);
   }
 }
 

@@ -5,6 +5,7 @@
 #include "core/base/text.h"
 #include "core/formats/findings.h"
 #include "core/formats/json/fields.h"
+#include "core/formats/json/scan.h"
 #include "core/formats/stored_elements.h"
 
 namespace tensorloupe {
@@ -43,15 +44,45 @@ struct Entry {
   Shape shape;
 };
 
-Entry read_entry(const std::string& name, const Json& fields) {
-  Entry entry{0, 0, name, string_field(fields, "dtype"), counts_field(fields, "shape")};
-  const std::vector<int64_t> range = counts_field(fields, "data_offsets");
-  if (range.size() != 2) fail("\"data_offsets\" must hold 2 numbers, not {}", range.size());
-  if (range[0] > range[1] || range[1] > kLargestOffset) fail("its offsets run from {} to {}", range[0], range[1]);
-  element_count(entry.shape);
-  entry.begin = range[0];
-  entry.end = range[1];
-  return entry;
+std::vector<int64_t> take_counts(Cursor& cursor, const std::string& key) {
+  std::vector<int64_t> counts;
+  counts.reserve(2);
+  for (cursor.expect('['); !cursor.accept(']');) {
+    if (!counts.empty()) cursor.expect(',');
+    const std::string_view text = cursor.take_scalar();
+    const int64_t count = parse_integer(text).value_or(-1);
+    if (count < 0) fail("\"{}\" must hold whole numbers from 0 to 2^63, not {}", key, in_quotes(text));
+    if (counts.size() == kMaxRank) fail("\"{}\" has more than {} numbers", key, kMaxRank);
+    counts.push_back(count);
+  }
+  return counts;
+}
+
+Entry take_entry(Cursor& cursor, const std::string& name) {
+  std::optional<std::string> type_name;
+  std::optional<Shape> shape;
+  std::optional<std::vector<int64_t>> range;
+  const auto set_once = [](auto& field, auto value, const std::string& key) {
+    if (std::exchange(field, std::move(value))) fail("the key {} appears twice", in_quotes(key));
+  };
+  cursor.expect('{');
+  any_member(cursor, [&](const std::string& key) {
+    if (key == "dtype") {
+      set_once(type_name, unquoted(cursor.take_scalar()), key);
+    } else if (key == "shape" || key == "data_offsets") {
+      set_once(key == "shape" ? shape : range, take_counts(cursor, key), key);
+    } else {
+      skip_value(cursor);
+    }
+    return false;
+  });
+  if (!type_name || !shape || !range)
+    fail("\"{}\" is missing", !type_name ? "dtype" : !shape ? "shape" : "data_offsets");
+  if (range->size() != 2) fail("\"data_offsets\" must hold 2 numbers, not {}", range->size());
+  if (range->front() > range->back() || range->back() > kLargestOffset)
+    fail("its offsets run from {} to {}", range->front(), range->back());
+  element_count(*shape);
+  return {range->front(), range->back(), name, std::move(*type_name), std::move(*shape)};
 }
 
 void add_entry(const SharedFile& file, int64_t data_start, Entry& entry, TensorFile& result) {
@@ -62,7 +93,7 @@ void add_entry(const SharedFile& file, int64_t data_start, Entry& entry, TensorF
   const int64_t bytes = packed_bytes(*dtype, count);
   if (entry.end - entry.begin == bytes && count * info(*dtype).encoding.bits % 8 == 0) {
     LazyTensor tensor = elements_at(file, data_start + entry.begin, stored, entry.name);
-    result.tensors.push_back({entry.name, std::move(tensor)});
+    result.tensors.push_back({std::move(entry.name), std::move(tensor)});
     return;
   }
   const std::string reason =
@@ -73,22 +104,37 @@ void add_entry(const SharedFile& file, int64_t data_start, Entry& entry, TensorF
   result.tensors.push_back({entry.name, damaged_tensor(stored, {tensor_context(*file, entry.name), reason})});
 }
 
-// Entry by entry, so that a large header never becomes one large tree.
-std::vector<Entry> read_header(const InputFile& file, int64_t length, TensorFile& result) {
+// Without a tree, which for a large model would take longer than all the rest.
+std::vector<Entry> read_header(const SharedFile& file, int64_t length, TensorFile& result) {
+  file->check_range(8, length);
   std::vector<Entry> entries;
-  const auto read_member = [&](const std::string& name, const Json& fields) {
+  Cursor cursor(file, 8);
+  const auto check_inside = [&] {
+    if (cursor.offset() > 8 + length)
+      fail("its JSON goes on past the {} that it is said to take", counted(length, "byte"));
+  };
+  cursor.expect('{');
+  any_member(cursor, [&](const std::string& name) {
     if (name == kMetadataKey) {
-      result.metadata = strings_field(Json::object({{kMetadataKey, fields}}), kMetadataKey);
-      return;
+      const int64_t start = cursor.offset();
+      skip_value(cursor);
+      check_inside();
+      const Json metadata = parse_json(file->read_text(start, cursor.offset() - start));
+      result.metadata = strings_field(Json::object({{kMetadataKey, metadata}}), kMetadataKey);
+      return false;
     }
     check_tensor_count(std::ssize(entries) + 1);
     try {
-      entries.push_back(read_entry(name, fields));
+      entries.push_back(take_entry(cursor, name));
     } catch (const Error& error) {
       fail("tensor {}: {}", in_quotes(name), error.what());
     }
-  };
-  parse_json_members(file.read_text(8, length), read_member);
+    check_inside();
+    return false;
+  });
+  check_inside();
+  if (!trimmed(cursor.take(8 + length - cursor.offset())).empty())
+    fail("its JSON ends before the {} that it is said to take", counted(length, "byte"));
   return entries;
 }
 
@@ -96,7 +142,7 @@ TensorFile read(const SharedFile& file) {
   const auto length = static_cast<int64_t>(header_length(file->read_text(0, 8)));
   check_header_size(length);
   TensorFile result{"safetensors"};
-  std::vector<Entry> entries = in_context("safetensors header", [&] { return read_header(*file, length, result); });
+  std::vector<Entry> entries = in_context("safetensors header", [&] { return read_header(file, length, result); });
   std::ranges::sort(entries, {}, [](const Entry& entry) { return std::tie(entry.begin, entry.end); });
 
   const int64_t data_start = 8 + length;

@@ -36,13 +36,15 @@ CASES = {
     "lacks 3,990 of its 4,000 bytes": safetensors_bytes({"w": entry([1000], 0, 4000)}, bytes(10)),
     "takes 24 bytes, but its offsets 0 to 8": safetensors_bytes({"w": entry([2, 3], 0, 8)}, bytes(8)),
     "the one before it ends at 8": safetensors_bytes({"a": entry([2], 0, 8), "b": entry([2], 4, 12)}, bytes(12)),
+    "goes on past": safetensors_bytes(b'{"w"', b': {"dtype": "U8", "shape": [0], "data_offsets": [0, 0]}}'),
+    "JSON ends before": safetensors_bytes(b"{} data"),
     "too large": safetensors_bytes({"w": entry([2**40, 2**40], 0, 0)}),
     "whole numbers": safetensors_bytes({"w": entry([-1], 0, 0)}),
     "unknown dtype 'F7'": safetensors_bytes({"w": entry([0], 0, 0, "F7")}),
     "two tensors are named 'w'": safetensors_bytes(
         b'{"w": E, "w": E}'.replace(b"E", json.dumps(entry([0], 0, 0)).encode())
     ),
-    "nested more than": safetensors_bytes(b'{"w": ' + b"[" * 100_000),
+    "nested more than": safetensors_bytes(b'{"__metadata__": ' + b"[" * 100_000 + b"]" * 100_000 + b"}"),
     "values are nested": b"[" * 100_000,
     "lacks 8 of its 800 bytes": saved(np.save, np.zeros(100))[:-8],
     "object array": saved(np.save, np.array([{}])),

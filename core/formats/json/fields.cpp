@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <limits>
-#include <utility>
 
 #include "core/base/text.h"
 #include "core/formats/limits.h"
@@ -13,8 +12,7 @@ namespace {
 // Builds the tree as nlohmann's own parser does, with our checks on the way.
 class CheckedBuilder final : public Json::json_sax_t {
  public:
-  // With a visitor, the root's members go to it and not into the root, even those whose key repeats.
-  explicit CheckedBuilder(Json& root, const MemberVisitor* visit = nullptr) : next_(&root), visit_(visit) {}
+  explicit CheckedBuilder(Json& root) : next_(&root) {}
 
   bool null() override { return put(nullptr); }
   bool boolean(bool value) override { return put(value); }
@@ -29,12 +27,8 @@ class CheckedBuilder final : public Json::json_sax_t {
   bool end_array() override { return leave(); }
 
   bool key(string_t& name) override {
-    const bool is_visited = visit_ != nullptr && open_.size() == 1;
-    if (is_visited) hand_over();
-    if (!is_visited && open_.back()->contains(name)) fail("the key {} appears twice", in_quotes(name));
-    if (is_visited) member_key_ = name;
-    has_member_ = has_member_ || is_visited;
-    next_ = is_visited ? &member_ : &(*open_.back())[name];
+    if (open_.back()->contains(name)) fail("the key {} appears twice", in_quotes(name));
+    next_ = &(*open_.back())[name];
     return true;
   }
 
@@ -44,13 +38,6 @@ class CheckedBuilder final : public Json::json_sax_t {
   }
 
  private:
-  void hand_over() {
-    if (!std::exchange(has_member_, false)) return;
-    (*visit_)(member_key_, member_);
-
-    limits_ = {};
-  }
-
   bool put(Json value) {
     limits_.add_node(static_cast<int>(open_.size()));
     if (!open_.empty() && open_.back()->is_array()) next_ = &open_.back()->emplace_back();
@@ -66,17 +53,13 @@ class CheckedBuilder final : public Json::json_sax_t {
 
   bool leave() {
     open_.pop_back();
-    if (open_.empty()) hand_over();
+
     return true;
   }
 
   std::vector<Json*> open_;
   Json* next_;
   TreeLimits limits_;
-  const MemberVisitor* visit_;
-  bool has_member_ = false;
-  std::string member_key_;
-  Json member_;
 };
 
 int64_t as_count(const Json& value, const char* key) {
@@ -94,12 +77,6 @@ Json parse_json(std::string_view text, Comments comments) {
   CheckedBuilder builder(root);
   Json::sax_parse(text, &builder, Json::input_format_t::json, true, comments == Comments::allowed);
   return root;
-}
-
-void parse_json_members(std::string_view text, const MemberVisitor& visit) {
-  Json root;
-  CheckedBuilder builder(root, &visit);
-  Json::sax_parse(text, &builder);
 }
 
 std::string dump_json(const Json& value) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <nlohmann/json.hpp>
 #include <string>
 #include <string_view>
@@ -14,9 +13,6 @@ using Json = nlohmann::json;
 enum class Comments : uint8_t { refused, allowed };
 // Also refuses repeated keys and deep nesting.
 Json parse_json(std::string_view text, Comments comments = Comments::refused);
-// Calls visit(key, value) for each member of an object, holding one at a time.
-using MemberVisitor = std::function<void(const std::string&, const Json&)>;
-void parse_json_members(std::string_view text, const MemberVisitor& visit);
 // Invalid UTF-8 becomes U+FFFD.
 std::string dump_json(const Json& value);
 

@@ -76,11 +76,18 @@ Config read_config(const fs::path& source) {
   return merged.empty() ? Config() : config_from(merged);
 }
 
-// With its tensor. Empty if `named` holds no codes.
-std::optional<NamedTensor> decode_from(const NamedTensor& named, const Model& model) {
+NameIndex names_of(std::span<const NamedTensor> tensors, size_t further_names) {
+  NameIndex names(tensors.size() + further_names);
+  for (const NamedTensor& named : tensors) names.add(named.name);
+  return names;
+}
+
+// Empty if `named` holds no codes. It has no tensor unless one is wanted.
+std::optional<NamedTensor> decode_from(const NamedTensor& named, const Model& model, Decode decode) {
   for (const auto match : {match_bitsandbytes, match_gptq_or_awq, match_scaled}) {
     std::optional<Decoding> decoding = match(named, model);
     if (!decoding) continue;
+    if (decode == Decode::no) return NamedTensor{.decoding = std::make_shared<const Decoding>(std::move(*decoding))};
     std::vector<LazyTensor> parts;
     for (const std::string& name : decoding->parts) {
       if (model.find(name) == nullptr) fail("{} is missing", in_quotes(name));
@@ -94,16 +101,16 @@ std::optional<NamedTensor> decode_from(const NamedTensor& named, const Model& mo
   return std::nullopt;
 }
 
-std::vector<NamedTensor> decode_all(TensorFile& file) {
+std::vector<NamedTensor> decode_all(TensorFile& file, Decode decode) {
   const Model model(file);
   std::vector<NamedTensor> decoded;
   for (NamedTensor& named : file.tensors) {
     try {
-      std::optional<NamedTensor> found = decode_from(named, model);
+      std::optional<NamedTensor> found = decode_from(named, model, decode);
       if (!found) continue;
       named.label = "stored: " + found->decoding->scheme;
       file.decodings.push_back(found->decoding);
-      decoded.push_back(std::move(*found));
+      if (decode != Decode::no) decoded.push_back(std::move(*found));
     } catch (const Error& reason) {
       named.label = "stored: codes that cannot be decoded";
       file.notes.push_back(
@@ -118,12 +125,9 @@ std::vector<NamedTensor> decode_all(TensorFile& file) {
 Model::Model(const TensorFile& file) : file_(file) {}
 
 const LazyTensor* Model::find(std::string_view name) const {
-  if (tensors_.empty()) {
-    tensors_.reserve(file_.tensors.size());
-    for (const NamedTensor& named : file_.tensors) tensors_.emplace(named.name, &named.tensor);
-  }
-  const auto found = tensors_.find(name);
-  return found == tensors_.end() ? nullptr : found->second;
+  if (!names_) names_ = names_of(file_.tensors, 0);
+  const std::optional<size_t> index = names_->find(name);
+  return index ? &file_.tensors[*index].tensor : nullptr;
 }
 
 const Config& Model::config() const {
@@ -150,7 +154,7 @@ std::string decoded_name(const Decoding& decoding) { return decoding.name + " (d
 
 void apply_decodings(TensorFile& file, Decode decode) {
   std::vector<NamedTensor> decoded;
-  if (file.format != "onnx" && !file.trainer) decoded = quantized::decode_all(file);
+  if (file.format != "onnx" && !file.trainer) decoded = quantized::decode_all(file, decode);
   if (decode == Decode::instead_of_parts) {
     std::map<std::string_view, int64_t> schemes;
     for (const auto& decoding : file.decodings) ++schemes[decoding->scheme];
@@ -166,14 +170,14 @@ void apply_decodings(TensorFile& file, Decode decode) {
     std::erase_if(file.tensors, [&](const NamedTensor& named) { return parts.contains(named.name); });
     file.partly_read = file.source;
   }
-  std::unordered_set<std::string_view> taken;
+
   file.tensors.reserve(file.tensors.size() + decoded.size());
-  for (const NamedTensor& named : file.tensors) taken.insert(named.name);
+  NameIndex taken = quantized::names_of(file.tensors, decoded.size());
   for (NamedTensor& named : decoded) {
-    if (decode == Decode::beside_parts || taken.contains(named.name)) named.name = decoded_name(*named.decoding);
+    if (decode == Decode::beside_parts || taken.find(named.name)) named.name = decoded_name(*named.decoding);
     if (decode == Decode::instead_of_parts) named.decoding = nullptr;
-    if (taken.contains(named.name)) continue;
-    taken.insert(file.tensors.emplace_back(std::move(named)).name);
+    if (taken.find(named.name)) continue;
+    taken.add(file.tensors.emplace_back(std::move(named)).name);
   }
   if (decode == Decode::instead_of_parts) file.decodings.clear();
 }

@@ -2,8 +2,8 @@
 
 #include <optional>
 #include <string_view>
-#include <unordered_map>
 
+#include "core/base/name_index.h"
 #include "core/formats/tensor_file.h"
 
 namespace tensorloupe::quantized {
@@ -27,7 +27,7 @@ class Model {
 
  private:
   const TensorFile& file_;
-  mutable std::unordered_map<std::string_view, const LazyTensor*> tensors_;
+  mutable std::optional<NameIndex> names_;
   mutable std::optional<Config> config_;
 };
 

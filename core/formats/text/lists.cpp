@@ -1,52 +1,17 @@
 #include "core/formats/text/lists.h"
 
+#include <cmath>
+
 #include "core/base/progress.h"
 #include "core/base/text.h"
 #include "core/formats/cursor.h"
 #include "core/formats/findings.h"
-#include "core/formats/json/fields.h"
+#include "core/formats/json/scan.h"
 #include "core/formats/text/numbers.h"
 #include "core/formats/text/table.h"
 
 namespace tensorloupe {
 namespace {
-
-std::string unquoted(std::string_view token) {
-  if (!token.starts_with('"')) return std::string(token);
-  if (token.find('\\') == std::string_view::npos) return std::string(token.substr(1, token.size() - 2));
-  return parse_json(token).get<std::string>();
-}
-
-// Calls visit(key) with the cursor at each value of the object whose brace was just taken, until it returns true.
-bool any_member(Cursor& cursor, const std::function<bool(const std::string&)>& visit) {
-  for (bool is_first = true; !cursor.accept('}'); is_first = false) {
-    if (!is_first) cursor.expect(',');
-    if (cursor.peek_token() != '"') cursor.fail_expecting("a key in quotes");
-    const std::string key = unquoted(cursor.take_scalar());
-    cursor.expect(':');
-    if (visit(key)) return true;
-  }
-  return false;
-}
-
-// Only matches brackets.
-void skip_container(Cursor& cursor) {
-  int64_t depth = 0;
-  do {
-    report_progress(cursor.offset(), cursor.offset() + cursor.bytes_left());
-    const std::string_view text = cursor.available();
-    // Digits, commas and white space all come before '[' in ASCII.
-    const auto* next = std::ranges::find_if(text, [](char c) { return c >= '[' || c == '"'; });
-    cursor.skip(next - text.begin());
-    if (next == text.end()) continue;
-    if (cursor.peek_token() == '"') {
-      cursor.take_scalar();
-    } else {
-      const char c = cursor.take();
-      depth += (c == '[' || c == '{' ? 1 : 0) - (c == ']' || c == '}' ? 1 : 0);
-    }
-  } while (depth > 0);
-}
 
 // Reads one list as a tensor, or finds out why it is none.
 class TensorScan {
@@ -209,7 +174,7 @@ class ListReader {
     cursor_.seek(start);
     if (outcome == TensorScan::Outcome::faulty) {
       skip_tensor(result_, *file_, own_name, scan.fault);
-      skip_container(cursor_);
+      skip_value(cursor_);
       return;
     }
     if (outcome == TensorScan::Outcome::tensors_of_several_shapes)
@@ -251,7 +216,7 @@ bool has_member(const SharedFile& file, const std::function<bool(std::string_vie
   return cursor.accept('{') && any_member(cursor, [&](const std::string& key) {
            if (cursor.peek_token() != '[' && cursor.peek_token() != '{') return is_wanted(key, cursor.take_scalar());
            if (is_wanted(key, "")) return true;
-           skip_container(cursor);
+           skip_value(cursor);
            return false;
          });
 }

@@ -1,5 +1,6 @@
 #include "core/formats/torch/archive.h"
 
+#include "core/base/name_index.h"
 #include "core/base/text.h"
 #include "core/formats/stored_elements.h"
 #include "core/formats/torch/contents.h"
@@ -40,11 +41,11 @@ std::unique_ptr<Pickle> read_pickle(const SharedFile& file, const ZipMember& mem
 bool is_archive(const ZipListing& zip) { return std::ranges::any_of(zip.members, is_main_pickle); }
 
 TensorFile read_archive(const SharedFile& file, const ZipListing& zip) {
-  std::unordered_map<std::string_view, const ZipMember*> members(zip.members.size());
-  for (const ZipMember& member : zip.members) members.emplace(inner_name(member.name), &member);
+  NameIndex names(zip.members.size());
+  for (const ZipMember& member : zip.members) names.add(inner_name(member.name));
   const auto find = [&](std::string_view name) {
-    const auto found = members.find(name);
-    return found == members.end() ? nullptr : found->second;
+    const std::optional<size_t> index = names.find(name);
+    return index ? &zip.members[*index] : nullptr;
   };
 
   std::string order(3, ' ');
@@ -57,7 +58,7 @@ TensorFile read_archive(const SharedFile& file, const ZipListing& zip) {
     const ZipMember* listing = find(folder + ".pkl");
     if (listing == nullptr || (listing->is_cut() && !prefix.empty())) continue;
     const auto place = [&](std::string_view key) -> StoragePlace {
-      const ZipMember* member = find(fmt("{}/{}", folder, key));
+      const ZipMember* member = find((folder + '/').append(key));
       if (member == nullptr || (member->is_cut() && !member->is_stored()))
         return {file_range(file, 0), 0, {}, zip.is_cut};
       const ByteSource source = member_source(file, *member, Checksum::ignored);

@@ -1,7 +1,5 @@
 #include "core/formats/torch/rebuild.h"
 
-#include <set>
-
 #include "core/base/text.h"
 #include "core/formats/sparse.h"
 #include "core/formats/stored_elements.h"
@@ -24,6 +22,15 @@ bool is_storage(const Value& value) {
   return value.kind == Value::Kind::persistent && value.item(0).is_sequence() && value.item(0).items.size() > 4;
 }
 
+std::vector<std::string_view> storage_keys(const Pickle& pickle) {
+  std::vector<std::string_view> keys;
+  for (const Value& value : pickle.values()) {
+    if (value.kind == Value::Kind::persistent && value.item(0).items.size() > 4)
+      keys.push_back(value.item(0).item(2).text);
+  }
+  return keys;
+}
+
 bool has_flag(const Value& arguments, size_t index, std::string_view flag) {
   const Value* value = index < arguments.items.size() ? arguments.item(index).find(flag) : nullptr;
   return value != nullptr && value->number != 0;
@@ -44,20 +51,24 @@ bool is_tensor(const Value& value) {
   return rebuilds_tensor(function) || is_numpy_array(value) || is_storage(value);
 }
 
+TensorRebuilder::TensorRebuilder(const Pickle& pickle, const InputFile& file, StorageHome home)
+    : pickle_(pickle), file_(file), home_(std::move(home)), key_numbers_(0) {
+  const std::vector<std::string_view> keys = storage_keys(pickle);
+  key_numbers_ = NameIndex(keys.size());
+  for (const std::string_view key : keys) {
+    if (key_numbers_.find(key)) continue;
+    key_numbers_.add(key);
+    found_.emplace_back();
+  }
+}
+
 NamedTensor TensorRebuilder::rebuild(const Value& value, const std::string& name) {
   current_ = {name};
   current_.tensor = tensor_of(value, 0);
   return std::move(current_);
 }
 
-int64_t TensorRebuilder::unused_storages() const {
-  std::set<std::string_view> unused;
-  for (const Value& value : pickle_.values()) {
-    if (!is_storage(value)) continue;
-    if (const std::string_view key = value.item(0).item(2).text; !found_.contains(key)) unused.insert(key);
-  }
-  return std::ssize(unused);
-}
+int64_t TensorRebuilder::unused_storages() const { return std::ranges::count(found_, nullptr, &Found::storage); }
 
 LazyTensor TensorRebuilder::tensor_of(const Value& value, int depth) {
   if (is_numpy_array(value)) return numpy_array(pickle_, value, tensor_context(file_, current_.name));
@@ -129,13 +140,14 @@ LazyTensor TensorRebuilder::sparse(const Value& arguments, int depth) {
 }
 
 const TensorRebuilder::Found& TensorRebuilder::find(const StorageId& id, int word_bytes) {
-  if (const auto known = found_.find(id.key); known != found_.end()) return known->second;
+  Found& found = found_[key_numbers_.find(id.key).value()];
+  if (found.storage) return found;
   const StoragePlace place = home_.find(id.key);
   const DType word = dtype_with_code(info(DType::u8).dlpack_code, 8 * word_bytes).value_or(DType::u8);
   const StoredElements words{
       word, {std::min(place.present, id.bytes()) / word_bytes}, Order::row_major, home_.big_endian};
   const LazyTensor tensor = lazy_elements(words, place.source, tensor_context(file_, current_.name), place.file_offset);
-  return found_.emplace(id.key, Found{tensor.storage, place.present, place.file_is_cut}).first->second;
+  return found = {tensor.storage, place.present, place.file_is_cut};
 }
 
 // `word_bytes` is the size of what a big-endian file has reversed, or 0 for the elements' own.

@@ -1,8 +1,9 @@
 #pragma once
 
 #include <string>
-#include <unordered_map>
+#include <vector>
 
+#include "core/base/name_index.h"
 #include "core/formats/torch/storages.h"
 
 namespace tensorloupe::torch {
@@ -14,8 +15,7 @@ bool is_tensor(const Value& value);
 class TensorRebuilder {
  public:
   // `file` is the one that the user opened, for messages.
-  TensorRebuilder(const Pickle& pickle, const InputFile& file, StorageHome home)
-      : pickle_(pickle), file_(file), home_(std::move(home)) {}
+  TensorRebuilder(const Pickle& pickle, const InputFile& file, StorageHome home);
 
   // Fails with the reason if the tensor is of a kind that we do not read.
   NamedTensor rebuild(const Value& value, const std::string& name);
@@ -42,7 +42,8 @@ class TensorRebuilder {
   const Pickle& pickle_;
   const InputFile& file_;
   StorageHome home_;
-  std::unordered_map<std::string_view, Found> found_;
+  NameIndex key_numbers_;     // Of every storage that the pickle names.
+  std::vector<Found> found_;  // By number. Those not yet needed have no storage.
   NamedTensor current_;
 };
 

@@ -98,6 +98,7 @@ std::optional<Directory> find_directory(const InputFile& file, int64_t start, in
 ZipListing list_by_directory(const SharedFile& file, const Directory& directory) {
   check_header_size(directory.end - directory.offset);
   ZipListing zip;
+  Cursor headers(file, 0);
   for (Cursor cursor(file, directory.offset); cursor.offset() < directory.end;) {
     report_progress(cursor.offset() - directory.offset, directory.end - directory.offset);
     const std::string entry = cursor.take(kEntryBytes);
@@ -108,7 +109,8 @@ ZipListing list_by_directory(const SharedFile& file, const Directory& directory)
     member.name = cursor.take(number_at(entry, 28, 2));
     widen_from_extra(cursor.take(number_at(entry, 30, 2)), {&member.bytes, &member.packed_bytes, &header_offset});
     cursor.skip(number_at(entry, 32, 2));
-    const std::string header = text_at(*file, header_offset, kLocalHeaderBytes);
+    headers.seek(header_offset);
+    const std::string header = headers.take(kLocalHeaderBytes);
     if (!header.starts_with(kLocalHeader))
       fail("member {} is not at byte {}, where the directory says", in_quotes(member.name), with_commas(header_offset));
     member.offset = header_offset + kLocalHeaderBytes + number_at(header, 26, 2) + number_at(header, 28, 2);
