@@ -6,7 +6,9 @@ Usage, with torch, safetensors and bitsandbytes installed: python scripts/make_t
 import argparse
 import collections
 import importlib
+import io
 import json
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -85,6 +87,19 @@ def kinds() -> dict[str, Any]:
     }
 
 
+def save_scripted() -> None:
+    scripted, saved = torch.jit.script(network()), io.BytesIO()
+    torch.jit.save(scripted, saved)
+    # Without the debugging records, which hold the paths of PyTorch's sources.
+    with zipfile.ZipFile(saved) as whole, zipfile.ZipFile(FOLDER / "scripted.pt", "w") as kept:
+        for member in whole.infolist():
+            if not member.filename.endswith(".debug_pkl"):
+                kept.writestr(
+                    member.filename.replace("archive/", "scripted/", 1), whole.read(member), member.compress_type
+                )
+    expect("scripted", torch.jit.load(FOLDER / "scripted.pt").state_dict())
+
+
 def save_shards(state: dict[str, Any]) -> None:
     (FOLDER / "shards").mkdir(exist_ok=True)
     homes = {key: f"pytorch_model-0000{1 + i % 2}-of-00002.bin" for i, key in enumerate(state)}
@@ -126,9 +141,7 @@ def main() -> None:
     save("views", views())
     save("kinds", kinds())
     save("module", network())
-    scripted = torch.jit.script(network())
-    scripted.save(FOLDER / "scripted.pt")
-    expect("scripted", scripted.state_dict())
+    save_scripted()
     save_shards(network().state_dict())
     torch.save({"weight": torch.ones(2), "empty": torch.empty(3, device="meta")}, FOLDER / "meta.pt")
     save_bitsandbytes()
