@@ -71,14 +71,15 @@ void make_names_unique(TensorFile& result) {
   }
 }
 
-void add_metadata_list(TensorFile& result, const std::string& key, std::vector<std::string> items, int64_t count) {
+void add_metadata_list(TensorFile& result, const std::string& key, std::vector<std::string> items) {
   constexpr int64_t kMostInFull = 32;
   constexpr int64_t kBeginning = 8;
-  if (count <= kMostInFull && count == std::ssize(items)) {
+  const int64_t count = std::ssize(items);
+  if (count <= kMostInFull) {
     result.metadata[key] = "[" + join(items, ", ") + "]";
     return;
   }
-  const std::span beginning = std::span(items).first(std::min(kBeginning, std::ssize(items)));
+  const std::span beginning = std::span(items).first(kBeginning);
   result.metadata[key] = fmt("[{}, … {} in all]", join(beginning, ", "), with_commas(count));
   result.long_lists[key] = std::make_shared<const std::vector<std::string>>(std::move(items));
 }

@@ -20,8 +20,8 @@ void note_damage(TensorFile& result);
 // For formats that allow two tensors of one name: the later ones get a number.
 void make_names_unique(TensorFile& result);
 
-// The metadata gets the first few items, and `long_lists` all that are given of the `count`.
-void add_metadata_list(TensorFile& result, const std::string& key, std::vector<std::string> items, int64_t count);
+// The metadata gets the first few items, and `long_lists` all of them.
+void add_metadata_list(TensorFile& result, const std::string& key, std::vector<std::string> items);
 // As a list's item is written: in quotes, as in JSON.
 std::string quoted_item(std::string_view text);
 // outer.inner

@@ -112,7 +112,7 @@ void check_inside_folder(const std::string& shard_name) {
     fail("{} is outside the model's folder", in_quotes(shard_name));
 }
 
-bool add_shard(TensorFile& whole, const fs::path& path, const std::function<TensorFile(const SharedFile&)>& read) {
+void add_shard(TensorFile& whole, const fs::path& path, const std::function<TensorFile(const SharedFile&)>& read) {
   const std::string name = printable(path.filename().string());
   whole.parts.push_back(path);
   TensorFile shard;
@@ -124,7 +124,7 @@ bool add_shard(TensorFile& whole, const fs::path& path, const std::function<Tens
     whole.notes.push_back(fmt("{}: {}", name, error.what()));
     if (!whole.misses_a_shard) whole.incomplete = whole.notes.back();
     whole.misses_a_shard = true;
-    return false;
+    return;
   }
   if (whole.format.empty()) whole.format = shard.format;
   whole.metadata.merge(shard.metadata);
@@ -134,7 +134,6 @@ bool add_shard(TensorFile& whole, const fs::path& path, const std::function<Tens
   for (const std::string& note : shard.notes) whole.notes.push_back(fmt("{}: {}", name, note));
   std::ranges::move(shard.tensors, std::back_inserter(whole.tensors));
   check_tensor_count(std::ssize(whole.tensors));
-  return true;
 }
 
 TensorFile read_model_folder(const fs::path& folder) {

@@ -12,8 +12,8 @@ namespace tensorloupe {
 // For a name that an index or manifest gives.
 void check_inside_folder(const std::string& shard_name);
 
-// Reads a file that the model names into `whole`, or notes that it is missing. Says whether it was there.
-bool add_shard(TensorFile& whole, const std::filesystem::path& path,
+// Reads a file that the model names into `whole`, or notes that it is missing.
+void add_shard(TensorFile& whole, const std::filesystem::path& path,
                const std::function<TensorFile(const SharedFile&)>& read);
 
 // The one model in a folder: by its index or manifest, or else its weight files. Safetensors come first.

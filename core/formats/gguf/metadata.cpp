@@ -87,9 +87,7 @@ Split read_metadata(Cursor& cursor, const InputFile& file, int64_t count, Source
     in_context("key " + in_quotes(key), [&] {
       const uint32_t type = values.take_type();
       if (type == kArrayType) {
-        std::vector<std::string> items = values.take_list(0);
-        const int64_t length = std::ssize(items);
-        add_metadata_list(result, key, std::move(items), length);
+        add_metadata_list(result, key, values.take_list(0));
       } else {
         result.metadata[key] = values.take_value(type, 0);
       }

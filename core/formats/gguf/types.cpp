@@ -45,17 +45,13 @@ DType held_as(DType dtype) {
 }
 
 LazyTensor with_swapped_fields(const LazyTensor& bytes, DType dtype) {
-  if (is_block_type(dtype) && block_type(dtype).words < 0)
-    fail("the big-endian form of {} is not defined", dtype_name(dtype));
-  return made_on_host(DType::u8, bytes.layout.shape, {bytes}, [dtype](auto inputs, const Tensor& output) {
-    const bool has_blocks = is_block_type(dtype);
-    const int unit = has_blocks ? block_type(dtype).bytes : element_size(dtype);
-    const int field = has_blocks ? 2 : unit;
+  const auto& type = block_type(dtype);
+  if (type.words < 0) fail("the big-endian form of {} is not defined", dtype_name(dtype));
+  return made_on_host(DType::u8, bytes.layout.shape, {bytes}, [type](auto inputs, const Tensor& output) {
     std::copy_n(inputs.front().storage.data(), output.storage.bytes, output.storage.data());
-    for (int64_t at = 0; at < output.storage.bytes; at += unit) {
-      std::byte* first = output.storage.data() + at + (has_blocks ? block_type(dtype).first_word : 0);
-      for (int i = 0; i < (has_blocks ? block_type(dtype).words : 1); ++i)
-        std::reverse(first + i * field, first + (i + 1) * field);
+    for (int64_t at = 0; at < output.storage.bytes; at += type.bytes) {
+      std::byte* word = output.storage.data() + at + type.first_word;
+      for (int i = 0; i < type.words; ++i, word += 2) std::swap(word[0], word[1]);
     }
   });
 }

@@ -88,11 +88,7 @@ std::optional<NamedTensor> decode_from(const NamedTensor& named, const Model& mo
     std::optional<Decoding> decoding = match(named, model);
     if (!decoding) continue;
     if (decode == Decode::no) return NamedTensor{.decoding = std::make_shared<const Decoding>(std::move(*decoding))};
-    std::vector<LazyTensor> parts;
-    for (const std::string& name : decoding->parts) {
-      if (model.find(name) == nullptr) fail("{} is missing", in_quotes(name));
-      parts.push_back(*model.find(name));
-    }
+    const std::vector<LazyTensor> parts = model.parts_of(*decoding);
     NamedTensor decoded{
         .name = decoding->name, .tensor = decoding->decode(parts), .label = "decoded: " + decoding->scheme};
     decoded.decoding = std::make_shared<const Decoding>(std::move(*decoding));
@@ -130,6 +126,16 @@ const LazyTensor* Model::find(std::string_view name) const {
   return index ? &file_.tensors[*index].tensor : nullptr;
 }
 
+std::vector<LazyTensor> Model::parts_of(const Decoding& decoding) const {
+  std::vector<LazyTensor> parts;
+  for (const std::string& name : decoding.parts) {
+    const LazyTensor* part = find(name);
+    if (part == nullptr) fail("{} is missing", in_quotes(name));
+    parts.push_back(*part);
+  }
+  return parts;
+}
+
 const Config& Model::config() const {
   if (!config_) config_ = read_config(file_.source);
   return *config_;
@@ -149,8 +155,6 @@ bool leaves_config_behind(const TensorFile& file, const std::filesystem::path& d
   return std::tie(before.variant, before.block, before.group_size) !=
          std::tie(after.variant, after.block, after.group_size);
 }
-
-std::string decoded_name(const Decoding& decoding) { return decoding.name + " (decoded)"; }
 
 void apply_decodings(TensorFile& file, Decode decode) {
   std::vector<NamedTensor> decoded;
@@ -174,7 +178,7 @@ void apply_decodings(TensorFile& file, Decode decode) {
   file.tensors.reserve(file.tensors.size() + decoded.size());
   NameIndex taken = quantized::names_of(file.tensors, decoded.size());
   for (NamedTensor& named : decoded) {
-    if (decode == Decode::beside_parts || taken.find(named.name)) named.name = decoded_name(*named.decoding);
+    if (decode == Decode::beside_parts || taken.find(named.name)) named.name = named.decoding->name + " (decoded)";
     if (decode == Decode::instead_of_parts) named.decoding = nullptr;
     if (taken.find(named.name)) continue;
     taken.add(file.tensors.emplace_back(std::move(named)).name);

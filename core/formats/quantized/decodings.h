@@ -11,7 +11,4 @@ void apply_decodings(TensorFile& file, Decode decode);
 // Whether a file saved there would lie beside another quantization config, and so might decode differently.
 bool leaves_config_behind(const TensorFile& file, const std::filesystem::path& destination);
 
-// As it is listed beside its parts.
-std::string decoded_name(const Decoding& decoding);
-
 }  // namespace tensorloupe

@@ -102,11 +102,7 @@ std::optional<Decoding> match_gptq_or_awq(const NamedTensor& named, const Model&
   const std::string layer = named.name.substr(0, named.name.size() - kSuffix.size());
   Decoding decoding{layer + "weight", "", {named.name, layer + "qzeros", layer + "scales"}};
   if (model.find(layer + "g_idx") != nullptr) decoding.parts.push_back(layer + "g_idx");
-  std::vector<LazyTensor> parts;
-  for (const std::string& name : decoding.parts) {
-    if (model.find(name) == nullptr) fail("{} is missing", in_quotes(name));
-    parts.push_back(*model.find(name));
-  }
+  const std::vector<LazyTensor> parts = model.parts_of(decoding);
   const Config& config = model.config();
   const Packing packing = packing_of(parts, config);
   decoding.scheme = fmt("{}, {} bits, groups of {}",

@@ -23,6 +23,8 @@ class Model {
 
   // Null if there is none.
   const LazyTensor* find(std::string_view name) const;
+  // Fails if any is missing.
+  std::vector<LazyTensor> parts_of(const Decoding& decoding) const;
   const Config& config() const;
 
  private:

@@ -197,8 +197,7 @@ class ListReader {
     }
     if (has_numbers)
       result_.notes.push_back(fmt("{} is metadata, since it has more than bare numbers", in_quotes(name)));
-    if (const int64_t count = std::ssize(scalars); count > 0)
-      add_metadata_list(result_, name, std::move(scalars), count);
+    if (!scalars.empty()) add_metadata_list(result_, name, std::move(scalars));
   }
 
   SharedFile file_;

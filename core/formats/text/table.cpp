@@ -214,8 +214,7 @@ class TableReader {
     for (size_t i = 0; i < header_.size(); ++i) {
       if (lacks_corner || !is_label_[i]) names.push_back(quoted_item(header_[i].text));
     }
-    const int64_t count = std::ssize(names);
-    add_metadata_list(result_, "columns", std::move(names), count);
+    add_metadata_list(result_, "columns", std::move(names));
   }
 
   void take_as_title() {

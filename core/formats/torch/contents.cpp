@@ -138,7 +138,7 @@ class Walker {
   void add_list(const Value& list, const std::string& name) {
     if (!admits_metadata(name)) return;
     for (const Value* item : list.items) spend(item->text.size() + 32);
-    add_metadata_list(result_, name, item_texts(list, true), std::ssize(list.items));
+    add_metadata_list(result_, name, item_texts(list, true));
   }
 
   void walk_items(const Value& container, const std::string& name, size_t scope_length, int depth) {
