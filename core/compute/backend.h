@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -17,7 +18,12 @@ namespace tensorloupe {
 
 struct Binning;
 struct Caster;
+struct ElementJob;
 struct FillRule;
+struct LineSums;
+struct LineWalk;
+struct PairSums;
+struct PairWalk;
 struct Reduction;
 struct Search;
 struct Statistics;
@@ -70,6 +76,13 @@ class Backend {
   virtual void summarize(const Tensor& tensor, const Reduction& reduction) const = 0;
   // `cells` come from summarize; `shades` is on the host.
   virtual void shade(const Tensor& cells, const ColorScale& scale, std::span<Shade> shades) const = 0;
+
+  // byte_tables(), in this device's memory.
+  virtual const std::array<float, 256>* tables() const = 0;
+  virtual void run(const ElementJob& job) const = 0;
+  // `sums` is on the host, and starts empty.
+  virtual void sum_lines(const Tensor& tensor, const LineWalk& walk, std::span<LineSums> sums) const = 0;
+  virtual PairSums sum_pair(const Tensor& a, const Tensor& b, const PairWalk& walk) const = 0;
 };
 
 // Fails if the device is not there.

@@ -34,6 +34,41 @@ float scale_of_grid_block(DType dtype, const BlockFields& block) {
   return half_value(bits);
 }
 
+enum class Rewrite : uint8_t { touched, changed };
+
+void rewrite_blocks(const Storage& storage, DType dtype, std::span<const Layout> chain, const Write& write,
+                    Rewrite which) {
+  const BlockType& type = block_type(dtype);
+  const Reach blocks = blocks_in_reach(dtype, chain.front());
+  const int64_t count = blocks.length() * type.elements;
+  if (count == 0) return;
+  std::vector<Layout> local(chain.begin(), chain.end());
+  local.front().offset -= blocks.first * type.elements;
+
+  const Storage bytes = blocks_on_host(storage, dtype, blocks);
+  const Storage values = decoded({bytes, dtype, Layout::dense({count})}).storage;
+  write_through(values, DType::f32, local, write);
+  const Storage touched = cpu_backend().allocate(count);
+  zero(touched);
+  write_through(touched, DType::u8, local, [](const Tensor& marks) { fill_with(marks, Element{DType::u8, 1}); });
+
+  constexpr int64_t kBlocksAtATime = 256;
+  cpu::parallel_for(blocks.length(), kBlocksAtATime, [&](int64_t first, int64_t end) {
+    std::vector<float> before(type.elements);
+    for (int64_t block = first; block < end; ++block) {
+      const std::span marks(touched.data() + block * type.elements, type.elements);
+      if (std::ranges::find(marks, std::byte{1}) == marks.end()) continue;
+      const std::span after(reinterpret_cast<const float*>(values.data()) + block * type.elements, marks.size());
+      if (which == Rewrite::changed) {
+        cpu::dequantize(dtype, block_address(bytes, dtype, block), before);
+        if (std::ranges::equal(std::as_bytes(after), std::as_bytes(std::span(before)))) continue;
+      }
+      cpu::quantize(dtype, after, block_address(bytes, dtype, block));
+    }
+  });
+  backend_for(storage.device).copy_bytes(block_address(storage, dtype, blocks.first), bytes.data(), bytes.bytes);
+}
+
 }  // namespace
 
 Tensor where_decodable(const Tensor& tensor) {
@@ -74,30 +109,11 @@ std::vector<Element> read_block_values(const Tensor& tensor, std::span<const int
 }
 
 void write_quantized(const Storage& storage, DType dtype, std::span<const Layout> chain, const Write& write) {
-  const BlockType& type = block_type(dtype);
-  const Reach blocks = blocks_in_reach(dtype, chain.front());
-  const int64_t count = blocks.length() * type.elements;
-  if (count == 0) return;
-  std::vector<Layout> local(chain.begin(), chain.end());
-  local.front().offset -= blocks.first * type.elements;
+  rewrite_blocks(storage, dtype, chain, write, Rewrite::touched);
+}
 
-  const Storage bytes = blocks_on_host(storage, dtype, blocks);
-  const Storage values = decoded({bytes, dtype, Layout::dense({count})}).storage;
-  write_through(values, DType::f32, local, write);
-  const Storage touched = cpu_backend().allocate(count);
-  zero(touched);
-  write_through(touched, DType::u8, local, [](const Tensor& marks) { fill_with(marks, Element{DType::u8, 1}); });
-
-  constexpr int64_t kBlocksAtATime = 256;
-  cpu::parallel_for(blocks.length(), kBlocksAtATime, [&](int64_t first, int64_t end) {
-    for (int64_t block = first; block < end; ++block) {
-      const std::span marks(touched.data() + block * type.elements, type.elements);
-      if (std::ranges::find(marks, std::byte{1}) == marks.end()) continue;
-      cpu::quantize(dtype, {reinterpret_cast<const float*>(values.data()) + block * type.elements, marks.size()},
-                    block_address(bytes, dtype, block));
-    }
-  });
-  backend_for(storage.device).copy_bytes(block_address(storage, dtype, blocks.first), bytes.data(), bytes.bytes);
+void change_quantized(const Storage& storage, DType dtype, std::span<const Layout> chain, const Write& write) {
+  rewrite_blocks(storage, dtype, chain, write, Rewrite::changed);
 }
 
 BlockFacts block_facts(const Tensor& tensor, int64_t offset) {

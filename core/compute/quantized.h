@@ -19,6 +19,9 @@ std::vector<Element> read_block_values(const Tensor& tensor, std::span<const int
 // As write_through, but `write` gets f32 on the host. Only the blocks that it touches are quantized again.
 void write_quantized(const Storage& storage, DType dtype, std::span<const Layout> chain, const Write& write);
 
+// Likewise, but `write` may read the values too, and a block whose values it leaves alone keeps its bytes.
+void change_quantized(const Storage& storage, DType dtype, std::span<const Layout> chain, const Write& write);
+
 // How one element comes about: value = scale × level + shift.
 struct BlockFacts {
   int64_t block;

@@ -21,6 +21,10 @@ class CpuBackend final : public Backend {
   int64_t distance_to_match(const Tensor& tensor, const Search& search) const override;
   void summarize(const Tensor& tensor, const Reduction& reduction) const override;
   void shade(const Tensor& cells, const ColorScale& scale, std::span<Shade> shades) const override;
+  const std::array<float, 256>* tables() const override;
+  void run(const ElementJob& job) const override;
+  void sum_lines(const Tensor& tensor, const LineWalk& walk, std::span<LineSums> sums) const override;
+  PairSums sum_pair(const Tensor& a, const Tensor& b, const PairWalk& walk) const override;
 };
 
 }  // namespace tensorloupe::cpu

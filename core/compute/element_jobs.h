@@ -1,0 +1,194 @@
+#pragma once
+
+#include <variant>
+
+#include "core/compute/value_reader.h"
+#include "core/compute/value_test.h"
+
+// Work whose items are independent. Each job is written once, and both back ends call it for every item.
+namespace tensorloupe {
+
+// A dense array of f32 or f64.
+struct RealArray {
+  explicit RealArray(const Tensor& tensor) : data(tensor.storage.data()), is_wide(tensor.dtype == DType::f64) {}
+
+  TL_PORTABLE double get(int64_t i) const {
+    return is_wide ? reinterpret_cast<const double*>(data)[i] : reinterpret_cast<const float*>(data)[i];
+  }
+  TL_PORTABLE void set(int64_t i, double value) const {
+    if (is_wide) {
+      reinterpret_cast<double*>(data)[i] = value;
+    } else {
+      reinterpret_cast<float*>(data)[i] = static_cast<float>(value);
+    }
+  }
+
+  std::byte* data;
+  bool is_wide;
+};
+
+// A tensor of real elements that stand alone, changed in place.
+struct ValueWriter : ValueReader {
+  explicit ValueWriter(const Tensor& tensor) : ValueReader(tensor), encoding(info(tensor.dtype).encoding) {}
+
+  TL_PORTABLE void set(int64_t position, double value) const {
+    const int64_t offset = walk.offset_at(position);
+    const uint64_t bits = encode(encoding, value);
+    if (encoding.bits <= 8) reinterpret_cast<uint8_t*>(data)[offset] = static_cast<uint8_t>(bits);
+    if (encoding.bits == 16) reinterpret_cast<uint16_t*>(data)[offset] = static_cast<uint16_t>(bits);
+    if (encoding.bits == 32) reinterpret_cast<uint32_t*>(data)[offset] = static_cast<uint32_t>(bits);
+    if (encoding.bits == 64) reinterpret_cast<uint64_t*>(data)[offset] = bits;
+  }
+
+  Encoding encoding;
+};
+
+// out[r, c] is the element at row_offsets[r] + column_offsets[c].
+struct TakeJob {
+  TL_PORTABLE void operator()(int64_t i) const {
+    out.set(i, values.at_offset(row_offsets[i / columns] + column_offsets[i % columns]));
+  }
+
+  ValueReader values;
+  const int64_t* row_offsets;
+  const int64_t* column_offsets;
+  int64_t columns;
+  RealArray out;
+};
+
+// out = values, or else values - out with 0 wherever the two are the same.
+struct SubtractJob {
+  TL_PORTABLE void operator()(int64_t i) const {
+    const double value = values[i];
+    out.set(i, only_copies ? value : same_value(value, out.get(i)) ? 0 : value - out.get(i));
+  }
+
+  ValueReader values;
+  RealArray out;
+  bool only_copies;
+};
+
+// Adds column c, with a sign of its own, into column c % width.
+struct FoldJob {
+  TL_PORTABLE void operator()(int64_t i) const {
+    const int64_t row_offset = first_offset + i / width * row_stride;
+    double sum = 0;
+    for (int64_t column = i % width; column < columns; column += width) {
+      const double value = values.at_offset(row_offset + column * column_stride);
+      const uint64_t spread = static_cast<uint64_t>(column) * 0x9E3779B97F4A7C15;
+      const uint64_t sign = ((spread ^ (spread >> 29)) * 0xBF58476D1CE4E5B9) & (uint64_t{1} << 63);
+      if (is_finite(value)) sum += reinterpret_bits<double>(reinterpret_bits<uint64_t>(value) ^ sign);
+    }
+    out[i] = sum;
+  }
+
+  ValueReader values;
+  int64_t first_offset;
+  int64_t row_stride;
+  int64_t column_stride;
+  int64_t columns;
+  int64_t width;
+  double* out;
+};
+
+struct CountJob {
+  static constexpr int64_t kSegment = 512;
+
+  TL_PORTABLE void operator()(int64_t segment) const {
+    uint16_t count = 0;
+    for (int64_t i = segment * kSegment; i < (segment + 1) * kSegment && i < values.walk.count; ++i)
+      count += test.passes(values[i]) ? 1 : 0;
+    counts[segment] = count;
+  }
+
+  ValueReader values;
+  ValueTest test;
+  uint16_t* counts;
+};
+
+// An element whose value stays keeps its bits.
+struct MendJob {
+  TL_PORTABLE void operator()(int64_t i) const {
+    const double before = values[i];
+    double after = replaces && !is_finite(before) ? replacement : before * factor;
+    after = after < low ? low : after > high ? high : after;
+    if (!same_value(before, after)) values.set(i, after);
+  }
+
+  ValueWriter values;
+  bool replaces;
+  double replacement;
+  double factor;
+  double low;
+  double high;
+};
+
+// For one column: the chosen rows get the mean of the other rows' finite values.
+struct AverageJob {
+  TL_PORTABLE void operator()(int64_t column) const {
+    double sum = 0;
+    int64_t count = 0;
+    for (int64_t row = 0; row < rows; ++row) {
+      const double value = values[row * columns + column];
+      if (is_chosen[row] != 0 || !is_finite(value)) continue;
+      sum += value * kRoom;
+      ++count;
+    }
+    const double mean = count == 0 ? 0 : sum / static_cast<double>(count) / kRoom;
+    for (int64_t row = 0; row < rows; ++row) {
+      if (is_chosen[row] != 0) values.set(row * columns + column, mean);
+    }
+  }
+
+  static constexpr double kRoom = 0x1p-32;  // So that f64's largest values can be summed.
+  ValueWriter values;
+  int64_t rows;
+  int64_t columns;
+  const uint8_t* is_chosen;
+};
+
+// Rounds each group along the last axis to levels that span it.
+struct GroupRoundingJob {
+  TL_PORTABLE double rounded(double value, double least, double greatest) const {
+    if (!is_finite(least) || !is_finite(greatest)) return kNaN;
+    const double low = fmin(least, 0.0);
+    const double high = fmax(greatest, 0.0);
+    const double step = (has_zero_point ? high - low : fmax(high, -low)) / top_level;
+    if (step == 0) return 0;
+    if (float_type.kind == Kind::floating) return decode(float_type, encode(float_type, value / step)) * step;
+    if (!has_zero_point) return rint(value / step) * step;
+    const double zero = rint(-low / step);
+    return (fmin(fmax(rint(value / step) + zero, 0.0), top_level) - zero) * step;
+  }
+
+  TL_PORTABLE void operator()(int64_t i) const {
+    const int64_t place = i / length * groups * group + i % length;
+    out.set(place, rounded(values[i], least_of_group[place / group], greatest_of_group[place / group]));
+  }
+
+  ValueReader values;
+  int64_t length;
+  int64_t group;
+  int64_t groups;  // In each line, which `out` pads to whole groups.
+  const double* least_of_group;
+  const double* greatest_of_group;
+  Encoding float_type;  // Of the levels, unless they are whole numbers.
+  double top_level;
+  bool has_zero_point;
+  RealArray out;
+};
+
+struct ElementJob {
+  std::variant<TakeJob, SubtractJob, FoldJob, CountJob, MendJob, AverageJob, GroupRoundingJob> work;
+  int64_t items;
+  int64_t reads_per_item = 1;
+};
+
+// `device` holds all the memory that the job names.
+void run_job(Device device, const ElementJob& job);
+// Decodes a type that ValueReader cannot read. The device stays.
+Tensor readable(const Tensor& tensor);
+// A copy of host memory.
+Storage upload(Device device, std::span<const std::byte> bytes);
+
+}  // namespace tensorloupe

@@ -1,0 +1,84 @@
+#include "core/compute/pair_sums.h"
+
+#include <algorithm>
+
+#include "core/base/text.h"
+#include "core/compute/backend.h"
+#include "core/compute/complex.h"
+#include "core/compute/memory.h"
+#include "core/compute/pair_walk.h"
+
+namespace tensorloupe {
+namespace {
+
+// With one more axis, over the two halves of each element.
+Tensor in_halves(Tensor tensor, DType half) {
+  tensor.dtype = half;
+  tensor.layout = part_layout(tensor.layout, ComplexPart::real);
+  tensor.layout.shape.push_back(2);
+  tensor.layout.strides.push_back(1);
+  return tensor;
+}
+
+Tensor as_complex_parts(const Tensor& tensor) {
+  if (is_complex(tensor.dtype)) return in_halves(tensor, part_type(tensor.dtype));
+  const Tensor widened = allocate_tensor(tensor.device(), DType::c128, tensor.layout.shape);
+  cast_elements(tensor, widened);
+  return in_halves(widened, DType::f64);
+}
+
+Tensor on_host(const Tensor& tensor) { return {on_device(tensor.storage, Device::cpu), tensor.dtype, tensor.layout}; }
+
+PairSums sum_real_pair(const Tensor& a, const Tensor& b, const Tolerance& tolerance) {
+  PairWalk walk{IndexedWalk(a.layout), Walk::in_index_order(b.layout.permuted(a.layout.axes_in_memory_order())),
+                tolerance, 1};
+  const Backend& backend = backend_for(a.device());
+  const PairSums plain = backend.sum_pair(a, b, walk);
+  int exponent = 0;
+  std::frexp(plain.peak, &exponent);
+  constexpr int kSafeExponent = 200;
+  if (std::abs(exponent) < kSafeExponent) return plain;
+  walk.scale = std::ldexp(1.0, -std::clamp(exponent, -1000, 1000));
+  return backend.sum_pair(a, b, walk);
+}
+
+PairSums by_whole_elements(PairSums halves) {
+  for (int64_t* position : {&halves.worst, &halves.first_nonfinite}) {
+    if (*position != PairSums::kNowhere) *position /= 2;
+  }
+  return halves;
+}
+
+bool is_wide_integer(DType dtype) { return dtype == DType::i64 || dtype == DType::u64; }
+
+}  // namespace
+
+double PairSums::cosine() const {
+  return dd == 0 ? 1 : std::clamp((aa + ad) / std::sqrt(aa) / std::sqrt(bb), -1.0, 1.0);
+}
+
+PairSums sum_pair(const Tensor& a, const Tensor& b, const Tolerance& tolerance) {
+  if (a.layout.shape != b.layout.shape)
+    fail("cannot compare shape {} with {}", shape_text(a.layout.shape), shape_text(b.layout.shape));
+  if (a.layout.count() == 0) return {};
+  if (a.device() != b.device()) return sum_pair(on_host(a), on_host(b), tolerance);
+  if (is_complex(a.dtype) || is_complex(b.dtype))
+    return by_whole_elements(sum_real_pair(as_complex_parts(a), as_complex_parts(b), tolerance));
+  const PairSums sums = sum_real_pair(a, b, tolerance);
+  if (sums.differing > 0 || sums.peak < 0x1p53 || !is_wide_integer(a.dtype) || !is_wide_integer(b.dtype)) return sums;
+  // f64 cannot tell such integers apart, but their halves it can.
+  PairSums exact = by_whole_elements(sum_real_pair(in_halves(a, DType::u32), in_halves(b, DType::u32), tolerance));
+  return {.scale = sums.scale,
+          .finite = sums.finite,
+          .differing = std::min(exact.differing, sums.finite),
+          .beyond_tolerance = exact.largest_error > tolerance.absolute + tolerance.relative * sums.peak ? 1 : 0,
+          .worst = exact.worst,
+          .largest_error = exact.largest_error,
+          .peak = sums.peak,
+          .sum_a = sums.sum_a,
+          .aa = sums.aa,
+          .bb = sums.bb,
+          .dd = exact.dd};
+}
+
+}  // namespace tensorloupe

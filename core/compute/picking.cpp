@@ -1,0 +1,100 @@
+#include "core/compute/picking.h"
+
+#include <numeric>
+
+#include "core/compute/element_jobs.h"
+#include "core/compute/memory.h"
+
+namespace tensorloupe {
+namespace {
+
+Tensor take_as(DType dtype, const Tensor& tensor, std::span<const int64_t> row_offsets,
+               std::span<const int64_t> column_offsets) {
+  const Tensor source = readable(tensor);
+  std::vector<int64_t> offsets(row_offsets.begin(), row_offsets.end());
+  // Decoding leaves out the blocks before the first element's.
+  for (int64_t& offset : offsets) offset += source.layout.offset - tensor.layout.offset;
+  offsets.insert(offsets.end(), column_offsets.begin(), column_offsets.end());
+  const Storage uploaded = upload(source.device(), std::as_bytes(std::span(offsets)));
+  const auto* rows = reinterpret_cast<const int64_t*>(uploaded.data());
+  Tensor out = allocate_tensor(source.device(), dtype, {std::ssize(row_offsets), std::ssize(column_offsets)});
+  run_job(source.device(),
+          {TakeJob{ValueReader(source), rows, rows + row_offsets.size(), std::ssize(column_offsets), RealArray(out)},
+           out.layout.count()});
+  return out;
+}
+
+Layout as_matrix(Layout layout) {
+  layout.shape.resize(2, 1);
+  layout.strides.resize(2, 0);
+  return layout;
+}
+
+}  // namespace
+
+DType real_type_for(DType dtype) {
+  return value_type(dtype) == DType::f32 || info(dtype).encoding.bits <= 16 ? DType::f32 : DType::f64;
+}
+
+std::vector<double> values_at(const Tensor& tensor, std::span<const int64_t> positions) {
+  const Walk walk = Walk::in_index_order(tensor.layout);
+  std::vector<int64_t> offsets;
+  offsets.reserve(positions.size());
+  for (const int64_t position : positions) offsets.push_back(walk.offset_at(position));
+  return download_values(take_as(DType::f64, tensor, offsets, std::array<int64_t, 1>{}));
+}
+
+Tensor take(const Tensor& tensor, std::span<const int64_t> row_offsets, std::span<const int64_t> column_offsets) {
+  return take_as(real_type_for(tensor.dtype), tensor, row_offsets, column_offsets);
+}
+
+Tensor take_rows(const Tensor& tensor, std::span<const int64_t> rows) {
+  const Layout matrix = as_matrix(tensor.layout);
+  std::vector<int64_t> row_offsets;
+  row_offsets.reserve(rows.size());
+  for (const int64_t row : rows) row_offsets.push_back(matrix.offset + row * matrix.strides[0]);
+  std::vector<int64_t> column_offsets(matrix.shape[1]);
+  for (int64_t column = 0; column < matrix.shape[1]; ++column) column_offsets[column] = column * matrix.strides[1];
+  Shape shape = tensor.layout.shape;
+  shape.front() = std::ssize(rows);
+  return take(tensor, row_offsets, column_offsets).with_layout(Layout::dense(shape));
+}
+
+Matches find_matches(const Tensor& tensor, const ValueTest& test, size_t most_positions) {
+  const Tensor source = readable(tensor);
+  const int64_t count = source.layout.count();
+  std::vector<uint16_t> counts(divide_up(count, CountJob::kSegment));
+  const Tensor counters = allocate_tensor(source.device(), DType::u16, {std::ssize(counts)});
+  run_job(source.device(), {CountJob{ValueReader(source), test, reinterpret_cast<uint16_t*>(counters.storage.data())},
+                            std::ssize(counts), CountJob::kSegment});
+  download(counters, 0, std::as_writable_bytes(std::span(counts)));
+
+  Matches matches;
+  std::vector<int64_t> candidates;
+  for (int64_t segment = 0; segment < std::ssize(counts); ++segment) {
+    if (counts[segment] > 0 && std::cmp_less(matches.count, most_positions)) {
+      for (int64_t i = segment * CountJob::kSegment; i < std::min(count, (segment + 1) * CountJob::kSegment); ++i)
+        candidates.push_back(i);
+    }
+    matches.count += counts[segment];
+  }
+  const std::vector<double> values = values_at(source, candidates);
+  for (size_t i = 0; i < values.size() && matches.first_positions.size() < most_positions; ++i) {
+    if (test.passes(values[i])) matches.first_positions.push_back(candidates[i]);
+  }
+  return matches;
+}
+
+RowSketch::RowSketch(const Tensor& tensor) {
+  const Tensor source = readable(tensor);
+  const Layout matrix = as_matrix(source.layout);
+  rows = matrix.shape[0];
+  width = std::min(matrix.shape[1], kWidest);
+  const Tensor out = allocate_tensor(source.device(), DType::f64, {rows, width});
+  run_job(source.device(), {FoldJob{ValueReader(source), matrix.offset, matrix.strides[0], matrix.strides[1],
+                                    matrix.shape[1], width, reinterpret_cast<double*>(out.storage.data())},
+                            rows * width, divide_up(matrix.shape[1], kWidest)});
+  values = download_values(out);
+}
+
+}  // namespace tensorloupe

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "core/compute/value_test.h"
+#include "tensorloupe/tensor.h"
+
+// Picking values out of a tensor of any type. Positions count in row-major order, and complex values give their
+// magnitude.
+namespace tensorloupe {
+
+// f32 if that holds every value of the type, else f64.
+DType real_type_for(DType dtype);
+
+std::vector<double> values_at(const Tensor& tensor, std::span<const int64_t> positions);
+// Element [r, c] is the one at offset row_offsets[r] + column_offsets[c] of the storage.
+Tensor take(const Tensor& tensor, std::span<const int64_t> row_offsets, std::span<const int64_t> column_offsets);
+// Of a vector or a matrix. Row i of the result is rows[i].
+Tensor take_rows(const Tensor& tensor, std::span<const int64_t> rows);
+
+struct Matches {
+  int64_t count = 0;
+  std::vector<int64_t> first_positions;
+};
+Matches find_matches(const Tensor& tensor, const ValueTest& test, size_t most_positions);
+
+// Each row of a vector or matrix folded into a few numbers, in a way that roughly keeps lengths, angles and rank: a
+// count sketch. Equal rows have equal sketches. Non-finite values count as 0.
+struct RowSketch {
+  static constexpr int64_t kWidest = 64;
+
+  explicit RowSketch(const Tensor& tensor);
+  std::span<const double> row(int64_t i) const { return std::span(values).subspan(i * width, width); }
+
+  int64_t rows;
+  int64_t width;
+  std::vector<double> values;
+};
+
+}  // namespace tensorloupe
