@@ -9,12 +9,6 @@
 namespace tensorloupe::app {
 namespace {
 
-double number_option(std::string_view name, const std::optional<std::string>& text, double otherwise) {
-  const std::optional<double> number = text ? parse_real(*text) : otherwise;
-  if (!number) fail("{} must be a number, not {}", name, in_quotes(text.value_or("")));
-  return *number;
-}
-
 char separator_named(const std::string& name) {
   if (name == "tab" || name == "\\t") return '\t';
   if (name == "space") return ' ';
@@ -24,6 +18,12 @@ char separator_named(const std::string& name) {
 }
 
 }  // namespace
+
+double number_option(std::string_view name, const std::optional<std::string>& text, double otherwise) {
+  const std::optional<double> number = text ? parse_real(*text) : otherwise;
+  if (!number) fail("{} must be a number, not {}", name, in_quotes(text.value_or("")));
+  return *number;
+}
 
 Device Arguments::chosen_device() const { return choose_device(device); }
 

@@ -60,6 +60,19 @@ struct Arguments {
   std::string initializer;
   std::string seed = "1337";
   std::optional<std::string> scale, low, high;
+
+  std::vector<std::string> inputs;
+  std::string path_b, tensor_b, view_a, view_b;
+  std::optional<std::string> rtol, atol;
+  std::string scheme;
+  std::optional<int64_t> group;
+  std::optional<int> axis;
+  bool zero_point = false;
+  std::optional<std::string> replacement, clamp, mean_rows;
+  std::optional<int64_t> saves;
+  bool watch = false;
 };
+
+double number_option(std::string_view name, const std::optional<std::string>& text, double otherwise);
 
 }  // namespace tensorloupe::app

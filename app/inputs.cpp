@@ -34,10 +34,10 @@ TensorFile open_input(const std::string& path, const Arguments& arguments) {
   }
 }
 
-View chosen_view(const Arguments& arguments, const NamedTensor& named) {
+View chosen_view(const std::string& expression, const NamedTensor& named) {
   const Shape& shape = named.tensor.layout.shape;
   return in_context(fmt("tensor {} ({})", in_quotes(named.name), shape_text(shape)),
-                    [&] { return parse_view(arguments.view, shape); });
+                    [&] { return parse_view(expression, shape); });
 }
 
 TensorFile narrowed(TensorFile file, const Arguments& arguments) {
@@ -45,24 +45,37 @@ TensorFile narrowed(TensorFile file, const Arguments& arguments) {
   chosen.reserve(file.tensors.size());
   for (const size_t index : choose_tensors(file, arguments.tensors)) {
     NamedTensor& named = chosen.emplace_back(std::move(file.tensors[index]));
-    if (!arguments.view.empty()) named.tensor = apply_view(named.tensor, chosen_view(arguments, named));
+    if (!arguments.view.empty()) named.tensor = apply_view(named.tensor, chosen_view(arguments.view, named));
     if (const std::optional<ComplexPart> part = arguments.chosen_part()) named.tensor = lazy_part(named.tensor, *part);
     // What is chosen is what is wanted, not the memory around it.
     if (named.reread) named.reread->in_same_memory = false;
   }
   file.tensors = std::move(chosen);
+  file.origin = nullptr;  // Converting writes a file afresh.
   return file;
+}
+
+void check_all_listed(const TensorFile& file, const std::string& path) {
+  if (!file.incomplete.empty())
+    fail("{}: {}. For the tensors that are here, give --tensor '*'", printable(path), file.incomplete);
 }
 
 TensorFile open_for_values(const Arguments& arguments) {
   TensorFile file = narrowed(open_input(arguments.path, arguments), arguments);
-  if (arguments.tensors.empty() && !file.incomplete.empty())
-    fail("{}: {}. For the tensors that are here, give --tensor '*'", printable(arguments.path), file.incomplete);
+  if (arguments.tensors.empty()) check_all_listed(file, arguments.path);
   check_undamaged(file.tensors);
   return file;
 }
 
 TensorCache single_pass_cache(const Arguments& arguments) { return {arguments.chosen_device(), 0}; }
+
+void apply_edits(TensorFile& file, std::span<const TensorEdit> edits) {
+  const StorageVersions versions = run_edits(file.tensors, edits);
+  for (NamedTensor& named : file.tensors) {
+    if (const auto edited = versions.find(named.tensor.storage); edited != versions.end())
+      named.tensor.storage = edited->second;
+  }
+}
 
 void save_output(const TensorFile& file, const Arguments& arguments, Dialect default_dialect) {
   TensorCache cache = single_pass_cache(arguments);

@@ -13,6 +13,16 @@ namespace {
 
 constexpr int kCouldNotDoTheJob = 2;
 
+using Command = std::function<Outcome(const Arguments&)>;
+
+Command as_command(Outcome (*run)(const Arguments&)) { return run; }
+Command as_command(void (*run)(const Arguments&)) {
+  return [run](const Arguments& arguments) {
+    run(arguments);
+    return Outcome::fine;
+  };
+}
+
 class CommandLine {
  public:
   CommandLine() {
@@ -21,11 +31,14 @@ class CommandLine {
     program_.add_option("PATH", arguments_.paths, "Files, folders or cached Hugging Face models to open in the window");
     add_route(program_);
     program_.add_option("--screenshot", arguments_.screenshot, "Save the first complete frame as a PNG, and quit");
+    program_.add_flag("--watch", arguments_.watch, "Follow the last PATH as another program writes it");
     add_choice(program_);
     add_display(program_);
     declare_reports();
     declare_pictures();
     declare_writers();
+    declare_analyses();
+    declare_histories();
   }
 
   int run(int argc, char** argv) {
@@ -36,13 +49,12 @@ class CommandLine {
     } catch (const CLI::ParseError& error) {
       fail("{}; see --help", error.what());
     }
-    if (chosen_ != run_window && !arguments_.paths.empty())
+    if (chosen_ && !arguments_.paths.empty())
       fail("unexpected argument {}; see --help", in_quotes(arguments_.paths.front()));
-    if (chosen_ != run_window && !arguments_.screenshot.empty())
-      fail("--screenshot is for the window, not a subcommand");
+    if (chosen_ && (!arguments_.screenshot.empty() || arguments_.watch))
+      fail("{} is for the window, not a subcommand", arguments_.watch ? "--watch" : "--screenshot");
     refuse_mistyped_subcommand();
-    chosen_(arguments_);
-    return 0;
+    return static_cast<int>((chosen_ ? chosen_ : as_command(run_window))(arguments_));
   }
 
  private:
@@ -58,11 +70,13 @@ class CommandLine {
     fail("{} is neither a file nor one of the subcommands: {}", in_quotes(word), join(names, ", "));
   }
 
-  CLI::App& add_command(const char* name, const char* description, void (*command)(const Arguments&)) {
-    return *program_.add_subcommand(name, description)->callback([this, command] { chosen_ = command; });
+  template <class Run>
+  CLI::App& add_command(const char* name, const char* description, Run run) {
+    return *program_.add_subcommand(name, description)->callback([this, run] { chosen_ = as_command(run); });
   }
 
-  CLI::App& add_file_command(const char* name, const char* description, void (*command)(const Arguments&)) {
+  template <class Run>
+  CLI::App& add_file_command(const char* name, const char* description, Run command) {
     CLI::App& app = add_command(name, description, command);
     app.add_option("PATH", arguments_.path, "A file, a model's folder, or the id of a model in the Hugging Face cache")
         ->required();
@@ -80,11 +94,15 @@ class CommandLine {
         ->check(CLI::IsMember({"auto", "interop", "copy", "cpu"}));
   }
 
-  void add_choice(CLI::App& app) {
+  void add_tensor(CLI::App& app) {
     app.add_option_function<std::string>(
            "--tensor", [this](const std::string& name) { arguments_.tensors.push_back(name); },
            "An exact name, or else a glob; may be repeated")
         ->trigger_on_parse();
+  }
+
+  void add_choice(CLI::App& app) {
+    add_tensor(app);
     app.add_option("--view", arguments_.view, "A NumPy view, such as '[0:64, ::2].T'");
     app.add_flag("--decode", arguments_.decode, "Scaled and packed weights as their values, not as they are stored");
     add_device(app);
@@ -190,9 +208,60 @@ class CommandLine {
     add_saving(init);
   }
 
+  void declare_analyses() {
+    CLI::App& check = add_command("check", "Find NaN, dead rows, duplicates and other faults", run_check);
+    check.add_option("PATH", arguments_.inputs, "Files, models' folders or cached Hugging Face models")->required();
+    add_choice(check);
+    add_json(check);
+
+    CLI::App& diff = add_command("diff", "Pair two models' tensors, and explain each difference", run_diff);
+    diff.add_option("A", arguments_.path, "The reference")->required();
+    diff.add_option("B", arguments_.path_b, "What to compare with it, in any format")->required();
+    diff.add_option("--rtol", arguments_.rtol, "Values within atol + rtol × |a| are no difference (default 0)");
+    diff.add_option("--atol", arguments_.atol, "See --rtol (default 0)");
+    diff.add_option("--tensor-b", arguments_.tensor_b, "Pair this tensor of B with the --tensor of A");
+    diff.add_option("--view-a", arguments_.view_a, "As --view, for A alone");
+    diff.add_option("--view-b", arguments_.view_b, "As --view, for B alone");
+    add_choice(diff);
+    add_json(diff);
+
+    CLI::App& quant = add_file_command("quant", "Say what quantizing would do", run_quant);
+    quant.add_option("--as", arguments_.scheme, "f16, bf16, fp8, a ggml type such as q4_0, or int2 to int8")
+        ->required();
+    quant.add_option("--group", arguments_.group,
+                     "Values that share a scale; 0 is the whole axis, as for int by default");
+    quant.add_option("--axis", arguments_.axis, "The axis along which groups run (default -1)");
+    quant.add_flag("--zero-point", arguments_.zero_point, "Integer levels from each group's minimum to its maximum");
+    add_json(quant);
+
+    CLI::App& repair = add_file_command("repair", "Mend values, and save the file with no other change", run_repair);
+    repair.add_option("--replace-nonfinite", arguments_.replacement, "What NaN and infinities become, such as 0");
+    repair.add_option("--scale", arguments_.scale, "Multiply by this");
+    repair.add_option("--clamp", arguments_.clamp, "LOW:HIGH, or X for -X:X");
+    repair.add_option("--mean-rows", arguments_.mean_rows, "Set these rows, such as 3,10:20, to the mean of the rest");
+    repair.add_option("-o,--output", arguments_.output, "With PATH's extension, all other bytes stay")->required();
+    add_json(repair);
+  }
+
+  void declare_histories() {
+    CLI::App& timeline = add_command("timeline", "Find where a training run went non-finite or blew up", run_timeline);
+    timeline.add_option("PATH", arguments_.inputs, "A folder of checkpoints, or several checkpoints in order")
+        ->required();
+    add_tensor(timeline);
+    add_device(timeline);
+    add_json(timeline);
+
+    CLI::App& watch = add_command("watch", "Report each whole save of a file or folder, as it comes", run_watch);
+    watch.add_option("PATH", arguments_.path, "A file, a model's folder, or a folder of checkpoints")->required();
+    watch.add_option("--saves", arguments_.saves, "Stop after this many, counting what is there already")
+        ->check(CLI::PositiveNumber);
+    add_choice(watch);
+    add_json(watch);
+  }
+
   CLI::App program_{"Tensorloupe shows tensors as heatmaps. With no subcommand, it opens the window.", "tensorloupe"};
   Arguments arguments_;
-  void (*chosen_)(const Arguments&) = run_window;
+  Command chosen_;  // Empty for the window.
 };
 
 }  // namespace

@@ -39,8 +39,8 @@ else()
   target_sources(tensorloupe_core PRIVATE compute/cuda/absent.cpp)
 endif()
 
-# Pictures and documents, which only the app needs.
-file(GLOB sources CONFIGURE_DEPENDS document/*.cpp picture/*.cpp)
+# Analyses, pictures and documents, which only the app needs.
+file(GLOB sources CONFIGURE_DEPENDS analysis/*.cpp document/*.cpp picture/*.cpp)
 add_library(tensorloupe_viewer STATIC ${sources})
 target_link_libraries(tensorloupe_viewer PUBLIC tensorloupe_core PRIVATE Fontconfig::Fontconfig Freetype::Freetype PNG::PNG)
 

@@ -22,6 +22,10 @@ std::string key_name(ImGuiKey key) {
       return "-";
     case ImGuiKey_Slash:
       return "/";
+    case ImGuiKey_LeftBracket:
+      return "[";
+    case ImGuiKey_RightBracket:
+      return "]";
     case ImGuiKey_UpArrow:
       return "Up";
     case ImGuiKey_DownArrow:
@@ -39,7 +43,7 @@ ImGuiKey plain_key(ImGuiKeyChord chord) { return static_cast<ImGuiKey>(chord & ~
 
 bool repeats(ImGuiKey key) {
   return (key >= ImGuiKey_LeftArrow && key <= ImGuiKey_DownArrow) || key == ImGuiKey_Equal || key == ImGuiKey_Minus ||
-         key == ImGuiKey_Z;
+         key == ImGuiKey_Z || key == ImGuiKey_LeftBracket || key == ImGuiKey_RightBracket;
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include "core/compute/summarize.h"
 #include "core/formats/tcnn/initialize.h"
 #include "ui/commands.h"
+#include "ui/debug_commands.h"
 #include "ui/dialogs/dialogs.h"
 #include "ui/memory_commands.h"
 
@@ -25,11 +26,6 @@ bool has_rows(const Session& s) { return has_tensor(s) && s.viewer.axes().row_ax
 bool has_columns(const Session& s) { return has_tensor(s) && s.viewer.axes().column_axis >= 0; }
 int whole_rank(const Session& s) { return has_tensor(s) ? s.workspace.current().state().whole.layout.rank() : 0; }
 DType whole_type(const Session& s) { return has_tensor(s) ? s.workspace.current().state().whole.dtype : DType::f32; }
-bool is_editable(const Session& s) {
-  if (!has_tensor(s)) return false;
-  const NamedTensor& named = document(s)->file().tensors[s.workspace.current().index];
-  return !named.decoding && named.tensor.storage->damage() == nullptr;
-}
 // The elements of a block type cannot be moved one by one.
 bool can_be_rearranged(const Session& s) {
   return is_editable(s) && whole_rank(s) > 0 && !is_block_type(whole_type(s));
@@ -86,8 +82,8 @@ void next_part(DisplaySettings& display) {
 }
 
 void toggle_metadata(Session& s) {
-  toggle(s.preferences.show_metadata);
-  if (s.preferences.show_metadata) s.wanted_focus = Focus::metadata;
+  toggle_drawer(s, Drawer::metadata);
+  if (s.preferences.drawer == Drawer::metadata) s.wanted_focus = Focus::metadata;
 }
 
 void scale_interface(Session& s, float change) {
@@ -105,7 +101,7 @@ std::vector<Action> changing_actions() {
     {"File", "Open…", kCtrl | ImGuiKey_O, "Open a file, a model's folder, or a model in the Hugging Face cache.",
      nullptr, [](Session& s) { s.next_dialog = make_open_dialog(s); }},
     {"File", "Open raw data…", kCtrl | kShift | ImGuiKey_O, "Read any file as bare elements, with a live preview.",
-     nullptr, [](Session& s) { s.next_dialog = make_open_dialog(s, true); }},
+     nullptr, [](Session& s) { s.next_dialog = make_open_dialog(s, OpenFor::raw_data); }},
     {"File", "Read the table again…", 0, "Choose its separator, decimal mark and header rows.", has_table_file, read_table_again},
     {"File", "Cut into layers…", kCtrl | ImGuiKey_L, "Show a tiny-cuda-nn file's layers and grid levels, by its config.",
      [](const Session& s) { return has_document(s) && document(s)->file().trainer; },
@@ -244,13 +240,23 @@ std::vector<Action> looking_actions() {
     {"View", "Line plot", ImGuiKey_P, "Plot a vector as a line too.",
      nullptr, [](Session& s) { toggle(s.preferences.show_line_plot); },
      [](const Session& s) { return s.preferences.show_line_plot; }},
+    separated({"View", "Profiles", ImGuiKey_K, "Plot each row's and column's RMS beside the heatmap.",
+     nullptr, [](Session& s) { toggle(s.preferences.show_profiles); },
+     [](const Session& s) { return s.preferences.show_profiles; }}),
+    {"View", "Sort rows", kShift | ImGuiKey_K, "Draw the rows from the largest norm to the smallest. No data moves.",
+     nullptr, [](Session& s) { toggle(s.viewer.sorts_rows); }, [](const Session& s) { return s.viewer.sorts_rows; }},
+    {"View", "Sort columns", kCtrl | ImGuiKey_K, "Draw the columns from the largest norm to the smallest. No data moves.",
+     nullptr, [](Session& s) { toggle(s.viewer.sorts_columns); }, [](const Session& s) { return s.viewer.sorts_columns; }},
+    {"View", "Head borders", kShift | ImGuiKey_H, "Draw lines between the heads of an attention weight.",
+     nullptr, [](Session& s) { toggle(s.preferences.show_head_borders); },
+     [](const Session& s) { return s.preferences.show_head_borders; }},
     separated({"View", "Tensor list", ImGuiKey_F2, "Show or hide the left pane.",
      nullptr, [](Session& s) { toggle(s.preferences.show_tree); }, [](const Session& s) { return s.preferences.show_tree; }}),
     {"View", "Inspector", ImGuiKey_F3, "Show or hide the right pane.",
      nullptr, [](Session& s) { toggle(s.preferences.show_inspector); },
      [](const Session& s) { return s.preferences.show_inspector; }},
     {"View", "Metadata", kCtrl | ImGuiKey_M, "Show or hide the file's keys and notes, below the heatmap.",
-     has_document, toggle_metadata, [](const Session& s) { return s.preferences.show_metadata; }},
+     has_document, toggle_metadata, [](const Session& s) { return s.preferences.drawer == Drawer::metadata; }},
     {"View", "Light theme", ImGuiKey_F4, "Switch between the dark and light themes.",
      nullptr, [](Session& s) { change_display(s, [](DisplaySettings& display) { toggle(display.dark_background); }); },
      [](const Session& s) { return !s.viewer.display().dark_background; }},
@@ -269,10 +275,18 @@ std::vector<Action> looking_actions() {
 
 }  // namespace
 
+bool is_editable(const Session& session) {
+  const TensorHandle& current = session.workspace.current();
+  return current && !current.document->file().tensors[current.index].decoding &&
+         current.state().whole.storage->damage() == nullptr;
+}
+
 std::span<const Action> all_actions() {
   static const std::vector<Action> actions = [] {
     std::vector<Action> all = changing_actions();
     std::ranges::copy(looking_actions(), std::back_inserter(all));
+    const std::vector<Action> debugging = debug_actions();
+    all.insert(std::ranges::find(all, std::string_view("Help"), &Action::menu), debugging.begin(), debugging.end());
     return all;
   }();
   return actions;

@@ -30,6 +30,9 @@ struct Action {
 };
 
 std::span<const Action> all_actions();
+std::vector<Action> debug_actions();
+// Whether there is a current tensor, and its values can be changed.
+bool is_editable(const Session& session);
 const Action& action_named(std::string_view name);
 std::string key_for(std::string_view action_name);
 

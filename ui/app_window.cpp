@@ -5,6 +5,7 @@
 #include "core/base/system.h"
 #include "core/base/text.h"
 #include "ui/commands.h"
+#include "ui/debug_commands.h"
 #include "ui/kit/theme.h"
 
 namespace tensorloupe::ui {
@@ -12,6 +13,7 @@ namespace tensorloupe::ui {
 AppWindow::AppWindow(std::string_view route, std::filesystem::path recent_store)
     : session_(choose_route(route, window_.renderer()), Window::wake, std::move(recent_store)), shell_(session_) {
   if (const std::string path = environment_variable("TENSORLOUPE_FRAME_LOG"); !path.empty()) log_.emplace(path);
+  session_.workspace.open_checkpoints = std::bind_front(open_checkpoints, std::ref(session_));
 }
 
 void AppWindow::take_window_events() {

@@ -6,6 +6,10 @@
 #include <string>
 
 #include "core/compute/initializers.h"
+#include "core/document/checkups.h"
+#include "core/document/comparison.h"
+#include "core/document/quant_preview.h"
+#include "core/document/training_run.h"
 #include "core/document/viewer.h"
 #include "core/document/workspace.h"
 #include "ui/gl/route.h"
@@ -30,11 +34,17 @@ class Dialog : public Panel {
   bool finished = false;
 };
 
+enum class Drawer : uint8_t { closed, findings, map, compare, quantize, timeline, metadata };
+
 struct Preferences {
   float zoom = 1;
   bool show_tree = true;
   bool show_inspector = true;
-  bool show_metadata = false;
+  Drawer drawer = Drawer::closed;
+  bool show_change = false;
+  bool show_profiles = false;
+  bool show_head_borders = false;
+  int64_t head_size = 0;  // 0 takes it from the file.
   bool show_block_borders = true;
   bool show_landmarks = true;
   bool show_line_plot = true;
@@ -68,23 +78,35 @@ struct Session {
         urgent(2, wake),
         relaxed(1, wake),
         leisurely(1, wake),
+        thorough(2, wake),
         jobs(wake),
         workspace(cache, jobs, std::move(recent_store)),
-        viewer(cache, urgent, relaxed) {}
+        viewer(cache, urgent, relaxed),
+        contrast(cache, urgent, relaxed),
+        checkups(cache, thorough),
+        comparison(cache, thorough),
+        run(cache, jobs, workspace, urgent, thorough, wake) {}
 
   Route route;
   TensorCache cache;
   TaskQueue urgent;     // The picture.
   TaskQueue relaxed;    // Statistics.
   TaskQueue leisurely;  // Thumbnails.
+  TaskQueue thorough;   // Passes over whole models.
   Jobs jobs;
   Workspace workspace;
   Viewer viewer;
+  Contrast contrast;
+  Checkups checkups;
+  Comparison comparison;
+  QuantPreview quant;
+  TrainingRun run;
 
   Preferences preferences;
   InitSettings init;
   FrameNotes frame;
   Focus wanted_focus = Focus::none;
+  int wanted_list_step = 0;  // In the drawer.
   std::string filter;
   std::unique_ptr<Dialog> next_dialog;
   bool quitting = false;

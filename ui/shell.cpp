@@ -5,8 +5,10 @@
 #include <algorithm>
 
 #include "ui/actions.h"
+#include "ui/debug_commands.h"
 #include "ui/dialogs/dialogs.h"
 #include "ui/kit/widgets.h"
+#include "ui/panels/drawer.h"
 #include "ui/panels/panels.h"
 
 namespace tensorloupe::ui {
@@ -40,6 +42,16 @@ void splitter(const char* name, float& design_width, float shown_width, float di
   ImGui::GetWindowDrawList()->AddRectFilled({x, ImGui::GetItemRectMin().y}, {x + dp(1), ImGui::GetItemRectMax().y},
                                             lit ? colors().accent : colors().line);
   ImGui::SameLine(0, 0);
+}
+
+void drawer_splitter(bool can_move, float& share, ImVec2 size) {
+  ImGui::InvisibleButton("drawer edge", {size.x, dp(5)});
+  log_item("drawer edge");
+  const bool lit = can_move && (ImGui::IsItemHovered() || ImGui::IsItemActive());
+  if (lit) ImGui::SetMouseCursor(ImGuiMouseCursor_ResizeNS);
+  if (can_move && ImGui::IsItemActive()) share = std::clamp(share - ImGui::GetIO().MouseDelta.y / size.y, 0.1F, 0.75F);
+  ImGui::GetWindowDrawList()->AddRectFilled({ImGui::GetItemRectMin().x, ImGui::GetItemRectMax().y - dp(1)},
+                                            ImGui::GetItemRectMax(), lit ? colors().accent : colors().line);
 }
 
 // ImGui does this only with keyboard navigation on, which would take our keys.
@@ -76,7 +88,7 @@ Shell::Shell(const Session& session)
       toolbar_(make_toolbar()),
       heatmap_(make_heatmap_panel(session)),
       welcome_(make_welcome_panel()),
-      metadata_(make_metadata_panel()) {
+      drawer_(std::make_unique<DrawerPanel>()) {
   sections_.push_back({"Statistics", make_statistics_panel()});
   sections_.push_back({"Initializer", make_init_panel()});
   sections_.push_back({"Display", make_display_panel()});
@@ -86,11 +98,16 @@ Shell::Shell(const Session& session)
 
 void Shell::draw(Session& session) {
   session.jobs.poll();
+  // A dialog is about the document as it was when it opened.
+  session.jobs.attempt([&] { session.run.update(dialog_ != nullptr || session.next_dialog != nullptr); });
+  session.checkups.update();
+  session.comparison.drop_closed();
   session.viewer.follow(session.workspace.current());
   // Before the notes are cleared: keys act on what the last frame showed.
   if (!dialog_ && !ImGui::IsPopupOpen("", ImGuiPopupFlags_AnyPopup)) perform_pressed_keys(session);
   draw_menu_bar(session);
-  session.frame = {.deadline = Clock::now() + kGrace, .busy = !session.jobs.running().empty()};
+  session.frame = {.deadline = Clock::now() + kGrace,
+                   .busy = !session.jobs.running().empty() || (session.run.is_busy() && !dialog_)};
 
   const ImGuiViewport& viewport = *ImGui::GetMainViewport();
   ImGui::SetNextWindowPos(viewport.WorkPos);
@@ -115,6 +132,8 @@ void Shell::draw(Session& session) {
 
 void Shell::draw_panes(Session& session, float height) {
   if (session.workspace.documents().empty()) {
+    session.contrast.follow(session.viewer, std::nullopt, {});
+    session.quant.rest();
     pane("welcome", {0, height}, 0, 0, [&] { welcome_->draw(session); });
     return;
   }
@@ -141,14 +160,22 @@ void Shell::draw_panes(Session& session, float height) {
     splitter("inspector edge", inspector_width_, right, -1, height);
     pane("inspector", {right, height}, colors().panel, 0, [&] { draw_inspector(session); });
   }
-  const bool shows_metadata = session.preferences.show_metadata || !session.viewer.tensor();
-  const float below = shows_metadata ? std::floor(height * (session.viewer.tensor() ? 0.38F : 0.85F)) : 0;
-  if (shows_metadata) {
-    ImGui::SetCursorPos(middle_corner + ImVec2(0, height - below));
-    pane("metadata", {middle, below}, colors().panel, kNoScrolling, [&] { metadata_->draw(session); });
-  }
-  ImGui::SetCursorPos(middle_corner);
-  pane("middle", {middle, height - below}, 0, kNoScrolling, [&] {
+  draw_middle(session, middle_corner, {middle, height});
+}
+
+void Shell::draw_middle(Session& session, ImVec2 corner, ImVec2 size) {
+  const bool is_open = session.preferences.drawer != Drawer::closed;
+  const float below = !session.viewer.tensor() ? std::floor(size.y * 0.85F)
+                      : is_open                ? std::floor(size.y * drawer_share_)
+                                               : DrawerPanel::closed_height();
+  ImGui::SetCursorPos(corner + ImVec2(0, size.y - below));
+  pane("drawer", {size.x, below}, colors().panel, kNoScrolling, [&] { drawer_->draw(session); });
+  session.viewer.follow(session.workspace.current());
+  session.contrast.follow(session.viewer, current_counterpart(session), session.frame.deadline);
+  ImGui::SetCursorPos(corner + ImVec2(0, size.y - below - dp(5)));
+  drawer_splitter(is_open, drawer_share_, size);
+  ImGui::SetCursorPos(corner);
+  pane("middle", {size.x, size.y - below - dp(5)}, 0, kNoScrolling, [&] {
     if (!session.viewer.tensor()) {
       draw_text(ImGui::GetWindowPos() + ImGui::GetWindowSize() / 2, {0.5F, 0.5F}, "This file has no tensors.",
                 colors().faint, Font::label);

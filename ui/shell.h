@@ -1,5 +1,7 @@
 #pragma once
 
+#include <imgui.h>
+
 #include <memory>
 #include <vector>
 
@@ -23,16 +25,18 @@ class Shell {
   };
 
   void draw_panes(Session& session, float height);
+  void draw_middle(Session& session, ImVec2 corner, ImVec2 size);
   void draw_inspector(Session& session);
   void draw_dialog(Session& session);
 
-  std::unique_ptr<Panel> tree_, toolbar_, heatmap_, welcome_, metadata_;
+  std::unique_ptr<Panel> tree_, toolbar_, heatmap_, welcome_, drawer_;
   std::vector<Section> sections_;
   std::unique_ptr<Dialog> dialog_;
   std::unique_ptr<Dialog> closed_dialog_;  // Until the frame that it last drew, textures and all, has been rendered.
   bool narrow_ = false;
   float tree_width_ = 280;
   float inspector_width_ = 296;
+  float drawer_share_ = 0.36F;
 };
 
 }  // namespace tensorloupe::ui

@@ -5,6 +5,9 @@
 // One file each. A failure throws.
 namespace tensorloupe::app {
 
+// The exit code of a job that was done.
+enum class Outcome : uint8_t { fine, found };
+
 void run_window(const Arguments& arguments);
 void run_doctor(const Arguments& arguments);
 void run_list(const Arguments& arguments);
@@ -14,6 +17,12 @@ void run_render(const Arguments& arguments);
 void run_convert(const Arguments& arguments);
 void run_new(const Arguments& arguments);
 void run_init(const Arguments& arguments);
+Outcome run_check(const Arguments& arguments);
+Outcome run_diff(const Arguments& arguments);
+void run_quant(const Arguments& arguments);
+void run_repair(const Arguments& arguments);
+void run_timeline(const Arguments& arguments);
+void run_watch(const Arguments& arguments);
 
 // For the window to fall back on.
 void print_listing(const TensorFile& file);

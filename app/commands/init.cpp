@@ -24,7 +24,7 @@ std::vector<TensorEdit> initializer_edits(const TensorFile& file, const Argument
   std::vector<TensorEdit> edits;
   for (const size_t index : choose_main_tensors(file, arguments.tensors)) {
     const NamedTensor& named = file.tensors[index];
-    const View view = chosen_view(arguments, named);
+    const View view = chosen_view(arguments.view, named);
     const FillRule rule = in_context("tensor " + in_quotes(named.name), [&] {
       return plan_fill(initializer, named.tensor.dtype, view.shape(), generator);
     });
@@ -41,13 +41,8 @@ void run_init(const Arguments& arguments) {
   TensorFile file = open_input(arguments.path, arguments);
   check_complete(file);
   check_undamaged(file.tensors);
-  const StorageVersions versions =
-      run_edits(file.tensors, arguments.initializer == "trainer" ? trainer_edits(file, arguments)
-                                                                 : initializer_edits(file, arguments));
-  for (NamedTensor& named : file.tensors) {
-    if (const auto edited = versions.find(named.tensor.storage); edited != versions.end())
-      named.tensor.storage = edited->second;
-  }
+  apply_edits(file,
+              arguments.initializer == "trainer" ? trainer_edits(file, arguments) : initializer_edits(file, arguments));
   save_output(file, arguments, Dialect::same_as_source);
 }
 

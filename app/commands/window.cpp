@@ -6,6 +6,7 @@
 #include "core/base/system.h"
 #include "core/base/text.h"
 #include "ui/app_window.h"
+#include "ui/debug_commands.h"
 
 namespace tensorloupe::app {
 namespace {
@@ -44,12 +45,13 @@ class Pacer {
 
 void open_arguments(ui::Session& session, const Arguments& arguments) {
   for (const std::string& path : arguments.paths) {
-    session.workspace.open(path, arguments.open_options(), [&session, &arguments] {
+    session.workspace.open(path, arguments.open_options(), [&session, &arguments, &path] {
+      if (arguments.watch && &path == &arguments.paths.back()) ui::toggle_watching(session);
       TensorHandle tensor = session.workspace.current();
       if (!arguments.tensors.empty()) tensor.index = choose_tensors(tensor.document->file(), arguments.tensors).front();
       if (!tensor) return;
       session.workspace.select(tensor);
-      const View view = chosen_view(arguments, tensor.document->file().tensors[tensor.index]);
+      const View view = chosen_view(arguments.view, tensor.document->file().tensors[tensor.index]);
       tensor.document->set_view(tensor.index, view, "View " + view.text());
     });
   }
@@ -84,8 +86,9 @@ void run_loop(ui::AppWindow& app, const std::string& screenshot) {
 }
 
 void fall_back_to_terminal(const ui::NoDisplay& reason, const Arguments& arguments) {
-  if (arguments.paths.empty() || !arguments.screenshot.empty() || arguments.route == "interop") {
-    fail("cannot open a window: {}. Without one, try `list`, `stats`, `show` or `render`; see --help", reason.what());
+  if (arguments.paths.empty() || !arguments.screenshot.empty() || arguments.route == "interop" || arguments.watch) {
+    fail("cannot open a window: {}. Without one, try `list`, `stats`, `show`, `render` or `watch`; see --help",
+         reason.what());
   }
   Arguments for_terminal = arguments;
   if (arguments.route != "auto") for_terminal.device = arguments.route == "cpu" ? "cpu" : "cuda";
@@ -102,6 +105,7 @@ void fall_back_to_terminal(const ui::NoDisplay& reason, const Arguments& argumen
 }  // namespace
 
 void run_window(const Arguments& arguments) {
+  if (arguments.watch && arguments.paths.empty()) fail("--watch needs a file or folder");
   const DisplaySettings display = arguments.display_settings();
   // A screenshot is a script's doing, and does not belong among the recent files.
   const std::filesystem::path state = arguments.screenshot.empty() ? state_folder() : "";

@@ -29,6 +29,8 @@ class FileDescriptor {
 // Differs once a path names other contents. All zeros if it names nothing.
 using FileStamp = std::array<int64_t, 4>;
 FileStamp stamp_of(const std::filesystem::path& path);
+// By any program on this machine. False where that cannot be told, as for another user's file.
+bool is_open_for_writing(const std::filesystem::path& path);
 
 // Unnamed, so that it is gone once nothing has it open.
 class TemporaryFile {

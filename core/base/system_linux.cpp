@@ -62,6 +62,14 @@ FileStamp stamp_of(const std::filesystem::path& path) {
           modified_ns(status)};
 }
 
+// The kernel refuses a read lease on such a file. One that it grants ends with the descriptor.
+bool is_open_for_writing(const std::filesystem::path& path) {
+  const FileDescriptor descriptor(open_for_reading(path));
+  // A writer that comes meanwhile sends a signal. This one is ignored; the usual one would end the program.
+  if (descriptor.get() < 0 || fcntl(descriptor.get(), F_SETSIG, SIGURG) != 0) return false;
+  return fcntl(descriptor.get(), F_SETLEASE, F_RDLCK) != 0 && errno == EAGAIN;
+}
+
 TemporaryFile::TemporaryFile() {
   const std::string folder = environment_variable("TMPDIR");
   std::string name = (folder.empty() ? "/tmp" : folder) + "/tensorloupe-XXXXXX";

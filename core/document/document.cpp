@@ -1,6 +1,7 @@
 #include "core/document/document.h"
 
 #include <algorithm>
+#include <atomic>
 #include <set>
 #include <unordered_map>
 
@@ -15,10 +16,15 @@ TensorState state_of(const LazyTensor& whole, const View& view, uint64_t revisio
   return {whole, view, apply_view(whole, view), revision, reread};
 }
 
+uint64_t new_lineage() {
+  static std::atomic<uint64_t> last = 0;
+  return ++last;
+}
+
 }  // namespace
 
 Document::Document(TensorFile file, std::filesystem::path path, std::string title)
-    : file_(std::move(file)), path_(std::move(path)), title_(std::move(title)) {
+    : file_(std::move(file)), path_(std::move(path)), title_(std::move(title)), lineage_(new_lineage()) {
   states_.reserve(file_.tensors.size());
   for (const NamedTensor& named : file_.tensors)
     states_.push_back({named.tensor, View(named.tensor.layout.shape), named.tensor, 0, named.reread});
@@ -35,6 +41,28 @@ Document::Document(TensorFile file, std::filesystem::path path, std::string titl
       decoded_from_[index] = tensor;
     }
   }
+}
+
+TensorFile Document::as_opened() const {
+  Document copy = *this;
+  copy.travel_to(0);
+  return std::move(copy.file_);
+}
+
+void Document::succeed(const Document& earlier) {
+  lineage_ = earlier.lineage_;
+  for (size_t old = 0; old < earlier.states_.size(); ++old) {
+    const TensorState& state = earlier.states_[old];
+    if (state.shown == state.whole) continue;
+    const auto same = std::ranges::find(file_.tensors, earlier.file_.tensors[old].name, &NamedTensor::name);
+    if (same == file_.tensors.end() || same->tensor.layout.shape != state.whole.layout.shape) continue;
+    states_[same - file_.tensors.begin()] = state_of(same->tensor, state.view, 0, same->reread);
+  }
+}
+
+void Document::set_aside() {
+  lineage_ = new_lineage();
+  title_ += " (your edits)";
 }
 
 std::optional<size_t> Document::counterpart(size_t tensor) const {
@@ -171,6 +199,7 @@ void Document::record(Step step) {
 }
 
 void Document::restore(const Step& step, size_t tensor, const std::optional<TensorState>& state) {
+  if (!state || tensor == states_.size() || state->whole != states_[tensor].whole) ++version_;
   // Tensors are added only at the end.
   if (!state) {
     states_.pop_back();

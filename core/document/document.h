@@ -59,6 +59,18 @@ class Document {
   // Changes whenever tensors may have come, gone or changed shape.
   uint64_t arrangement() const { return arrangement_; }
 
+  // Changes whenever any tensor's values may have.
+  uint64_t version() const { return version_; }
+  // As it was before the history.
+  TensorFile as_opened() const;
+
+  // Equal for the documents that have stood in turn for one model through time.
+  uint64_t lineage() const { return lineage_; }
+  // Takes over the lineage, and the views that still fit.
+  void succeed(const Document& earlier);
+  // Leaves the lineage, to keep its edits beside the successor.
+  void set_aside();
+
   // Each of these is one step of the history.
   void set_view(size_t tensor, const View& view, std::string label);
   // In place, so it shows in every tensor that shares the memory. Successive edits with the same non-zero `gesture`,
@@ -107,6 +119,8 @@ class Document {
   std::unordered_map<size_t, std::vector<size_t>> parts_of_;  // By decoded tensor.
   std::unordered_map<size_t, size_t> decoded_from_;           // By part.
   uint64_t arrangement_ = 0;
+  uint64_t version_ = 0;
+  uint64_t lineage_;
   uint64_t last_revision_ = 0;
   std::vector<uint64_t> saved_;
   SaveOptions save_options_{.dialect = Dialect::same_as_source};

@@ -21,10 +21,16 @@ class Latest {
   // Work on an older key is left to finish, so that a steady stream of changes still shows answers. Call reset() first
   // if those answers would be useless.
   void request(const Key& key, std::function<Result()> work) {
+    request_made_by(key, [&] { return std::move(work); });
+  }
+
+  // Calls `make_work` only when the work starts, for work that has much to copy.
+  template <class MakeWork>
+  void request_made_by(const Key& key, const MakeWork& make_work) {
     wanted_ = key;
     poll();
     if (running_ || is_current() || failed_key_ == key) return;
-    running_.emplace(key, queue_.start(std::move(work)));
+    running_.emplace(key, queue_.start(std::function<Result()>(make_work())));
   }
 
   void poll(Clock::time_point wait_until = {}) {
@@ -53,6 +59,8 @@ class Latest {
     failed_key_ = wanted_;
     error_ = "Cancelled.";
   }
+
+  void try_again() { failed_key_.reset(); }
 
   // Possibly for an older key. Null if there is none.
   const Answer* answer() const { return answer_ ? &*answer_ : nullptr; }

@@ -4,10 +4,23 @@
 
 namespace tensorloupe {
 
+bool Viewer::is_later_step(const TensorHandle& tensor) const {
+  return tensor && tensor_ && tensor.document != tensor_.document && tensor.document->lineage() == lineage_ &&
+         tensor.name() == tensor_.name() && tensor.state().view == view_;
+}
+
 void Viewer::follow(const TensorHandle& tensor) {
   if (tensor == tensor_ && (!tensor || tensor.state().view == view_)) return;
+  if (is_later_step(tensor)) {
+    tensor_ = tensor;
+    // The range of a step that is all NaN or all zero is not worth keeping.
+    const auto* spread = feed_.element_spread();
+    if (hold_ == Hold::none && spread != nullptr && spread->result.statistics.deviation > 0) set_hold(Hold::held);
+    return;
+  }
   release_range();
   tensor_ = tensor;
+  lineage_ = tensor ? tensor.document->lineage() : 0;
   view_ = tensor ? tensor.state().view : View(Shape{0});
   axes_ = AxisChoice::usual(view_.shape());
   plane_ = Plane(view_.shape(), axes_);
@@ -32,6 +45,7 @@ void Viewer::begin_scene() {
   drawn_ = {};
   ++scene_;
   feed_.reset();
+  norms_.reset();
   camera.set_plane(plane_);
 }
 
@@ -44,8 +58,36 @@ void Viewer::set_axes(const AxisChoice& axes) {
   if (!only_scrubs) begin_scene();
 }
 
+void Viewer::unsort() {
+  sorts_rows = sorts_columns = false;
+  plane_ = plane_.sorted(nullptr, nullptr);
+}
+
+void Viewer::update_norms(Clock::time_point deadline) {
+  const Plane unsorted = plane_.sorted(nullptr, nullptr);
+  if (wants_norms || sorts_rows || sorts_columns) {
+    norms_.request({drawn(), unsorted}, [&cache = cache_, lazy = drawn(), unsorted] {
+      const Tensor tensor = cache.load(lazy);
+      return std::array{LineNorms(tensor, unsorted, true), LineNorms(tensor, unsorted, false)};
+    });
+    norms_.poll(deadline);
+  } else {
+    norms_.reset();
+  }
+  const auto order = [&](bool sorts, int side) {
+    return sorts && norms() != nullptr ? norms()->at(side).order : nullptr;
+  };
+  const Plane sorted = unsorted.sorted(order(sorts_rows, 0), order(sorts_columns, 1));
+  // A box of indices is no rectangle in another order.
+  if (std::exchange(plane_, sorted) != sorted && selection && !selection->is_one_element()) {
+    const auto [first, last] = plane_.corners_of(*selection);
+    selection = plane_.box_around(first, last);
+  }
+}
+
 void Viewer::update(Clock::time_point deadline) {
   if (!tensor_ || plane_.rows() == 0) return;
+  update_norms(deadline);
   feed_.update(drawn(), plane_, camera, display_, hold_ == Hold::none, deadline);
   if (hold_ != Hold::none) return;
   if (const std::optional<Coloring> fitted = feed_.coloring(camera, display_)) coloring_ = fitted;
@@ -56,11 +98,28 @@ void Viewer::hold_once_refitted(const LazyTensor& old) {
   if (!refit_from_) refit_from_ = old;
 }
 
+void Viewer::go_to_line(int axis, int64_t line, double line_pixels) {
+  Index first(view_.shape().size());
+  first.at(axis) = line;
+  go_to(first, line_pixels);
+  Index last = view_.shape();
+  for (int64_t& size : last) --size;
+  last[axis] = line;
+  selection = Selection{first, last};
+  if (plane_.has_tiles()) return;
+  const PlanePoint point = plane_.point_of(first);
+  if (axis == axes_.row_axis) camera.look_at_line(true, point.row, line_pixels);
+  if (axis == axes_.column_axis) camera.look_at_line(false, point.column, line_pixels);
+  if (axis != axes_.row_axis && axis != axes_.column_axis) camera.fit();
+}
+
 void Viewer::go_to(const Index& index, double cell_pixels) {
   check_index(index, view_.shape());
   AxisChoice scrubbed = axes_;
-  scrubbed.scrub = index;
-  set_axes(scrubbed);
+  for (int axis = 0; axis < std::ssize(index); ++axis) {
+    if (axis != axes_.row_axis && axis != axes_.column_axis) scrubbed.scrub[axis] = index[axis];
+  }
+  if (scrubbed != axes_) set_axes(scrubbed);
   selection = Selection{index, index};
   camera.look_at(plane_.point_of(index), cell_pixels);
 }

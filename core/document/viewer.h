@@ -2,15 +2,18 @@
 
 #include "core/document/picture_feed.h"
 #include "core/document/workspace.h"
+#include "core/picture/line_norms.h"
 
 namespace tensorloupe {
 
 // How the current tensor is being looked at: axes, camera, selection and colours.
 class Viewer {
  public:
-  Viewer(TensorCache& cache, TaskQueue& urgent, TaskQueue& relaxed) : feed_(cache, urgent, relaxed) {}
+  Viewer(TensorCache& cache, TaskQueue& urgent, TaskQueue& relaxed)
+      : cache_(cache), feed_(cache, urgent, relaxed), norms_(urgent) {}
 
-  // Call whenever the tensor or its view may have changed.
+  // Call whenever the tensor or its view may have changed. The same tensor at another step keeps the camera and
+  // colours.
   void follow(const TensorHandle& tensor);
   // Call once a frame, after the camera has moved.
   void update(Clock::time_point deadline);
@@ -27,6 +30,15 @@ class Viewer {
 
   // Scrubs to the element, selects it, and zooms in until cells are `cell_pixels` wide.
   void go_to(const Index& index, double cell_pixels);
+  // Selects one index of an axis, and zooms in until it is `line_pixels` thick.
+  void go_to_line(int axis, int64_t line, double line_pixels);
+
+  void unsort();
+
+  // Rows, then columns. Null until they are there, and unless they are wanted or sorted by.
+  const std::array<LineNorms, 2>* norms() const { return norms_.result(); }
+  bool is_busy() const { return feed_.is_busy() || norms_.is_busy(); }
+
   // What statistics, re-initializing and saving apply to: the selection if it has several elements, else the view.
   View target() const;
   bool targets_selection() const { return selection && !selection->is_one_element(); }
@@ -47,16 +59,24 @@ class Viewer {
 
   Camera camera;
   std::optional<Selection> selection;
+  bool wants_norms = false;
+  bool sorts_rows = false;
+  bool sorts_columns = false;
 
  private:
   void begin_scene();
+  bool is_later_step(const TensorHandle& tensor) const;
+  void update_norms(Clock::time_point deadline);
 
+  TensorCache& cache_;
   TensorHandle tensor_;
+  uint64_t lineage_ = 0;
   View view_;
   AxisChoice axes_;
   Plane plane_;
   uint64_t scene_ = 0;
   PictureFeed feed_;
+  Latest<std::pair<LazyTensor, Plane>, std::array<LineNorms, 2>> norms_;
   DisplaySettings display_;
   std::optional<Coloring> coloring_;
   Hold hold_ = Hold::none;

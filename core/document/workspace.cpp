@@ -3,17 +3,12 @@
 #include <algorithm>
 #include <set>
 
+#include "core/analysis/checkpoints.h"
 #include "core/base/text.h"
-#include "core/formats/hub_cache.h"
 #include "core/formats/text/table.h"
 
 namespace tensorloupe {
 namespace {
-
-std::filesystem::path full_path(const std::filesystem::path& path) {
-  const std::filesystem::path full = std::filesystem::absolute(path).lexically_normal();
-  return full.has_filename() ? full : full.parent_path();
-}
 
 // Whether another separator, decimal mark or number of header rows could help.
 bool may_be_table(std::string_view text) {
@@ -47,16 +42,27 @@ size_t most_telling_tensor(const TensorFile& file) {
   return std::ranges::max_element(file.tensors, {}, merit) - file.tensors.begin();
 }
 
-void Workspace::open(const std::filesystem::path& path, OpenOptions options, std::function<void()> then) {
+std::filesystem::path Workspace::full_path(const std::filesystem::path& path) {
+  const std::filesystem::path full = std::filesystem::absolute(path).lexically_normal();
+  return full.has_filename() ? full : full.parent_path();
+}
+
+OpenOptions Workspace::for_window(OpenOptions options) {
   options.guesses_dims = true;
   if (options.decode == Decode::no) options.decode = Decode::beside_parts;
+  return options;
+}
+
+void Workspace::open(const std::filesystem::path& path, const OpenOptions& given, std::function<void()> then) {
+  const OpenOptions options = for_window(given);
   jobs_.start("Opening " + printable(path.filename().string()),
               [this, path, options, then = std::move(then)]() -> Jobs::Sequel {
                 try {
                   // Here, since a document of a great many tensors takes a while to set up.
+                  TensorFile file = open_tensor_file(path, options);
+                  const std::filesystem::path located = full_path(file.source);
                   auto document =
-                      std::make_shared<Document>(open_tensor_file(path, options), full_path(locate_model(path)),
-                                                 full_path(path).filename().string());
+                      std::make_shared<Document>(std::move(file), located, full_path(path).filename().string());
                   return [this, document, then] {
                     recent_.add(document->path());
                     add(document);
@@ -66,6 +72,12 @@ void Workspace::open(const std::filesystem::path& path, OpenOptions options, std
                 } catch (const UnknownFormat& error) {
                   return [this, question = Question{path, error.what()}] { ask(question); };
                 } catch (const Error& error) {
+                  if (open_checkpoints && list_checkpoints(path).size() > 1) {
+                    return [this, path, options, then] {
+                      recent_.add(full_path(path));
+                      open_checkpoints(path, options, then);
+                    };
+                  }
                   if (!is_table_file(path)) throw;
                   const auto again = [this, path, options, then](const TableDialect& dialect) {
                     OpenOptions settled = options;
@@ -115,6 +127,22 @@ void Workspace::add(std::shared_ptr<Document> document) {
     documents_.push_back(document);
   }
   current_ = {std::move(document), first};
+}
+
+void Workspace::succeed(const std::shared_ptr<Document>& old, const std::shared_ptr<Document>& next, bool takes_focus) {
+  next->succeed(*old);
+  if (current_.document == old && takes_focus) {
+    const std::vector<NamedTensor>& tensors = next->file().tensors;
+    const auto same = current_ ? std::ranges::find(tensors, current_.name(), &NamedTensor::name) : tensors.end();
+    current_ = {next, same != tensors.end() ? same - tensors.begin() : most_telling_tensor(next->file())};
+  }
+  const auto place = std::ranges::find(documents_, old);
+  if (old->is_modified()) {
+    old->set_aside();
+    documents_.insert(place + 1, next);
+  } else {
+    *place = next;
+  }
 }
 
 // By value: the caller's pointer may be one that this removes.

@@ -33,11 +33,20 @@ class Workspace {
   void select(TensorHandle tensor) { current_ = std::move(tensor); }
 
   // In the background. A file that is open already is read again, unless it has unsaved edits.
-  void open(const std::filesystem::path& path, OpenOptions options = {}, std::function<void()> then = {});
+  void open(const std::filesystem::path& path, const OpenOptions& options = {}, std::function<void()> then = {});
   // A table or a printed array becomes a new document.
   void paste(std::string text, const TableDialect& dialect = {});
   void add(TensorFile file, const std::filesystem::path& path, std::string title);
+  void add(std::shared_ptr<Document> document);
+  // `next` takes the place of `old`, unless that has edits and so stays before it. With `takes_focus`, a current tensor
+  // of `old` gives way to its namesake.
+  void succeed(const std::shared_ptr<Document>& old, const std::shared_ptr<Document>& next, bool takes_focus);
   void close(std::shared_ptr<Document> document);
+
+  static std::filesystem::path full_path(const std::filesystem::path& path);
+  static OpenOptions for_window(OpenOptions options);
+  // Called as open() is, for a folder that holds checkpoints rather than one model.
+  std::function<void(const std::filesystem::path&, const OpenOptions&, std::function<void()>)> open_checkpoints;
 
   // Bytes that only the user can explain: a file in no known format, a table that did not read, or if there is
   // neither a path nor `read_table`, the current bare buffer.
@@ -63,7 +72,6 @@ class Workspace {
                  std::function<void()> then = {});
 
  private:
-  void add(std::shared_ptr<Document> document);
   void ask(Question question);
 
   TensorCache& cache_;

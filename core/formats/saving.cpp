@@ -5,6 +5,7 @@
 #include "core/base/names.h"
 #include "core/formats/format.h"
 #include "core/formats/gguf/gguf.h"
+#include "core/formats/patching.h"
 #include "core/formats/quantized/decodings.h"
 #include "core/formats/saved_types.h"
 #include "core/formats/tcnn/trainer.h"
@@ -77,6 +78,7 @@ std::string loss_in_saving(const TensorFile& file, const std::filesystem::path& 
 }
 
 std::string harm_to_source(const TensorFile& file, const std::filesystem::path& path, const SaveOptions& options) {
+  if (saves_as_patch(file, path, options)) return "";
   std::error_code not_there;
   if (std::filesystem::equivalent(path, file.partly_read, not_there))
     return "that would lose what was skipped, left out or changed in reading it";
@@ -100,6 +102,16 @@ std::vector<std::string> save_tensor_file(const TensorFile& file, const std::fil
                                           const SaveOptions& options, TensorCache& cache) {
   std::vector<std::string> notes;
   in_context(printable(path.string()), [&] {
+    if (saves_as_patch(file, path, options)) {
+      OutputFile out(path);
+      write_patched(file, cache, out);
+      out.commit();
+      return;
+    }
+    if (writer_for(path) == nullptr && file.origin && extension_of(path) == origin_extension(file)) {
+      fail("a {} file can only be saved whole, with its types and shapes as they were; choose one of {}",
+           extension_of(path), list_names(kWriters));
+    }
     const WriterRow& writer = row_named(kWriters, extension_of(path), "extension");
     if (writer.dialects == Dialects::none && (options.dialect == Dialect::tcnn || options.encoding))
       fail("a dialect or an encoding applies only to .json and .msgpack");
@@ -117,17 +129,19 @@ std::vector<std::string> save_tensor_file(const TensorFile& file, const std::fil
     OutputFile out(path);
     writer.write({saved, settled, cache, out, notes});
     out.commit();
-    if (leaves_config_behind(file, path))
-      notes.emplace_back(
-          "copy the model's config.json beside it: its quantized weights may decode differently without that");
   });
+  if (leaves_config_behind(file, path))
+    notes.emplace_back(
+        "copy the model's config.json beside it: its quantized weights may decode differently without that");
   return notes;
 }
 
 bool writes_own_format(const TensorFile& file, const std::filesystem::path& path) {
   std::error_code ignored;
   const WriterRow* writer = writer_for(path);
-  if (writer == nullptr || !std::filesystem::is_regular_file(path, ignored)) return false;
+  if (!std::filesystem::is_regular_file(path, ignored)) return false;
+  if (saves_as_patch(file, path, {})) return true;
+  if (writer == nullptr) return false;
   return writer->format.empty() ? file.tree != nullptr : writer->format == file.format;
 }
 

@@ -53,7 +53,8 @@ LazyTensor lazy_elements(const StoredElements& stored, ByteSource source, std::s
   if (info(dtype).encoding.bits < 8) source = [source, dtype] { return unpacking(source(), dtype); };
   if (stored.big_endian) source = [source, dtype] { return swapping(source(), dtype); };
   const Layout layout = Layout::dense(stored.shape, stored.order);
-  return {LazyStorage::read(memory_bytes(dtype, layout.count()), std::move(source), std::move(context), file_offset),
+  return {LazyStorage::read(memory_bytes(dtype, layout.count()), std::move(source), std::move(context), file_offset,
+                            info(dtype).encoding.bits >= 8 && !stored.big_endian),
           dtype, layout};
 }
 

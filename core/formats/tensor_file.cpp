@@ -9,6 +9,7 @@
 #include "core/formats/findings.h"
 #include "core/formats/foreign.h"
 #include "core/formats/hub_cache.h"
+#include "core/formats/patching.h"
 #include "core/formats/quantized/decodings.h"
 #include "core/formats/shards.h"
 #include "core/formats/tcnn/trainer.h"
@@ -159,6 +160,7 @@ TensorFile open_tensor_file(const std::filesystem::path& given, const OpenOption
     note_damage(file);
     apply_decodings(file, options.decode);
     put_in_order(file);
+    remember_origin(file);
     if (file.format != "raw" && options.reading != Reading()) reinterpret_chosen(file, options);
     return file;
   });

@@ -16,6 +16,7 @@ namespace tensorloupe {
 
 class TensorCache;
 struct JsonTree;
+struct Origin;
 namespace gguf {
 struct Source;
 }
@@ -99,6 +100,7 @@ struct TensorFile {
   std::shared_ptr<const JsonTree> tree;  // All of a JSON or MessagePack source, so that saving keeps its other keys.
   std::shared_ptr<const tcnn::Trainer> trainer;
   std::shared_ptr<const gguf::Source> gguf;
+  std::shared_ptr<const Origin> origin;  // See patching.h.
   OpenOptions opened_with;
   bool keeps_order = false;  // The tensors' order means something, so they are not sorted by name.
   bool is_untyped = false;   // Bytes, of which nobody has said what they hold.

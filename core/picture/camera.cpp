@@ -69,8 +69,14 @@ void Camera::set_plane(const Plane& plane) {
 }
 
 void Camera::set_frame(int width, int height, double largest_cell) {
-  x_.pixels = std::max(width, 1);
-  y_.pixels = std::max(height, 1);
+  for (auto [axis, pixels] : {std::pair(&x_, std::max(width, 1)), std::pair(&y_, std::max(height, 1))}) {
+    if (axis->pixels == pixels) continue;
+    // When panes come and go, what was all in sight stays so, and otherwise the middle stays in the middle.
+    const bool was_all_in_sight = zoomed_apart_ && slack(*axis) <= 0;
+    axis->origin += (std::exchange(axis->pixels, pixels) - pixels) * axis->step / 2;
+    if (was_all_in_sight) axis->step = std::max(filling_step(*axis), 1 / largest_cell);
+    pull_into_frame(*axis);
+  }
   least_step_ = 1 / largest_cell;
   compute_fit();
   if (fitted_) fit(fit_mode_);
@@ -138,6 +144,20 @@ void Camera::set_steps(double step_x, double step_y, double about_x, double abou
   set(y_, step_y, fitted_y_.step, about_y);
   fitted_ = false;
   if (x_.step == fitted_x_.step && y_.step == fitted_y_.step) fit(fit_mode_);
+}
+
+void Camera::look_at_line(bool is_row, int64_t line, double line_pixels) {
+  fit();
+  AxisCamera& axis = is_row ? y_ : x_;
+  if (axis.step <= 1 / line_pixels) return;
+  fitted_ = false;
+  zoomed_apart_ = true;
+  axis.step = std::max(1 / line_pixels, least_step_);
+  axis.origin = static_cast<double>(line) + 0.5 - axis.pixels * axis.step / 2;
+  pull_into_frame(axis);
+  AxisCamera& along = is_row ? x_ : y_;
+  along.step = std::max(filling_step(along), least_step_);
+  pull_into_frame(along);
 }
 
 void Camera::look_at(PlanePoint point, double cell_pixels) {

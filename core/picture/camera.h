@@ -53,6 +53,8 @@ class Camera {
   void zoom_axes(double factor_x, double factor_y, double about_x, double about_y);
   // Centres an element, with cells at least `cell_pixels` wide.
   void look_at(PlanePoint point, double cell_pixels);
+  // Centres a row or column, at least `line_pixels` thick and with its whole length in sight.
+  void look_at_line(bool is_row, int64_t line, double line_pixels);
 
   const AxisCamera& x() const { return x_; }
   const AxisCamera& y() const { return y_; }

@@ -4,9 +4,14 @@
 #include <limits>
 #include <ranges>
 
+#include "core/compute/picking.h"
 #include "core/compute/summarize.h"
 
 namespace tensorloupe {
+
+LineOrder::LineOrder(std::vector<int64_t> ranked) : line_at(std::move(ranked)), place_of(line_at.size()) {
+  for (int64_t place = 0; place < std::ssize(line_at); ++place) place_of[line_at[place]] = place;
+}
 
 AxisChoice AxisChoice::usual(const Shape& shape) {
   const auto rank = static_cast<int>(shape.size());
@@ -69,7 +74,16 @@ void Plane::arrange_tiles(const Shape& shape, const std::vector<int>& axes) {
   }
 }
 
+Plane Plane::sorted(std::shared_ptr<const LineOrder> row_order, std::shared_ptr<const LineOrder> column_order) const {
+  Plane result = *this;
+  result.row_order_ = std::move(row_order);
+  result.column_order_ = std::move(column_order);
+  return result;
+}
+
 Index Plane::index_at(PlanePoint point) const {
+  if (row_order_) point.row = row_order_->line_at[point.row];
+  if (column_order_) point.column = column_order_->line_at[point.column];
   Index index = origin_;
   for (auto [parts, number] : {std::pair(&row_parts_, point.row), std::pair(&column_parts_, point.column)}) {
     for (const Part& part : *parts | std::views::reverse) {
@@ -81,17 +95,28 @@ Index Plane::index_at(PlanePoint point) const {
 }
 
 PlanePoint Plane::point_of(const Index& index) const {
-  const auto number = [&](const std::vector<Part>& parts) {
+  const auto number = [&](const std::vector<Part>& parts, const LineOrder* order) {
     int64_t result = 0;
     for (const Part& part : parts) result = result * part.size + index[part.axis] / part.step % part.size;
-    return result;
+    return order != nullptr ? order->place_of[result] : result;
   };
-  return {number(row_parts_), number(column_parts_)};
+  return {number(row_parts_, row_order_.get()), number(column_parts_, column_order_.get())};
+}
+
+std::array<PlanePoint, 2> Plane::corners_of(const Selection& selection) const {
+  PlanePoint first = point_of(selection.first);
+  PlanePoint last = point_of(selection.last);
+  if (row_order_ && first.row != last.row) std::tie(first.row, last.row) = std::pair(0, rows_ - 1);
+  if (column_order_ && first.column != last.column) std::tie(first.column, last.column) = std::pair(0, columns_ - 1);
+  return {first, last};
 }
 
 Selection Plane::box_around(PlanePoint a, PlanePoint b) const {
   Selection box{origin_, origin_};
-  const auto cover = [&](const std::vector<Part>& parts, int64_t span, int64_t from, int64_t to) {
+  const auto cover = [&](const std::vector<Part>& parts, const LineOrder* order, int64_t span, int64_t from,
+                         int64_t to) {
+    if (order != nullptr)
+      std::tie(from, to) = from == to ? std::pair(order->line_at[from], order->line_at[to]) : std::pair(0L, span - 1);
     for (const Part& part : parts) {
       const bool wraps = from / span != to / span;
       span /= part.size;
@@ -99,12 +124,28 @@ Selection Plane::box_around(PlanePoint a, PlanePoint b) const {
       box.last[part.axis] += (wraps ? part.size - 1 : to / span % part.size) * part.step;
     }
   };
-  cover(row_parts_, rows_, std::min(a.row, b.row), std::max(a.row, b.row));
-  cover(column_parts_, columns_, std::min(a.column, b.column), std::max(a.column, b.column));
+  cover(row_parts_, row_order_.get(), rows_, std::min(a.row, b.row), std::max(a.row, b.row));
+  cover(column_parts_, column_order_.get(), columns_, std::min(a.column, b.column), std::max(a.column, b.column));
   return box;
 }
 
+// Strides cannot express an order, so the part that is wanted is gathered first.
+Tensor Plane::summarize_sorted(const Tensor& tensor, Bins rows, Bins columns, Summary summary) const {
+  const auto offsets = [&](const std::vector<Part>& parts, const LineOrder* order, Bins& bins, int64_t start) {
+    const int64_t stride = parts.empty() ? 0 : tensor.layout.strides[parts.front().axis];
+    std::vector<int64_t> result;
+    for (int64_t place = bins.first; place < bins.end; ++place)
+      result.push_back(start + stride * (order != nullptr ? order->line_at[place] : place));
+    bins.end -= std::exchange(bins.first, 0);
+    return result;
+  };
+  const Tensor gathered = take(tensor, offsets(row_parts_, row_order_.get(), rows, tensor.layout.offset_of(origin_)),
+                               offsets(column_parts_, column_order_.get(), columns, 0));
+  return tensorloupe::summarize(gathered, 1, rows, columns, summary);
+}
+
 Tensor Plane::summarize(const Tensor& tensor, const Bins& rows, const Bins& columns, Summary summary) const {
+  if (row_order_ || column_order_) return summarize_sorted(tensor, rows, columns, summary);
   Layout layout{{}, {}, tensor.layout.offset_of(origin_)};
   for (const auto* parts : {&row_parts_, &column_parts_}) {
     for (const Part& part : *parts) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <memory>
 #include <vector>
 
 #include "core/compute/bins.h"
@@ -28,6 +30,14 @@ struct PlanePoint {
   bool operator==(const PlanePoint&) const = default;
 };
 
+// Rows or columns in another order than their own.
+struct LineOrder {
+  explicit LineOrder(std::vector<int64_t> ranked);
+
+  std::vector<int64_t> line_at;   // By place.
+  std::vector<int64_t> place_of;  // By line.
+};
+
 // The matrix that is drawn for a view of any rank.
 class Plane {
  public:
@@ -40,11 +50,17 @@ class Plane {
   int64_t tile_width() const { return tile_width_; }
   bool has_tiles() const { return tile_height_ != rows_ || tile_width_ != columns_; }
 
+  // Null leaves that side in its own order. Not for a plane with tiles.
+  Plane sorted(std::shared_ptr<const LineOrder> row_order, std::shared_ptr<const LineOrder> column_order) const;
+  const LineOrder* order(bool of_rows) const { return (of_rows ? row_order_ : column_order_).get(); }
+
   Index index_at(PlanePoint point) const;
   // Ignores the scrubbed axes.
   PlanePoint point_of(const Index& index) const;
-  // The smallest that holds the rectangle with these corners. Across tiles, that takes whole tiles.
+  // The smallest that holds the rectangle with these corners. Across tiles, that takes whole tiles, and across
+  // sorted lines all of them.
   Selection box_around(PlanePoint a, PlanePoint b) const;
+  std::array<PlanePoint, 2> corners_of(const Selection& selection) const;
 
   // `tensor` has the view's shape.
   Tensor summarize(const Tensor& tensor, const Bins& rows, const Bins& columns, Summary summary) const;
@@ -62,6 +78,10 @@ class Plane {
 
   void arrange_tiles(const Shape& shape, const std::vector<int>& axes);
 
+  Tensor summarize_sorted(const Tensor& tensor, Bins rows, Bins columns, Summary summary) const;
+
+  std::shared_ptr<const LineOrder> row_order_;
+  std::shared_ptr<const LineOrder> column_order_;
   std::vector<Part> row_parts_;
   std::vector<Part> column_parts_;
   Index origin_;

@@ -56,6 +56,13 @@ std::vector<Tick> index_ticks(const AxisCamera& axis, double spacing) {
 
 std::vector<Tick> ruler_ticks(const Plane& plane, bool rows, const AxisCamera& axis, double spacing) {
   const int64_t tile = rows ? plane.tile_height() : plane.tile_width();
+  if (const LineOrder* order = plane.order(rows)) {
+    std::vector<Tick> ticks;
+    for_each_round_element(axis, 1, spacing, [&](int64_t place) {
+      ticks.push_back({axis.pixel_at(static_cast<double>(place) + 0.5), std::to_string(order->line_at[place])});
+    });
+    return visible_only(std::move(ticks), axis);
+  }
   if (tile == axis.extent) return index_ticks(axis, spacing);
   if (1 / axis.step >= spacing && static_cast<double>(tile) / axis.step > axis.pixels / 3.0) {
     // So close up, the place within the tile says more.

@@ -15,10 +15,11 @@ ByteReader element_reader(const Tensor& tensor, Order order) {
 }
 
 LazyStorage::Pointer LazyStorage::read(int64_t bytes, ByteSource source, std::string context,
-                                       std::optional<int64_t> file_offset) {
+                                       std::optional<int64_t> file_offset, bool is_verbatim) {
   auto storage = std::make_shared<LazyStorage>();
   storage->bytes_ = bytes;
   storage->file_offset_ = file_offset;
+  storage->is_verbatim_ = is_verbatim;
   storage->source_ = [source = std::move(source), context = std::move(context)]() -> ByteReader {
     return [reader = in_context(context, source), context](std::span<std::byte> out) {
       in_context(context, [&] { reader(out); });

@@ -42,9 +42,10 @@ class LazyStorage {
     Compute compute;
   };
 
-  // `context` starts the message of a failed read. `file_offset` is given where the elements lie in the file as they
-  // are.
-  static Pointer read(int64_t bytes, ByteSource source, std::string context, std::optional<int64_t> file_offset = {});
+  // `context` starts the message of a failed read. `file_offset` is given where the elements lie in the file, and
+  // `is_verbatim` if `source` gives the very bytes there.
+  static Pointer read(int64_t bytes, ByteSource source, std::string context, std::optional<int64_t> file_offset = {},
+                      bool is_verbatim = false);
   // `input` may be null.
   static Pointer computed(int64_t bytes, Pointer input, Compute compute, std::optional<int64_t> file_offset = {});
   // The pieces run in order, with one input in memory at a time.
@@ -57,6 +58,7 @@ class LazyStorage {
 
   int64_t bytes() const { return bytes_; }
   std::optional<int64_t> file_offset() const { return file_offset_; }
+  bool lies_in_file() const { return file_offset_ && is_verbatim_; }
   const Damage* damage() const { return damage_.get(); }  // Usually null.
   void check_whole() const;
 
@@ -65,6 +67,7 @@ class LazyStorage {
 
   int64_t bytes_ = 0;
   std::optional<int64_t> file_offset_;
+  bool is_verbatim_ = false;
   // Exactly one of these four is set, unless there is damage.
   ByteSource source_;
   std::vector<Piece> pieces_;
@@ -75,6 +78,7 @@ class LazyStorage {
 
   mutable std::mutex kept_mutex_;
   mutable std::optional<Storage> kept_;  // A host copy of the source, which outlives the file.
+  mutable ByteSource spilled_;           // Likewise, in a temporary file.
 };
 
 // A tensor that need not be in memory yet. TensorCache loads it.

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/base/progress.h"
+#include "core/base/system.h"
 #include "core/compute/backend.h"
 #include "core/compute/memory.h"
 #include "core/compute/quantized.h"
@@ -156,12 +157,22 @@ std::optional<Storage> TensorCache::kept(const LazyStorage& lazy) {
   return lazy.kept_;
 }
 
+ByteSource TensorCache::spilled(const LazyStorage& lazy) {
+  const std::scoped_lock lock(lazy.kept_mutex_);
+  return lazy.spilled_;
+}
+
+ByteReader TensorCache::open_source(const LazyStorage& lazy) {
+  const ByteSource copy = spilled(lazy);
+  return copy ? copy() : lazy.source_();
+}
+
 Storage TensorCache::read_source(const LazyStorage& lazy, Device device) {
   if (const std::optional<Storage> host = kept(lazy)) return on_device(*host, device);
   const Backend& backend = backend_for(device);
   Storage storage = backend.allocate(lazy.bytes_);
   const Storage staging = cpu_backend().allocate(device == Device::cpu ? 0 : std::min(lazy.bytes_, kReadChunk));
-  const ByteReader reader = lazy.source_();
+  const ByteReader reader = open_source(lazy);
   int64_t done = 0;
   do {  // At least once, so that an empty tensor's text is checked too.
     report_progress(done, lazy.bytes_);
@@ -175,30 +186,61 @@ Storage TensorCache::read_source(const LazyStorage& lazy, Device device) {
 
 std::optional<ByteReader> TensorCache::read_directly(const LazyStorage::Pointer& lazy) {
   if (!lazy->source_ || kept(*lazy) || resident(lazy)) return std::nullopt;
-  return lazy->source_();
+  return open_source(*lazy);
 }
 
-std::vector<LazyStorage::Pointer> TensorCache::sources_in_files(const LazyStorage::Pointer& lazy) {
+std::vector<LazyStorage::Pointer> TensorCache::sources_in_files(std::vector<LazyStorage::Pointer> pending) {
   std::vector<LazyStorage::Pointer> sources;
   std::set<const LazyStorage*> seen;
-  for (std::vector<LazyStorage::Pointer> pending{lazy}; !pending.empty();) {
+  while (!pending.empty()) {
     const LazyStorage::Pointer next = std::move(pending.back());
     pending.pop_back();
     if (!next || !seen.insert(next.get()).second) continue;
-    if (next->source_ && !kept(*next)) sources.push_back(next);
+    if (next->source_ && !kept(*next) && !spilled(*next)) sources.push_back(next);
     pending.insert(pending.end(), next->inputs_.begin(), next->inputs_.end());
     for (const LazyStorage::Piece& piece : next->pieces_) pending.push_back(piece.input);
   }
   return sources;
 }
 
-bool TensorCache::depends_on_file(const LazyStorage::Pointer& lazy) { return !sources_in_files(lazy).empty(); }
+bool TensorCache::depends_on_file(const LazyStorage::Pointer& lazy) { return !sources_in_files({lazy}).empty(); }
 
 void TensorCache::keep_source(const LazyStorage::Pointer& lazy) {
-  for (const LazyStorage::Pointer& source : sources_in_files(lazy)) {
+  for (const LazyStorage::Pointer& source : sources_in_files({lazy})) {
     Storage host = on_device(load(source, device_), Device::cpu);
     const std::scoped_lock lock(source->kept_mutex_);
     source->kept_ = std::move(host);
+  }
+}
+
+void TensorCache::spill_sources(std::span<const LazyStorage::Pointer> storages) {
+  std::vector<LazyStorage::Pointer> sources = sources_in_files({storages.begin(), storages.end()});
+  if (sources.empty()) return;
+  std::ranges::stable_sort(sources, {}, &LazyStorage::file_offset);
+  int64_t total = 0;
+  for (const LazyStorage::Pointer& source : sources) total += source->bytes_;
+  TemporaryFile copy;
+  std::vector<std::byte> chunk;
+  int64_t written = 0;
+  for (const LazyStorage::Pointer& source : sources) {
+    const ByteReader reader = source->source_();
+    for (int64_t left = source->bytes_; left > 0; left -= std::ssize(chunk), written += std::ssize(chunk)) {
+      report_progress(written, total);
+      chunk.resize(std::min(left, kReadChunk));
+      reader(chunk);
+      copy.append(chunk);
+    }
+  }
+  const auto file = std::make_shared<const InputFile>("a temporary copy", copy);
+  int64_t start = 0;
+  for (const LazyStorage::Pointer& source : sources) {
+    const std::scoped_lock lock(source->kept_mutex_);
+    source->spilled_ = [file, start]() -> ByteReader {
+      return [file, position = start](std::span<std::byte> out) mutable {
+        file->read(std::exchange(position, position + std::ssize(out)), out);
+      };
+    };
+    start += source->bytes_;
   }
 }
 

@@ -30,6 +30,8 @@ class TensorCache {
   // Copies the file's bytes beneath `lazy` to the host for good, so that edits survive a change to the file.
   void keep_source(const LazyStorage::Pointer& lazy);
   static bool depends_on_file(const LazyStorage::Pointer& lazy);
+  // Likewise for a whole model, but to a temporary file.
+  static void spill_sources(std::span<const LazyStorage::Pointer> storages);
 
   // Frees what no tensor refers to any more.
   void trim();
@@ -48,7 +50,9 @@ class TensorCache {
   Storage combine_on_host(const LazyStorage& lazy);
   Storage build(const LazyStorage& lazy, Device device);
   static Storage read_source(const LazyStorage& lazy, Device device);
-  static std::vector<LazyStorage::Pointer> sources_in_files(const LazyStorage::Pointer& lazy);
+  static std::vector<LazyStorage::Pointer> sources_in_files(std::vector<LazyStorage::Pointer> pending);
+  static ByteSource spilled(const LazyStorage& lazy);
+  static ByteReader open_source(const LazyStorage& lazy);
   static std::optional<Storage> kept(const LazyStorage& lazy);
   std::shared_ptr<Slot> touch(const LazyStorage::Pointer& lazy);
   std::optional<Storage> resident(const LazyStorage::Pointer& lazy);

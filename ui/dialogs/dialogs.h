@@ -3,11 +3,13 @@
 #include <functional>
 #include <memory>
 
+#include "core/analysis/repair.h"
 #include "ui/session.h"
 
 namespace tensorloupe::ui {
 
-std::unique_ptr<Dialog> make_open_dialog(const Session& session, bool raw = false);
+enum class OpenFor : uint8_t { looking, raw_data, comparing, checkpoints };
+std::unique_ptr<Dialog> make_open_dialog(const Session& session, OpenFor purpose = OpenFor::looking);
 // `reason` is why the file could not be opened in the usual way, if that was tried.
 std::unique_ptr<Dialog> make_raw_dialog(Session& session, std::filesystem::path path, std::string reason);
 // `reason` is why the table did not read, if that is why we ask.
@@ -24,6 +26,7 @@ std::unique_ptr<Dialog> make_unsaved_dialog(std::shared_ptr<Document> document,
 std::unique_ptr<Dialog> make_go_to_dialog();
 std::unique_ptr<Dialog> make_cell_dialog(Session& session, Index index);
 std::unique_ptr<Dialog> make_fill_dialog(const Session& session);
+std::unique_ptr<Dialog> make_repair_dialog(Session& session, const Repair& start);
 std::unique_ptr<Dialog> make_resize_dialog(const Session& session);
 std::unique_ptr<Dialog> make_append_dialog(const Session& session);
 std::unique_ptr<Dialog> make_layout_dialog(const Session& session);

@@ -19,10 +19,10 @@ void draw_heading(std::string_view text) {
 
 class HelpDialog final : public Dialog {
  public:
-  HelpDialog() : Dialog("Keys and mouse", 900) {}
+  HelpDialog() : Dialog("Keys and mouse", 1200) {}
 
   void draw(Session& /*session*/) override {
-    if (!ImGui::BeginTable("keys", ImGui::GetContentRegionAvail().x < dp(820) ? 1 : 3,
+    if (!ImGui::BeginTable("keys", ImGui::GetContentRegionAvail().x < dp(900) ? 1 : 4,
                            ImGuiTableFlags_SizingStretchSame))
       return;
     ImGui::TableNextColumn();
@@ -38,7 +38,7 @@ class HelpDialog final : public Dialog {
     std::string_view menu;
     for (const Action& action : all_actions()) {
       if (std::exchange(menu, action.menu) != action.menu) {
-        if (menu == "Tensor" || menu == "View") ImGui::TableNextColumn();
+        if (menu == "Tensor" || menu == "View" || menu == "Debug") ImGui::TableNextColumn();
         draw_heading(menu);
       }
       draw_line(action.name, action.key_text(), action.description);

@@ -1,4 +1,7 @@
+#include <array>
+
 #include "core/formats/hub_cache.h"
+#include "ui/debug_commands.h"
 #include "ui/dialogs/dialogs.h"
 #include "ui/dialogs/file_browser.h"
 #include "ui/dialogs/form.h"
@@ -7,46 +10,68 @@
 namespace tensorloupe::ui {
 namespace {
 
+struct Wording {
+  const char* title;
+  const char* hint;
+};
+constexpr const char* kAnyModel =
+    "With no name, this folder opens as one model. OWNER/MODEL opens one from the Hugging Face cache.";
+constexpr auto kWordings = std::to_array<Wording>({
+    {"Open", kAnyModel},
+    {"Open raw data", "Any file, whatever its format. You say next what its bytes hold."},
+    {"Compare with", kAnyModel},
+    {"Open checkpoints", "Go to the folder that holds them. Their names must differ only in their numbers."},
+});
+
 class OpenDialog final : public Form {
  public:
-  OpenDialog(const Session& session, bool raw)
-      : Form(raw ? "Open raw data" : "Open", 640), browser_(session, ""), raw_(raw) {}
+  OpenDialog(const Session& session, OpenFor purpose)
+      : Form(kWordings.at(static_cast<size_t>(purpose)).title, 640), browser_(session, ""), purpose_(purpose) {}
 
   void draw(Session& session) override {
     const bool picked = browser_.draw_list(15);
     field_label("Name");
     focus_next();
     browser_.draw_name_field();
-    wrapped_text(
-        raw_ ? "Any file, whatever its format. You say next what its bytes hold."
-             : "With no name, this folder opens as one model. OWNER/MODEL opens one from the Hugging Face cache.",
-        colors().faint, Font::small);
-    const auto open = [&] {
-      if (browser_.enter_if_folder()) return false;
-      if (!raw_ && !std::filesystem::exists(browser_.path()) && is_cached_model(browser_.name)) {
-        session.workspace.open(browser_.name);
-        return true;
-      }
-      if (!std::filesystem::exists(browser_.path())) fail("There is no file {}.", in_quotes(browser_.path().string()));
-      if (raw_) {
-        session.next_dialog = make_raw_dialog(session, browser_.path(), "");
-      } else {
-        session.workspace.open(browser_.path());
-      }
-      return true;
-    };
-    draw_buttons(browser_.name.empty() && !raw_ ? "Open folder" : "Open", open, picked);
+    wrapped_text(kWordings.at(static_cast<size_t>(purpose_)).hint, colors().faint, Font::small);
+    draw_buttons(
+        browser_.name.empty() && purpose_ != OpenFor::raw_data ? "Open folder" : "Open", [&] { return open(session); },
+        picked);
   }
 
  private:
+  bool open(Session& session) {
+    if (browser_.enter_if_folder()) return false;
+    std::filesystem::path path = browser_.path();
+    if (!std::filesystem::exists(path)) {
+      const bool takes_models = purpose_ == OpenFor::looking || purpose_ == OpenFor::comparing;
+      if (!takes_models || !is_cached_model(browser_.name)) fail("There is no file {}.", in_quotes(path.string()));
+      path = browser_.name;
+    }
+    switch (purpose_) {
+      case OpenFor::looking:
+        session.workspace.open(path);
+        break;
+      case OpenFor::raw_data:
+        session.next_dialog = make_raw_dialog(session, path, "");
+        break;
+      case OpenFor::comparing:
+        compare_with_file(session, path);
+        break;
+      case OpenFor::checkpoints:
+        open_checkpoints(session, std::filesystem::is_directory(path) ? path : path.parent_path(), {}, {});
+    }
+    return true;
+  }
+
   FileBrowser browser_;
-  bool raw_;
+  OpenFor purpose_;
 };
 
 }  // namespace
 
-std::unique_ptr<Dialog> make_open_dialog(const Session& session, bool raw) {
-  return std::make_unique<OpenDialog>(session, raw);
+std::unique_ptr<Dialog> make_open_dialog(const Session& session, OpenFor purpose) {
+  return std::make_unique<OpenDialog>(session, purpose);
 }
 
 }  // namespace tensorloupe::ui

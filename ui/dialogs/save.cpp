@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/formats/patching.h"
 #include "ui/dialogs/dialogs.h"
 #include "ui/dialogs/file_browser.h"
 #include "ui/dialogs/form.h"
@@ -58,12 +59,17 @@ class SaveDialog final : public Form {
   std::string extension() const { return extension_of(browser_.name); }
   bool is_json() const { return extension() == ".json" || extension() == ".msgpack"; }
 
+  bool keeps_source_bytes() const {
+    return can_patch_ && scope_ == kDocument && !dtype_ && extension() == origin_extension(document_->file());
+  }
+
   bool from_tcnn() const { return document_->file().format == "tcnn" || document_->file().format == "instant-ngp"; }
 
   std::string suggested_name() const {
     if (scope_ != kDocument) return file_name_for(tensor_.name(), scope_ == kView ? "-view.json" : ".json");
     const TensorFile& file = document_->file();
     const std::string stem = std::filesystem::path(document_->title()).stem().string();
+    if (can_patch_ && document_->is_modified()) return file_name_for(stem, "-edited" + origin_extension(file));
     // As text, a whole model would take gigabytes.
     if (from_tcnn()) return file_name_for(stem, "-edited" + extension_of(document_->title()));
     if (file.format == "tvm-params" || file.format == "mlc") return file_name_for(stem, "-edited.params");
@@ -76,12 +82,15 @@ class SaveDialog final : public Form {
 
   void draw_format_notice() const {
     const std::string& format = document_->file().format;
-    if (format != "pytorch" && format != "onnx" && format != "pickle") return;
+    if ((format != "pytorch" && format != "onnx" && format != "pickle") || keeps_source_bytes()) return;
     const std::string notice =
-        fmt("Tensorloupe does not write {}. Save the tensors as safetensors or JSON; the original stays as it is.",
+        fmt("Tensorloupe does not write {}. {}Save the tensors as safetensors or JSON; the original stays as it is.",
             format == "onnx"     ? "ONNX files"
             : format == "pickle" ? "pickles"
-                                 : "PyTorch files");
+                                 : "PyTorch files",
+            can_patch_ ? fmt("It can only put edited values into a whole copy of this one, named *{}.  ",
+                             origin_extension(document_->file()))
+                       : "");
     wrapped_text(notice, colors().warning);
     log_text("format notice", notice);
   }
@@ -127,7 +136,8 @@ class SaveDialog final : public Form {
     if (browser_.enter_if_folder()) return false;
     const std::vector<std::string> extensions = writable_extensions();
     if (!browser_.name.empty() && extension().empty()) browser_.name += ".json";
-    if (std::ranges::count(extensions, extension()) == 0) fail("End the name in one of {}.", join(extensions, ", "));
+    if (std::ranges::count(extensions, extension()) == 0 && !keeps_source_bytes())
+      fail("End the name in one of {}.", join(extensions, ", "));
     const SaveOptions options = chosen_options();
     const std::string loss = loss_in_saving(document_->file(), browser_.path(), options);
     const bool is_whole = scope_ == kDocument && !options.dtype && loss.empty();
@@ -177,6 +187,7 @@ class SaveDialog final : public Form {
   View target_;
   std::string obstacle_ = document_->obstacle_to_saving();
   std::string gaps_ = gaps_in(document_->file());
+  bool can_patch_ = saves_as_patch(document_->file(), "copy" + origin_extension(document_->file()), {});
   int scope_ = kDocument;
   int encoding_ = from_tcnn() ? 2 : 0;
   std::optional<DType> dtype_;

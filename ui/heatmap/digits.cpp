@@ -19,10 +19,10 @@ std::string fitted_text(Element element, size_t characters) {
 
 }  // namespace
 
-void CellDigits::draw(Session& session, const Canvas& canvas, const Coloring& coloring) {
+void CellDigits::draw(Session& session, const Canvas& canvas, const LazyTensor& tensor, const Coloring& coloring) {
   const ImVec2 cell = canvas.cell_size();
   const Font font = cell.x >= dp(96) && cell.y >= dp(20) ? Font::number : Font::small_number;
-  const LazyTensor& tensor = session.viewer.drawn();
+
   const Kind kind = info(tensor.dtype).encoding.kind;
   const auto characters = static_cast<size_t>(std::max(0.0F, cell.x - dp(6)) / text_size("0", font).x);
   if (cell.y < dp(14) || characters < (kind == Kind::floating || kind == Kind::complex ? 5 : 2)) {

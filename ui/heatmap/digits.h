@@ -14,7 +14,7 @@ class CellDigits {
  public:
   explicit CellDigits(TaskQueue& queue) : values_(queue) {}
 
-  void draw(Session& session, const Canvas& canvas, const Coloring& coloring);
+  void draw(Session& session, const Canvas& canvas, const LazyTensor& tensor, const Coloring& coloring);
 
  private:
   struct Key {

@@ -1,11 +1,14 @@
 #include <algorithm>
 
+#include "core/tensor/block_types.h"
 #include "ui/actions.h"
 #include "ui/gl/heatmap_layer.h"
 #include "ui/heatmap/digits.h"
+#include "ui/heatmap/head_borders.h"
 #include "ui/heatmap/line_plot.h"
 #include "ui/heatmap/mouse.h"
 #include "ui/heatmap/overlays.h"
+#include "ui/heatmap/pane_layout.h"
 #include "ui/heatmap/readout.h"
 #include "ui/kit/widgets.h"
 #include "ui/panels/panels.h"
@@ -16,14 +19,44 @@ namespace {
 // The parts that remember positions in the picture, and so start afresh with each scene.
 struct SceneParts {
   explicit SceneParts(Session& session)
-      : scene(session.viewer.scene()), digits(session.urgent), readout(session.urgent), line_plot(session.urgent) {}
+      : scene(session.viewer.scene()),
+        digits{CellDigits(session.urgent), CellDigits(session.urgent), CellDigits(session.urgent)},
+        readout(session.urgent),
+        line_plot(session.urgent) {}
 
   uint64_t scene;
-  HeatmapMouse mouse;
-  CellDigits digits;
+  std::array<HeatmapMouse, 3> mice;
+  std::array<CellDigits, 3> digits;  // By Pane::Of.
   Readout readout;
   LinePlot line_plot;
 };
+
+struct Layers {
+  explicit Layers(Route::Kind route) : overview(route), detail(route) {}
+
+  HeatmapLayer overview;
+  HeatmapLayer detail;
+};
+
+struct Hover {
+  PlanePoint point;
+  Pane::Of of;
+};
+
+// Null until a comparison has made it.
+const LazyTensor* tensor_in(const Session& session, Pane::Of of) {
+  if (of == Pane::Of::own) return &session.viewer.drawn();
+  const std::optional<Contrast::Pictures>& pictures = session.contrast.pictures();
+  return !pictures ? nullptr : of == Pane::Of::other ? &pictures->other : &pictures->difference;
+}
+
+// The blocks of whichever side has them go over all the pictures, since they explain the error.
+void draw_blocks(const Session& session, const Canvas& canvas) {
+  const LazyTensor* other = tensor_in(session, Pane::Of::other);
+  const int64_t block = other != nullptr ? session.contrast.counterpart()->block : 0;
+  const bool follows_other = other != nullptr && (block > 0 || is_block_type(other->dtype));
+  draw_block_borders(canvas, session.viewer, follows_other ? *other : session.viewer.drawn(), block);
+}
 
 void draw_failure(Session& session, const std::string& message, ImVec2 min, ImVec2 max) {
   const float width = std::min(dp(520), max.x - min.x);
@@ -42,13 +75,23 @@ void draw_failure(Session& session, const std::string& message, ImVec2 min, ImVe
 }
 
 // Below the picture: what a pixel stands for, and whether the colours are held.
-void draw_footer(Session& session, const Canvas& canvas, float top) {
+void draw_footer(Session& session, const Canvas& canvas, float top, const std::string& heads) {
   const Viewer& viewer = session.viewer;
   const int64_t rows = canvas.camera.y().bin_size();
   const int64_t columns = canvas.camera.x().bin_size();
   std::string text = rows * columns > 1 ? fmt("{}×{} elements per cell", rows, columns) : "";
   if (text.empty() && viewer.plane().has_tiles()) text = "Tiles run in index order, like text";
+  const auto add = [&](const std::string& fact) { text += (text.empty() || fact.empty() ? "" : "  ·  ") + fact; };
   if (viewer.targets_selection()) text = fmt("Selected {}", viewer.target().text());
+  for (const bool of_rows : {true, false}) {
+    const char* lines = of_rows ? "rows" : "columns";
+    if (viewer.plane().order(of_rows) != nullptr) {
+      add(fmt("{} sorted by norm", lines));
+    } else if ((of_rows ? viewer.sorts_rows : viewer.sorts_columns) && viewer.norms() != nullptr) {
+      add(fmt("{} not sorted: {}", lines, viewer.plane().has_tiles() ? "scrub instead of tiling" : "too many"));
+    }
+  }
+  add(heads);
   const float right = ImGui::GetWindowPos().x + ImGui::GetWindowWidth() - dp(12);
   const bool held = viewer.hold() != Viewer::Hold::none;
   const float room = right - canvas.min.x - (held ? dp(170) : 0);
@@ -64,7 +107,7 @@ void draw_footer(Session& session, const Canvas& canvas, float top) {
 
 class HeatmapPanel final : public Panel {
  public:
-  explicit HeatmapPanel(Route::Kind route) : overview_(route), detail_(route) {}
+  explicit HeatmapPanel(Route::Kind route) : route_(route) {}
 
   void draw(Session& session) override {
     Viewer& viewer = session.viewer;
@@ -77,76 +120,115 @@ class HeatmapPanel final : public Panel {
       return;
     }
     if (!parts_ || parts_->scene != viewer.scene()) parts_ = std::make_unique<SceneParts>(session);
+    if (!heads_) heads_.emplace(session.urgent);
+    const std::vector<Pane> panes = panes_to_show(session);
+    const bool is_alone = !session.contrast.is_active();
+    const bool is_vector = viewer.plane().rows() == 1 && viewer.plane().columns() > 1;
+    const bool plots_line = session.preferences.show_line_plot && is_vector && is_alone;
+    viewer.wants_norms = session.preferences.show_profiles && is_alone && viewer.plane().rows() > 1;
     const float footer_top = max.y - ImGui::GetFrameHeight();
-    const bool plots_line =
-        session.preferences.show_line_plot && viewer.plane().rows() == 1 && viewer.plane().columns() > 1;
-    const Canvas canvas =
-        place_canvas(viewer, min, {max.x, plots_line ? std::min(min.y + dp(120), footer_top) : footer_top - dp(2)});
+    const std::vector<PlacedPane> placed = place_panes(
+        viewer, panes, min, {max.x, plots_line ? std::min(min.y + dp(120), footer_top) : footer_top - dp(2)},
+        viewer.wants_norms ? dp(kProfileWidth, kProfileHeight) : ImVec2());
 
-    ImGui::SetNextItemAllowOverlap();
-    ImGui::InvisibleButton(
-        "heatmap", {std::max(canvas.max.x - min.x, 1.0F), std::max(footer_top - min.y, 1.0F)},
-        ImGuiButtonFlags_MouseButtonLeft | ImGuiButtonFlags_MouseButtonRight | ImGuiButtonFlags_MouseButtonMiddle);
-    const std::optional<PlanePoint> hovered = parts_->mouse.handle(session, canvas);
+    const std::optional<Hover> hover = handle_mouse(session, panes, placed, plots_line ? footer_top : 0);
     viewer.update(session.frame.deadline);
-    session.frame.busy = session.frame.busy || viewer.feed().is_busy();
+    session.contrast.update(viewer, session.frame.deadline);
+    session.frame.busy = session.frame.busy || viewer.is_busy() || session.contrast.is_busy();
+    if (const std::optional<std::string> error = viewer.feed().error()) return draw_failure(session, *error, min, max);
+    if (!viewer.coloring() || !viewer.feed().overview()) return;
 
-    const std::optional<Coloring>& coloring = viewer.coloring();
-    if (const std::optional<std::string> error = viewer.feed().error()) {
-      draw_failure(session, *error, min, max);
-    } else if (coloring && viewer.feed().overview()) {
-      draw_picture(session, canvas, *coloring, hovered);
-      if (plots_line) parts_->line_plot.draw(session, canvas, canvas.max.y + dp(24), footer_top - dp(8));
-      draw_footer(session, canvas, footer_top);
-    }
+    for (size_t i = 0; i < panes.size(); ++i) draw_pane(session, panes[i], placed[i], hover);
+    const Canvas& first = placed.front().canvas;
+    const LazyTensor* probed = hover ? tensor_in(session, hover->of) : nullptr;
+    parts_->readout.draw(session, first, probed != nullptr ? std::optional(hover->point) : std::nullopt, probed);
+    if (plots_line) parts_->line_plot.draw(session, first, first.max.y + dp(24), footer_top - dp(8));
+    if (viewer.wants_norms && viewer.norms() != nullptr) draw_profiles(first, viewer);
+    draw_footer(session, first, footer_top, session.preferences.show_head_borders ? heads_->caption() : "");
   }
 
  private:
-  static Canvas place_canvas(Viewer& viewer, ImVec2 min, ImVec2 max) {
-    const float pixels_per_unit = ImGui::GetIO().DisplayFramebufferScale.x;
-    const float ruler = std::max(text_size(std::to_string(viewer.plane().rows()), Font::small_number).x,
-                                 dp(viewer.plane().has_tiles() ? 36 : 0));
-    const auto whole = [](ImVec2 point) { return ImVec2(std::floor(point.x), std::floor(point.y)); };
-    const ImVec2 from = whole(min + ImVec2(ruler + dp(8), dp(22)));
-    const ImVec2 room = max - from - ImVec2(color_bar_width(viewer.coloring().value_or(Coloring()).scale), 0);
-    const ImVec2 pixels = whole(ImVec2(std::max(room.x, 8.0F), std::max(room.y, 8.0F)) * pixels_per_unit);
-    viewer.camera.set_frame(static_cast<int>(pixels.x), static_cast<int>(pixels.y), dp(180) * pixels_per_unit);
-    return {viewer.camera, from, from + pixels / pixels_per_unit, pixels_per_unit};
+  static constexpr float kProfileWidth = 62;
+  static constexpr float kProfileHeight = 46;
+
+  static void draw_profiles(const Canvas& canvas, const Viewer& viewer) {
+    const ImVec2 corner = canvas.content_max();
+    draw_profile(canvas, viewer.plane(), viewer.norms()->front(), true, corner.x + dp(6), corner.x + dp(kProfileWidth));
+    draw_profile(canvas, viewer.plane(), viewer.norms()->back(), false, corner.y + dp(6),
+                 corner.y + dp(kProfileHeight));
   }
 
-  void draw_picture(Session& session, const Canvas& canvas, const Coloring& coloring,
-                    std::optional<PlanePoint> hovered) {
-    Viewer& viewer = session.viewer;
-    const std::shared_ptr<const Grid> overview = viewer.feed().overview();
-    const std::shared_ptr<const Grid> detail = viewer.feed().detail();
+  // A vector's picture reaches down to `bottom`, over its line plot.
+  std::optional<Hover> handle_mouse(Session& session, std::span<const Pane> panes, std::span<const PlacedPane> placed,
+                                    float bottom) {
+    const float left = ImGui::GetCursorScreenPos().x;
+    std::optional<Hover> hover;
+    for (size_t i = 0; i < panes.size(); ++i) {
+      const Canvas& canvas = placed[i].canvas;
+      const ImVec2 corner(placed[i].has_row_ruler ? left : canvas.min.x, canvas.min.y - dp(22));
+      ImGui::SetCursorScreenPos(corner);
+      ImGui::SetNextItemAllowOverlap();
+      ImGui::PushID(static_cast<int>(i));
+      ImGui::InvisibleButton(
+          "heatmap", ImVec2(canvas.max.x, std::max(canvas.max.y, bottom)) - corner,
+          ImGuiButtonFlags_MouseButtonLeft | ImGuiButtonFlags_MouseButtonRight | ImGuiButtonFlags_MouseButtonMiddle);
+      ImGui::PopID();
+      if (const auto point = parts_->mice.at(i).handle(session, canvas)) hover = {*point, panes[i].of};
+    }
+    return hover;
+  }
+
+  void draw_shades(Session& session, const Pane& pane, const Canvas& canvas) {
+    const Viewer& viewer = session.viewer;
+    std::optional<Layers>& layers = layers_.at(static_cast<size_t>(pane.of));
+    const std::shared_ptr<const Grid> detail = pane.feed.detail();
     const GridKey visible{detail ? detail->key.tensor : LazyTensor(), viewer.plane(), viewer.display().summary,
                           canvas.camera.y().visible_bins(0), canvas.camera.x().visible_bins(0)};
     session.jobs.attempt([&] {
-      if (!detail || !detail->key.covers(visible)) overview_.draw(overview, coloring, canvas.camera, canvas.min);
-      if (detail) detail_.draw(detail, coloring, canvas.camera, canvas.min);
+      if (!layers) layers.emplace(route_);
+      if (!detail || !detail->key.covers(visible))
+        layers->overview.draw(pane.feed.overview(), *pane.coloring, canvas.camera, canvas.min);
+      if (detail) layers->detail.draw(detail, *pane.coloring, canvas.camera, canvas.min);
     });
-    log_area("canvas", canvas.min, canvas.max);
-    log_area("picture", canvas.content_min(), canvas.content_max());
-    log_text("range", fmt("{} {}", coloring.scale.low, coloring.scale.high));
+  }
+
+  void draw_pane(Session& session, const Pane& pane, const PlacedPane& placed, const std::optional<Hover>& hover) {
+    const Viewer& viewer = session.viewer;
+    const Canvas& canvas = placed.canvas;
+    const std::string prefix = std::array{"", "other ", "difference "}.at(static_cast<size_t>(pane.of));
+    draw_text({canvas.content_min().x, canvas.content_min().y - dp(24)}, {0, 1},
+              elided(pane.title, canvas.max.x - canvas.content_min().x, Font::small), colors().text, Font::small);
+    draw_rulers(canvas, viewer.plane(), placed.has_row_ruler);
+    const LazyTensor* tensor = tensor_in(session, pane.of);
+    if (tensor == nullptr || !pane.coloring || !pane.feed.overview()) return draw_borders(canvas, viewer.plane());
+    const Coloring& coloring = *pane.coloring;
+    draw_shades(session, pane, canvas);
+    log_area(prefix + "canvas", canvas.min, canvas.max);
+    log_area(prefix + "picture", canvas.content_min(), canvas.content_max());
+    log_text(prefix + "range", fmt("{} {}", coloring.scale.low, coloring.scale.high));
 
     ImGui::PushClipRect(canvas.min - dp(3, 3), canvas.max + dp(3, 3), true);
     draw_borders(canvas, viewer.plane());
-    if (session.preferences.show_block_borders) draw_block_borders(canvas, viewer);
-    parts_->digits.draw(session, canvas, coloring);
-
-    parts_->readout.draw(session, canvas, hovered);
+    if (session.preferences.show_block_borders) draw_blocks(session, canvas);
+    if (session.preferences.show_head_borders) heads_->draw(session, canvas);
+    parts_->digits.at(static_cast<size_t>(pane.of)).draw(session, canvas, *tensor, coloring);
+    if (hover) draw_cell_outline(canvas, hover->point);
     if (viewer.selection) draw_selection(canvas, viewer, *viewer.selection);
     ImGui::PopClipRect();
 
-    if (session.preferences.show_landmarks) draw_landmarks(canvas, detail ? *detail : *overview, coloring);
-    draw_rulers(canvas, viewer.plane());
-    const auto* spread = viewer.feed().element_spread();
-    draw_color_bar(canvas, coloring, spread != nullptr ? spread->result.statistics : Statistics());
+    if (session.preferences.show_landmarks)
+      draw_landmarks(canvas, pane.feed.detail() ? *pane.feed.detail() : *pane.feed.overview(), coloring);
+    if (!placed.has_color_bar) return;
+    const auto* spread = pane.feed.element_spread();
+    Canvas with_profile = canvas;
+    with_profile.max.x += viewer.wants_norms ? dp(kProfileWidth) : 0;
+    draw_color_bar(with_profile, coloring, spread != nullptr ? spread->result.statistics : Statistics());
   }
 
-  HeatmapLayer overview_;
-  HeatmapLayer detail_;
+  Route::Kind route_;
+  std::array<std::optional<Layers>, 3> layers_;
   std::unique_ptr<SceneParts> parts_;
+  std::optional<HeadBorders> heads_;
 };
 
 }  // namespace

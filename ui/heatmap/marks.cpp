@@ -33,19 +33,23 @@ void draw_lines(const Canvas& canvas, int64_t every_rows, int64_t every_columns,
   });
 }
 
-// Returns how many lines it drew.
-int draw_borders_every(const Canvas& canvas, const Viewer& viewer, int64_t elements, ImU32 color, float thickness) {
-  const std::optional<BlockBorders> borders = borders_in(viewer.drawn().layout, elements);
+}  // namespace
+
+int draw_borders_of(const Canvas& canvas, const Viewer& viewer, const Layout& layout, int64_t elements,
+                    BorderStyle style) {
+  const auto [color, thickness, may_hide_values] = style;
+  const std::optional<BlockBorders> borders = borders_in(layout, elements);
   if (!borders || (borders->axis != viewer.axes().column_axis && borders->axis != viewer.axes().row_axis)) return 0;
   const bool upright = borders->axis == viewer.axes().column_axis;
+  if (viewer.plane().order(!upright) != nullptr) return 0;
   const AxisCamera& axis = upright ? canvas.camera.x() : canvas.camera.y();
   const int64_t tile = upright ? viewer.plane().tile_width() : viewer.plane().tile_height();
-  if (canvas.to_units(static_cast<double>(std::min(borders->every, tile)) / axis.step) < dp(14)) return 0;
+  if (canvas.to_units(static_cast<double>(std::min(borders->every, tile)) / axis.step) < dp(may_hide_values ? 6 : 14))
+    return 0;
   const ImVec2 min = canvas.content_min();
   const ImVec2 max = canvas.content_max();
-  // Where a line could hide a value, it is only a tick at either edge.
   const float cell = upright ? canvas.cell_size().x : canvas.cell_size().y;
-  const float reach = cell >= 2 * thickness ? 1e6F : dp(7);
+  const float reach = cell >= 2 * thickness || may_hide_values ? 1e6F : dp(7);
   const auto segment = [&](float at, float from, float to) {
     ImGui::GetWindowDrawList()->AddRectFilled(upright ? ImVec2(at, from) : ImVec2(from, at),
                                               upright ? ImVec2(at + thickness, to) : ImVec2(to, at + thickness), color);
@@ -68,15 +72,17 @@ int draw_borders_every(const Canvas& canvas, const Viewer& viewer, int64_t eleme
   return drawn;
 }
 
-}  // namespace
-
-void draw_block_borders(const Canvas& canvas, const Viewer& viewer) {
-  if (!is_block_type(viewer.drawn().dtype)) return;
-  const BlockType& type = block_type(viewer.drawn().dtype);
-  if (type.group < type.elements) draw_borders_every(canvas, viewer, type.group, faded(colors().text, 0.3F), dp(1));
+void draw_block_borders(const Canvas& canvas, const Viewer& viewer, const LazyTensor& tensor, int64_t block) {
+  if (is_block_type(tensor.dtype)) {
+    const BlockType& type = block_type(tensor.dtype);
+    block = type.elements;
+    if (type.group < block)
+      draw_borders_of(canvas, viewer, tensor.layout, type.group, {faded(colors().text, 0.3F), dp(1)});
+  }
+  if (block == 0) return;
   const float thickness = dp(std::min(canvas.cell_size().x, canvas.cell_size().y) >= dp(8) ? 2 : 1);
-  log_text("block borders",
-           std::to_string(draw_borders_every(canvas, viewer, type.elements, faded(colors().text, 0.85F), thickness)));
+  log_text("block borders", std::to_string(draw_borders_of(canvas, viewer, tensor.layout, block,
+                                                           {faded(colors().text, 0.85F), thickness})));
 }
 
 void draw_borders(const Canvas& canvas, const Plane& plane) {
@@ -109,8 +115,7 @@ void draw_landmarks(const Canvas& canvas, const Grid& grid, const Coloring& colo
 
 void draw_selection(const Canvas& canvas, const Viewer& viewer, const Selection& selection) {
   const Plane& plane = viewer.plane();
-  const PlanePoint first = plane.point_of(selection.first);
-  const PlanePoint last = plane.point_of(selection.last);
+  const auto [first, last] = plane.corners_of(selection);
   const int64_t height = plane.tile_height();
   const int64_t width = plane.tile_width();
   const auto draw_part = [&](PlanePoint from, PlanePoint to) {

@@ -6,7 +6,10 @@
 // What is drawn round and over the heatmap.
 namespace tensorloupe::ui {
 
-void draw_rulers(const Canvas& canvas, const Plane& plane);
+void draw_rulers(const Canvas& canvas, const Plane& plane, bool with_rows);
+// A bar for each row's or column's norm, which grows from `start` towards `end` on the screen's other axis.
+void draw_profile(const Canvas& canvas, const Plane& plane, const LineNorms& norms, bool of_rows, float start,
+                  float end);
 // The room that it needs right of the canvas.
 float color_bar_width(const ColorScale& scale);
 void draw_color_bar(const Canvas& canvas, const Coloring& coloring, const Statistics& statistics);
@@ -14,7 +17,17 @@ void draw_color_bar(const Canvas& canvas, const Coloring& coloring, const Statis
 // Between tiles, and between cells when they are large.
 void draw_borders(const Canvas& canvas, const Plane& plane);
 // Between the blocks of a quantized tensor, and up close between the groups that share a scale.
-void draw_block_borders(const Canvas& canvas, const Viewer& viewer);
+// `block` gives their size, if the tensor's type does not.
+void draw_block_borders(const Canvas& canvas, const Viewer& viewer, const LazyTensor& tensor, int64_t block);
+
+struct BorderStyle {
+  ImU32 color;
+  float thickness;
+  bool may_hide_values = false;  // Otherwise a line that could is only a tick at either edge.
+};
+// Between each `elements` of the layout's memory. Returns how many lines it drew.
+int draw_borders_of(const Canvas& canvas, const Viewer& viewer, const Layout& layout, int64_t elements,
+                    BorderStyle style);
 void draw_landmarks(const Canvas& canvas, const Grid& grid, const Coloring& coloring);
 void draw_selection(const Canvas& canvas, const Viewer& viewer, const Selection& selection);
 void draw_cell_outline(const Canvas& canvas, PlanePoint point);

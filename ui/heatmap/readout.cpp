@@ -3,7 +3,7 @@
 #include "core/compute/memory.h"
 #include "core/compute/summarize.h"
 #include "core/tensor/block_types.h"
-#include "ui/heatmap/overlays.h"
+
 #include "ui/kit/widgets.h"
 
 namespace tensorloupe::ui {
@@ -36,36 +36,52 @@ std::string formula_text(const BlockFacts& facts) {
   return text;
 }
 
+std::string comparison_text(const Index& index, Element own, Element other, bool other_is_a) {
+  const auto [a, b] = other_is_a ? std::pair(other, own) : std::pair(own, other);
+  return fmt("[{}]  A {}  B {}  B − A {}", join(index, ", "), to_text(a), to_text(b),
+             short_real(b.value() - a.value()));
+}
+
 }  // namespace
 
-void Readout::draw(Session& session, const Canvas& canvas, std::optional<PlanePoint> point) {
+void Readout::draw(Session& session, const Canvas& canvas, std::optional<PlanePoint> point,
+                   const LazyTensor* pointed_at) {
   if (!point) {
     probe_.reset();
     return;
   }
   const Viewer& viewer = session.viewer;
   const TensorState& state = viewer.tensor().state();
-  const GridKey key{viewer.drawn(), viewer.plane(), viewer.display().summary,
-                    cell_around(canvas.camera.y(), point->row), cell_around(canvas.camera.x(), point->column)};
+  const std::optional<Contrast::Pictures>& pictures = session.contrast.pictures();
+  const Key key{{*pointed_at, viewer.plane(), viewer.display().summary, cell_around(canvas.camera.y(), point->row),
+                 cell_around(canvas.camera.x(), point->column)},
+                viewer.drawn(),
+                pictures ? std::optional(pictures->other) : std::nullopt};
   probe_.request(key, [&cache = session.cache, key, shown = state.shown] {
-    const Tensor tensor = cache.load(key.tensor);
-    const Index index = key.plane.index_at(pinpoint(tensor, key.plane, key.rows, key.columns, key.summary));
-    return Probe{index, read_element(tensor, index),
-                 download_values(key.plane.summarize(tensor, key.rows, key.columns, key.summary)).front(),
+    const GridKey& cell = key.cell;
+    const Tensor pointed = cache.load(cell.tensor);
+    const Tensor own = cache.load(key.own);
+    const Index index = cell.plane.index_at(pinpoint(pointed, cell.plane, cell.rows, cell.columns, cell.summary));
+    return Probe{index,
+                 read_element(own, index),
+                 download_values(cell.plane.summarize(pointed, cell.rows, cell.columns, cell.summary)).front(),
                  read_element(cache.load(shown), index),
-                 is_block_type(tensor.dtype) ? std::optional(block_facts(tensor, tensor.layout.offset_of(index)))
-                                             : std::nullopt};
+                 is_block_type(own.dtype) ? std::optional(block_facts(own, own.layout.offset_of(index))) : std::nullopt,
+                 key.other ? std::optional(read_element(cache.load(*key.other), index)) : std::nullopt};
   });
   probe_.poll(session.frame.deadline);
   session.frame.busy = session.frame.busy || probe_.is_busy();
-  draw_cell_outline(canvas, *point);
+
   if (probe_.answer() == nullptr) return;
 
-  const auto& [probed, probe] = *probe_.answer();
+  const GridKey& probed = probe_.answer()->key.cell;
+  const Probe& probe = probe_.answer()->result;
   const Index source_index = state.view.source_index(probe.index);
   std::string headline = fmt("[{}] = {}", join(probe.index, ", "), to_text(probe.stored));
   if (is_complex(probe.stored.dtype))
     headline += fmt("  {} {}", info(viewer.display().part).name, short_real(probe.element.value(), 7));
+  if (probe.other && pictures)
+    headline = comparison_text(probe.index, probe.element, *probe.other, session.contrast.counterpart()->is_a);
   const std::string storage = fmt("{}  {}", probe.block ? formula_text(*probe.block) : bits_text(probe.stored),
                                   place_text(viewer.tensor(), source_index));
   session.frame.hovered = probe.index;

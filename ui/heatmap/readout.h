@@ -12,7 +12,8 @@ class Readout {
  public:
   explicit Readout(TaskQueue& queue) : probe_(queue) {}
 
-  void draw(Session& session, const Canvas& canvas, std::optional<PlanePoint> point);
+  // `pointed_at` is the tensor of the picture under the pointer.
+  void draw(Session& session, const Canvas& canvas, std::optional<PlanePoint> point, const LazyTensor* pointed_at);
 
  private:
   struct Probe {
@@ -21,9 +22,18 @@ class Readout {
     double summary;
     Element stored;  // Differs if a part of a complex number is drawn.
     std::optional<BlockFacts> block;
+    std::optional<Element> other;  // In a comparison.
   };
 
-  Latest<GridKey, Probe> probe_;
+  struct Key {
+    bool operator==(const Key&) const = default;
+
+    GridKey cell;
+    LazyTensor own;
+    std::optional<LazyTensor> other;
+  };
+
+  Latest<Key, Probe> probe_;
 };
 
 }  // namespace tensorloupe::ui

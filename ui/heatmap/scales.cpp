@@ -6,7 +6,7 @@
 
 namespace tensorloupe::ui {
 
-void draw_rulers(const Canvas& canvas, const Plane& plane) {
+void draw_rulers(const Canvas& canvas, const Plane& plane, bool with_rows) {
   ImDrawList& list = *ImGui::GetWindowDrawList();
   const Colors& c = colors();
   const ImVec2 corner = canvas.content_min();
@@ -17,7 +17,7 @@ void draw_rulers(const Canvas& canvas, const Plane& plane) {
     list.AddRectFilled({x, corner.y - dp(5)}, {x + dp(1), corner.y - dp(1)}, c.faint);
     draw_text({x, corner.y - dp(7)}, {0.5F, 1}, tick.label, c.faint, Font::small_number);
   }
-  if (plane.rows() == 1) return;
+  if (plane.rows() == 1 || !with_rows) return;
   for (const Tick& tick : ruler_ticks(plane, true, canvas.camera.y(), dp(30) * canvas.pixels_per_unit)) {
     const float y = canvas.min.y + canvas.to_units(tick.place - 0.5);
     list.AddRectFilled({corner.x - dp(5), y}, {corner.x - dp(1), y + dp(1)}, c.faint);
@@ -69,8 +69,8 @@ void draw_color_bar(const Canvas& canvas, const Coloring& coloring, const Statis
                        to_imgui(coloring.color(value_along_bar(coloring.scale, 1 - (line + 0.5) / height))));
   }
   list.AddRect({left - 1, top - 1}, {right + 1, bottom + 1}, c.line);
-  for (const Tick& tick :
-       value_ticks(coloring.scale, std::min(12, static_cast<int>((bottom - top) / dp(44))), coloring.whole_numbers)) {
+  for (const Tick& tick : value_ticks(coloring.scale, std::clamp(static_cast<int>((bottom - top) / dp(44)), 2, 12),
+                                      coloring.whole_numbers)) {
     const float y = std::round(std::lerp(bottom, top, static_cast<float>(tick.place)));
     list.AddRectFilled({right + 1, y}, {right + dp(4), y + dp(1)}, c.faint);
     draw_text({right + dp(7), y}, {0, 0.5F}, tick.label, c.faint, Font::small_number);

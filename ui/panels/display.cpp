@@ -91,6 +91,14 @@ bool draw_range(RangeRule& range, const std::optional<Coloring>& in_use) {
   return changed;
 }
 
+void draw_head_size(int64_t& size) {
+  std::string text = size > 0 ? std::to_string(size) : "";
+  field_label("Head size");
+  text_field("Head size", text, "From the file", Font::label, ImGuiInputTextFlags_CharsDecimal);
+  if (ImGui::IsItemEdited()) size = std::max<int64_t>(parse_integer(text).value_or(0), 0);
+  tooltip("The rows or columns in one head. If empty, GGUF's keys or config.json say.");
+}
+
 class DisplayPanel final : public Panel {
  public:
   void draw(Session& session) override {
@@ -105,6 +113,12 @@ class DisplayPanel final : public Panel {
     action_checkbox(session, "Lock range", "Lock");
     ImGui::SameLine(0, dp(12));
     action_checkbox(session, "Ring outliers", "Rings");
+    action_checkbox(session, "Profiles", "Profiles");
+    ImGui::SameLine(0, dp(12));
+    action_checkbox(session, "Sort rows", "Sort rows");
+    ImGui::SameLine(0, dp(12));
+    action_checkbox(session, "Head borders", "Heads");
+    if (session.preferences.show_head_borders) draw_head_size(session.preferences.head_size);
   }
 };
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "core/document/metadata_rows.h"
-#include "ui/actions.h"
+
 #include "ui/kit/widgets.h"
 #include "ui/panels/panels.h"
 
@@ -30,38 +30,29 @@ class MetadataPanel final : public Panel {
   void draw(Session& session) override {
     const std::shared_ptr<Document> document = session.workspace.current().document;
     if (!document) return;
-    const ImVec2 corner = ImGui::GetWindowPos();
-    ImGui::GetWindowDrawList()->AddRectFilled(corner, corner + ImVec2(ImGui::GetWindowWidth(), dp(1)), colors().line);
-    draw_heading(session);
+    draw_filter(session);
     if (!search_ || searched_.lock() != document) search_.emplace(session.urgent);
     searched_ = document;
-    // A copy, without the tensors, since the user may edit or close the document meanwhile.
-    if (!file_ || search_->answer() == nullptr) {
+    search_->request_made_by(filter_, [&] {
+      // A copy, without the tensors, since the user may edit or close the document meanwhile.
       const TensorFile& file = document->file();
-      file_ = std::make_shared<const TensorFile>(
-          TensorFile{.metadata = file.metadata, .notes = file.notes, .long_lists = file.long_lists});
-    }
-    search_->request(filter_, [file = file_, filter = filter_] { return find_metadata(*file, filter); });
+      return [about = TensorFile{.metadata = file.metadata, .notes = file.notes, .long_lists = file.long_lists},
+              filter = filter_] { return find_metadata(about, filter); };
+    });
     search_->poll(session.frame.deadline);
     session.frame.busy = session.frame.busy || search_->is_busy();
     if (search_->result() != nullptr) draw_rows(*search_->result());
   }
 
  private:
-  void draw_heading(Session& session) {
-    ImGui::AlignTextToFramePadding();
-    label_text("Metadata", colors().text, Font::strong);
-    ImGui::SameLine(0, dp(14));
+  void draw_filter(Session& session) {
     if (session.wanted_focus == Focus::metadata) {
       ImGui::SetKeyboardFocusHere();
       session.wanted_focus = Focus::none;
     }
-    ImGui::SetNextItemWidth(-ImGui::GetFrameHeight() - dp(6));
+    ImGui::SetNextItemWidth(-FLT_MIN);
     text_field("Metadata filter", filter_, "Search keys and values", Font::label, ImGuiInputTextFlags_AutoSelectAll);
     tooltip("Every word must occur in the key or the value. Long lists, such as a vocabulary, are searched too.");
-    ImGui::SameLine();
-    if (icon_button("Hide metadata", Icon::close, "Hide the metadata.", key_for("Metadata")))
-      session.preferences.show_metadata = false;
   }
 
   void draw_rows(const MetadataRows& found) const {
@@ -101,7 +92,7 @@ class MetadataPanel final : public Panel {
 
   std::string filter_;
   std::weak_ptr<Document> searched_;
-  std::shared_ptr<const TensorFile> file_;
+
   std::optional<Latest<std::string, MetadataRows>> search_;
 };
 

@@ -12,6 +12,12 @@ std::unique_ptr<Panel> make_tree_panel();
 std::unique_ptr<Panel> make_toolbar();
 std::unique_ptr<Panel> make_heatmap_panel(const Session& session);
 
+// The drawer's tabs. All but the metadata are drawn only when there is a current tensor.
+std::unique_ptr<Panel> make_findings_panel();
+std::unique_ptr<Panel> make_model_map_panel();
+std::unique_ptr<Panel> make_compare_panel();
+std::unique_ptr<Panel> make_quantize_panel();
+std::unique_ptr<Panel> make_timeline_panel();
 std::unique_ptr<Panel> make_metadata_panel();
 
 // The inspector's sections. They are drawn only when there is a current tensor.
@@ -25,6 +31,7 @@ std::unique_ptr<Panel> make_layout_panel();
 void draw_shared_memory(Session& session);
 // What the heatmap shows, where a tensor can be read in several ways, and what the file says of it.
 void draw_reading_bar(Session& session);
+void draw_contrast_bar(Session& session);
 void draw_menu_bar(Session& session);
 void draw_status_bar(Session& session);
 void draw_notices(Session& session);

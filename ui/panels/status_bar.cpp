@@ -44,6 +44,18 @@ void draw_status_bar(Session& session) {
     if (draw_progress("Reading", feed.fraction(), right, middle)) feed.cancel();
   }
 
+  if (session.run.is_watching()) {
+    const std::string& reason = session.run.waiting_for();
+    const std::string text = reason.empty() ? "Watching" : "Showing the last whole save: " + reason;
+    const std::string shown = elided(text, (max.x - min.x) / 2, Font::small);
+    right -= text_size(shown, Font::small).x;
+    ImGui::SetCursorScreenPos({right, middle - text_size(shown, Font::small).y / 2});
+    label_text(shown, reason.empty() ? colors().accent : colors().warning, Font::small);
+    tooltip(printable(text));
+    log_text("watch", text);
+    right -= dp(16);
+  }
+
   const ImVec2 start(min.x + dp(12), middle);
   if (!session.frame.hover_text.empty()) {
     draw_text(start, {0, 0.5F}, elided(session.frame.hover_text, right - start.x, Font::number), colors().text,

@@ -14,7 +14,7 @@ namespace tensorloupe::ui {
 // Small pictures, made in the background for the tensors that are on screen.
 class Thumbnails {
  public:
-  using Key = std::pair<const void*, size_t>;  // Whose picture it is; the values may change under it.
+  using Key = std::pair<uint64_t, size_t>;  // Whose picture it is; the values may change under it.
 
   void draw(Session& session, Key key, const LazyTensor& tensor, ImVec2 corner, float side);
   // Once a frame: stops work on pictures that have scrolled away, and frees old ones.

@@ -90,6 +90,7 @@ class Toolbar final : public Panel {
     draw_axes(session.viewer);
     draw_reading_bar(session);
     draw_shared_memory(session);
+    draw_contrast_bar(session);
   }
 
  private:

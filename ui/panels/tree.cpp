@@ -4,6 +4,7 @@
 #include "core/document/name_tree.h"
 #include "ui/actions.h"
 #include "ui/commands.h"
+#include "ui/debug_commands.h"
 #include "ui/kit/widgets.h"
 #include "ui/panels/panels.h"
 #include "ui/panels/thumbnails.h"
@@ -19,7 +20,22 @@ struct Outline {
   std::vector<bool> expanded;
   bool open = true;
   uint64_t arrangement = 0;
+  uint64_t lineage = 0;
 };
+
+// A mark for the worst finding among the tensors of some rows, once the document has been checked.
+void draw_badge(const CheckedDocument* checked, std::span<const TreeRow> rows, ImVec2 centre) {
+  if (checked == nullptr || checked->report.findings.empty()) return;
+  Severity worst = Severity::note;
+  for (const TreeRow& row : rows) {
+    if (row.tensor && *row.tensor < checked->worst.size())
+      worst = std::min(worst, checked->worst[*row.tensor].value_or(worst));
+  }
+  if (worst == Severity::note) return;
+  ImGui::GetWindowDrawList()->AddCircleFilled(centre, dp(5.5F), colors().panel);
+  ImGui::GetWindowDrawList()->AddCircleFilled(centre, dp(4), severity_color(worst));
+  log_text("badge " + rows.front().label, severity_name(worst));
+}
 
 class TreePanel final : public Panel {
  public:
@@ -71,7 +87,7 @@ class TreePanel final : public Panel {
     if (!refilter && std::ranges::equal(outlines_, session.workspace.documents(), is_up_to_date)) return;
     std::vector<Outline> old = std::exchange(outlines_, {});
     for (const std::shared_ptr<Document>& document : session.workspace.documents()) {
-      const auto kept = refilter ? old.end() : std::ranges::find(old, document, &Outline::document);
+      const auto kept = refilter ? old.end() : std::ranges::find(old, document->lineage(), &Outline::lineage);
       if (kept != old.end() && is_up_to_date(*kept, document)) {
         outlines_.push_back(std::move(*kept));
         continue;
@@ -83,7 +99,8 @@ class TreePanel final : public Panel {
       for (size_t i = 0; kept != old.end() && i < std::min(rows.size(), kept->rows.size()); ++i) {
         if (rows[i].label == kept->rows[i].label) expanded[i] = kept->expanded[i];
       }
-      outlines_.push_back({document, std::move(rows), std::move(expanded), true, document->arrangement()});
+      outlines_.push_back(
+          {document, std::move(rows), std::move(expanded), true, document->arrangement(), document->lineage()});
     }
     revealed_document_.reset();
   }
@@ -111,9 +128,9 @@ class TreePanel final : public Panel {
     ImGui::SetCursorScreenPos({right + dp(3), row.middle() - ImGui::GetFrameHeight() / 2});
     const bool is_current = session.workspace.current().document == document;
     if (icon_button("Show metadata", Icon::file, "The file's keys and notes.", key_for("Metadata"),
-                    is_current && session.preferences.show_metadata)) {
+                    is_current && session.preferences.drawer == Drawer::metadata)) {
       if (!is_current) session.workspace.select({document, most_telling_tensor(file)});
-      session.preferences.show_metadata = !is_current || !session.preferences.show_metadata;
+      if (is_current || session.preferences.drawer != Drawer::metadata) toggle_drawer(session, Drawer::metadata);
     }
     ImGui::SameLine(0, 0);
     if (icon_button("Close document", Icon::close, "Close the document.", key_for("Close")))
@@ -147,7 +164,8 @@ class TreePanel final : public Panel {
                                   : "\n" + printable(remark),
                 counted(tensor.layout.count(), "element"), short_bytes(tensor.file_bytes()),
                 others > 0 ? "\nShares an allocation with " + counted(others, "other") : ""));
-    thumbnails_.draw(session, {handle.document.get(), handle.index}, tensor, {left, row.middle() - dp(16)}, dp(32));
+    thumbnails_.draw(session, {handle.document->lineage(), handle.index}, tensor, {left, row.middle() - dp(16)},
+                     dp(32));
     left += dp(41);
     const bool modified = handle.document->is_modified(handle.index);
     const float room = row.max.x - left - (modified ? dp(12) : 0);
@@ -206,6 +224,9 @@ class TreePanel final : public Panel {
         const float left = row.min.x + dp(4) + dp(12) * static_cast<float>(item.depth);
         item.tensor ? draw_tensor_row(session, {document, *item.tensor}, item.label, row, left)
                     : draw_group_row(outline, i, row, left);
+        draw_badge(session.checkups.result_for(*document),
+                   std::span(outline.rows).subspan(i, std::max(item.end, i + 1) - i),
+                   item.tensor ? ImVec2(left + dp(31), row.min.y + dp(6)) : ImVec2(row.max.x - dp(58), row.middle()));
       }
       y += height;
     }

@@ -56,7 +56,7 @@ class WelcomePanel final : public Panel {
       if (ImGui::InvisibleButton(title.c_str(), {side, side + dp(46)})) session.workspace.add(files_[i], {}, title);
       log_item(title);
       const ImVec2 corner = ImGui::GetItemRectMin();
-      thumbnails_.draw(session, {this, i}, files_[i].tensors.front().tensor, corner, side);
+      thumbnails_.draw(session, {0, i}, files_[i].tensors.front().tensor, corner, side);
       const bool hovered = ImGui::IsItemHovered();
       if (hovered) ImGui::SetMouseCursor(ImGuiMouseCursor_Hand);
       ImGui::GetWindowDrawList()->AddRect(corner, corner + ImVec2(side, side),

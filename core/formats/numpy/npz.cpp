@@ -32,7 +32,8 @@ void read_member(const SharedFile& file, const ZipMember& member, TensorFile& re
     const int64_t present = (member.is_stored() ? member.present : member.bytes) - header.data_offset;
     result.tensors.push_back({name, damaged_tensor(header.stored, cut_short(*file, name, bytes, present))});
   } else {
-    result.tensors.push_back({name, lazy_elements(header.stored, after_header, tensor_context(*file, name), {})});
+    const auto offset = member.is_stored() ? file->offset_on_disk(member.offset + header.data_offset) : std::nullopt;
+    result.tensors.push_back({name, lazy_elements(header.stored, after_header, tensor_context(*file, name), offset)});
   }
   note_ignored_bytes(result, *file, header.spare_bytes, "after " + in_quotes(name));
   if (!header.note.empty()) result.notes.push_back(fmt("{}: {}", in_quotes(name), header.note));

@@ -3,8 +3,7 @@
 #include <unordered_set>
 
 #include "core/base/text.h"
-#include "core/formats/json/fields.h"
-#include "core/formats/limits.h"
+#include "core/formats/model_config.h"
 #include "core/formats/quantized/schemes.h"
 
 namespace tensorloupe {
@@ -12,28 +11,6 @@ namespace quantized {
 namespace {
 
 namespace fs = std::filesystem;
-
-// Null if it is missing or is not JSON: the weights must open all the same.
-Json read_settings(const fs::path& path) {
-  try {
-    const InputFile file(path);
-    check_header_size(file.size());
-    // Python writes Infinity, which is not JSON.
-    std::string text = file.read_text(0, file.size());
-    for (size_t at = 0; (at = text.find("Infinity", at)) != std::string::npos;) text.replace(at, 8, "1e308   ");
-    return parse_json(text);
-  } catch (const Error&) {
-    return {};
-  }
-}
-
-// Null if any key is missing.
-const Json& nested(const Json& root, std::initializer_list<const char*> keys) {
-  static const Json missing;
-  const Json* node = &root;
-  for (const char* key : keys) node = node->contains(key) ? &(*node)[key] : &missing;
-  return *node;
-}
 
 Config config_from(const Json& settings) {
   Config config{.was_found = true};
@@ -63,13 +40,11 @@ Config config_from(const Json& settings) {
 }
 
 Config read_config(const fs::path& source) {
-  std::error_code ignored;
-  const fs::path folder = fs::is_directory(source, ignored) ? source : source.parent_path();
-  const Json model = read_settings(folder / "config.json");
+  const Json model = read_settings_beside(source, "config.json");
   // What is in config.json counts over the older files, but may leave keys out.
   Json merged = Json::object();
   for (const Json& settings :
-       {read_settings(folder / "quant_config.json"), read_settings(folder / "quantize_config.json"),
+       {read_settings_beside(source, "quant_config.json"), read_settings_beside(source, "quantize_config.json"),
         nested(model, {"text_config", "quantization_config"}), nested(model, {"quantization_config"})}) {
     if (settings.is_object()) merged.update(settings);
   }

@@ -18,6 +18,7 @@ constexpr std::string_view kDescriptor = "PK\7\10";
 constexpr int64_t kLocalHeaderBytes = 30;
 constexpr int64_t kEntryBytes = 46;
 constexpr int64_t kEndRecordBytes = 22;
+constexpr int kSizesFollow = 8;
 constexpr int64_t kSeeZip64 = 0xFFFFFFFF;
 
 int64_t number_at(std::string_view record, size_t at, size_t bytes) {
@@ -105,6 +106,7 @@ ZipListing list_by_directory(const SharedFile& file, const Directory& directory)
     if (!entry.starts_with(kDirectoryEntry))
       fail("the zip archive's directory is damaged at byte {}", with_commas(cursor.offset() - kEntryBytes));
     ZipMember member = member_from(std::string_view(entry).substr(8));
+    member.crc_places[0] = cursor.offset() - kEntryBytes + 16;
     int64_t header_offset = number_at(entry, 42, 4);
     member.name = cursor.take(number_at(entry, 28, 2));
     widen_from_extra(cursor.take(number_at(entry, 30, 2)), {&member.bytes, &member.packed_bytes, &header_offset});
@@ -114,6 +116,9 @@ ZipListing list_by_directory(const SharedFile& file, const Directory& directory)
     if (!header.starts_with(kLocalHeader))
       fail("member {} is not at byte {}, where the directory says", in_quotes(member.name), with_commas(header_offset));
     member.offset = header_offset + kLocalHeaderBytes + number_at(header, 26, 2) + number_at(header, 28, 2);
+
+    const bool has_descriptor = (number_at(header, 6, 2) & kSizesFollow) != 0;
+    member.crc_places[1] = has_descriptor ? member.offset + member.packed_bytes : header_offset + 14;
     add_member(zip, std::move(member), *file);
   }
   return zip;
@@ -159,7 +164,7 @@ void drop_unwritten_bytes(const InputFile& file, ZipMember& member) {
 
 ZipListing list_from_the_front(const SharedFile& shared, const ZipSizeHint& hint) {
   const InputFile& file = *shared;
-  constexpr int kSizesFollow = 8;
+
   ZipListing zip{.is_cut = true};
   for (int64_t position = 0;;) {
     report_progress(std::min(position, file.size()), file.size());

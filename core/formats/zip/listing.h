@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <optional>
 #include <span>
@@ -25,8 +26,9 @@ struct ZipMember {
   uint32_t crc = 0;
   int64_t bytes = 0;
   int64_t packed_bytes = 0;
-  int64_t offset = 0;   // Of its data.
-  int64_t present = 0;  // How many of the packed bytes the file has.
+  int64_t offset = 0;                   // Of its data.
+  int64_t present = 0;                  // How many of the packed bytes the file has.
+  std::array<int64_t, 2> crc_places{};  // In the directory and by the data, where a signature may come first.
 };
 
 struct ZipListing {

@@ -1,0 +1,75 @@
+#include "core/analysis/timeline.h"
+
+#include <algorithm>
+
+#include "app/commands/commands.h"
+#include "app/console.h"
+#include "app/inputs.h"
+#include "app/step_reports.h"
+#include "core/analysis/checkpoints.h"
+#include "core/base/text.h"
+
+namespace tensorloupe::app {
+namespace {
+
+std::vector<std::filesystem::path> chosen_steps(const std::vector<std::string>& inputs) {
+  if (inputs.size() > 1) return {inputs.begin(), inputs.end()};
+  std::error_code ignored;
+  if (!std::filesystem::is_directory(inputs.front(), ignored))
+    fail("{} is not a folder; give a folder of checkpoints, or several in order", in_quotes(inputs.front()));
+  std::vector<std::filesystem::path> steps = list_checkpoints(inputs.front());
+  if (steps.empty()) fail("{} has no numbered checkpoints, such as step_100.pt", in_quotes(inputs.front()));
+  return steps;
+}
+
+Json as_json(std::span<const Step> steps, std::span<const Track> tracks) {
+  Json step_list = Json::array();
+  for (const Step& step : steps) step_list.push_back(step_json(step));
+  const auto number = [](std::optional<size_t> step) { return step ? Json(*step) : Json(); };
+  Json tensors = Json::array();
+  for (const Track& track : tracks) {
+    tensors.push_back({{"name", track.name},
+                       {"first_nonfinite", number(track.first_nonfinite)},
+                       {"blow_up", number(track.blow_up)},
+                       {"never_moved", track.never_moved}});
+  }
+  return {{"steps", step_list}, {"tensors", tensors}};
+}
+
+void print_trouble(std::span<const Step> steps, std::vector<Track> tracks) {
+  const auto name_of = [&](size_t step) { return printable(steps[step].path.filename().string()); };
+  std::ranges::stable_sort(tracks, {}, [](const Track& track) { return track.first_trouble().value_or(SIZE_MAX); });
+  std::vector<std::vector<std::string>> rows;
+  for (const Track& track : tracks) {
+    std::vector<std::string> events;
+    if (track.blow_up)
+      events.push_back(fmt("grows {}-fold from {}", short_real(track.growth, 3), name_of(*track.blow_up)));
+    if (track.first_nonfinite) events.push_back("non-finite from " + name_of(*track.first_nonfinite));
+    if (track.never_moved) events.emplace_back("never moved");
+    if (!events.empty()) rows.push_back({printable(track.name), join(events, "; ")});
+  }
+  if (rows.empty()) return;
+  print("\n");
+  print_table(rows, SIZE_MAX);
+}
+
+}  // namespace
+
+void run_timeline(const Arguments& arguments) {
+  const std::vector<std::filesystem::path> paths = chosen_steps(arguments.inputs);
+  TensorCache cache = single_pass_cache(arguments);
+  std::vector<Step> steps;
+  with_progress("Reading", [&] { steps = measure_steps(paths, arguments.open_options(), arguments.tensors, cache); });
+  if (std::ranges::none_of(steps, [](const Step& step) { return step.problem.empty(); }))
+    throw Error(steps.front().problem);
+  const std::vector<Track> tracks = tracks_of(steps);
+  if (arguments.json) return print(dump_json(as_json(steps, tracks)) + "\n");
+  std::vector<std::vector<std::string>> rows;
+  rows.reserve(steps.size());
+  for (const Step& step : steps) rows.push_back({printable(step.path.filename().string()), step_summary(step)});
+  print_table(rows, SIZE_MAX);
+  print_trouble(steps, tracks);
+  print(fmt("\n{}\n", timeline_summary(steps, tracks)));
+}
+
+}  // namespace tensorloupe::app

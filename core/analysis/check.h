@@ -1,0 +1,25 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "core/analysis/tensor_health.h"
+
+namespace tensorloupe {
+
+class TensorCache;
+
+struct CheckReport {
+  int64_t count(Severity severity) const;
+  std::string summary() const;  // "2 errors, 1 warning in 21 tensors"
+
+  std::vector<TensorHealth> tensors;
+  std::vector<Finding> findings;  // The most severe first.
+};
+
+// Reads every value, except of the tensors that `earlier` has just as they are. One that cannot be read gets a
+// `problem`.
+CheckReport check_tensors(std::span<const NamedTensor> tensors, TensorCache& cache,
+                          const CheckReport* earlier = nullptr);
+
+}  // namespace tensorloupe

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+namespace tensorloupe {
+
+// The files or folders in `folder` whose names differ only in their numbers, such as step_100.pt or checkpoint-500, in
+// natural order, and then any that is called final or last. Of several such series, the longest. The shards of one
+// model are not a series. Empty if there is none.
+std::vector<std::filesystem::path> list_checkpoints(const std::filesystem::path& folder);
+
+// The weight files, indexes and manifests directly inside a folder.
+std::vector<std::filesystem::path> weight_files_in(const std::filesystem::path& folder);
+
+}  // namespace tensorloupe

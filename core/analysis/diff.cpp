@@ -1,0 +1,123 @@
+#include "core/analysis/diff.h"
+
+#include <algorithm>
+#include <map>
+#include <ranges>
+
+#include "core/analysis/heads.h"
+#include "core/analysis/pass.h"
+#include "core/analysis/roles.h"
+#include "core/base/text.h"
+
+namespace tensorloupe {
+namespace {
+
+bool is_llama_gguf(const TensorFile& file) {
+  const auto architecture = file.metadata.find("general.architecture");
+  return file.format == "gguf" && architecture != file.metadata.end() && architecture->second == "llama";
+}
+
+// Where what the values show disagrees with what the files say.
+class HeadWarnings {
+ public:
+  HeadWarnings(const TensorFile& a, const TensorFile& b)
+      : files_{&a, &b}, counts_{HeadCounts::of(a), HeadCounts::of(b)} {}
+
+  std::string about(const PairReport& report) const {
+    const std::array names{files_[0]->tensors[report.pair.a->index].name,
+                           files_[1]->tensors[report.pair.b->index].name};
+    const Explanation& explanation = report.explanation;
+    for (const int side : {1, 0}) {
+      const std::optional<int64_t> stated = counts_[side].for_tensor(names[side]);
+      if (explanation.alignment.heads > 0 && stated && stated != explanation.alignment.heads) {
+        return fmt("The rows are permuted for {}, but {}'s {} gives {}.", counted(explanation.alignment.heads, "head"),
+                   "AB"[side], counts_[side].source, *stated);
+      }
+      const std::string& source_name = names[1 - side];
+      const bool needs_permuting =
+          source_name.find(".q_proj.") != std::string::npos || source_name.find(".k_proj.") != std::string::npos;
+      if (needs_permuting && report.pair.by == PairedBy::gguf_name && is_llama_gguf(*files_[side]) &&
+          explanation.alignment.is_plain() && explanation.sums && explanation.sums->aa > 0 &&
+          unexplained_share(*explanation.sums) < 0.5)
+        return "The rows are in Hugging Face's order, but a llama GGUF needs them permuted.";
+    }
+    return "";
+  }
+
+ private:
+  std::array<const TensorFile*, 2> files_;
+  std::array<HeadCounts, 2> counts_;
+};
+
+// What cannot be measured comes first, then the largest errors.
+auto badness(const PairReport& report) {
+  const Explanation& explanation = report.explanation;
+  const bool is_broken = !explanation.sums || explanation.sums->nonfinite > 0;
+  return std::tuple(is_broken, !report.warning.empty(), explanation.sums ? explanation.sums->relative_error() : 0,
+                    explanation.verdict != Verdict::identical);
+}
+
+}  // namespace
+
+bool PairReport::differs() const {
+  return !explanation.sums || explanation.sums->beyond_tolerance > 0 || !explanation.alignment.is_plain() ||
+         pair.by == PairedBy::content;
+}
+
+std::vector<TensorPair> pair_tensors(const TensorFile& a, const TensorFile& b, TensorCache& cache) {
+  std::vector<TensorPair> pairs = pair_by_name(a, b);
+  pair_by_content(a, b, cache, pairs);
+  std::ranges::stable_sort(pairs, {}, [](const TensorPair& pair) { return pair.a ? pair.a->index : SIZE_MAX; });
+  return pairs;
+}
+
+std::vector<PairReport> compare_pairs(const TensorFile& a, const TensorFile& b, const std::vector<TensorPair>& pairs,
+                                      TensorCache& cache, const Tolerance& tolerance,
+                                      std::span<const PairReport> earlier) {
+  std::multimap<std::pair<const LazyStorage*, const LazyStorage*>, const PairReport*> known;
+  for (const PairReport& report : earlier)
+    known.emplace(std::pair(report.a.storage.get(), report.b.storage.get()), &report);
+  std::vector<PairReport> reports;
+  reports.reserve(pairs.size());
+  for (const TensorPair& pair : pairs)
+    reports.push_back(
+        {pair, {}, "", pair.a ? pair.a->tensor(a) : LazyTensor(), pair.b ? pair.b->tensor(b) : LazyTensor()});
+
+  const HeadWarnings warnings(a, b);
+  PassLoader from_a(cache);
+  PassLoader from_b(cache);
+  const auto size = [](const PairReport& report) { return report.pair.a && report.pair.b ? work_for(report.a) : 0; };
+  for_each_sized(reports, size, [&](PairReport& report) {
+    if (!report.pair.a || !report.pair.b) {
+      report.explanation = {.verdict = report.pair.a ? Verdict::missing : Verdict::added,
+                            .message = report.pair.a ? "B has no such tensor." : "A has no such tensor."};
+      return;
+    }
+    const auto [first, end] = known.equal_range({report.a.storage.get(), report.b.storage.get()});
+    for (const auto& [key, old] : std::ranges::subrange(first, end)) {
+      if (old->a != report.a || old->b != report.b || old->pair.a != report.pair.a || old->pair.b != report.pair.b)
+        continue;
+      report = *old;
+      return;
+    }
+    report.explanation = explain(from_a.load(report.a), from_b.load(report.b), tolerance);
+    report.warning = warnings.about(report);
+    if (report.pair.by == PairedBy::content && report.explanation.verdict == Verdict::identical) {
+      report.explanation.verdict = Verdict::renamed;
+      report.explanation.message = "The values are the same, under another name.";
+    }
+  });
+  std::ranges::stable_sort(reports, std::greater(), badness);
+  return reports;
+}
+
+std::string verdict_counts(std::span<const PairReport> reports) {
+  std::map<Verdict, int64_t, std::greater<>> counts;
+  for (const PairReport& report : reports) ++counts[report.explanation.verdict];
+  std::vector<std::string> parts;
+  parts.reserve(counts.size());
+  for (const auto& [verdict, count] : counts) parts.push_back(fmt("{} {}", with_commas(count), verdict_name(verdict)));
+  return parts.empty() ? "no tensors" : join(parts, ", ");
+}
+
+}  // namespace tensorloupe

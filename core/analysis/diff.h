@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/analysis/explain.h"
+#include "core/analysis/pairing.h"
+
+namespace tensorloupe {
+
+struct PairReport {
+  // Beyond the tolerance, or in more than values.
+  bool differs() const;
+
+  TensorPair pair;
+  Explanation explanation;
+  std::string warning;
+  LazyTensor a, b;  // As they were compared.
+};
+
+// Reads every value of the pairs, except of those that `earlier` has just as they are. The worst come first.
+std::vector<PairReport> compare_pairs(const TensorFile& a, const TensorFile& b, const std::vector<TensorPair>& pairs,
+                                      TensorCache& cache, const Tolerance& tolerance,
+                                      std::span<const PairReport> earlier = {});
+// By name, then by content.
+std::vector<TensorPair> pair_tensors(const TensorFile& a, const TensorFile& b, TensorCache& cache);
+
+// "3 changed, 18 identical"
+std::string verdict_counts(std::span<const PairReport> reports);
+
+}  // namespace tensorloupe

@@ -1,0 +1,37 @@
+#include "core/analysis/finding.h"
+
+#include <array>
+
+#include "core/base/text.h"
+
+namespace tensorloupe {
+
+std::string_view fault_name(Fault fault) {
+  constexpr std::array kNames{"nan",          "inf",          "all_zero",        "constant",     "dead_rows",
+                              "dead_columns", "outlier_rows", "outlier_columns", "f16_overflow", "duplicate"};
+  return kNames.at(static_cast<size_t>(fault));
+}
+
+std::string_view severity_name(Severity severity) {
+  return std::array{"error", "warning", "note"}.at(static_cast<size_t>(severity));
+}
+
+std::string list_text(const std::vector<int64_t>& numbers) {
+  constexpr size_t kMostItems = 6;
+  std::vector<std::string> items;
+  size_t next = 0;
+  while (next < numbers.size() && items.size() < kMostItems) {
+    size_t end = next + 1;
+    while (end < numbers.size() && numbers[end] == numbers[end - 1] + 1) ++end;
+    const bool is_run = end - next >= 3;
+    items.push_back(is_run ? fmt("{}–{}", numbers[next], numbers[end - 1]) : std::to_string(numbers[next]));
+    next = is_run ? end : next + 1;
+  }
+  if (next < numbers.size()) items.push_back(with_commas(static_cast<int64_t>(numbers.size() - next)) + " more");
+  if (items.size() < 2) return join(items, "");
+  return fmt("{} and {}", join(std::span(items).first(items.size() - 1), ", "), items.back());
+}
+
+std::string index_text(const Index& index) { return fmt("[{}]", join(index, ", ")); }
+
+}  // namespace tensorloupe

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tensorloupe/tensor.h"
+
+namespace tensorloupe {
+
+enum class Fault : uint8_t {
+  nan,
+  inf,
+  all_zero,
+  constant,
+  dead_rows,
+  dead_columns,
+  outlier_rows,
+  outlier_columns,
+  f16_overflow,
+  duplicate
+};
+enum class Severity : uint8_t { error, warning, note };
+
+std::string_view fault_name(Fault fault);
+std::string_view severity_name(Severity severity);
+
+struct Finding {
+  static constexpr size_t kMostCells = 1000;
+
+  Fault kind;
+  Severity severity;
+  std::string message;
+  int64_t count = 0;           // Of the cells or lines.
+  std::vector<Index> cells;    // The first of them.
+  std::vector<int64_t> lines;  // All of them, as indices of `axis`.
+  int axis = 0;
+  std::optional<size_t> same_as;
+  size_t tensor = 0;
+};
+
+// "3", "3 and 5", or "3, 5, 8 and 20 more". Three or more in a row are written as 3–9.
+std::string list_text(const std::vector<int64_t>& numbers);
+std::string index_text(const Index& index);  // [3, 5]
+
+}  // namespace tensorloupe

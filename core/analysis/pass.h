@@ -1,0 +1,53 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "core/base/progress.h"
+#include "core/formats/tensor_file.h"
+#include "core/store/tensor_cache.h"
+
+// Going once through a model.
+namespace tensorloupe {
+
+// Pushes nothing out of the cache, yet reads a storage only once for the neighbours that share it.
+class PassLoader {
+ public:
+  explicit PassLoader(TensorCache& cache) : cache_(cache) {}
+  Tensor load(const LazyTensor& tensor);
+
+ private:
+  TensorCache& cache_;
+  LazyStorage::Pointer last_;
+  Storage storage_;
+};
+
+// Calls work(item) for each, with a share of the progress that suits size(item).
+template <class Items, class Size, class Work>
+void for_each_sized(Items&& items, const Size& size, const Work& work) {
+  int64_t total = 0;
+  for (const auto& item : items) total += size(item) + 1;
+  int64_t done = 0;
+  for (auto&& item : items) {
+    const int64_t share = size(item) + 1;
+    report_progress(done, total);
+    const ProgressScope scope(done, share, total);
+    work(item);
+    done += share;
+  }
+}
+
+// 0 for a damaged tensor, whose size is only a claim.
+int64_t work_for(const LazyTensor& tensor);
+
+// The tensors that stand for a model's weights: where there are decoded ones, those instead of their parts.
+struct Weight {
+  size_t index;
+  std::string_view name;
+};
+std::vector<Weight> weights_of(const TensorFile& file);
+
+// Floating-point, complex or quantized.
+bool holds_reals(DType dtype);
+
+}  // namespace tensorloupe

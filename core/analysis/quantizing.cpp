@@ -1,0 +1,178 @@
+#include "core/analysis/quantizing.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/analysis/pass.h"
+#include "core/base/text.h"
+#include "core/compute/cpu/ggml.h"
+#include "core/compute/element_jobs.h"
+#include "core/compute/memory.h"
+#include "core/compute/picking.h"
+#include "core/compute/quantized.h"
+#include "core/compute/summarize.h"
+#include "core/tensor/block_types.h"
+
+namespace tensorloupe {
+namespace {
+
+int checked_axis(const QuantScheme& scheme, const Shape& shape) {
+  const auto rank = static_cast<int>(shape.size());
+  if (scheme.axis < -rank || scheme.axis >= rank) fail("shape {} has no axis {}", shape_text(shape), scheme.axis);
+  return scheme.axis < 0 ? scheme.axis + rank : scheme.axis;
+}
+
+int64_t group_size(const QuantScheme& scheme, int64_t length) {
+  return scheme.group > 0 ? std::min(*scheme.group, length) : length;
+}
+
+// Where the result lies, and how to fill it.
+struct Plan {
+  DType dtype;
+  Layout layout;
+  int64_t elements;
+  int64_t block;
+  std::function<void(const Tensor& from, const Tensor& to)> write;
+};
+
+// `lines` has the grouped axis last.
+void round_groups(const Tensor& lines, const Tensor& out, const QuantScheme& scheme, int64_t group) {
+  const Tensor source = readable(lines);
+  const int64_t length = lines.layout.shape.back();
+  const int64_t count = lines.layout.count();
+  const auto bound = [&](Summary summary) {
+    return summarize(source, lines.layout.rank() - 1, Bins::of_size(1, 0, count / length),
+                     Bins::of_size(group, 0, length), summary);
+  };
+  const Tensor least = bound(Summary::min);
+  const Tensor greatest = bound(Summary::max);
+  const Encoding& type = info(scheme.integer_bits > 0 ? DType::i8 : scheme.dtype).encoding;
+  const double top_level = scheme.integer_bits == 0
+                               ? decode(type, largest_finite_code(type))
+                               : static_cast<double>(low_mask(scheme.integer_bits - (scheme.has_zero_point ? 0 : 1)));
+  zero(out.storage);
+  run_job(out.device(), {GroupRoundingJob{ValueReader(source), length, group, divide_up(length, group),
+                                          reinterpret_cast<const double*>(least.storage.data()),
+                                          reinterpret_cast<const double*>(greatest.storage.data()), type, top_level,
+                                          scheme.has_zero_point, RealArray(out)},
+                         count});
+}
+
+Plan plan_for(DType dtype, const Shape& shape, const QuantScheme& scheme) {
+  scheme.check();
+  if (info(dtype).encoding.kind != Kind::floating) fail("{} is not a floating-point type", dtype_name(dtype));
+  if (element_count(shape) == 0) fail("it has no elements");
+  if (!scheme.has_groups()) {
+    if (is_block_type(scheme.dtype)) check_whole_blocks(scheme.dtype, shape);
+    return {scheme.dtype, Layout::dense(shape), element_count(shape), 0, cast_elements};
+  }
+  const int axis = checked_axis(scheme, shape);
+  std::vector<int> order(shape.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::rotate(order.begin() + axis, order.begin() + axis + 1, order.end());
+  const int64_t group = group_size(scheme, shape[axis]);
+  // Each group is a stretch of memory, so that its borders are found as a block type's are.
+  Layout layout{shape, Shape(shape.size()), 0};
+  int64_t stride = 1;
+  for (auto next = order.rbegin(); next != order.rend(); ++next) {
+    layout.strides[*next] = stride;
+    stride *= *next == axis ? divide_up(shape[axis], group) * group : shape[*next];
+  }
+  return {real_type_for(dtype), layout, stride, group, [scheme, order, group](const Tensor& from, const Tensor& to) {
+            round_groups(from.with_layout(from.layout.permuted(order)), to, scheme, group);
+          }};
+}
+
+void fill(const Plan& plan, const Tensor& from, const Storage& output) {
+  if (is_block_type(plan.dtype)) zero(output);  // Its blocks are decoded before they are written.
+  plan.write(from, {output, plan.dtype, plan.layout});
+}
+
+}  // namespace
+
+QuantScheme QuantScheme::named(std::string_view name) {
+  const std::string lower = lower_case(name);
+  if (lower == "fp8") return {DType::f8_e4m3};
+  for (int bits = 2; bits <= 8; ++bits) {
+    if (lower == fmt("int{}", bits) || lower == fmt("i{}", bits)) return {.integer_bits = bits};
+  }
+  std::vector<std::string> names;
+  for (const DTypeInfo& type : all_dtypes()) {
+    if (type.encoding.kind != Kind::floating || type.encoding.bits > 32 || type.dtype == DType::f8_e8m0) continue;
+    if (type.name == lower) return {type.dtype};
+    names.emplace_back(type.name);
+  }
+  for (const BlockType& type : kBlockTypes) {
+    if (!cpu::has_quantizer(type.dtype)) continue;
+    if (type.name == lower) return {type.dtype};
+    names.emplace_back(type.name);
+  }
+  fail("cannot quantize as {}; choose int2 to int8, fp8, or one of {}", in_quotes(name), join(names, ", "));
+}
+
+std::string QuantScheme::name() const {
+  return integer_bits > 0 ? fmt("int{}", integer_bits) : std::string(dtype_name(dtype));
+}
+
+std::string QuantScheme::text() const {
+  if (!has_groups()) return name();
+  return fmt("{}{}, {} along {}", name(), has_zero_point ? " with zero points" : "",
+             group > 0 ? fmt("groups of {}", *group) : "one scale", axis == -1 ? "each row" : fmt("axis {}", axis));
+}
+
+void QuantScheme::check() const {
+  if (group < 0 && group) fail("a group cannot have {} values", *group);
+  if (integer_bits > 0) return;
+  if (has_zero_point) fail("only int2 to int8 take a zero point");
+  if (is_block_type(dtype) && (group || axis != -1))
+    fail("{} has its own blocks, of {} along the last axis", name(), block_type(dtype).elements);
+  if (!group && axis != -1) fail("an axis needs groups: {} is otherwise not scaled", name());
+}
+
+double QuantScheme::bits_per_value(const Shape& shape) const {
+  if (integer_bits == 0 && is_block_type(dtype)) return 8.0 * block_type(dtype).bytes / block_type(dtype).elements;
+  const double bits = integer_bits > 0 ? integer_bits : info(dtype).encoding.bits;
+  if (!has_groups()) return bits;
+  const int64_t length = shape[checked_axis(*this, shape)];
+  return bits + (has_zero_point ? 32.0 : 16.0) * static_cast<double>(divide_up(length, group_size(*this, length))) /
+                    static_cast<double>(length);
+}
+
+Quantized lazy_quantized(const LazyTensor& tensor, const QuantScheme& scheme) {
+  const Plan plan = plan_for(tensor.dtype, tensor.layout.shape, scheme);
+  const auto compute = [plan, dtype = tensor.dtype, layout = tensor.layout](
+                           const Storage& input, const Storage& output) { fill(plan, {input, dtype, layout}, output); };
+  return {{LazyStorage::computed(memory_bytes(plan.dtype, plan.elements), tensor.storage, compute), plan.dtype,
+           plan.layout},
+          plan.block};
+}
+
+std::vector<QuantReport> try_quantizing(std::span<const NamedTensor> tensors, const QuantScheme& scheme,
+                                        TensorCache& cache) {
+  scheme.check();
+  std::vector<QuantReport> reports;
+  PassLoader loader(cache);
+  const auto size = [](const NamedTensor& named) { return work_for(named.tensor); };
+  for_each_sized(tensors, size, [&](const NamedTensor& named) {
+    QuantReport& report = reports.emplace_back(reports.size());
+    const auto attempt = [&](const auto& step) {
+      try {
+        step();
+      } catch (const OutOfMemory&) {
+        throw;
+      } catch (const Error& error) {
+        report.skipped = error.what();
+      }
+      return report.skipped.empty();
+    };
+    std::optional<Plan> plan;
+    if (!attempt([&] { plan = plan_for(named.tensor.dtype, named.tensor.layout.shape, scheme); })) return;
+    const Tensor original = loader.load(named.tensor);
+    const Tensor result = allocate_tensor(original.device(), plan->dtype, {plan->elements}).with_layout(plan->layout);
+    if (attempt([&] { fill(*plan, original, result.storage); }))
+      report.sums = sum_pair(original, where_decodable(result));
+  });
+  return reports;
+}
+
+}  // namespace tensorloupe

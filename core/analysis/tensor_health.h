@@ -1,0 +1,28 @@
+#pragma once
+
+#include <vector>
+
+#include "core/analysis/finding.h"
+#include "core/compute/statistics.h"
+#include "core/formats/tensor_file.h"
+
+namespace tensorloupe {
+
+// What can be told of one tensor by itself.
+struct TensorHealth {
+  LazyTensor tensor;
+  Statistics statistics;
+  std::vector<Finding> findings;
+  std::vector<double> fingerprint;  // Equal for equal tensors. Empty where a copy would be no surprise.
+  std::string problem;              // Why it could not be read.
+};
+
+TensorHealth examine(const NamedTensor& named, const Tensor& tensor);
+
+// Only zeros and ones; or zeros and one very negative value, in a mask's name or shape.
+bool is_mask(std::string_view name, const Tensor& tensor, const Statistics& statistics);
+
+double root_mean_square(const Statistics& statistics);
+double largest_magnitude(const Statistics& statistics);
+
+}  // namespace tensorloupe

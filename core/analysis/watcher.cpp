@@ -1,0 +1,108 @@
+#include "core/analysis/watcher.h"
+
+#include <algorithm>
+
+#include "core/analysis/checkpoints.h"
+#include "core/base/text.h"
+#include "core/store/tensor_cache.h"
+
+namespace tensorloupe {
+namespace {
+
+namespace fs = std::filesystem;
+
+void keep_bytes(const TensorFile& file) {
+  std::vector<LazyStorage::Pointer> storages;
+  storages.reserve(file.tensors.size());
+  for (const NamedTensor& named : file.tensors) storages.push_back(named.tensor.storage);
+  TensorCache::spill_sources(storages);
+}
+
+std::string name_of(const fs::path& path) { return printable(path.filename().string()); }
+
+}  // namespace
+
+fs::path Watcher::target() const {
+  if (kind_ == Kind::model) return path_;
+  const std::vector<fs::path> steps = list_checkpoints(path_);
+  return steps.empty() ? fs::path() : steps.back();
+}
+
+Watcher::Stamps Watcher::stamps_of(const fs::path& target) const {
+  std::error_code ignored;
+  std::vector<fs::path> files = fs::is_directory(target, ignored) ? weight_files_in(target) : std::vector{target};
+  if (kind_ == Kind::model) files.insert(files.end(), parts_.begin(), parts_.end());
+  Stamps stamps;
+  for (const fs::path& file : files) {
+    const FileStamp stamp = stamp_of(file);
+    if (stamp != FileStamp{}) stamps.emplace(fs::absolute(file).lexically_normal(), stamp);
+  }
+  return stamps;
+}
+
+bool Watcher::start_from(const TensorFile& file) {
+  if (file.source.empty()) return false;
+  parts_ = file.parts;
+  try {
+    const Stamps stamps = stamps_of(file.source);
+    keep_bytes(file);
+    // A folder's own stamp says nothing of its files, but reading those would have failed.
+    std::error_code ignored;
+    if (fs::is_directory(file.source, ignored) || stamp_of(file.source) == file.stamp) taken_ = stamps;
+    return true;
+  } catch (const Error& error) {
+    waiting_for_ = error.what();
+    return false;
+  }
+}
+
+bool Watcher::is_partly_rewritten(const TensorFile& file, const Stamps& stamps) const {
+  return file.parts.size() > 1 && std::ranges::any_of(file.parts, [&](const fs::path& part) {
+           const auto old = taken_.find(fs::absolute(part).lexically_normal());
+           const auto now = old == taken_.end() ? stamps.end() : stamps.find(old->first);
+           return extension_of(part) != ".json" && now != stamps.end() && now->second == old->second;
+         });
+}
+
+std::optional<TensorFile> Watcher::try_to_take(const fs::path& target, const Stamps& stamps, bool is_patient) {
+  TensorFile file = open_tensor_file(target, options_);
+  check_complete(file);
+  check_undamaged(file.tensors);
+  if (is_patient && is_partly_rewritten(file, stamps)) {
+    waiting_for_ = "only some of the shards are new";
+    return std::nullopt;
+  }
+  keep_bytes(file);
+  if (stamps_of(target) != stamps) return std::nullopt;
+  taken_ = std::exchange(parts_, file.parts) == file.parts ? stamps : stamps_of(target);
+  waiting_for_.clear();
+  return file;
+}
+
+std::optional<TensorFile> Watcher::poll(Time now) {
+  const fs::path newest = target();
+  const Stamps stamps = stamps_of(newest);
+  if (stamps.empty()) {
+    waiting_for_ = kind_ == Kind::model ? name_of(path_) + " is not there" : "there are no checkpoints";
+    return std::nullopt;
+  }
+  if (stamps == taken_) waiting_for_.clear();
+  if (stamps == taken_ || stamps == refused_) return std::nullopt;
+  const bool is_new = std::exchange(seen_, stamps) != stamps;
+  if (is_new) seen_since_ = now;
+  const bool is_patient = now - seen_since_ < kPatience;
+  const auto is_held = [](const auto& entry) { return is_open_for_writing(entry.first); };
+  if (is_new || (is_patient && std::ranges::any_of(stamps, is_held))) {
+    waiting_for_ = name_of(newest) + " is being written";
+    return std::nullopt;
+  }
+  try {
+    return try_to_take(newest, stamps, is_patient);
+  } catch (const Error& error) {
+    refused_ = stamps;
+    waiting_for_ = error.what();
+    return std::nullopt;
+  }
+}
+
+}  // namespace tensorloupe

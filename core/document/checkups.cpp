@@ -1,0 +1,44 @@
+#include "core/document/checkups.h"
+
+#include <algorithm>
+#include <ranges>
+
+namespace tensorloupe {
+
+void Checkups::request(Scan& scan, const Document& document) {
+  scan.request_made_by(document.version(), [&] {
+    return [&cache = cache_, tensors = document.file().tensors,
+            earlier = scan.result() != nullptr ? *scan.result() : nullptr] {
+      auto checked =
+          std::make_shared<CheckedDocument>(check_tensors(tensors, cache, earlier ? &earlier->report : nullptr));
+      checked->worst.resize(tensors.size());
+      for (const Finding& finding : checked->report.findings | std::views::reverse)
+        checked->worst[finding.tensor] = finding.severity;
+      return std::shared_ptr<const CheckedDocument>(std::move(checked));
+    };
+  });
+}
+
+Checkups::Scan& Checkups::start(const std::shared_ptr<Document>& document) {
+  const auto found = std::ranges::find(entries_, document, [](const Entry& entry) { return entry.document.lock(); });
+  Scan& scan = found != entries_.end() ? found->scan : entries_.emplace_back(document, Scan(queue_)).scan;
+  request(scan, *document);
+  return scan;
+}
+
+void Checkups::update() {
+  entries_.remove_if([](const Entry& entry) { return entry.document.expired(); });
+  for (Entry& entry : entries_) {
+    // One that was cancelled waits to be asked again.
+    if (!entry.scan.has_failed()) request(entry.scan, *entry.document.lock());
+  }
+}
+
+const CheckedDocument* Checkups::result_for(const Document& document) const {
+  for (const Entry& entry : entries_) {
+    if (entry.document.lock().get() == &document && entry.scan.result() != nullptr) return entry.scan.result()->get();
+  }
+  return nullptr;
+}
+
+}  // namespace tensorloupe

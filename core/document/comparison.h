@@ -1,0 +1,46 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <memory>
+
+#include "core/analysis/diff.h"
+#include "core/document/contrast.h"
+
+namespace tensorloupe {
+
+// Two open documents compared tensor by tensor, or one pinned view compared with whatever is current.
+class Comparison {
+ public:
+  using Scan = Latest<std::pair<uint64_t, uint64_t>, std::shared_ptr<const std::vector<PairReport>>>;
+
+  Comparison(TensorCache& cache, TaskQueue& queue) : cache_(cache), scan_(queue) {}
+
+  // Takes away any pin.
+  void set_documents(const std::shared_ptr<Document>& a, const std::shared_ptr<Document>& b);
+  // Side 0 is A. Null unless both are open.
+  std::shared_ptr<Document> document(int side) const;
+
+  // The values as they are now, so that they can also be compared with their own edits.
+  void pin(const TensorHandle& tensor, const View& view);
+  void unpin() { pinned_.reset(); }
+  const std::string* pinned_label() const { return pinned_ ? &pinned_->label_a : nullptr; }
+
+  // Call once a frame while the results are wanted.
+  Scan& update();
+  // Frees what belonged to a closed document.
+  void drop_closed();
+  std::optional<Counterpart> counterpart_of(const TensorHandle& tensor) const;
+
+ private:
+  void index_pairs(const std::vector<TensorPair>& pairs);
+
+  TensorCache& cache_;
+  std::array<std::weak_ptr<Document>, 2> documents_;
+  std::optional<Counterpart> pinned_;
+  Scan scan_;
+  std::shared_ptr<const std::vector<PairReport>> indexed_;
+  std::array<std::map<size_t, PairSide>, 2> partners_;
+};
+
+}  // namespace tensorloupe

@@ -1,0 +1,74 @@
+#include "core/document/watch_thread.h"
+
+#include <condition_variable>
+
+#include "core/analysis/checkpoints.h"
+
+namespace tensorloupe {
+
+WatchThread::WatchThread(std::filesystem::path path, Watcher::Kind kind, TensorFile open, TensorCache& cache,
+                         std::function<void()> wake)
+    : cache_(cache),
+      wake_(std::move(wake)),
+      thread_([this, path = std::move(path), kind, open = std::move(open)](const std::stop_token& stop) mutable {
+        try {
+          run(stop, path, kind, std::move(open));
+        } catch (const std::exception& error) {
+          post([&](News& news) {
+            news = {.waiting_for = std::string("watching has stopped: ") + error.what(), .is_starting = false};
+          });
+        }
+      }) {}
+
+WatchThread::News WatchThread::take_news() {
+  const std::scoped_lock lock(mutex_);
+  return {std::exchange(news_.version, std::nullopt), std::exchange(news_.steps, {}), news_.waiting_for,
+          news_.is_starting};
+}
+
+void WatchThread::post(const std::function<void(News&)>& change) {
+  {
+    const std::scoped_lock lock(mutex_);
+    change(news_);
+  }
+  wake_();
+}
+
+void WatchThread::measure(const TensorFile& now, const TensorFile* before) {
+  Step step{now.source};
+  try {
+    step.tensors = measure_step(now, before, cache_);
+  } catch (const Error& error) {
+    step.problem = error.what();
+  }
+  post([&](News& news) { news.steps.push_back(std::move(step)); });
+}
+
+void WatchThread::run(const std::stop_token& stop, const std::filesystem::path& path, Watcher::Kind kind,
+                      TensorFile open) {
+  const ProgressScope scope(progress_);
+  Watcher watcher(path, kind, open.opened_with);
+  std::shared_ptr<const TensorFile> last;
+  if (watcher.start_from(open)) last = std::make_shared<const TensorFile>(std::move(open));
+  if (last && kind == Watcher::Kind::model) measure(*last, nullptr);
+  post([](News& news) { news.is_starting = false; });
+
+  std::string reported;
+  std::mutex idle;
+  std::condition_variable_any sleeper;
+  for (std::unique_lock lock(idle);
+       !sleeper.wait_for(lock, stop, Watcher::kInterval, [&] { return stop.stop_requested(); });) {
+    std::optional<TensorFile> file = watcher.poll(std::chrono::steady_clock::now());
+    if (std::exchange(reported, watcher.waiting_for()) != watcher.waiting_for())
+      post([&](News& news) { news.waiting_for = reported; });
+    if (!file) continue;
+    const auto now = std::make_shared<const TensorFile>(std::move(*file));
+    Version version{std::make_shared<Document>(*now, now->source, now->source.filename().string()), last};
+    if (kind == Watcher::Kind::checkpoints) version.checkpoints = list_checkpoints(path);
+    post([&](News& news) { news.version = std::move(version); });
+    if (kind == Watcher::Kind::model) measure(*now, last.get());
+    last = now;
+  }
+}
+
+}  // namespace tensorloupe

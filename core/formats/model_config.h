@@ -1,0 +1,17 @@
+#pragma once
+
+#include <filesystem>
+#include <initializer_list>
+
+#include "core/formats/json/fields.h"
+
+// The settings that lie beside a model's weights.
+namespace tensorloupe {
+
+// `source` is a weight file or a model's folder. Null if the file is missing or is not JSON: the weights must open all
+// the same.
+Json read_settings_beside(const std::filesystem::path& source, const char* name);
+// Null if any key is missing.
+const Json& nested(const Json& root, std::initializer_list<const char*> keys);
+
+}  // namespace tensorloupe

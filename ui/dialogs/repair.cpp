@@ -1,0 +1,135 @@
+#include "core/analysis/repair.h"
+
+#include <algorithm>
+#include <array>
+
+#include "core/compute/pair_sums.h"
+#include "ui/dialogs/dialogs.h"
+#include "ui/dialogs/tensor_form.h"
+#include "ui/kit/widgets.h"
+
+namespace tensorloupe::ui {
+namespace {
+
+enum Kind : uint8_t { kReplace, kClamp, kScale, kRows, kColumns };
+
+double number_in(std::string_view text) {
+  const std::optional<double> number = parse_real(trimmed(text));
+  if (!number) fail("{} is not a number", in_quotes(text));
+  return *number;
+}
+
+class RepairDialog final : public TensorForm {
+ public:
+  RepairDialog(Session& session, const Repair& start)
+      : TensorForm(session, "Repair", 540),
+        view_(handle().state().view),
+        target_(session.viewer.target()),
+        column_axis_(start.axis > 0 ? start.axis : view_.rank() - 1),
+        changes_(session.relaxed) {
+    kind_ = start.bounds ? kClamp : start.rows.empty() ? kReplace : start.axis == 0 ? kRows : kColumns;
+    if (const std::optional<Selection>& selection = session.viewer.selection; selection && view_.rank() > 0) {
+      texts_[kRows] = fmt("{}:{}", selection->first.front(), selection->last.front() + 1);
+      texts_[kColumns] = fmt("{}:{}", selection->first[column_axis_], selection->last[column_axis_] + 1);
+    }
+    if (start.bounds) texts_[kClamp] = fmt("{}:{}", start.bounds->first, start.bounds->second);
+    if (!start.rows.empty()) texts_.at(kind_) = rows_text(start.rows);
+    if (const CheckedDocument* checked = session.checkups.result_for(*handle().document)) find_others(checked->report);
+  }
+
+  void draw(Session& session) override {
+    static const std::array<Option, 5> kinds{{{"NaN and Inf", "Replace the values that are not finite."},
+                                              {"Clamp", "Bring the values into a range."},
+                                              {"Scale", "Multiply the values."},
+                                              {"Rows", "Set some rows to the mean of the others."},
+                                              {"Columns", "Set some columns to the mean of the others."}}};
+    ImGui::SetNextItemWidth(-FLT_MIN);
+    const bool switched = segmented("Repair", kinds, kind_);
+    field_label(std::array{"Become", "Range", "Factor", "Rows", "Columns"}.at(kind_));
+    switched ? ImGui::SetKeyboardFocusHere() : focus_next();
+    text_field("Amount", texts_.at(kind_), std::array{"", "-1:1", "", "3, 10:20", "3, 10:20"}.at(kind_), Font::number,
+               ImGuiInputTextFlags_AutoSelectAll);
+    if (kind_ == kReplace && !others_.empty()) {
+      checkbox("Also in the other tensors", everywhere_, "All those in which the check found NaN or infinities.");
+      ImGui::SameLine();
+      label_text(fmt("({})", others_.size()), colors().faint);
+    }
+    try {
+      draw_outcome(session);
+    } catch (const Error& error) {
+      if (!texts_.at(kind_).empty()) report_problem(error.what());
+    }
+    draw_tensor_buttons(session, "Repair", [&] { apply(session); });
+  }
+
+ private:
+  void find_others(const CheckReport& report) {
+    const std::vector<NamedTensor>& tensors = handle().document->file().tensors;
+    for (const Finding& finding : report.findings) {
+      const size_t index = finding.tensor;
+      if (finding.severity == Severity::error && index != handle().index && index < tensors.size() &&
+          !tensors[index].decoding && (others_.empty() || others_.back() != index))
+        others_.push_back(index);
+    }
+  }
+
+  // A selected row is the row to mend, not the part to take the mean of.
+  const View& scope() const { return kind_ >= kRows ? view_ : target_; }
+
+  Repair repair() const {
+    const std::string& text = texts_.at(kind_);
+    if (kind_ == kReplace) return {.replacement = number_in(text)};
+    if (kind_ == kClamp) return {.bounds = parse_bounds(text)};
+    if (kind_ == kScale) return {.factor = number_in(text)};
+    if (view_.rank() == 0) fail("a scalar has no rows");
+    const int axis = kind_ == kRows ? 0 : column_axis_;
+    return {.rows = parse_rows(text, view_.shape()[axis]), .axis = axis};
+  }
+
+  void draw_outcome(Session& session) {
+    const LazyTensor after = repaired(tensor(), scope(), repair());
+    changes_.request({kind_, texts_.at(kind_)}, [&cache = session.cache, before = tensor(), after] {
+      return sum_pair(cache.load(before), cache.glance_at(after)).differing;
+    });
+    changes_.poll(session.frame.deadline);
+    session.frame.busy = session.frame.busy || changes_.is_busy();
+    if (changes_.has_failed()) throw Error(changes_.error());
+    const std::string text = !changes_.is_current()
+                                 ? "Counting…"
+                                 : fmt("{} of {}{} will change.", counted(*changes_.result(), "value"),
+                                       printable(handle().name()), scope().text());
+    wrapped_text(text, colors().faint, Font::small);
+    log_text("outcome", text);
+  }
+
+  void apply(Session& session) {
+    const Repair chosen = repair();
+    if (changes_.has_failed()) throw Error(changes_.error());
+    std::vector<TensorEdit> edits{
+        {handle().index, [&](const LazyTensor& now) { return repaired(now, scope(), chosen); }}};
+    for (const size_t other : everywhere_&& kind_ == kReplace ? others_ : std::vector<size_t>())
+      edits.push_back({other, [&](const LazyTensor& now) { return repaired(now, View(now.layout.shape), chosen); }});
+    const std::string where = edits.size() > 1         ? " in " + counted(std::ssize(edits), "tensor")
+                              : scope().text().empty() ? ""
+                                                       : " in " + scope().text();
+    session.workspace.change([&](Document& document) { document.edit(edits, chosen.text() + where); });
+    session.viewer.release_range();
+  }
+
+  View view_;
+  View target_;
+  int column_axis_;
+  int kind_ = kReplace;
+  std::array<std::string, 5> texts_{"0", "", "1", "", ""};
+  std::vector<size_t> others_;
+  bool everywhere_ = false;
+  Latest<std::pair<int, std::string>, int64_t> changes_;
+};
+
+}  // namespace
+
+std::unique_ptr<Dialog> make_repair_dialog(Session& session, const Repair& start) {
+  return std::make_unique<RepairDialog>(session, start);
+}
+
+}  // namespace tensorloupe::ui

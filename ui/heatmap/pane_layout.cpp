@@ -1,0 +1,73 @@
+#include "ui/heatmap/pane_layout.h"
+
+#include <algorithm>
+
+#include "ui/heatmap/overlays.h"
+#include "ui/kit/widgets.h"
+
+namespace tensorloupe::ui {
+
+std::vector<Pane> panes_to_show(Session& session) {
+  using Shown = Contrast::Shown;
+  Viewer& viewer = session.viewer;
+  Contrast& contrast = session.contrast;
+  if (!contrast.is_active()) return {{Pane::Of::own, "", viewer.feed(), viewer.coloring()}};
+  const Counterpart& counterpart = *contrast.counterpart();
+  std::vector<Pane> panes;
+  for (const Shown side : {Shown::a, Shown::b}) {
+    if (contrast.shown != side && contrast.shown != Shown::all && contrast.shown != Shown::both) continue;
+    const bool is_own = counterpart.is_a != (side == Shown::a);
+    panes.push_back({is_own ? Pane::Of::own : Pane::Of::other,
+                     side == Shown::a ? counterpart.label_a : counterpart.label_b,
+                     is_own ? viewer.feed() : contrast.other_feed(), viewer.coloring()});
+  }
+  if (contrast.shown == Shown::all || contrast.shown == Shown::difference) {
+    panes.push_back({Pane::Of::difference, counterpart.label_difference, contrast.difference_feed(),
+                     contrast.difference_coloring()});
+  }
+  return panes;
+}
+
+std::vector<PlacedPane> place_panes(Viewer& viewer, std::span<const Pane> panes, ImVec2 min, ImVec2 max,
+                                    ImVec2 profile_room) {
+  const Plane& plane = viewer.plane();
+  const float pixels_per_unit = ImGui::GetIO().DisplayFramebufferScale.x;
+  const float ruler =
+      std::max(text_size(std::to_string(plane.rows()), Font::small_number).x, dp(plane.has_tiles() ? 36 : 0));
+  const ImVec2 margin(ruler + dp(8), dp(panes.front().title.empty() ? 22 : 40));
+  const auto bar_of = [](const Pane& pane) { return color_bar_width(pane.coloring.value_or(Coloring()).scale); };
+  // Side by side, A and B share a bar.
+  const auto after = [&](size_t i) {
+    return i + 1 < panes.size() && &panes[i + 1].coloring == &panes[i].coloring ? dp(14) : bar_of(panes[i]);
+  };
+  const auto count = static_cast<float>(panes.size());
+  const ImVec2 room = max - min - margin - profile_room;
+  ImVec2 beside = room;
+  ImVec2 stacked(room.x, (room.y - (count - 1) * (margin.y + dp(6))) / count);
+  for (size_t i = 0; i < panes.size(); ++i) {
+    beside.x -= after(i);
+    stacked.x = std::min(stacked.x, room.x - bar_of(panes[i]));
+  }
+  beside.x /= count;
+  const auto cell = [&](ImVec2 size) {
+    return std::min(size.x / static_cast<float>(plane.columns()), size.y / static_cast<float>(plane.rows()));
+  };
+  const bool stacks = cell(stacked) > cell(beside);
+
+  const auto whole = [](ImVec2 point) { return ImVec2(std::floor(point.x), std::floor(point.y)); };
+  const ImVec2 wanted = stacks ? stacked : beside;
+  const ImVec2 pixels = whole(ImVec2(std::max(wanted.x, 8.0F), std::max(wanted.y, 8.0F)) * pixels_per_unit);
+  viewer.camera.set_frame(static_cast<int>(pixels.x), static_cast<int>(pixels.y), dp(180) * pixels_per_unit);
+  const ImVec2 size = pixels / pixels_per_unit;
+  std::vector<PlacedPane> placed;
+  ImVec2 corner = min + margin;
+  for (size_t i = 0; i < panes.size(); ++i) {
+    placed.push_back({{viewer.camera, whole(corner), whole(corner) + size, pixels_per_unit},
+                      stacks || i == 0,
+                      stacks || after(i) > dp(14)});
+    corner += stacks ? ImVec2(0, size.y + margin.y + dp(6)) : ImVec2(size.x + after(i), 0);
+  }
+  return placed;
+}
+
+}  // namespace tensorloupe::ui

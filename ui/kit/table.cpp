@@ -1,0 +1,90 @@
+#include "ui/kit/table.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ui/kit/widgets.h"
+
+namespace tensorloupe::ui {
+namespace {
+
+// One more than there are columns.
+std::vector<float> column_edges(std::span<const TableColumn> columns, float left, float width) {
+  float fixed = 0;
+  float shares = 0;
+  for (const TableColumn& column : columns) (column.width > 0 ? fixed : shares) += std::abs(column.width);
+  const float room = std::max(width - dp(fixed), dp(120));
+  std::vector<float> edges{left};
+  for (const TableColumn& column : columns)
+    edges.push_back(std::floor(edges.back() + (column.width > 0 ? dp(column.width) : room * -column.width / shares)));
+  return edges;
+}
+
+void draw_cell(const TableColumn& column, float left, float right, float middle, const TableCell& cell) {
+  const float gap = dp(12);
+  draw_text({column.is_number ? right - gap : left, middle}, {column.is_number ? 1.0F : 0.0F, 0.5F},
+            elided(cell.text, right - left - gap, cell.font), cell.color, cell.font);
+}
+
+std::string row_text(std::span<const TableCell> cells, std::string_view separator) {
+  std::vector<std::string> texts;
+  for (const TableCell& cell : cells) {
+    if (!cell.text.empty()) texts.push_back(printable(cell.text));
+  }
+  return join(texts, separator);
+}
+
+}  // namespace
+
+std::optional<size_t> Table::draw(const char* name, std::span<const TableColumn> columns, size_t rows,
+                                  const Cells& cells, int step) {
+  if (chosen >= rows) chosen.reset();
+  std::optional<size_t> picked;
+  if (step != 0 && rows > 0) picked = chosen ? (*chosen + rows + step) % rows : step > 0 ? 0 : rows - 1;
+  const float height = dp(24);
+  const ImVec2 corner = ImGui::GetCursorScreenPos();
+  const std::vector<float> edges =
+      column_edges(columns, corner.x + dp(4), ImGui::GetContentRegionAvail().x - ImGui::GetStyle().ScrollbarSize);
+  if (std::ranges::any_of(columns, [](const TableColumn& column) { return *column.title != '\0'; })) {
+    for (size_t i = 0; i < columns.size(); ++i)
+      draw_cell(columns[i], edges[i], edges[i + 1], corner.y + dp(7), {columns[i].title, colors().faint, Font::small});
+    ImGui::Dummy(dp(0, 12));
+  }
+  ImGui::BeginChild(name);
+  ImGui::PushStyleVarY(ImGuiStyleVar_ItemSpacing, 0);
+  if (picked) {
+    const float top = static_cast<float>(*picked) * height;
+    ImGui::SetScrollY(std::max(std::min(ImGui::GetScrollY(), top), top + height - ImGui::GetWindowHeight()));
+  }
+  ImGuiListClipper clipper;
+  for (clipper.Begin(static_cast<int>(rows), height); clipper.Step();) {
+    for (int i = clipper.DisplayStart; i < clipper.DisplayEnd; ++i) {
+      const ListRow row = list_row(i, height, chosen == static_cast<size_t>(i));
+      if (row.clicked) picked = i;
+      const std::vector<TableCell> line = cells(i);
+      log_item(fmt("{} {}", name, i));
+      log_text(fmt("{} {}", name, i), row_text(line, " | "));
+      if (ImGui::IsItemHovered()) tooltip(row_text(line, "\n"));
+      for (size_t c = 0; c < columns.size(); ++c) draw_cell(columns[c], edges[c], edges[c + 1], row.middle(), line[c]);
+    }
+  }
+  ImGui::PopStyleVar();
+  ImGui::EndChild();
+  if (picked) chosen = picked;
+  return picked;
+}
+
+bool draw_progress_line(std::string_view label, double fraction) {
+  ImGui::AlignTextToFramePadding();
+  label_text(label, colors().text, Font::small);
+  ImGui::SameLine();
+  ImGui::Dummy({dp(120), ImGui::GetFrameHeight()});
+  const ImVec2 min(ImGui::GetItemRectMin().x, (ImGui::GetItemRectMin().y + ImGui::GetItemRectMax().y) / 2 - dp(2));
+  ImDrawList& list = *ImGui::GetWindowDrawList();
+  list.AddRectFilled(min, min + dp(120, 4), colors().control, dp(2));
+  list.AddRectFilled(min, min + dp(120 * static_cast<float>(fraction), 4), colors().accent, dp(2));
+  ImGui::SameLine(0, dp(2));
+  return icon_button("Stop reading", Icon::close, "Stop this.");
+}
+
+}  // namespace tensorloupe::ui

@@ -1,0 +1,66 @@
+// Above the heatmap during a comparison: which pictures to show, and the figures for this tensor.
+#include <array>
+
+#include "core/analysis/finding.h"
+#include "ui/actions.h"
+#include "ui/panels/drawer.h"
+#include "ui/panels/panels.h"
+
+namespace tensorloupe::ui {
+namespace {
+
+void draw_picture_choice(Contrast& contrast) {
+  const std::string flip = fmt(" {} flips between A and B.", key_for("Flip A and B"));
+  const std::array options{
+      Option{"All", "A, B and their difference, side by side."}, Option{"A B", "A and B, side by side."},
+      Option{"A", "The reference alone." + flip}, Option{"B", "The other alone." + flip},
+      Option{"B − A", fmt("The difference alone. {} switches to it.", key_for("Difference alone"))}};
+  auto chosen = static_cast<int>(contrast.shown);
+  ImGui::SetNextItemWidth(dp(190));
+  if (segmented("Pictures", options, chosen)) contrast.shown = static_cast<Contrast::Shown>(chosen);
+}
+
+std::string figures_text(const Explanation& explanation, bool counts_flushed) {
+  const PairSums& sums = *explanation.sums;
+  if (sums.differing == 0) return "no difference";
+  std::string text =
+      fmt("error {}  ·  largest {} at {}", percent_text(sums.relative_error()),
+          sums.nonfinite > 0 ? "non-finite" : short_real(sums.largest_error, 3), index_text(explanation.worst));
+  if (counts_flushed) return text + fmt("  ·  {} flushed", with_commas(sums.flushed));
+  return std::isnan(sums.cosine()) ? text : fmt("{}  ·  cosine {}", text, cosine_text(sums.cosine()));
+}
+
+}  // namespace
+
+void draw_contrast_bar(Session& session) {
+  Contrast& contrast = session.contrast;
+  if (!contrast.counterpart()) return;
+  const Explanation* explanation = contrast.explanation();
+  if (const std::optional<std::string> error = contrast.error()) {
+    draw_summary("verdict", *error, colors().error);
+    return;
+  }
+  if (contrast.is_active()) {
+    draw_picture_choice(contrast);
+    ImGui::SameLine(0, dp(10));
+    action_icon(session, "Go to largest error", Icon::loupe);
+    ImGui::SameLine(0, dp(4));
+    const bool is_quantizing = session.preferences.drawer == Drawer::quantize;
+    draw_summary("figures", explanation != nullptr ? figures_text(*explanation, is_quantizing) : "Comparing…",
+                 colors().text);
+  }
+  if (!contrast.counterpart()->needs_verdict) return;
+  const bool is_rearranged = explanation != nullptr && !explanation->alignment.is_plain();
+  if (is_rearranged) {
+    checkbox("Undo it", contrast.undoes_rearrangement,
+             "Show the other tensor in this one's order. The figures always are.");
+    ImGui::SameLine(0, dp(10));
+  }
+  const std::string message = explanation != nullptr ? explanation->message : "";
+  label_text(elided(message, ImGui::GetContentRegionAvail().x, Font::label),
+             is_rearranged ? colors().warning : colors().faint);
+  tooltip(message);
+  log_text("verdict", message);
+}
+
+}  // namespace tensorloupe::ui

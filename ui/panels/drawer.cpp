@@ -1,0 +1,79 @@
+#include "ui/panels/drawer.h"
+
+#include "ui/actions.h"
+#include "ui/panels/panels.h"
+
+namespace tensorloupe::ui {
+namespace {
+
+// A dot on the tab, for what deserves a look while it is closed.
+ImU32 badge_of(const Session& session, Drawer drawer) {
+  if (drawer == Drawer::timeline) return session.run.is_watching() ? colors().accent : 0;
+  const std::shared_ptr<Document>& document = session.workspace.current().document;
+  const CheckedDocument* checked =
+      drawer == Drawer::findings && document ? session.checkups.result_for(*document) : nullptr;
+  if (checked == nullptr || checked->report.findings.empty()) return 0;
+  const Severity worst = checked->report.findings.front().severity;
+  return worst == Severity::error ? colors().error : worst == Severity::warning ? colors().warning : 0;
+}
+
+void draw_tab(Session& session, const Action& action, bool is_open, ImU32 badge) {
+  const float width = text_size(action.name, Font::label).x + dp(badge != 0 ? 32 : 20);
+  const bool pressed = ImGui::InvisibleButton(action.name, {width, DrawerPanel::closed_height()});
+  const ImVec2 min = ImGui::GetItemRectMin();
+  const ImVec2 max = ImGui::GetItemRectMax();
+  const float middle = (min.y + max.y) / 2;
+  draw_text({min.x + dp(10), middle}, {0, 0.5F}, action.name,
+            is_open || ImGui::IsItemHovered() ? colors().text : colors().faint, Font::label);
+  ImDrawList& list = *ImGui::GetWindowDrawList();
+  if (is_open) list.AddRectFilled({min.x + dp(10), max.y - dp(3)}, {max.x - dp(10), max.y - dp(1)}, colors().accent);
+  if (badge != 0) list.AddCircleFilled({max.x - dp(13), middle}, dp(3), badge);
+  log_item(fmt("{} tab", action.name));
+  tooltip(action.description, action.key_text());
+  if (pressed) action.perform(session);
+}
+
+}  // namespace
+
+DrawerPanel::DrawerPanel() {
+  tabs_.push_back({Drawer::findings, "Findings", make_findings_panel()});
+  tabs_.push_back({Drawer::map, "Model map", make_model_map_panel()});
+  tabs_.push_back({Drawer::compare, "Compare", make_compare_panel()});
+  tabs_.push_back({Drawer::quantize, "Quantize", make_quantize_panel()});
+  tabs_.push_back({Drawer::timeline, "Timeline", make_timeline_panel()});
+  tabs_.push_back({Drawer::metadata, "Metadata", make_metadata_panel()});
+}
+
+float DrawerPanel::closed_height() { return std::floor(dp(30)); }
+
+void DrawerPanel::draw(Session& session) {
+  const Drawer open = session.viewer.tensor() ? session.preferences.drawer : Drawer::metadata;
+  const ImVec2 corner = ImGui::GetWindowPos();
+  const ImVec2 inside = ImGui::GetCursorScreenPos();
+  ImGui::SetCursorScreenPos({inside.x - dp(10), corner.y});
+  for (const Tab& tab : tabs_) {
+    draw_tab(session, action_named(tab.action), tab.drawer == open, badge_of(session, tab.drawer));
+    ImGui::SameLine(0, 0);
+  }
+  ImGui::SetCursorScreenPos({inside.x, corner.y + closed_height() + dp(8)});
+  ImGui::Dummy({0, 0});
+  ImGui::SetCursorScreenPos({inside.x, corner.y + closed_height() + dp(8)});
+  for (const Tab& tab : tabs_) {
+    if (tab.drawer != open) continue;
+    ImGui::PushID(tab.action);
+    tab.panel->draw(session);
+    ImGui::PopID();
+  }
+  ImGui::Dummy({0, 0});
+  session.wanted_list_step = 0;
+}
+
+void draw_summary(std::string_view log_name, const std::string& text, ImU32 color, float room_to_leave) {
+  ImGui::AlignTextToFramePadding();
+  const std::string shown = elided(text, ImGui::GetContentRegionAvail().x - room_to_leave, Font::label);
+  label_text(shown, color);
+  if (shown != text) tooltip(printable(text));
+  log_text(log_name, text);
+}
+
+}  // namespace tensorloupe::ui

@@ -1,0 +1,91 @@
+#include <algorithm>
+#include <array>
+
+#include "ui/actions.h"
+#include "ui/debug_commands.h"
+#include "ui/dialogs/dialogs.h"
+#include "ui/panels/drawer.h"
+#include "ui/panels/panels.h"
+
+namespace tensorloupe::ui {
+namespace {
+
+constexpr auto kColumns = std::to_array<TableColumn>({{"", 124}, {"", -2}, {"", -3}});
+
+size_t places_in(const Finding& finding) { return finding.cells.empty() ? finding.lines.size() : finding.cells.size(); }
+
+class FindingsPanel final : public Panel {
+ public:
+  void draw(Session& session) override {
+    const std::shared_ptr<Document> document = session.workspace.current().document;
+    Checkups::Scan& scan = session.checkups.start(document);
+    const bool is_unfinished = draw_scan_state(session, scan, "Checking every value");
+    if (scan.result() == nullptr) return;
+    const CheckReport& report = (*scan.result())->report;
+    if (shown_.lock() != *scan.result()) table_.chosen.reset();
+    shown_ = *scan.result();
+    if (!is_unfinished) {
+      const auto unread =
+          std::ranges::find_if(report.tensors, [](const auto& health) { return !health.problem.empty(); });
+      std::string summary = report.summary();
+      summary.front() = static_cast<char>(std::toupper(summary.front()));
+      if (!document->file().incomplete.empty()) summary += "; " + document->file().incomplete;
+      if (unread != report.tensors.end()) summary += ": " + unread->problem;
+      draw_summary("check", summary, unread != report.tensors.end() ? colors().warning : colors().text, dp(260));
+      if (table_.chosen) draw_controls(session, document, report.findings[*table_.chosen]);
+    }
+
+    const std::vector<NamedTensor>& tensors = document->file().tensors;
+    const auto cells = [&](size_t row) -> std::vector<TableCell> {
+      const Finding& finding = report.findings[row];
+      return {{std::string(fault_name(finding.kind)), severity_color(finding.severity), Font::number},
+              {finding.tensor < tensors.size() ? tensors[finding.tensor].name : "", colors().text},
+              {finding.message, finding.severity == Severity::note ? colors().faint : colors().text}};
+    };
+    const std::optional<size_t> before = table_.chosen;
+    const auto picked = table_.draw("finding", kColumns, report.findings.size(), cells, session.wanted_list_step);
+    if (picked && scan.is_current())
+      show(session, document, report.findings[*picked], picked == before ? place_ + 1 : 0);
+  }
+
+ private:
+  void show(Session& session, const std::shared_ptr<Document>& document, const Finding& finding, size_t place) {
+    place_ = place % std::max<size_t>(places_in(finding), 1);
+    session.jobs.attempt([&] { show_finding(session, document, finding, place_); });
+  }
+
+  void draw_controls(Session& session, const std::shared_ptr<Document>& document, const Finding& finding) {
+    const size_t places = places_in(finding);
+    ImGui::SameLine(ImGui::GetCursorPosX() + ImGui::GetContentRegionAvail().x - dp(250));
+    ImGui::BeginDisabled(places < 2 && !finding.same_as);
+    if (finding.same_as) {
+      if (button("Show the original", "The tensor that this is a copy of.", {}, Emphasis::plain, dp(160)))
+        show_whole(session, {document, *finding.same_as});
+    } else {
+      const std::string label = places > 1 ? fmt("Next place ({}/{})###next", place_ + 1, places) : "Next place###next";
+      if (button(label.c_str(), "Zoom to this finding's next cell, row or column.", {}, Emphasis::plain, dp(160)))
+        show(session, document, finding, place_ + 1);
+      log_item("Next place");
+    }
+    ImGui::EndDisabled();
+    ImGui::SameLine();
+    const std::optional<Repair> repair = suggested_repair(finding);
+    ImGui::BeginDisabled(!repair || document->file().tensors[finding.tensor].decoding);
+    if (button("Repair…", "Mend this. It can be undone.", key_for("Repair…"), Emphasis::plain, -FLT_MIN)) {
+      show_whole(session, {document, finding.tensor});
+      session.viewer.selection.reset();
+      session.next_dialog = make_repair_dialog(session, *repair);
+    }
+    ImGui::EndDisabled();
+  }
+
+  Table table_;
+  std::weak_ptr<const CheckedDocument> shown_;
+  size_t place_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Panel> make_findings_panel() { return std::make_unique<FindingsPanel>(); }
+
+}  // namespace tensorloupe::ui
