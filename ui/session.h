@@ -23,6 +23,8 @@ class Panel {
  public:
   virtual ~Panel() = default;
   virtual void draw(Session& session) = 0;
+  // Whether a line or two are enough for it, so that its pane can leave the room to the heatmap.
+  virtual bool is_brief(const Session& /*session*/) const { return false; }
 };
 
 class Dialog : public Panel {

@@ -165,15 +165,15 @@ void Shell::draw_panes(Session& session, float height) {
 
 void Shell::draw_middle(Session& session, ImVec2 corner, ImVec2 size) {
   const bool is_open = session.preferences.drawer != Drawer::closed;
-  const float below = !session.viewer.tensor() ? std::floor(size.y * 0.85F)
-                      : is_open                ? std::floor(size.y * drawer_share_)
-                                               : DrawerPanel::closed_height();
+  const bool is_brief = drawer_->is_brief(session);
+  float below = !is_open ? DrawerPanel::closed_height() : std::floor(is_brief ? dp(118) : size.y * drawer_share_);
+  if (!session.viewer.tensor()) below = std::floor(size.y * 0.85F);
   ImGui::SetCursorPos(corner + ImVec2(0, size.y - below));
   pane("drawer", {size.x, below}, colors().panel, kNoScrolling, [&] { drawer_->draw(session); });
   session.viewer.follow(session.workspace.current());
   session.contrast.follow(session.viewer, current_counterpart(session), session.frame.deadline);
   ImGui::SetCursorPos(corner + ImVec2(0, size.y - below - dp(5)));
-  drawer_splitter(is_open, drawer_share_, size);
+  drawer_splitter(is_open && !is_brief, drawer_share_, size);
   ImGui::SetCursorPos(corner);
   pane("middle", {size.x, size.y - below - dp(5)}, 0, kNoScrolling, [&] {
     if (!session.viewer.tensor()) {

@@ -39,6 +39,7 @@ std::vector<TensorEdit> initializer_edits(const TensorFile& file, const Argument
 
 void run_init(const Arguments& arguments) {
   TensorFile file = open_input(arguments.path, arguments);
+  file.origin = nullptr;  // Only repair promises to keep the other bytes.
   check_complete(file);
   check_undamaged(file.tensors);
   apply_edits(file,

@@ -37,7 +37,7 @@ std::vector<std::vector<int>> axis_orders(const Layout& a, const Layout& b) {
 // Few values may match by chance, so they must match more closely.
 bool is_clearly_better(const PairSums& candidate, double unexplained_so_far) {
   if (candidate.differing == 0) return true;
-  const double share = std::clamp(1 - 6 / std::sqrt(static_cast<double>(candidate.finite)), 1e-3, 0.5);
+  const double share = std::clamp(1 - 6 / std::sqrt(static_cast<double>(candidate.finite)), 1e-3, 0.75);
   return unexplained_so_far > 1e-12 && unexplained_share(candidate) < share * unexplained_so_far;
 }
 

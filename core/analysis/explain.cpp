@@ -7,6 +7,7 @@
 #include "core/analysis/change_shape.h"
 #include "core/analysis/finding.h"
 #include "core/analysis/levels.h"
+#include "core/analysis/pass.h"
 #include "core/base/text.h"
 #include "core/compute/element_jobs.h"
 #include "core/compute/memory.h"
@@ -76,6 +77,7 @@ class Remainder {
   }
 
   bool is_rounded() {
+    if (!holds_reals(a_.dtype) && !holds_reals(b_.dtype)) return false;
     for (const bool is_reversed : {false, true}) {
       const auto rounding = find_rounding(is_reversed ? b_ : a_, is_reversed ? a_ : b_, sums_.telling_position());
       // Any type rounds small enough values to nothing but zeros.
@@ -117,8 +119,8 @@ class Remainder {
   }
 
   bool is_quantized() {
-    // Even one bit a value keeps more than this.
-    constexpr double kLeastCosine = 0.7;
+    // Even three levels, scaled to each block's peak, keep more than this.
+    constexpr double kLeastCosine = 0.5;
     const double growth = std::sqrt(sums_.bb / sums_.aa);
     if (!(sums_.cosine() > kLeastCosine) || growth < 0.6 || growth > 1.5 || is_complex(a_.dtype) ||
         is_complex(b_.dtype))
@@ -170,12 +172,12 @@ std::string rearrangement_text(const Alignment& alignment) {
                         join(std::vector<int64_t>(alignment.axes.begin(), alignment.axes.end()), ", ")));
   }
   if (alignment.heads > 0) {
-    steps.push_back(fmt("row-permuted for {}, {} rotary order", counted(alignment.heads, "head"),
-                        alignment.b_interleaves ? "from Hugging Face's to GGUF's" : "from GGUF's to Hugging Face's"));
+    steps.push_back(fmt("row-permuted for {} ({} rotary order)", counted(alignment.heads, "head"),
+                        alignment.b_interleaves ? "GGUF's" : "Hugging Face's"));
   } else if (!alignment.rows.empty()) {
     int64_t moved = 0;
     for (int64_t row = 0; row < std::ssize(alignment.rows); ++row) moved += alignment.rows[row] != row ? 1 : 0;
-    steps.push_back(fmt("row-permuted, with {} moved", counted(moved, "row")));
+    steps.push_back(fmt("row-permuted ({} moved)", counted(moved, "row")));
   }
   return join(steps, " and ");
 }
@@ -212,7 +214,8 @@ std::string_view verdict_name(Verdict verdict) {
 }
 
 std::string percent_text(double share) {
-  return std::isfinite(share) ? short_real(100 * share, share < 1 ? 3 : 4) + "%" : "∞";
+  if (!std::isfinite(share)) return "∞";
+  return share < 9.995 ? short_real(100 * share, 3) + "%" : short_real(share, 3) + "×";
 }
 
 std::string cosine_text(double cosine) { return std::isnan(cosine) ? "" : fmt("{:.6f}", cosine); }
@@ -228,8 +231,8 @@ Explanation explain(const Tensor& a, const Tensor& b, const Tolerance& tolerance
     return result;
   }
   result.verdict = result.alignment.axes.empty() ? Verdict::rows_permuted : Verdict::transposed;
-  result.message = fmt("B is {}; apart from that, {}.", rearrangement_text(result.alignment),
-                       remainder.empty() ? "the values are the same" : "it is " + remainder);
+  result.message = fmt("B is {}, and {}.", rearrangement_text(result.alignment),
+                       remainder.empty() ? "otherwise the same" : remainder);
   return result;
 }
 

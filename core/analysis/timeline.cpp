@@ -5,6 +5,7 @@
 
 #include "core/analysis/explain.h"
 #include "core/analysis/pass.h"
+#include "core/analysis/roles.h"
 #include "core/analysis/tensor_health.h"
 #include "core/base/text.h"
 #include "core/compute/pair_sums.h"
@@ -16,16 +17,17 @@ namespace {
 constexpr double kStepGrowth = 1.5;
 constexpr double kBlowUp = 10;
 
-// Biases start at zero, so growth counts only from the size of a small weight: the lower quartile at the first step.
+// Biases start at zero, so growth counts only from the size of a usual weight: the median at the first step.
 double usual_size(std::span<const Step> steps) {
   for (const Step& step : steps) {
     std::vector<double> sizes;
     for (const StepValues& values : step.tensors) {
-      if (values.rms > 0 && !values.is_auxiliary) sizes.push_back(values.rms);
+      if (values.rms > 0 && !values.is_auxiliary && !is_named_bias(values.name) && !is_named_norm(values.name))
+        sizes.push_back(values.rms);
     }
     if (sizes.empty()) continue;
     std::ranges::sort(sizes);
-    return sizes[sizes.size() / 4];
+    return sizes[(sizes.size() - 1) / 2];
   }
   return 0;
 }
@@ -41,8 +43,8 @@ void find_trouble(Track& track, double floor) {
     if (now == nullptr) continue;
     if (now->nonfinite > 0 && !track.first_nonfinite) track.first_nonfinite = step;
     if (last == nullptr) track.start = std::max(now->rms, floor);
-    compared += last != nullptr ? 1 : 0;
-    moved = moved || (last != nullptr && now->moved);
+    compared += now->change ? 1 : 0;
+    moved = moved || (now->change && now->moved);
     const double before = last != nullptr ? std::max(last->rms, floor) : 0;
     last = now;
     if (!(before > 0 && now->rms >= kStepGrowth * before) || now->is_auxiliary) {
@@ -87,6 +89,7 @@ std::vector<StepValues> measure_step(const TensorFile& now, const TensorFile* be
     const auto old = earlier.find(weight.name);
     if (old == earlier.end() || old->second->layout.shape != tensor.layout.shape) return;
     const PairSums sums = sum_pair(from_before.load(*old->second), tensor);
+    if (sums.finite == 0) return;
     values.change = sums.relative_error();
     values.moved = sums.differing > 0;
   });

@@ -18,7 +18,7 @@ struct StepValues {
   double rms = 0;
   double peak = 0;
   int64_t nonfinite = 0;
-  std::optional<double> change;  // ‖now - before‖ / ‖before‖, if the step before has this tensor in this shape.
+  std::optional<double> change;  // ‖now - before‖ / ‖before‖, if the step before has finite values to compare.
   bool moved = true;             // False only if it is known to be the same as before.
 };
 
@@ -47,7 +47,7 @@ struct Track {
 
   std::string name;
   std::vector<const StepValues*> steps;  // Null where a step lacks it.
-  double start = 0;                      // Its first RMS, or a small weight's if that is more.
+  double start = 0;                      // Its first RMS, or a usual weight's if that is more.
   std::optional<size_t> first_nonfinite;
   std::optional<size_t> blow_up;  // Where the growth began.
   double growth = 1;              // Over that blow-up.

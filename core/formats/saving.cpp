@@ -44,6 +44,14 @@ const WriterRow* writer_for(const std::filesystem::path& path) {
   return writer == kWriters.end() ? nullptr : writer;
 }
 
+// We write no such format, but could copy the source.
+bool needs_a_patch(const TensorFile& file, const std::filesystem::path& path) {
+  return writer_for(path) == nullptr && file.origin && extension_of(path) == origin_extension(file);
+}
+constexpr std::string_view kOnlyPatched =
+    "this format is only copied with new values, and needs the file unchanged on disk and its types and shapes as they "
+    "were";
+
 }  // namespace
 
 std::string extension_of(const std::filesystem::path& path) { return lower_case(path.extension().string()); }
@@ -65,6 +73,7 @@ bool saves_as_tcnn(const TensorFile& file, const std::filesystem::path& path, co
 }
 
 std::string loss_in_saving(const TensorFile& file, const std::filesystem::path& path, const SaveOptions& options) {
+  if (needs_a_patch(file, path) && !saves_as_patch(file, path, options)) return std::string(kOnlyPatched);
   const bool as_tcnn = saves_as_tcnn(file, path, options);
   if (as_tcnn && tcnn::is_from_tcnn(file)) return tcnn::first_loss(file, options);
   const std::string extension = extension_of(path);
@@ -108,10 +117,7 @@ std::vector<std::string> save_tensor_file(const TensorFile& file, const std::fil
       out.commit();
       return;
     }
-    if (writer_for(path) == nullptr && file.origin && extension_of(path) == origin_extension(file)) {
-      fail("a {} file can only be saved whole, with its types and shapes as they were; choose one of {}",
-           extension_of(path), list_names(kWriters));
-    }
+    if (needs_a_patch(file, path)) fail("{}; choose one of {}", kOnlyPatched, list_names(kWriters));
     const WriterRow& writer = row_named(kWriters, extension_of(path), "extension");
     if (writer.dialects == Dialects::none && (options.dialect == Dialect::tcnn || options.encoding))
       fail("a dialect or an encoding applies only to .json and .msgpack");
@@ -139,9 +145,7 @@ std::vector<std::string> save_tensor_file(const TensorFile& file, const std::fil
 bool writes_own_format(const TensorFile& file, const std::filesystem::path& path) {
   std::error_code ignored;
   const WriterRow* writer = writer_for(path);
-  if (!std::filesystem::is_regular_file(path, ignored)) return false;
-  if (saves_as_patch(file, path, {})) return true;
-  if (writer == nullptr) return false;
+  if (writer == nullptr || !std::filesystem::is_regular_file(path, ignored)) return false;
   return writer->format.empty() ? file.tree != nullptr : writer->format == file.format;
 }
 

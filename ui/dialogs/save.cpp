@@ -69,12 +69,13 @@ class SaveDialog final : public Form {
     if (scope_ != kDocument) return file_name_for(tensor_.name(), scope_ == kView ? "-view.json" : ".json");
     const TensorFile& file = document_->file();
     const std::string stem = std::filesystem::path(document_->title()).stem().string();
-    if (can_patch_ && document_->is_modified()) return file_name_for(stem, "-edited" + origin_extension(file));
     // As text, a whole model would take gigabytes.
     if (from_tcnn()) return file_name_for(stem, "-edited" + extension_of(document_->title()));
     if (file.format == "tvm-params" || file.format == "mlc") return file_name_for(stem, "-edited.params");
     if (file.format == "gguf") return file_name_for(stem.substr(0, stem.find("-00001-of-")), "-edited.gguf");
     if (file.format == "csv" || file.format == "tsv") return file_name_for(stem, "-edited." + file.format);
+    if (can_patch_ && (file.format == "npy" || file.format == "npz"))
+      return file_name_for(stem, "-edited." + file.format);
     const bool is_model =
         file.format == "pytorch" || file.format == "onnx" || (file.format == "safetensors" && file.tensors.size() > 1);
     return file_name_for(stem, is_model ? "-edited.safetensors" : file.format == "json" ? "-edited.json" : ".json");
@@ -83,14 +84,15 @@ class SaveDialog final : public Form {
   void draw_format_notice() const {
     const std::string& format = document_->file().format;
     if ((format != "pytorch" && format != "onnx" && format != "pickle") || keeps_source_bytes()) return;
-    const std::string notice =
-        fmt("Tensorloupe does not write {}. {}Save the tensors as safetensors or JSON; the original stays as it is.",
+    std::string notice =
+        fmt("Tensorloupe does not write {}. Save the tensors as safetensors or JSON; the original stays as it is.",
             format == "onnx"     ? "ONNX files"
             : format == "pickle" ? "pickles"
-                                 : "PyTorch files",
-            can_patch_ ? fmt("It can only put edited values into a whole copy of this one, named *{}.  ",
-                             origin_extension(document_->file()))
-                       : "");
+                                 : "PyTorch files");
+    if (can_patch_) {
+      notice += fmt(" Or end the name in {} for a copy of it in which only the edited values differ.",
+                    origin_extension(document_->file()));
+    }
     wrapped_text(notice, colors().warning);
     log_text("format notice", notice);
   }

@@ -20,10 +20,14 @@ std::vector<float> column_edges(std::span<const TableColumn> columns, float left
   return edges;
 }
 
-void draw_cell(const TableColumn& column, float left, float right, float middle, const TableCell& cell) {
+// Returns whether all of it fits.
+bool draw_cell(const TableColumn& column, float left, float right, float middle, const TableCell& cell) {
   const float gap = dp(12);
-  draw_text({column.is_number ? right - gap : left, middle}, {column.is_number ? 1.0F : 0.0F, 0.5F},
-            elided(cell.text, right - left - gap, cell.font), cell.color, cell.font);
+  const bool is_number = column.holds == TableColumn::kNumber;
+  const std::string text =
+      (column.holds == TableColumn::kSentence ? cut_off : elided)(cell.text, right - left - gap, cell.font);
+  draw_text({is_number ? right - gap : left, middle}, {is_number ? 1.0F : 0.0F, 0.5F}, text, cell.color, cell.font);
+  return text == cell.text;
 }
 
 std::string row_text(std::span<const TableCell> cells, std::string_view separator) {
@@ -64,8 +68,11 @@ std::optional<size_t> Table::draw(const char* name, std::span<const TableColumn>
       const std::vector<TableCell> line = cells(i);
       log_item(fmt("{} {}", name, i));
       log_text(fmt("{} {}", name, i), row_text(line, " | "));
-      if (ImGui::IsItemHovered()) tooltip(row_text(line, "\n"));
-      for (size_t c = 0; c < columns.size(); ++c) draw_cell(columns[c], edges[c], edges[c + 1], row.middle(), line[c]);
+      std::vector<TableCell> cut;
+      for (size_t c = 0; c < columns.size(); ++c) {
+        if (!draw_cell(columns[c], edges[c], edges[c + 1], row.middle(), line[c])) cut.push_back(line[c]);
+      }
+      if (ImGui::IsItemHovered()) tooltip(row_text(cut, "\n"));
     }
   }
   ImGui::PopStyleVar();

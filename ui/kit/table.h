@@ -12,7 +12,7 @@ namespace tensorloupe::ui {
 struct TableColumn {
   const char* title;
   float width;  // In design pixels. If negative, its share of the room that is left.
-  bool is_number = false;
+  enum Holds : uint8_t { kName, kNumber, kSentence } holds = kName;
 };
 
 struct TableCell {

@@ -25,6 +25,25 @@ bool colored_button(const char* label, ImVec2 size, ImU32 fill, ImU32 hovered, I
 
 std::string hidden_label(const char* name) { return std::string("##") + name; }
 
+// `head_share` of what is kept comes from the beginning.
+std::string shortened(std::string_view text, float width, Font font, float head_share) {
+  constexpr size_t kLongest = 2000;  // Wider than any screen.
+  std::string safe = Fonts::drawable(printable(text.substr(0, kLongest)));
+  const float full = text_size(safe, font).x;
+  if (full <= width) return safe;
+  const auto starts_character = [&](size_t at) { return (safe[at] & 0xC0) != 0x80; };
+  for (auto kept = static_cast<size_t>(static_cast<float>(safe.size()) * std::max(width, 0.0F) / full); kept > 0;
+       --kept) {
+    auto head = static_cast<size_t>(static_cast<float>(kept) * head_share);
+    size_t tail = safe.size() - (kept - head);
+    while (head > 0 && !starts_character(head)) --head;
+    while (!starts_character(tail)) ++tail;
+    std::string shorter = safe.substr(0, head) + "…" + safe.substr(tail);
+    if (text_size(shorter, font).x <= width) return shorter;
+  }
+  return "";
+}
+
 }  // namespace
 
 ImVec2 text_size(std::string_view text, Font font) {
@@ -41,24 +60,9 @@ void draw_text(ImVec2 at, ImVec2 anchor, std::string_view text, ImU32 color, Fon
                                       text.begin(), text.end());
 }
 
-std::string elided(std::string_view text, float width, Font font) {
-  constexpr size_t kLongest = 2000;  // Wider than any screen.
-  std::string safe = Fonts::drawable(printable(text.substr(0, kLongest)));
-  const float full = text_size(safe, font).x;
-  if (full <= width) return safe;
-  const auto starts_character = [&](size_t at) { return (safe[at] & 0xC0) != 0x80; };
-  // Ends tell layers apart better than beginnings do.
-  for (auto kept = static_cast<size_t>(static_cast<float>(safe.size()) * std::max(width, 0.0F) / full); kept > 0;
-       --kept) {
-    size_t head = kept / 3;
-    size_t tail = safe.size() - (kept - head);
-    while (head > 0 && !starts_character(head)) --head;
-    while (!starts_character(tail)) ++tail;
-    std::string shorter = safe.substr(0, head) + "…" + safe.substr(tail);
-    if (text_size(shorter, font).x <= width) return shorter;
-  }
-  return "";
-}
+// Ends tell layers apart better than beginnings do.
+std::string elided(std::string_view text, float width, Font font) { return shortened(text, width, font, 1.0F / 3); }
+std::string cut_off(std::string_view text, float width, Font font) { return shortened(text, width, font, 1); }
 
 void label_text(std::string_view text, ImU32 color, Font font) {
   Fonts::want(text);

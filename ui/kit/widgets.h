@@ -22,6 +22,9 @@ void draw_text(ImVec2 at, ImVec2 anchor, std::string_view text, ImU32 color, Fon
 // Loses its middle to an ellipsis if it is too wide.
 std::string elided(std::string_view text, float width, Font font);
 
+// Loses its end instead.
+std::string cut_off(std::string_view text, float width, Font font);
+
 void label_text(std::string_view text, ImU32 color, Font font = Font::label);
 void wrapped_text(std::string_view text, ImU32 color, Font font = Font::label);
 // For the last item.

@@ -8,8 +8,12 @@
 namespace tensorloupe::ui {
 namespace {
 
-constexpr auto kColumns = std::to_array<TableColumn>(
-    {{"Verdict", 108}, {"Tensor", -4}, {"Error", 76, true}, {"Largest", 76, true}, {"Cosine", 82, true}, {"", -3}});
+constexpr auto kColumns = std::to_array<TableColumn>({{"Verdict", 120},
+                                                      {"Tensor", -4},
+                                                      {"Error", 76, TableColumn::kNumber},
+                                                      {"Largest", 76, TableColumn::kNumber},
+                                                      {"Cosine", 82, TableColumn::kNumber},
+                                                      {"", -4, TableColumn::kSentence}});
 
 ImU32 color_of(const PairReport& report) {
   const Explanation& explanation = report.explanation;
@@ -27,6 +31,10 @@ std::string name_of(const std::shared_ptr<Document>& document, const std::option
 
 class ComparePanel final : public Panel {
  public:
+  bool is_brief(const Session& session) const override {
+    return session.comparison.pinned_label() != nullptr || session.workspace.documents().size() < 2;
+  }
+
   void draw(Session& session) override {
     Comparison& comparison = session.comparison;
     if (const std::string* pinned = comparison.pinned_label()) return draw_pinned(session, *pinned);

@@ -20,13 +20,14 @@ void draw_picture_choice(Contrast& contrast) {
   if (segmented("Pictures", options, chosen)) contrast.shown = static_cast<Contrast::Shown>(chosen);
 }
 
-std::string figures_text(const Explanation& explanation, bool counts_flushed) {
+std::string figures_text(const Explanation& explanation, Drawer job) {
   const PairSums& sums = *explanation.sums;
   if (sums.differing == 0) return "no difference";
-  std::string text =
-      fmt("error {}  ·  largest {} at {}", percent_text(sums.relative_error()),
-          sums.nonfinite > 0 ? "non-finite" : short_real(sums.largest_error, 3), index_text(explanation.worst));
-  if (counts_flushed) return text + fmt("  ·  {} flushed", with_commas(sums.flushed));
+  std::string text = fmt(
+      "{} {}  ·  largest {} at {}", job == Drawer::timeline ? "change" : "error", percent_text(sums.relative_error()),
+      sums.nonfinite > 0 ? "non-finite" : short_real(sums.largest_error, 3), index_text(explanation.worst));
+  if (job == Drawer::quantize && sums.nonfinite > 0) text += fmt("  ·  {} overflowed", with_commas(sums.nonfinite));
+  if (job == Drawer::quantize) return text + fmt("  ·  {} flushed", with_commas(sums.flushed));
   return std::isnan(sums.cosine()) ? text : fmt("{}  ·  cosine {}", text, cosine_text(sums.cosine()));
 }
 
@@ -45,19 +46,20 @@ void draw_contrast_bar(Session& session) {
     ImGui::SameLine(0, dp(10));
     action_icon(session, "Go to largest error", Icon::loupe);
     ImGui::SameLine(0, dp(4));
-    const bool is_quantizing = session.preferences.drawer == Drawer::quantize;
-    draw_summary("figures", explanation != nullptr ? figures_text(*explanation, is_quantizing) : "Comparing…",
+
+    draw_summary("figures",
+                 explanation != nullptr ? figures_text(*explanation, session.preferences.drawer) : "Comparing…",
                  colors().text);
   }
   if (!contrast.counterpart()->needs_verdict) return;
   const bool is_rearranged = explanation != nullptr && !explanation->alignment.is_plain();
   if (is_rearranged) {
-    checkbox("Undo it", contrast.undoes_rearrangement,
+    checkbox("Align", contrast.undoes_rearrangement,
              "Show the other tensor in this one's order. The figures always are.");
     ImGui::SameLine(0, dp(10));
   }
   const std::string message = explanation != nullptr ? explanation->message : "";
-  label_text(elided(message, ImGui::GetContentRegionAvail().x, Font::label),
+  label_text(cut_off(message, ImGui::GetContentRegionAvail().x, Font::label),
              is_rearranged ? colors().warning : colors().faint);
   tooltip(message);
   log_text("verdict", message);

@@ -1,5 +1,7 @@
 #include "ui/panels/drawer.h"
 
+#include <algorithm>
+
 #include "ui/actions.h"
 #include "ui/panels/panels.h"
 
@@ -46,6 +48,11 @@ DrawerPanel::DrawerPanel() {
 
 float DrawerPanel::closed_height() { return std::floor(dp(30)); }
 
+bool DrawerPanel::is_brief(const Session& session) const {
+  const auto open = std::ranges::find(tabs_, session.preferences.drawer, &Tab::drawer);
+  return open != tabs_.end() && open->panel->is_brief(session);
+}
+
 void DrawerPanel::draw(Session& session) {
   const Drawer open = session.viewer.tensor() ? session.preferences.drawer : Drawer::metadata;
   const ImVec2 corner = ImGui::GetWindowPos();
@@ -70,7 +77,7 @@ void DrawerPanel::draw(Session& session) {
 
 void draw_summary(std::string_view log_name, const std::string& text, ImU32 color, float room_to_leave) {
   ImGui::AlignTextToFramePadding();
-  const std::string shown = elided(text, ImGui::GetContentRegionAvail().x - room_to_leave, Font::label);
+  const std::string shown = cut_off(text, ImGui::GetContentRegionAvail().x - room_to_leave, Font::label);
   label_text(shown, color);
   if (shown != text) tooltip(printable(text));
   log_text(log_name, text);

@@ -14,6 +14,7 @@ class DrawerPanel final : public Panel {
  public:
   DrawerPanel();
   void draw(Session& session) override;
+  bool is_brief(const Session& session) const override;
   static float closed_height();
 
  private:
@@ -38,7 +39,7 @@ bool draw_scan_state(Session& session, Scan& scan, std::string_view doing) {
   if (!scan.has_failed()) return false;
   if (button("Start again", "Read the tensors again.")) scan.try_again();
   ImGui::SameLine();
-  label_text(elided(scan.error(), ImGui::GetContentRegionAvail().x, Font::label), colors().warning);
+  label_text(cut_off(scan.error(), ImGui::GetContentRegionAvail().x, Font::label), colors().warning);
   tooltip(scan.error());
   log_text("scan error", scan.error());
   return true;

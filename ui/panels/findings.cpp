@@ -10,7 +10,7 @@
 namespace tensorloupe::ui {
 namespace {
 
-constexpr auto kColumns = std::to_array<TableColumn>({{"", 124}, {"", -2}, {"", -3}});
+constexpr auto kColumns = std::to_array<TableColumn>({{"", 136}, {"", -2}, {"", -3, TableColumn::kSentence}});
 
 size_t places_in(const Finding& finding) { return finding.cells.empty() ? finding.lines.size() : finding.cells.size(); }
 

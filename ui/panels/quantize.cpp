@@ -10,11 +10,11 @@ namespace tensorloupe::ui {
 namespace {
 
 constexpr auto kColumns = std::to_array<TableColumn>({{"Tensor", -1},
-                                                      {"Error", 84, true},
-                                                      {"Largest", 84, true},
-                                                      {"Flushed", 104, true},
-                                                      {"of all", 76, true},
-                                                      {"Overflowed", 92, true}});
+                                                      {"Error", 84, TableColumn::kNumber},
+                                                      {"Largest", 84, TableColumn::kNumber},
+                                                      {"Flushed", 104, TableColumn::kNumber},
+                                                      {"of all", 76, TableColumn::kNumber},
+                                                      {"Overflowed", 92, TableColumn::kNumber}});
 
 const std::vector<Option>& scheme_options() {
   static const std::vector<Option> options = [] {
@@ -72,6 +72,8 @@ void draw_groups(QuantScheme& scheme, int rank) {
 
 class QuantizePanel final : public Panel {
  public:
+  bool is_brief(const Session& /*session*/) const override { return !tries_all_; }
+
   void draw(Session& session) override {
     QuantScheme& scheme = session.quant.scheme;
     const TensorHandle current = session.viewer.tensor();

@@ -36,6 +36,8 @@ void draw_scrubber(TrainingRun& run) {
 
 class TimelinePanel final : public Panel {
  public:
+  bool is_brief(const Session& session) const override { return !session.run.document(); }
+
   void draw(Session& session) override {
     TrainingRun& run = session.run;
     if (!run.document()) return draw_invitation(session);
@@ -99,7 +101,8 @@ class TimelinePanel final : public Panel {
       text = history.steps()[run.step()].problem;
     const bool has_trouble =
         std::ranges::any_of(history.tracks(), [](const Track& t) { return t.first_trouble().has_value(); });
-    draw_summary("timeline", text, has_trouble ? colors().warning : colors().text);
+    wrapped_text(text, has_trouble ? colors().warning : colors().text);
+    log_text("timeline", text);
   }
 
   void draw_unmoved(Session& session) {

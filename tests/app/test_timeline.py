@@ -1,0 +1,105 @@
+import json
+import subprocess
+import time
+
+import numpy as np
+import pytest
+from models import relative_error, training_step
+from safetensors.numpy import save, save_file
+
+STEPS = range(8)
+
+
+@pytest.mark.parametrize("pattern", ["step_{}.safetensors", "checkpoint-{}/model.safetensors"])
+def test_a_run_is_read_in_natural_order_and_its_trouble_found(app, pattern):
+    for step in STEPS:
+        (path := app.folder / "run" / pattern.format(step * 25)).parent.mkdir(exist_ok=True, parents=True)
+        save_file(training_step(step), path)
+    for other in ("config.json", "optimizer_1.pt", "optimizer_2.pt", "step_999.safetensors.tmp"):
+        (app.folder / "run" / other).write_text("{}")
+    report = app.json("timeline", "run")
+    assert [step["path"] for step in report["steps"]] == [f"run/{pattern.format(s * 25).split('/')[0]}" for s in STEPS]
+    assert {t["name"]: (t["blow_up"], t["first_nonfinite"], t["never_moved"]) for t in report["tensors"]} == {
+        "frozen.weight": (None, None, True),
+        "h.0.bias": (None, None, False),
+        "h.0.weight": (None, None, False),
+        "h.1.weight": (4, 6, False),
+        "h.2.weight": (None, None, False),
+    }
+    before, now = training_step(1), training_step(2)
+    for values in report["steps"][2]["tensors"]:
+        weight = now[values["name"]].astype(np.float64)
+        assert values["change"] == pytest.approx(relative_error(before[values["name"]], weight))
+        assert (values["rms"], values["peak"]) == (pytest.approx(np.sqrt(np.mean(weight**2))), np.abs(weight).max())
+
+
+def test_a_cut_checkpoint_is_passed_over(cli):
+    for step, name in enumerate(["e1.safetensors", "e2.safetensors", "final.safetensors"]):
+        (cli.folder / name).write_bytes(save(training_step(step))[: 900 if step == 1 else None])
+    steps = cli.json("timeline", ".")["steps"]
+    assert ["problem" in step for step in steps] == [False, True, False]
+    assert steps[2]["tensors"][0]["moved"] is False
+
+
+def test_shards_are_no_timeline(cli):
+    for number in (1, 2):
+        save_file(training_step(0), cli.folder / f"model-0000{number}-of-00002.safetensors")
+    assert "no numbered checkpoints" in cli.error("timeline", ".")
+
+
+@pytest.fixture
+def watch(app):
+    processes = []
+
+    def start(path, saves):
+        command = app.command("watch", path, "--saves", saves, "--json")
+        processes.append(subprocess.Popen(command, cwd=app.folder, stdout=subprocess.PIPE, text=True))
+        return lambda: {tensor["name"]: tensor for tensor in json.loads(processes[0].stdout.readline())["tensors"]}
+
+    yield start
+    try:
+        assert processes[0].wait(20) == 0
+    finally:
+        processes[0].kill()
+
+
+def assert_step(report, before, now):
+    expected = relative_error(training_step(before)["h.0.weight"], training_step(now)["h.0.weight"])
+    assert report["h.0.weight"]["change"] == pytest.approx(expected)
+    assert [name for name, values in report.items() if not values["moved"]] == ["frozen.weight"]
+
+
+def test_watching_reports_only_whole_saves(watch, tmp_path):
+    path = tmp_path / "m.safetensors"
+    path.write_bytes(save(training_step(0)))
+    next_save = watch(path, 4)
+    assert next_save()["h.0.weight"]["change"] is None
+
+    path.write_bytes(save(training_step(1))[:-100])
+    time.sleep(0.7)
+    with path.open("ab") as file:
+        file.write(save(training_step(1))[-100:])
+    assert_step(next_save(), 0, 1)
+
+    # At its full size all along, so only the open file tells that it is unfinished.
+    with path.open("r+b", buffering=0) as file:
+        file.write(save(training_step(2))[:2500])
+        time.sleep(0.7)
+        file.write(save(training_step(2))[2500:])
+    assert_step(next_save(), 1, 2)
+
+    save_file(training_step(3), tmp_path / "next")
+    path.unlink()
+    time.sleep(0.3)
+    (tmp_path / "next").rename(path)
+    assert_step(next_save(), 2, 3)
+
+
+def test_watching_a_folder_follows_the_newest_checkpoint(watch, tmp_path):
+    (tmp_path / "run").mkdir()
+    next_save = watch("run", 2)
+    save_file(training_step(0), tmp_path / "run/step9.safetensors")
+    next_save()
+    save_file(training_step(1), tmp_path / "run/step10.safetensors")
+    (tmp_path / "run/step9.safetensors").unlink()
+    assert_step(next_save(), 0, 1)

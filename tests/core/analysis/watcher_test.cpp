@@ -1,0 +1,67 @@
+#include "core/analysis/watcher.h"
+
+#include <fstream>
+
+#include "core/base/text.h"
+#include "core/store/rebuilds.h"
+#include "core/store/tensor_cache.h"
+#include "tests/support/backends.h"
+
+namespace tensorloupe::test {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The clock is ours, so the long waits take no time.
+class Watching : public testing::Test {
+ protected:
+  void SetUp() override { fs::create_directories(folder_); }
+  void TearDown() override { fs::remove_all(folder_); }
+
+  void save(const std::string& file, const std::string& name, double value) {
+    const TensorFile contents{.tensors = {{name, tensor_of_elements({Element::nearest(DType::f32, value)}, {1})}}};
+    save_tensor_file(contents, folder_ / file, {}, cache_);
+  }
+
+  // The values of the version that comes within `seconds`, if one does.
+  std::vector<double> wait(Watcher& watcher, int seconds) {
+    std::vector<double> values;
+    for (const auto end = now_ + std::chrono::seconds(seconds); now_ < end && values.empty();
+         now_ += Watcher::kInterval) {
+      for (const NamedTensor& named : watcher.poll(now_).value_or(TensorFile()).tensors)
+        values.push_back(values_of(cache_.load(named.tensor)).front());
+    }
+    return values;
+  }
+
+  fs::path folder_ = fs::path(testing::TempDir()) / fmt("watching-{}", std::random_device()());
+  TensorCache cache_{Device::cpu};
+  Watcher::Time now_;
+};
+
+TEST_F(Watching, OldAndNewShardsAreNotMixed) {
+  const std::array shards{"m-1-of-2.safetensors", "m-2-of-2.safetensors"};
+  save(shards[0], "a", 1);
+  save(shards[1], "b", 1);
+  Watcher watcher(folder_, Watcher::Kind::model, {});
+  EXPECT_EQ(wait(watcher, 1), (std::vector{1.0, 1.0}));
+  save(shards[0], "a", 2);
+  EXPECT_TRUE(wait(watcher, 5).empty());
+  EXPECT_EQ(watcher.waiting_for(), "only some of the shards are new");
+  save(shards[1], "b", 2);
+  EXPECT_EQ(wait(watcher, 1), (std::vector{2.0, 2.0}));
+  save(shards[1], "b", 3);
+  EXPECT_EQ(wait(watcher, 12), (std::vector{2.0, 3.0}));
+}
+
+TEST_F(Watching, AFileThatStaysOpenCountsOnceItIsQuiet) {
+  save("w.npy", "w", 5);
+  const std::ofstream writer(folder_ / "w.npy", std::ios::app);
+  Watcher watcher(folder_ / "w.npy", Watcher::Kind::model, {});
+  EXPECT_TRUE(wait(watcher, 5).empty());
+  EXPECT_EQ(wait(watcher, 7), std::vector{5.0});
+  EXPECT_TRUE(wait(watcher, 20).empty());
+}
+
+}  // namespace
+}  // namespace tensorloupe::test
