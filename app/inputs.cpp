@@ -69,8 +69,7 @@ TensorFile open_for_values(const Arguments& arguments) {
 
 TensorCache single_pass_cache(const Arguments& arguments) { return {arguments.chosen_device(), 0}; }
 
-void apply_edits(TensorFile& file, std::span<const TensorEdit> edits) {
-  const StorageVersions versions = run_edits(file.tensors, edits);
+void take_versions(TensorFile& file, const StorageVersions& versions) {
   for (NamedTensor& named : file.tensors) {
     if (const auto edited = versions.find(named.tensor.storage); edited != versions.end())
       named.tensor.storage = edited->second;

@@ -20,7 +20,7 @@ TensorFile open_for_values(const Arguments& arguments);
 // A subcommand passes over each tensor once, so nothing is worth keeping.
 TensorCache single_pass_cache(const Arguments& arguments);
 
-void apply_edits(TensorFile& file, std::span<const TensorEdit> edits);
+void take_versions(TensorFile& file, const StorageVersions& versions);
 // To --output. Prints notes on what did not survive.
 void save_output(const TensorFile& file, const Arguments& arguments, Dialect default_dialect);
 

@@ -11,12 +11,6 @@ namespace {
 
 using Shown = Contrast::Shown;
 
-}  // namespace
-
-void toggle_drawer(Session& session, Drawer tab) {
-  session.preferences.drawer = session.preferences.drawer == tab ? Drawer::closed : tab;
-}
-
 std::optional<Counterpart> current_counterpart(Session& session) {
   const TensorHandle& tensor = session.viewer.tensor();
   const Drawer tab = tensor ? session.preferences.drawer : Drawer::closed;
@@ -26,14 +20,38 @@ std::optional<Counterpart> current_counterpart(Session& session) {
   return tab == Drawer::timeline && session.preferences.show_change ? session.run.counterpart_of(tensor) : std::nullopt;
 }
 
+}  // namespace
+
+void toggle_drawer(Session& session, Drawer tab) {
+  session.preferences.drawer = session.preferences.drawer == tab ? Drawer::closed : tab;
+  const bool needs_check = session.preferences.drawer == Drawer::findings || session.preferences.drawer == Drawer::map;
+  if (needs_check) session.checkups.start(session.workspace.current().document).try_again();
+}
+
+void follow_counterpart(Session& session) {
+  session.viewer.follow(session.workspace.current());
+  const auto follow = [&] {
+    session.contrast.follow(session.viewer, current_counterpart(session), session.frame.deadline);
+  };
+  if (!session.jobs.attempt(follow)) session.contrast.follow(session.viewer, std::nullopt, {});
+}
+
 void show_whole(Session& session, const TensorHandle& tensor) {
   if (!tensor) return;
   session.workspace.select(tensor);
   change_view(session, [&](View& view) { view = View(tensor.state().whole.layout.shape); }, "Whole tensor");
 }
 
+void show_scope_of(Session& session, const std::shared_ptr<Document>& document, const Finding& finding) {
+  const TensorHandle tensor{document, finding.tensor};
+  if (!finding.slice || !tensor) return show_whole(session, tensor);
+  session.workspace.select(tensor);
+  const View slice = View(tensor.state().whole.layout.shape).select(0, *finding.slice);
+  change_view(session, [&](View& view) { view = slice; }, "View " + slice.text());
+}
+
 void show_finding(Session& session, const std::shared_ptr<Document>& document, const Finding& finding, size_t number) {
-  show_whole(session, {document, finding.tensor});
+  show_scope_of(session, document, finding);
   Viewer& viewer = session.viewer;
   viewer.unsort();
   if (!finding.cells.empty()) {

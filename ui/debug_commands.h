@@ -10,11 +10,13 @@ namespace tensorloupe::ui {
 
 // Closes the drawer if it shows this tab already.
 void toggle_drawer(Session& session, Drawer tab);
-// What the heatmap sets the current tensor against, given the drawer's tab.
-std::optional<Counterpart> current_counterpart(Session& session);
+// Sets the current tensor against what the drawer's tab calls for, if anything.
+void follow_counterpart(Session& session);
 
 // Without its view, so that the tensor's own indices apply.
 void show_whole(Session& session, const TensorHandle& tensor);
+// The whole tensor, or the slice that the finding is about.
+void show_scope_of(Session& session, const std::shared_ptr<Document>& document, const Finding& finding);
 // Zooms to its `number`th cell or line.
 void show_finding(Session& session, const std::shared_ptr<Document>& document, const Finding& finding, size_t number);
 // Empty if there is no obvious one.

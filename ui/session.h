@@ -65,6 +65,7 @@ struct FrameNotes {
   Clock::time_point deadline;  // Panels may wait this long for background work.
   bool busy = false;           // Something on screen is not final yet.
   bool has_timer = false;      // Something changes with time alone.
+  float notice_floor = 0;      // Notices stay this far above the status bar.
   std::optional<Index> hovered;
   std::string hover_text;
 };

@@ -101,7 +101,7 @@ void Shell::draw(Session& session) {
   // A dialog is about the document as it was when it opened.
   session.jobs.attempt([&] { session.run.update(dialog_ != nullptr || session.next_dialog != nullptr); });
   session.checkups.update();
-  session.comparison.drop_closed();
+  session.comparison.follow(session.workspace.documents());
   session.viewer.follow(session.workspace.current());
   // Before the notes are cleared: keys act on what the last frame showed.
   if (!dialog_ && !ImGui::IsPopupOpen("", ImGuiPopupFlags_AnyPopup)) perform_pressed_keys(session);
@@ -132,8 +132,7 @@ void Shell::draw(Session& session) {
 
 void Shell::draw_panes(Session& session, float height) {
   if (session.workspace.documents().empty()) {
-    session.contrast.follow(session.viewer, std::nullopt, {});
-    session.quant.rest();
+    follow_counterpart(session);
     pane("welcome", {0, height}, 0, 0, [&] { welcome_->draw(session); });
     return;
   }
@@ -170,8 +169,8 @@ void Shell::draw_middle(Session& session, ImVec2 corner, ImVec2 size) {
   if (!session.viewer.tensor()) below = std::floor(size.y * 0.85F);
   ImGui::SetCursorPos(corner + ImVec2(0, size.y - below));
   pane("drawer", {size.x, below}, colors().panel, kNoScrolling, [&] { drawer_->draw(session); });
-  session.viewer.follow(session.workspace.current());
-  session.contrast.follow(session.viewer, current_counterpart(session), session.frame.deadline);
+  follow_counterpart(session);
+  session.frame.notice_floor = is_brief ? below : 0;
   ImGui::SetCursorPos(corner + ImVec2(0, size.y - below - dp(5)));
   drawer_splitter(is_open && !is_brief, drawer_share_, size);
   ImGui::SetCursorPos(corner);
@@ -182,6 +181,7 @@ void Shell::draw_middle(Session& session, ImVec2 corner, ImVec2 size) {
       return;
     }
     toolbar_->draw(session);
+    follow_counterpart(session);
     heatmap_->draw(session);
   });
 }

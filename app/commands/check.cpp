@@ -25,6 +25,7 @@ Json as_json(const CheckedFile& checked, const Finding& finding) {
              {"count", finding.count},
              {"positions", names_lines ? Json(finding.lines) : Json(finding.cells)}};
   if (names_lines) entry["axis"] = finding.axis;
+  if (finding.slice) entry["slice"] = *finding.slice;
   if (finding.same_as) entry["same_as"] = checked.file.tensors[*finding.same_as].name;
   return entry;
 }

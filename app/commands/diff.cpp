@@ -101,16 +101,13 @@ std::vector<std::string> as_row(const Side& a, const Side& b, const PairReport& 
   std::string names = a.name(report.pair.a);
   if (const std::string other = b.name(report.pair.b); other != names && !other.empty())
     names += (names.empty() ? "" : " → ") + other;
-  const std::optional<PairSums>& sums = explanation.sums;
-  const bool has_error = sums && sums->differing > 0;
-  return {std::string(verdict_name(explanation.verdict)),
+  const auto [relative, largest, cosine] = report.figures();
+  return {std::string(report.label()),
           names,
-          sums ? percent_text(sums->relative_error()) : "",
-          has_error && sums->nonfinite > 0 ? "non-finite"
-          : sums                           ? short_real(sums->largest_error, 3)
-                                           : "",
-          has_error ? index_text(explanation.worst) : "",
-          sums ? cosine_text(sums->cosine()) : "",
+          relative,
+          largest,
+          explanation.sums && explanation.sums->differing > 0 ? index_text(explanation.worst) : "",
+          cosine,
           report.warning.empty() ? explanation.message : fmt("{} Warning: {}", explanation.message, report.warning)};
 }
 
@@ -135,7 +132,9 @@ Outcome run_diff(const Arguments& arguments) {
   const int64_t differing = std::ranges::count_if(reports, &PairReport::differs);
   if (arguments.json) {
     Json pairs = Json::array();
-    for (const PairReport& report : reports) pairs.push_back(as_json(a, b, report));
+    for (const PairReport& report : reports) {
+      if (report.problem.empty()) pairs.push_back(as_json(a, b, report));
+    }
     print(dump_json({{"pairs", pairs}}) + "\n");
   } else {
     std::vector<std::vector<std::string>> rows{{"verdict", "tensor", "rel_error", "max_error", "at", "cosine", ""}};
@@ -145,6 +144,9 @@ Outcome run_diff(const Arguments& arguments) {
     if (rows.size() > 1) print_table(rows, 2, 6);
     print(verdict_counts(reports) +
           (arguments.rtol || arguments.atol ? fmt("; {} beyond the tolerance\n", with_commas(differing)) : "\n"));
+  }
+  for (const PairReport& report : reports) {
+    if (!report.problem.empty()) throw Error(report.problem);
   }
   return differing > 0 ? Outcome::found : Outcome::fine;
 }

@@ -42,8 +42,8 @@ void run_init(const Arguments& arguments) {
   file.origin = nullptr;  // Only repair promises to keep the other bytes.
   check_complete(file);
   check_undamaged(file.tensors);
-  apply_edits(file,
-              arguments.initializer == "trainer" ? trainer_edits(file, arguments) : initializer_edits(file, arguments));
+  take_versions(file, run_edits(file.tensors, arguments.initializer == "trainer" ? trainer_edits(file, arguments)
+                                                                                 : initializer_edits(file, arguments)));
   save_output(file, arguments, Dialect::same_as_source);
 }
 

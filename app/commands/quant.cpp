@@ -1,8 +1,9 @@
+#include <algorithm>
+
 #include "app/commands/commands.h"
 #include "app/console.h"
 #include "app/inputs.h"
-#include "core/analysis/explain.h"
-#include "core/analysis/finding.h"
+
 #include "core/analysis/quantizing.h"
 #include "core/base/text.h"
 #include "core/formats/json/fields.h"
@@ -31,16 +32,11 @@ void print_json(const TensorFile& file, std::span<const QuantReport> reports) {
 }
 
 void print_rows(const TensorFile& file, std::span<const QuantReport> reports) {
-  std::vector<std::vector<std::string>> rows{
-      {"name", "rel_error", "max_error", "at", "flushed", "of all", "overflowed"}};
-  for (const auto& [index, sums, reason] : reports) {
-    const NamedTensor& named = file.tensors[index];
-    if (!reason.empty()) continue;
-    rows.push_back({printable(named.name), percent_text(sums.relative_error()), short_real(sums.largest_error),
-                    sums.largest_error > 0 ? index_text(unravel(sums.worst, named.tensor.layout.shape)) : "",
-                    with_commas(sums.flushed),
-                    percent_text(static_cast<double>(sums.flushed) / static_cast<double>(named.tensor.layout.count())),
-                    with_commas(sums.nonfinite)});
+  std::vector<std::vector<std::string>> rows{{"name", "rel_error", "max_error", "flushed", "of all", "overflowed"}};
+  for (const QuantReport& report : reports) {
+    if (!report.skipped.empty()) continue;
+    rows.push_back({printable(file.tensors[report.tensor].name)});
+    std::ranges::copy(report.figures(), std::back_inserter(rows.back()));
   }
   print_table(rows, 1);
 }

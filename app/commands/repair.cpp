@@ -1,6 +1,6 @@
 #include "core/analysis/repair.h"
 
-#include <algorithm>
+#include <map>
 
 #include "app/commands/commands.h"
 #include "app/console.h"
@@ -8,7 +8,7 @@
 #include "core/analysis/pass.h"
 #include "core/analysis/tensor_health.h"
 #include "core/base/text.h"
-#include "core/compute/pair_sums.h"
+
 #include "core/formats/json/fields.h"
 #include "core/formats/patching.h"
 
@@ -25,10 +25,14 @@ Repair chosen_repair(const Arguments& arguments) {
   return repair;
 }
 
-// Tied tensors must not be scaled twice.
-bool covers_same_values(const LazyTensor& a, const LazyTensor& b) {
-  return a.storage == b.storage && a.byte_reach().first == b.byte_reach().first &&
-         a.byte_reach().end == b.byte_reach().end && a.layout.count() == b.layout.count();
+// Empty if it is to be left alone. Unless tensors were named, each gets only what suits it.
+Repair repair_for(const NamedTensor& named, Repair asked, bool takes_all, TensorCache& cache) {
+  if (!takes_all) return asked;
+  if (!holds_reals(named.tensor.dtype)) return {};
+  if (is_training_state(named)) return {asked.replacement};
+  if (is_complex(named.tensor.dtype)) asked.bounds.reset();
+  const Tensor tensor = cache.load(named.tensor);
+  return is_mask(named.name, tensor, compute_statistics(tensor)) ? Repair() : asked;
 }
 
 struct Mended {
@@ -46,34 +50,32 @@ void run_repair(const Arguments& arguments) {
   const bool takes_all = arguments.tensors.empty() && file.tensors.size() > 1;
   if (takes_all && arguments.mean_rows) fail("--mean-rows needs --tensor");
   TensorCache cache = single_pass_cache(arguments);
-  std::vector<TensorEdit> edits;
+  std::map<LazyStorage::Pointer, std::vector<RepairTarget>> targets;
   std::vector<Mended> mended;
   const auto plan = [&](size_t index) {
     const NamedTensor& named = file.tensors[index];
-    const LazyTensor& tensor = named.tensor;
-    Repair repair = takes_all && named.is_auxiliary ? Repair{asked.replacement} : asked;
-    if (takes_all && (!holds_reals(tensor.dtype) || repair.is_empty())) return;
-    const auto is_alias = [&](const Mended& m) { return covers_same_values(file.tensors[m.tensor].tensor, tensor); };
-    if (std::ranges::any_of(mended, is_alias)) return;
-    const Tensor before = cache.load(tensor);
-    if (takes_all && is_mask(named.name, before, compute_statistics(before))) return;
-    const View view = chosen_view(arguments.view, named);
-    const auto edit = [&] {
-      if (arguments.mean_rows)
-        repair.rows = parse_rows(*arguments.mean_rows, view.rank() > 0 ? view.shape().front() : 0);
-      return cache.load(repaired(tensor, view, repair));
-    };
-    const int64_t values = sum_pair(before, in_context("tensor " + in_quotes(named.name), edit)).differing;
-    if (values == 0) return;
-    mended.push_back({index, values});
-    edits.push_back({index, [view, repair](const LazyTensor& latest) { return repaired(latest, view, repair); }});
+    RepairTarget target{named.tensor, chosen_view(arguments.view, named), repair_for(named, asked, takes_all, cache)};
+    in_context("tensor " + in_quotes(named.name), [&] {
+      const Shape shape = target.view.shape();
+      if (arguments.mean_rows) target.repair.rows = parse_rows(*arguments.mean_rows, shape.empty() ? 0 : shape.front());
+      if (target.repair.is_empty()) return;
+      const Tensor before = cache.load(named.tensor);
+      const RepairOutcome outcome(before, cache.load(repaired(named.tensor, target.view, target.repair)));
+      if (outcome.overflowed > 0)
+        fail("{} would overflow {}; add --clamp", counted(outcome.overflowed, "value"), dtype_name(named.tensor.dtype));
+      if (outcome.changed == 0) return;
+      mended.push_back({index, outcome.changed});
+      targets[named.tensor.storage].push_back(std::move(target));
+    });
   };
   with_progress("Repairing", [&] {
     for_each_sized(
         choose_tensors(file, arguments.tensors), [&](size_t i) { return work_for(file.tensors[i].tensor); }, plan);
   });
 
-  apply_edits(file, edits);
+  StorageVersions versions;
+  for (const auto& [storage, sharing] : targets) versions.emplace(storage, repaired_together(sharing));
+  take_versions(file, versions);
   save_output(file, arguments, Dialect::same_as_source);
   if (!saves_as_patch(file, arguments.output, {}))
     print_message("the file was written afresh: its other values are the same, but not all of its other bytes");

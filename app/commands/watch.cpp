@@ -4,7 +4,7 @@
 #include "app/console.h"
 #include "app/inputs.h"
 #include "app/step_reports.h"
-#include "core/analysis/checkpoints.h"
+
 #include "core/analysis/watcher.h"
 #include "core/base/text.h"
 
@@ -21,14 +21,6 @@ void print_step(const Step& step) {
   if (listed > kMostNames) print(fmt("  and {} more\n", listed - kMostNames));
 }
 
-// A folder with neither a model nor checkpoints may yet get either.
-Watcher::Kind kind_of(const std::filesystem::path& path) {
-  std::error_code ignored;
-  const bool is_series = std::filesystem::is_directory(path, ignored) &&
-                         (!list_checkpoints(path).empty() || weight_files_in(path).empty());
-  return is_series ? Watcher::Kind::checkpoints : Watcher::Kind::model;
-}
-
 }  // namespace
 
 void run_watch(const Arguments& arguments) {
@@ -37,21 +29,19 @@ void run_watch(const Arguments& arguments) {
   if (!std::filesystem::exists(std::filesystem::absolute(path).parent_path(), ignored))
     fail("neither {} nor its folder exists", in_quotes(arguments.path));
   TensorCache cache = single_pass_cache(arguments);
-  Watcher::Kind kind = kind_of(path);
-  std::optional<Watcher> watcher(std::in_place, path, kind, arguments.open_options());
+  Watcher watcher(path, arguments.open_options());
   std::optional<TensorFile> before;
   std::string last_reason;
   for (int64_t saves = 0; !arguments.saves || saves < arguments.saves;) {
-    if (!before && std::exchange(kind, kind_of(path)) != kind) watcher.emplace(path, kind, arguments.open_options());
-    if (std::optional<TensorFile> file = watcher->poll(std::chrono::steady_clock::now())) {
+    if (std::optional<TensorFile> file = watcher.poll(std::chrono::steady_clock::now())) {
       TensorFile now = narrowed(std::move(*file), arguments);
       const Step step{now.source, measure_step(now, before ? &*before : nullptr, cache)};
       arguments.json ? print(dump_json(step_json(step)) + "\n") : print_step(step);
       before = std::move(now);
       ++saves;
     }
-    const std::string& reason = watcher->waiting_for();
-    if (std::exchange(last_reason, reason) != reason && !reason.empty() && !reason.ends_with("being written"))
+    const std::string& reason = watcher.waiting_for();
+    if (std::exchange(last_reason, reason) != reason && !reason.empty() && !watcher.is_being_written())
       print_message("waiting: " + reason);
     std::this_thread::sleep_for(Watcher::kInterval);
   }

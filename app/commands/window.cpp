@@ -6,7 +6,6 @@
 #include "core/base/system.h"
 #include "core/base/text.h"
 #include "ui/app_window.h"
-#include "ui/debug_commands.h"
 
 namespace tensorloupe::app {
 namespace {
@@ -44,16 +43,21 @@ class Pacer {
 };
 
 void open_arguments(ui::Session& session, const Arguments& arguments) {
+  const auto show_chosen = [&session, &arguments] {
+    TensorHandle tensor = session.workspace.current();
+    if (!arguments.tensors.empty()) tensor.index = choose_tensors(tensor.document->file(), arguments.tensors).front();
+    if (!tensor) return;
+    session.workspace.select(tensor);
+    const View view = chosen_view(arguments.view, tensor.document->file().tensors[tensor.index]);
+    tensor.document->set_view(tensor.index, view, "View " + view.text());
+  };
   for (const std::string& path : arguments.paths) {
-    session.workspace.open(path, arguments.open_options(), [&session, &arguments, &path] {
-      if (arguments.watch && &path == &arguments.paths.back()) ui::toggle_watching(session);
-      TensorHandle tensor = session.workspace.current();
-      if (!arguments.tensors.empty()) tensor.index = choose_tensors(tensor.document->file(), arguments.tensors).front();
-      if (!tensor) return;
-      session.workspace.select(tensor);
-      const View view = chosen_view(arguments.view, tensor.document->file().tensors[tensor.index]);
-      tensor.document->set_view(tensor.index, view, "View " + view.text());
-    });
+    if (arguments.watch && &path == &arguments.paths.back()) {
+      session.run.watch(path, arguments.open_options(), show_chosen);
+      session.preferences.drawer = ui::Drawer::timeline;
+    } else {
+      session.workspace.open(path, arguments.open_options(), show_chosen);
+    }
   }
 }
 

@@ -41,6 +41,11 @@ bool is_clearly_better(const PairSums& candidate, double unexplained_so_far) {
   return unexplained_so_far > 1e-12 && unexplained_share(candidate) < share * unexplained_so_far;
 }
 
+// Each of those has been seen to match, however little they add to the whole.
+bool moves_few_rows(const Alignment& alignment) {
+  return !alignment.rows.empty() && alignment.heads == 0 && 2 * alignment.moved_rows() < std::ssize(alignment.rows);
+}
+
 template <class Number>
 std::vector<Number> inverse(const std::vector<Number>& order) {
   std::vector<Number> result(order.size());
@@ -72,6 +77,12 @@ Tensor quick_to_read(const Tensor& tensor) {
 
 }  // namespace
 
+int64_t Alignment::moved_rows() const {
+  int64_t moved = 0;
+  for (int64_t row = 0; row < std::ssize(rows); ++row) moved += rows[row] != row ? 1 : 0;
+  return moved;
+}
+
 double unexplained_share(const PairSums& sums) {
   if (sums.finite == 0) return sums.differing == 0 ? 0 : 1;
   if (sums.dd == 0) return 0;
@@ -97,14 +108,18 @@ std::optional<Aligned> align(const Tensor& stored_a, const Tensor& stored_b, con
   const Tensor b = quick_to_read(stored_b);
   const auto consider = [&](Alignment alignment, const Tensor& arranged) {
     const PairSums sums = sum_pair(a, arranged, tolerance);
-    if (is_clearly_better(sums, best ? unexplained_share(best->sums) : 1))
+    const double so_far = best ? unexplained_share(best->sums) : 1;
+    if (is_clearly_better(sums, so_far) ||
+        (moves_few_rows(alignment) && unexplained_share(sums) < so_far && so_far < 0.5))
       best = {std::move(alignment), arranged, sums};
   };
   for (const std::vector<int>& axes : orders) {
     if (!is_settled()) consider({axes}, b.with_layout(b.layout.permuted(axes)));
   }
   const int rank = a.layout.rank();
-  if (is_settled() || rank < 1 || rank > 2 || is_complex(a.dtype) || is_complex(b.dtype)) return best;
+  if (is_settled() || rank < 1 || rank > 2 || is_complex(a.dtype) || is_complex(b.dtype) ||
+      a.layout.shape.front() > RowSketch::kMostRows)
+    return best;
 
   if (a.layout.shape == b.layout.shape) orders.insert(orders.begin(), std::vector<int>());
   if (best && unexplained_share(best->sums) < 0.5) orders = {best->alignment.axes};

@@ -11,6 +11,7 @@ namespace tensorloupe {
 // How to rearrange b so that its elements meet a's.
 struct Alignment {
   bool is_plain() const { return axes.empty() && rows.empty(); }
+  int64_t moved_rows() const;
 
   std::vector<int> axes;      // First b.permute(axes), unless this is empty.
   std::vector<int64_t> rows;  // Then row i of a is row rows[i] of that.

@@ -95,4 +95,10 @@ std::vector<fs::path> list_checkpoints(const fs::path& folder) {
   return steps;
 }
 
+fs::path newest_checkpoint(const fs::path& folder) {
+  std::vector<fs::path> steps = list_checkpoints(folder);
+  std::erase_if(steps, [](const fs::path& path) { return pattern_of(path.filename().string()) == path.filename(); });
+  return steps.empty() ? fs::path() : steps.back();
+}
+
 }  // namespace tensorloupe

@@ -64,6 +64,16 @@ bool PairReport::differs() const {
          pair.by == PairedBy::content;
 }
 
+std::string_view PairReport::label() const {
+  return problem.empty() ? verdict_name(explanation.verdict) : "unreadable";
+}
+
+std::array<std::string, 3> PairReport::figures() const {
+  const std::optional<PairSums>& sums = explanation.sums;
+  if (!sums) return {};
+  return {percent_text(sums->relative_error()), largest_error_text(*sums), cosine_text(sums->cosine())};
+}
+
 std::vector<TensorPair> pair_tensors(const TensorFile& a, const TensorFile& b, TensorCache& cache) {
   std::vector<TensorPair> pairs = pair_by_name(a, b);
   pair_by_content(a, b, cache, pairs);
@@ -95,12 +105,18 @@ std::vector<PairReport> compare_pairs(const TensorFile& a, const TensorFile& b, 
     }
     const auto [first, end] = known.equal_range({report.a.storage.get(), report.b.storage.get()});
     for (const auto& [key, old] : std::ranges::subrange(first, end)) {
-      if (old->a != report.a || old->b != report.b || old->pair.a != report.pair.a || old->pair.b != report.pair.b)
+      if (!old->problem.empty() || old->a != report.a || old->b != report.b || old->pair.a != report.pair.a ||
+          old->pair.b != report.pair.b)
         continue;
       report = *old;
       return;
     }
-    report.explanation = explain(from_a.load(report.a), from_b.load(report.b), tolerance);
+    try {
+      report.explanation = explain(from_a.load(report.a), from_b.load(report.b), tolerance);
+    } catch (const Error& error) {
+      report.problem = report.explanation.message = error.what();
+      return;
+    }
     report.warning = warnings.about(report);
     if (report.pair.by == PairedBy::content && report.explanation.verdict == Verdict::identical) {
       report.explanation.verdict = Verdict::renamed;
@@ -113,9 +129,10 @@ std::vector<PairReport> compare_pairs(const TensorFile& a, const TensorFile& b, 
 
 std::string verdict_counts(std::span<const PairReport> reports) {
   std::map<Verdict, int64_t, std::greater<>> counts;
-  for (const PairReport& report : reports) ++counts[report.explanation.verdict];
+  int64_t unreadable = 0;
+  for (const PairReport& report : reports) ++(report.problem.empty() ? counts[report.explanation.verdict] : unreadable);
   std::vector<std::string> parts;
-  parts.reserve(counts.size());
+  if (unreadable > 0) parts.push_back(with_commas(unreadable) + " unreadable");
   for (const auto& [verdict, count] : counts) parts.push_back(fmt("{} {}", with_commas(count), verdict_name(verdict)));
   return parts.empty() ? "no tensors" : join(parts, ", ");
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <string>
 #include <vector>
 
@@ -11,11 +12,16 @@ namespace tensorloupe {
 struct PairReport {
   // Beyond the tolerance, or in more than values.
   bool differs() const;
+  // Its verdict's name, or "unreadable".
+  std::string_view label() const;
+  // The relative error, the largest error and the cosine, as text. Empty where there is none.
+  std::array<std::string, 3> figures() const;
 
   TensorPair pair;
   Explanation explanation;
   std::string warning;
-  LazyTensor a, b;  // As they were compared.
+  LazyTensor a, b;      // As they were compared.
+  std::string problem;  // Why they could not be read. There is then no explanation.
 };
 
 // Reads every value of the pairs, except of those that `earlier` has just as they are. The worst come first.

@@ -43,5 +43,6 @@ LazyTensor lazy_difference(const LazyTensor& a, const LazyTensor& b);
 
 std::string percent_text(double share);
 std::string cosine_text(double cosine);
+std::string largest_error_text(const PairSums& sums);
 
 }  // namespace tensorloupe

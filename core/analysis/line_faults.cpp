@@ -7,17 +7,19 @@
 #include "core/base/text.h"
 #include "core/compute/line_sums.h"
 #include "core/compute/picking.h"
+#include "core/tensor/layout.h"
 
-// docs/debugging.md gives the reasons for these thresholds.
+// docs/analysis.md gives the reasons for these thresholds.
 namespace tensorloupe {
 namespace {
 
-constexpr double kDeadShare = 1e-6;
+constexpr double kDeadShare = 1e-3;
 constexpr double kLikelyByChance = 0.01;
 constexpr double kOutlierRatio = 5;
 constexpr double kWarningRatio = 8;
 constexpr double kOutlierDeviations = 6;
-constexpr double kSpikeRatio = 100;
+constexpr double kSpikeRatio = 50;
+constexpr double kSpikeRatioInVector = 1000;
 constexpr int64_t kLeastLength = 8;
 constexpr int64_t kMostLines = int64_t{1} << 22;
 
@@ -89,7 +91,7 @@ std::optional<Finding> find_dead(std::string_view name, const Axis& axis, double
   return Finding{.kind = axis.is_columns ? Fault::dead_columns : Fault::dead_rows,
                  .severity = may_be_padding ? Severity::note : Severity::warning,
                  .message = fmt("{} {}{}.", axis.subject(lines),
-                                all_exact ? "all zero" : "zero, or under a millionth of the usual size",
+                                all_exact ? "all zero" : "zero, or under a thousandth of the usual size",
                                 may_be_padding ? ", as a padding token's would be" : ""),
                  .count = std::ssize(lines),
                  .lines = lines,
@@ -133,9 +135,10 @@ std::optional<Finding> find_spikes(const Tensor& tensor, const Axis& rows, doubl
   for (const LineSums& line : rows.sums) {
     if (line.peak > limit) peaks.push_back(line.peak);
   }
-  if (std::ssize(peaks) < kLeastLength || rows.length < kLeastLength) return std::nullopt;
+  if (std::ssize(peaks) < kLeastLength) return std::nullopt;
   const double usual = quantile(peaks, 0.75);
-  const double least = kSpikeRatio * usual;
+  // The peaks of short rows vary more.
+  const double least = (rows.length < kLeastLength ? kSpikeRatioInVector : kSpikeRatio) * usual;
   std::vector<int64_t> lines;
   double highest = 0;
   for (int64_t i = 0; i < std::ssize(rows.sums); ++i) {
@@ -152,6 +155,10 @@ std::optional<Finding> find_spikes(const Tensor& tensor, const Axis& rows, doubl
                   .count = std::ssize(lines),
                   .lines = lines,
                   .axis = rows.number};
+  if (rows.length == 1) {
+    finding.message = fmt("The value{} at {} reach{} {}, where most are below {}.", lines.size() > 1 ? "s" : "",
+                          list_text(lines), lines.size() > 1 ? "" : "es", short_real(highest), short_real(usual, 2));
+  }
   const Matches spikes = find_matches(tensor, {ValueTest::For::finite_from, least}, Finding::kMostCells);
   for (const int64_t position : spikes.first_positions) {
     Index cell = unravel(position, tensor.layout.shape);
@@ -160,18 +167,15 @@ std::optional<Finding> find_spikes(const Tensor& tensor, const Axis& rows, doubl
   return finding;
 }
 
-}  // namespace
-
-std::vector<Finding> find_line_faults(std::string_view name, const Tensor& tensor, const Statistics& statistics) {
+std::vector<Finding> faults_along(std::string_view name, const Tensor& tensor, const std::vector<int>& axes,
+                                  int column_axis) {
   const Shape& shape = tensor.layout.shape;
-  const std::vector<int> axes = telling_axes(shape);
   std::vector<Finding> findings;
-  if (axes.size() < 2) return findings;
   std::optional<Finding> spikes;
   bool has_outliers = false;
   for (const int number : axes) {
     if (shape[number] > kMostLines) continue;
-    const Axis axis{number, number == axes.back(), shape.size() == 2, statistics.count / shape[number],
+    const Axis axis{number, number == column_axis, shape.size() == 2, tensor.layout.count() / shape[number],
                     sum_lines(tensor, number)};
     const double limit = dead_limit(axis);
     if (auto dead = find_dead(name, axis, limit)) findings.push_back(std::move(*dead));
@@ -183,6 +187,51 @@ std::vector<Finding> find_line_faults(std::string_view name, const Tensor& tenso
   }
   if (spikes && !has_outliers) findings.push_back(std::move(*spikes));
   return findings;
+}
+
+std::vector<Finding> vector_faults(std::string_view name, const Tensor& tensor, int number) {
+  std::vector<Finding> findings;
+  if (tensor.layout.count() > kMostLines) return findings;
+  const Axis axis{number, false, true, 1, sum_lines(tensor, number)};
+  if (auto spikes = find_spikes(tensor, axis, 0)) findings.push_back(std::move(*spikes));
+  if (!is_named_norm(name) || !is_named_weight(name)) return findings;
+  Finding dead{.kind = Fault::dead_rows, .severity = Severity::warning, .axis = number};
+  for (int64_t i = 0; i < std::ssize(axis.sums); ++i) {
+    if (axis.sums[i].zeros > 0) dead.lines.push_back(i);
+  }
+  dead.count = std::ssize(dead.lines);
+  dead.message = fmt("It is zero at {}, which switches off {}.", list_text(dead.lines), counted(dead.count, "channel"));
+  if (dead.count > 0) findings.push_back(std::move(dead));
+  return findings;
+}
+
+// Such as a layer's experts. There may be hundreds, so only the first few warnings about single ones are kept.
+std::vector<Finding> stack_faults(std::string_view name, const Tensor& stack) {
+  constexpr size_t kMostFindings = 8;
+  std::vector<Finding> findings = faults_along(name, stack, {0}, 2);
+  std::erase_if(findings, [](const Finding& finding) { return !finding.cells.empty(); });
+  const int64_t count = stack.layout.shape.front();
+  for (int64_t slice = 0; slice < count && findings.size() < kMostFindings; ++slice) {
+    const Tensor matrix = stack.with_layout(sliced(stack.layout, 0, slice, 1).permuted({1, 2}));
+    for (Finding& finding : faults_along(name, matrix, {0, 1}, 1)) {
+      if (finding.severity == Severity::note) continue;
+      finding.slice = slice;
+      finding.message = fmt("In [{}]: {}", slice, finding.message);
+      findings.push_back(std::move(finding));
+    }
+  }
+  return findings;
+}
+
+}  // namespace
+
+std::vector<Finding> find_line_faults(std::string_view name, const Tensor& tensor) {
+  constexpr int64_t kTallestStack = 1024;
+  const Shape& shape = tensor.layout.shape;
+  const std::vector<int> axes = telling_axes(shape);
+  if (axes.size() < 2) return axes.empty() ? std::vector<Finding>() : vector_faults(name, tensor, axes.front());
+  const bool is_stack = shape.size() == 3 && axes.size() == 3 && shape[0] <= kTallestStack && shape[1] >= kLeastLength;
+  return is_stack ? stack_faults(name, tensor) : faults_along(name, tensor, axes, axes.back());
 }
 
 }  // namespace tensorloupe

@@ -3,12 +3,11 @@
 #include <vector>
 
 #include "core/analysis/finding.h"
-#include "core/compute/statistics.h"
 
 namespace tensorloupe {
 
 // Dead and outlying rows and columns. A spike that `f16_overflow` reports is not reported again.
-std::vector<Finding> find_line_faults(std::string_view name, const Tensor& tensor, const Statistics& statistics);
+std::vector<Finding> find_line_faults(std::string_view name, const Tensor& tensor);
 
 // The least magnitude that f16 rounds to infinity.
 inline constexpr double kF16Overflow = 65520;

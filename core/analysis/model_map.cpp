@@ -27,7 +27,9 @@ void set_ratios(std::vector<ModelMap::Cell>& cells) {
   values.reserve(cells.size());
   for (const ModelMap::Cell& cell : cells) values.push_back(std::abs(cell.value));
   std::ranges::sort(values);
-  const double median = values[values.size() / 2];
+  const double lower = values[(values.size() - 1) / 2];
+  const double upper = values[values.size() / 2];
+  const double median = lower > 0 && lower < upper ? std::sqrt(lower) * std::sqrt(upper) : upper;
   for (ModelMap::Cell& cell : cells)
     cell.ratio = cells.size() == 1 ? std::nan("") : std::abs(cell.value) == median ? 1 : std::abs(cell.value) / median;
 }

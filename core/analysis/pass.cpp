@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "core/analysis/roles.h"
 #include "core/compute/quantized.h"
 
 namespace tensorloupe {
@@ -30,6 +31,8 @@ std::vector<Weight> weights_of(const TensorFile& file) {
   }
   return weights;
 }
+
+bool is_training_state(const NamedTensor& named) { return named.is_auxiliary || is_named_optimizer_state(named.name); }
 
 bool holds_reals(DType dtype) { return info(dtype).encoding.kind == Kind::floating || is_complex(dtype); }
 

@@ -47,6 +47,8 @@ struct Weight {
 };
 std::vector<Weight> weights_of(const TensorFile& file);
 
+// Also in a file that holds nothing else.
+bool is_training_state(const NamedTensor& named);
 // Floating-point, complex or quantized.
 bool holds_reals(DType dtype);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/analysis/explain.h"
 #include "core/analysis/pass.h"
 #include "core/base/text.h"
 #include "core/compute/cpu/ggml.h"
@@ -10,6 +11,7 @@
 #include "core/compute/memory.h"
 #include "core/compute/picking.h"
 #include "core/compute/quantized.h"
+#include "core/compute/statistics.h"
 #include "core/compute/summarize.h"
 #include "core/tensor/block_types.h"
 
@@ -40,8 +42,10 @@ void round_groups(const Tensor& lines, const Tensor& out, const QuantScheme& sch
   const Tensor source = readable(lines);
   const int64_t length = lines.layout.shape.back();
   const int64_t count = lines.layout.count();
+  // A NaN must not take its whole group with it.
+  const Tensor finite = compute_statistics(source).finite() == count ? source : scaled_copy(source, 1);
   const auto bound = [&](Summary summary) {
-    return summarize(source, lines.layout.rank() - 1, Bins::of_size(1, 0, count / length),
+    return summarize(finite, lines.layout.rank() - 1, Bins::of_size(1, 0, count / length),
                      Bins::of_size(group, 0, length), summary);
   };
   const Tensor least = bound(Summary::min);
@@ -132,7 +136,7 @@ void QuantScheme::check() const {
 double QuantScheme::bits_per_value(const Shape& shape) const {
   if (integer_bits == 0 && is_block_type(dtype)) return 8.0 * block_type(dtype).bytes / block_type(dtype).elements;
   const double bits = integer_bits > 0 ? integer_bits : info(dtype).encoding.bits;
-  if (!has_groups()) return bits;
+  if (!has_groups() || element_count(shape) == 0) return bits;
   const int64_t length = shape[checked_axis(*this, shape)];
   return bits + (has_zero_point ? 32.0 : 16.0) * static_cast<double>(divide_up(length, group_size(*this, length))) /
                     static_cast<double>(length);
@@ -147,6 +151,12 @@ Quantized lazy_quantized(const LazyTensor& tensor, const QuantScheme& scheme) {
           plan.block};
 }
 
+std::array<std::string, 5> QuantReport::figures() const {
+  const auto count = static_cast<double>(std::max<int64_t>(sums.finite + sums.nonfinite, 1));
+  return {percent_text(sums.relative_error()), short_real(sums.largest_error, 3), with_commas(sums.flushed),
+          percent_text(static_cast<double>(sums.flushed) / count), with_commas(sums.nonfinite)};
+}
+
 std::vector<QuantReport> try_quantizing(std::span<const NamedTensor> tensors, const QuantScheme& scheme,
                                         TensorCache& cache) {
   scheme.check();
@@ -155,22 +165,17 @@ std::vector<QuantReport> try_quantizing(std::span<const NamedTensor> tensors, co
   const auto size = [](const NamedTensor& named) { return work_for(named.tensor); };
   for_each_sized(tensors, size, [&](const NamedTensor& named) {
     QuantReport& report = reports.emplace_back(reports.size());
-    const auto attempt = [&](const auto& step) {
-      try {
-        step();
-      } catch (const OutOfMemory&) {
-        throw;
-      } catch (const Error& error) {
-        report.skipped = error.what();
-      }
-      return report.skipped.empty();
-    };
-    std::optional<Plan> plan;
-    if (!attempt([&] { plan = plan_for(named.tensor.dtype, named.tensor.layout.shape, scheme); })) return;
-    const Tensor original = loader.load(named.tensor);
-    const Tensor result = allocate_tensor(original.device(), plan->dtype, {plan->elements}).with_layout(plan->layout);
-    if (attempt([&] { fill(*plan, original, result.storage); }))
+    try {
+      const Plan plan = plan_for(named.tensor.dtype, named.tensor.layout.shape, scheme);
+      const Tensor original = loader.load(named.tensor);
+      const Tensor result = allocate_tensor(original.device(), plan.dtype, {plan.elements}).with_layout(plan.layout);
+      fill(plan, original, result.storage);
       report.sums = sum_pair(original, where_decodable(result));
+    } catch (const OutOfMemory&) {
+      throw;
+    } catch (const Error& error) {
+      report.skipped = error.what();
+    }
   });
   return reports;
 }

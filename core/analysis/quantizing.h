@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <vector>
@@ -41,6 +42,9 @@ struct Quantized {
 Quantized lazy_quantized(const LazyTensor& tensor, const QuantScheme& scheme);
 
 struct QuantReport {
+  // As text: the relative and the largest error, the flushed values and their share, and those that overflowed.
+  std::array<std::string, 5> figures() const;
+
   size_t tensor;
   PairSums sums;
   std::string skipped;  // The reason, if it was.

@@ -3,13 +3,14 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
-#include <set>
 
 #include "core/analysis/finding.h"
 #include "core/base/text.h"
 #include "core/compute/cpu/ggml.h"
 #include "core/compute/element_jobs.h"
+#include "core/compute/pair_sums.h"
 #include "core/compute/quantized.h"
+#include "core/compute/statistics.h"
 #include "core/tensor/casting.h"
 
 namespace tensorloupe {
@@ -59,11 +60,39 @@ void check_suits(DType dtype, const Shape& shape, const Repair& repair) {
   if (repair.replacement && type.kind == Kind::floating &&
       !std::isfinite(decode(type, encode(type, *repair.replacement))))
     fail("{} cannot hold {}", dtype_name(dtype), short_real(*repair.replacement));
+  if (repair.bounds && representable_within(value_type(dtype), repair.bounds->first, false) >
+                           representable_within(value_type(dtype), repair.bounds->second, true))
+    fail("{} has no value from {} to {}", dtype_name(dtype), repair.bounds->first, repair.bounds->second);
   if (repair.rows.empty()) return;
   if (repair.axis >= std::ssize(shape)) fail("shape {} has no axis {}", shape_text(shape), repair.axis);
   if (repair.rows.back() >= shape[repair.axis])
     fail("there is no row {} among {}", repair.rows.back(), shape[repair.axis]);
   if (std::ssize(repair.rows) == shape[repair.axis]) fail("no rows are left to take the mean of");
+}
+
+struct Mending {
+  DType dtype;
+  std::vector<Layout> chain;
+  Write write;
+};
+
+Mending plan_mending(const RepairTarget& target) {
+  const auto& [tensor, view, repair] = target;
+  repair.check();
+  tensor.storage->check_whole();
+  check_suits(tensor.dtype, view.shape(), repair);
+  std::vector<Layout> chain = view.resolve(tensor.layout);
+  // An expanded tensor repeats its elements, and each is mended once.
+  Layout& layout = chain.front();
+  for (int axis = 0; axis < layout.rank() && chain.size() == 1 && repair.rows.empty(); ++axis) {
+    if (layout.strides[axis] == 0) layout.shape[axis] = std::min<int64_t>(layout.shape[axis], 1);
+  }
+  check_no_self_overlap(layout);
+  return {tensor.dtype, chain, [repair = repair](const Tensor& values) {
+            if (!is_complex(values.dtype)) return mend(values, repair);
+            mend(real_parts(values), repair);
+            mend(imaginary_parts(values), repair);
+          }};
 }
 
 }  // namespace
@@ -87,25 +116,34 @@ std::string Repair::text() const {
 }
 
 LazyTensor repaired(const LazyTensor& tensor, const View& view, const Repair& repair) {
-  repair.check();
-  tensor.storage->check_whole();
-  check_suits(tensor.dtype, view.shape(), repair);
-  const std::vector<Layout> chain = view.resolve(tensor.layout);
-  check_no_self_overlap(chain.front());
-  const Write write = [repair](const Tensor& target) {
-    if (!is_complex(target.dtype)) return mend(target, repair);
-    mend(real_parts(target), repair);
-    mend(imaginary_parts(target), repair);
-  };
-  LazyTensor result = tensor;
-  result.storage = LazyStorage::changed(tensor.storage, [dtype = tensor.dtype, chain, write](const Storage& storage) {
-    (is_block_type(dtype) ? change_quantized : write_through)(storage, dtype, chain, write);
+  return {repaired_together(std::array{RepairTarget{tensor, view, repair}}), tensor.dtype, tensor.layout};
+}
+
+LazyStorage::Pointer repaired_together(std::span<const RepairTarget> targets) {
+  std::vector<Mending> steps;
+  for (const RepairTarget& target : targets) steps.push_back(plan_mending(target));
+  return LazyStorage::changed(targets.front().tensor.storage, [steps](const Storage& storage) {
+    const Storage original = steps.size() > 1 ? copy_storage(storage, storage.device) : Storage();
+    for (const auto& [dtype, chain, write] : steps) {
+      if (steps.size() > 1 && !is_block_type(dtype))
+        copy_elements({original, dtype, chain.front()}, {storage, dtype, chain.front()});
+      (is_block_type(dtype) ? change_quantized : write_through)(storage, dtype, chain, write);
+    }
   });
-  return result;
+}
+
+RepairOutcome::RepairOutcome(const Tensor& before, const Tensor& after) {
+  const PairSums sums = sum_pair(before, after);
+  changed = sums.differing;
+  overflowed = 0;
+  if (sums.nonfinite == 0) return;
+  // The places that are finite on both sides are counted already.
+  const int64_t parts = is_complex(before.dtype) ? 2 : 1;
+  overflowed = std::max<int64_t>(compute_statistics(before).finite() - sums.finite / parts, 0);
 }
 
 std::vector<int64_t> parse_rows(std::string_view text, int64_t count) {
-  std::set<int64_t> rows;
+  std::vector<std::pair<int64_t, int64_t>> ranges;
   while (!trimmed(text).empty()) {
     const std::string_view item = trimmed(text.substr(0, text.find(',')));
     text.remove_prefix(std::min(text.find(','), text.size() - 1) + 1);
@@ -119,10 +157,15 @@ std::vector<int64_t> parse_rows(std::string_view text, int64_t count) {
     };
     const int64_t first = number(item.substr(0, colon), 0, count - 1);
     const int64_t end = colon == std::string_view::npos ? first + 1 : number(item.substr(colon + 1), count, count);
-    for (int64_t row = first; row < end; ++row) rows.insert(row);
+    ranges.emplace_back(first, end);
+  }
+  std::ranges::sort(ranges);
+  std::vector<int64_t> rows;
+  for (const auto& [first, end] : ranges) {
+    for (int64_t row = rows.empty() ? first : std::max(first, rows.back() + 1); row < end; ++row) rows.push_back(row);
   }
   if (rows.empty()) fail("no rows are chosen");
-  return {rows.begin(), rows.end()};
+  return rows;
 }
 
 std::string rows_text(const std::vector<int64_t>& rows) {

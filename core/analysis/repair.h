@@ -25,6 +25,21 @@ struct Repair {
 
 LazyTensor repaired(const LazyTensor& tensor, const View& view, const Repair& repair);
 
+struct RepairTarget {
+  LazyTensor tensor;
+  View view;
+  Repair repair;
+};
+// For tensors of one storage. An element that several share is repaired once.
+LazyStorage::Pointer repaired_together(std::span<const RepairTarget> targets);
+
+struct RepairOutcome {
+  RepairOutcome(const Tensor& before, const Tensor& after);
+
+  int64_t changed;
+  int64_t overflowed;  // Finite before, but not after.
+};
+
 // "3, 5, 10:20", as Python would read each, among `count` rows. Sorted, and each once.
 std::vector<int64_t> parse_rows(std::string_view text, int64_t count);
 // The reverse.

@@ -57,7 +57,7 @@ bool is_named_norm(std::string_view name) { return has_any(name, {"norm", "ln_"}
 bool is_named_mask(std::string_view name) {
   return (has_any(last_part(name), {"mask", "tril", "triu"}) &&
           !has_any(last_part(name), {"token", "weight", "emb"})) ||
-         name.ends_with("attn.bias") || name.ends_with("attention.bias");
+         has_part(name, {"attn.bias", "attention.bias"});
 }
 
 bool is_named_embedding(std::string_view name) {
@@ -68,6 +68,11 @@ bool is_named_embedding(std::string_view name) {
 bool is_named_table(std::string_view name) {
   return has_any(name, {"inv_freq", "rotary", "rope", "_cached", "position_ids", "position_index", "freqs", "quant_map",
                         "quant_state", "g_idx", "qzeros"});
+}
+
+bool is_named_optimizer_state(std::string_view name) {
+  return has_part(name, {"exp_avg", "exp_avg_sq", "max_exp_avg_sq", "momentum_buffer", "square_avg"}) ||
+         (has_part(name, {"state"}) && has_part(last_part(name), {"step", "sum"}));
 }
 
 AttentionRole attention_role(std::string_view name) {

@@ -25,6 +25,8 @@ bool is_named_embedding(std::string_view name);  // Or an output layer, which ma
 // Computed from a formula, and so the same in every layer.
 bool is_named_table(std::string_view name);
 
+bool is_named_optimizer_state(std::string_view name);
+
 enum class AttentionRole : uint8_t { none, query, key, value, fused, output };
 AttentionRole attention_role(std::string_view name);
 // GPT-2 stores its projections as inputs × outputs.

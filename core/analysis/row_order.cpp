@@ -1,6 +1,7 @@
 #include "core/analysis/row_order.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 
@@ -61,78 +62,107 @@ std::optional<Alignment> rotary_order(const RowSketch& a, const RowSketch& b) {
   return best;
 }
 
-// The rows of b that may have moved, sorted by their first number so that a search can stop early.
+// Some rows of b, sorted by their first number so that a search can stop early. Under noise it cannot stop very early,
+// so there is a limit to the work.
 class NearestRows {
  public:
-  NearestRows(const RowSketch& b, std::vector<int64_t> rows) : b_(b), rows_(std::move(rows)), taken_(rows_.size()) {
+  struct Found {
+    int64_t place;
+    double distance;
+  };
+
+  NearestRows(const RowSketch& b, std::vector<int64_t> rows) : b_(b), rows_(std::move(rows)) {
     std::ranges::stable_sort(rows_, {}, [&](int64_t row) { return b.row(row).front(); });
+    for (const int64_t row : rows_) starts_.push_back(start_of(b.row(row)));
   }
 
-  // Its place among them, if a free one is within `limit`.
-  std::optional<int64_t> nearest(Row wanted, double limit) const {
-    const auto first_of = [&](int64_t row) { return b_.row(row).front(); };
-    const int64_t middle = std::ranges::lower_bound(rows_, wanted.front(), {}, first_of) - rows_.begin();
-    std::optional<int64_t> best;
-    bool goes_on = true;
-    for (int64_t reach = 0; std::exchange(goes_on, false); ++reach) {
-      for (const int64_t at : {middle + reach, middle - 1 - reach}) {
-        if (at < 0 || at >= std::ssize(rows_) || std::pow(first_of(rows_[at]) - wanted.front(), 2) > limit) continue;
-        goes_on = true;
-        const double distance = taken_[at] ? kInfinity : squared_distance(wanted, b_.row(rows_[at]), limit);
-        if (distance == 0) return at;
-        if (distance <= limit) std::tie(limit, best) = std::pair(distance, at);
+  // The nearest that is not taken, if it is within `limit`.
+  std::optional<Found> nearest(Row wanted, double limit) {
+    constexpr int64_t kMostVisits = int64_t{1} << 31;
+    const Start start = start_of(wanted);
+    const int64_t middle =
+        std::ranges::lower_bound(starts_, start[0], {}, [](const Start& other) { return other[0]; }) - starts_.begin();
+    std::optional<Found> best;
+    for (const int step : {1, -1}) {
+      for (int64_t at = step > 0 ? middle : middle - 1; at >= 0 && at < std::ssize(rows_); at += step) {
+        const Start& other = starts_[at];
+        double distance = (other[0] - start[0]) * (other[0] - start[0]);
+        if (distance > limit || ++visits_ > kMostVisits) break;
+        for (size_t i = 1; i < start.size(); ++i) distance += (other[i] - start[i]) * (other[i] - start[i]);
+        if (!(distance <= limit)) continue;
+        distance = squared_distance(wanted, b_.row(rows_[at]), limit);
+        if (distance == 0) return Found{at, 0};
+        if (distance <= limit) best = {at, limit = distance};
       }
     }
     return best;
   }
 
   int64_t take(int64_t place) {
-    taken_[place] = true;
+    starts_[place].back() = kNaN;
     return rows_[place];
   }
 
  private:
+  using Start = std::array<double, 4>;  // Side by side in memory, these rule out most rows.
+
+  static Start start_of(Row row) {
+    Start start{};
+    std::copy_n(row.begin(), std::min(row.size(), start.size()), start.begin());
+    return start;
+  }
+
   const RowSketch& b_;
   std::vector<int64_t> rows_;
-  std::vector<bool> taken_;
+  std::vector<Start> starts_;
+  int64_t visits_ = 0;
 };
 
 std::optional<Alignment> any_order(const RowSketch& a, const RowSketch& b) {
-  constexpr int64_t kMostRows = 1 << 19;
-  if (a.rows > kMostRows) return std::nullopt;
   // Short rows have near neighbours by chance, so only equal ones count.
   constexpr int64_t kTellingWidth = 16;
   const bool allows_noise = a.width >= kTellingWidth;
   std::vector<double> apart(a.rows);
   for (int64_t row = 0; row < a.rows; ++row) apart[row] = squared_distance(a.row(row), b.row(row));
-  const double mean = std::accumulate(apart.begin(), apart.end(), 0.0) / static_cast<double>(a.rows);
-  if (!std::isfinite(mean)) return std::nullopt;
-  const auto moved_beyond = [&](double least) {
+  if (!std::isfinite(std::accumulate(apart.begin(), apart.end(), 0.0))) return std::nullopt;
+  std::vector<double> sorted = apart;
+  std::ranges::sort(sorted);
+  const double median = sorted[sorted.size() / 2];
+  const auto apart_by_over = [&](double least) {
     std::vector<int64_t> rows;
     for (int64_t row = 0; row < a.rows; ++row) {
       if (apart[row] > least) rows.push_back(row);
     }
     return rows;
   };
-  // A few rows that are clearly out of place must each have a much closer partner, before all are sought.
-  const std::vector<int64_t> far = moved_beyond(mean / 2);
-  const std::vector<int64_t> moved = moved_beyond(0);
-  if (far.size() < 2) return std::nullopt;
-  NearestRows candidates(b, moved);
-  constexpr size_t kProbes = 4;
-  for (size_t probe = 0; probe < kProbes; ++probe) {
-    const int64_t row = far[probe * far.size() / kProbes];
-    if (!candidates.nearest(a.row(row), allows_noise ? apart[row] / 4 : 0)) return std::nullopt;
+
+  // Either a few rows stand out from the noise, or most have moved.
+  for (const bool few : {true, false}) {
+    const std::vector<int64_t> moved = apart_by_over(few ? 10 * median : 0);
+    const std::vector<int64_t> far = few ? moved : apart_by_over(median / 2);
+    if (far.size() < 2 || (!few && median == 0)) continue;
+    NearestRows candidates(b, moved);
+    // Some that are out of place must each have a much closer partner, before all are sought.
+    constexpr size_t kProbes = 4;
+    double noise = 0;
+    for (size_t probe = 0; probe < kProbes && std::isfinite(noise); ++probe) {
+      const int64_t row = far[probe * far.size() / kProbes];
+      const auto found = candidates.nearest(a.row(row), allows_noise ? apart[row] / 4 : 0);
+      noise = found ? std::max(noise, found->distance) : kInfinity;
+    }
+    if (!std::isfinite(noise)) continue;
+    Alignment order{.rows = std::vector<int64_t>(a.rows)};
+    std::iota(order.rows.begin(), order.rows.end(), 0);
+    for (const int64_t row : moved) {
+      report_progress(row, a.rows);
+      auto found = candidates.nearest(a.row(row), 1.5 * noise);
+      if (!found && allows_noise) found = candidates.nearest(a.row(row), kInfinity);
+      if (!found) return std::nullopt;
+      order.rows[row] = candidates.take(found->place);
+    }
+    return order;
   }
-  Alignment order{.rows = std::vector<int64_t>(a.rows)};
-  std::iota(order.rows.begin(), order.rows.end(), 0);
-  for (const int64_t row : moved) {
-    report_progress(row, a.rows);
-    const std::optional<int64_t> place = candidates.nearest(a.row(row), allows_noise ? kInfinity : 0);
-    if (!place) return std::nullopt;
-    order.rows[row] = candidates.take(*place);
-  }
-  return order;
+  return std::nullopt;
 }
 
 }  // namespace

@@ -44,11 +44,13 @@ std::optional<Finding> uniform_finding(std::string_view name, const Tensor& tens
   if (statistics.count < 2 || starts_so || is_named_table(name)) return std::nullopt;
   // Counters, ids and zero points are often uniform, but the codes of a quantized weight are not.
   if (!holds_reals(tensor.dtype) && !(is_matrix && is_named_weight(name))) return std::nullopt;
-  return Finding{.kind = value == 0 ? Fault::all_zero : Fault::constant,
-                 .severity = is_matrix || is_named_weight(name) ? Severity::warning : Severity::note,
-                 .message = fmt("All {} are {}.", counted(statistics.count, "value"),
-                                value == 0 ? "zero" : to_text(statistics.min)),
-                 .count = statistics.count};
+  return Finding{
+      .kind = value == 0 ? Fault::all_zero : Fault::constant,
+      .severity = is_matrix || (is_named_weight(name) && (value == 0 || is_named_norm(name))) ? Severity::warning
+                                                                                              : Severity::note,
+      .message =
+          fmt("All {} are {}.", counted(statistics.count, "value"), value == 0 ? "zero" : to_text(statistics.min)),
+      .count = statistics.count};
 }
 
 std::vector<double> fingerprint_of(const Tensor& tensor, const Statistics& statistics) {
@@ -78,7 +80,10 @@ double largest_magnitude(const Statistics& statistics) {
 bool is_mask(std::string_view name, const Tensor& tensor, const Statistics& statistics) {
   constexpr double kMaskedOut = -1e4;
   if (statistics.nan > 0 || statistics.count == 0) return false;
-  const bool is_named = is_named_mask(name);
+  // A real bias may be called attn.bias too, but it is a vector.
+  const bool is_named = is_named_mask(name) && !(name.ends_with(".bias") && tensor.layout.rank() == 1);
+  if (!is_named && (is_named_weight(name) || is_named_bias(name)) && (statistics.infinite > 0 || is_named_norm(name)))
+    return false;
   const double low = statistics.finite() > 0 ? statistics.min.value() : 0;
   const double high = statistics.finite() > 0 ? statistics.max.value() : 0;
   if (statistics.infinite == 0 && low >= 0 && (high == 0 || high == 1))
@@ -103,7 +108,7 @@ TensorHealth examine(const NamedTensor& named, const Tensor& tensor) {
   if (statistics.infinite > 0)
     findings.push_back(cell_finding(Fault::inf, Severity::error, tensor, {ValueTest::For::infinity}, "infinite"));
   // An optimizer's moments are tiny, uneven and often zero.
-  if (named.is_auxiliary || statistics.finite() == 0) return health;
+  if (is_training_state(named) || statistics.finite() == 0) return health;
 
   const bool is_real = holds_reals(tensor.dtype);
   if (const double peak = largest_magnitude(statistics); is_real && peak >= kF16Overflow) {
@@ -119,7 +124,7 @@ TensorHealth examine(const NamedTensor& named, const Tensor& tensor) {
     return health;
   }
   if (is_named_table(named.name)) return health;
-  if (is_real) std::ranges::move(find_line_faults(named.name, tensor, statistics), std::back_inserter(findings));
+  if (is_real) std::ranges::move(find_line_faults(named.name, tensor), std::back_inserter(findings));
   constexpr int64_t kFewestToCopy = 8;
   if (statistics.count >= kFewestToCopy && (is_real || long_axes(tensor.layout.shape) >= 2))
     health.fingerprint = fingerprint_of(tensor, statistics);

@@ -16,6 +16,8 @@ namespace {
 // A blow-up is a run of steps that each grow the RMS by this much, and together by that much.
 constexpr double kStepGrowth = 1.5;
 constexpr double kBlowUp = 10;
+// Frequent saves make each step small, so at any pace this much counts too.
+constexpr double kRunaway = 100;
 
 // Biases start at zero, so growth counts only from the size of a usual weight: the median at the first step.
 double usual_size(std::span<const Step> steps) {
@@ -30,6 +32,20 @@ double usual_size(std::span<const Step> steps) {
     return sizes[(sizes.size() - 1) / 2];
   }
   return 0;
+}
+
+// It begins where the tensor leaves twice its first size for good.
+void find_runaway(Track& track) {
+  size_t beginning = 0;
+  for (size_t step = 0; step < track.steps.size(); ++step) {
+    const StepValues* now = track.steps[step];
+    if (now == nullptr || now->is_auxiliary || track.start == 0) continue;
+    if (now->rms <= 2 * track.start && !track.blow_up) beginning = step + 1;
+    if (now->rms < std::max(kRunaway, track.growth) * track.start) continue;
+    track.blow_up = beginning;
+    track.growth = now->rms / track.start;
+  }
+  while (track.blow_up && track.steps[*track.blow_up] == nullptr) ++*track.blow_up;
 }
 
 void find_trouble(Track& track, double floor) {
@@ -56,6 +72,7 @@ void find_trouble(Track& track, double floor) {
       std::tie(track.blow_up, track.growth) = std::pair(run_start, now->rms / base);
   }
   track.never_moved = compared > 0 && !moved;
+  if (!track.blow_up) find_runaway(track);
 }
 
 // "At step_3.pt, w and 2 others", of those that `when` gives the earliest step.
@@ -84,7 +101,7 @@ std::vector<StepValues> measure_step(const TensorFile& now, const TensorFile* be
     const Tensor tensor = from_now.load(named.tensor);
     const Statistics statistics = compute_statistics(tensor);
     if (is_mask(named.name, tensor, statistics)) return;
-    StepValues& values = result.emplace_back(named.name, named.is_auxiliary, root_mean_square(statistics),
+    StepValues& values = result.emplace_back(named.name, is_training_state(named), root_mean_square(statistics),
                                              largest_magnitude(statistics), statistics.nan + statistics.infinite);
     const auto old = earlier.find(weight.name);
     if (old == earlier.end() || old->second->layout.shape != tensor.layout.shape) return;

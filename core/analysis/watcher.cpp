@@ -18,20 +18,21 @@ void keep_bytes(const TensorFile& file) {
   TensorCache::spill_sources(storages);
 }
 
-std::string name_of(const fs::path& path) { return printable(path.filename().string()); }
+std::string name_of(const fs::path& path) {
+  return printable((path.has_filename() ? path : path.parent_path()).filename().string());
+}
 
 }  // namespace
 
 fs::path Watcher::target() const {
-  if (kind_ == Kind::model) return path_;
-  const std::vector<fs::path> steps = list_checkpoints(path_);
-  return steps.empty() ? fs::path() : steps.back();
+  const fs::path newest = newest_checkpoint(path_);
+  return newest.empty() ? path_ : newest;
 }
 
 Watcher::Stamps Watcher::stamps_of(const fs::path& target) const {
   std::error_code ignored;
   std::vector<fs::path> files = fs::is_directory(target, ignored) ? weight_files_in(target) : std::vector{target};
-  if (kind_ == Kind::model) files.insert(files.end(), parts_.begin(), parts_.end());
+  if (!fs::is_directory(path_, ignored)) files.insert(files.end(), parts_.begin(), parts_.end());
   Stamps stamps;
   for (const fs::path& file : files) {
     const FileStamp stamp = stamp_of(file);
@@ -49,6 +50,10 @@ bool Watcher::start_from(const TensorFile& file) {
     // A folder's own stamp says nothing of its files, but reading those would have failed.
     std::error_code ignored;
     if (fs::is_directory(file.source, ignored) || stamp_of(file.source) == file.stamp) taken_ = stamps;
+    // The run's final save is open, so its last numbered one is no news.
+    if (const std::vector<fs::path> steps = list_checkpoints(path_);
+        !steps.empty() && file.source == steps.back() && file.source != target())
+      taken_ = stamps_of(target());
     return true;
   } catch (const Error& error) {
     waiting_for_ = error.what();
@@ -56,19 +61,32 @@ bool Watcher::start_from(const TensorFile& file) {
   }
 }
 
-bool Watcher::is_partly_rewritten(const TensorFile& file, const Stamps& stamps) const {
-  return file.parts.size() > 1 && std::ranges::any_of(file.parts, [&](const fs::path& part) {
-           const auto old = taken_.find(fs::absolute(part).lexically_normal());
-           const auto now = old == taken_.end() ? stamps.end() : stamps.find(old->first);
-           return extension_of(part) != ".json" && now != stamps.end() && now->second == old->second;
-         });
+std::pair<int, int> Watcher::count_new_and_old(const TensorFile& file) const {
+  std::vector<fs::path> files = file.parts;
+  std::error_code ignored;
+  if (!fs::is_directory(file.source, ignored)) files.push_back(file.source);
+  std::pair<int, int> counts;
+  for (const fs::path& part : files) {
+    // An index may well stay as it is.
+    if (files.size() > 1 && extension_of(part) == ".json") continue;
+    const auto old = taken_.find(fs::absolute(part).lexically_normal());
+    ++(old != taken_.end() && old->second == stamp_of(part) ? counts.second : counts.first);
+  }
+  return counts;
 }
 
 std::optional<TensorFile> Watcher::try_to_take(const fs::path& target, const Stamps& stamps, bool is_patient) {
   TensorFile file = open_tensor_file(target, options_);
   check_complete(file);
   check_undamaged(file.tensors);
-  if (is_patient && is_partly_rewritten(file, stamps)) {
+  const auto [fresh, old] = count_new_and_old(file);
+  if (fresh == 0) {
+    // Only something beside the weights was written, such as the optimizer's state.
+    taken_ = stamps;
+    waiting_for_.clear();
+    return std::nullopt;
+  }
+  if (is_patient && old > 0) {
     waiting_for_ = "only some of the shards are new";
     return std::nullopt;
   }
@@ -83,23 +101,29 @@ std::optional<TensorFile> Watcher::poll(Time now) {
   const fs::path newest = target();
   const Stamps stamps = stamps_of(newest);
   if (stamps.empty()) {
-    waiting_for_ = kind_ == Kind::model ? name_of(path_) + " is not there" : "there are no checkpoints";
+    std::error_code ignored;
+    waiting_for_ = name_of(newest) + (fs::exists(newest, ignored) ? " has no weights yet" : " is not there");
     return std::nullopt;
   }
   if (stamps == taken_) waiting_for_.clear();
-  if (stamps == taken_ || stamps == refused_) return std::nullopt;
+  if (stamps == taken_) return std::nullopt;
   const bool is_new = std::exchange(seen_, stamps) != stamps;
-  if (is_new) seen_since_ = now;
+  if (is_new) {
+    seen_since_ = now;
+    refused_at_.reset();
+  }
+  // The trouble may be ours and may pass, as with a full disk.
+  if (refused_at_ && now - *refused_at_ < kPatience) return std::nullopt;
   const bool is_patient = now - seen_since_ < kPatience;
   const auto is_held = [](const auto& entry) { return is_open_for_writing(entry.first); };
   if (is_new || (is_patient && std::ranges::any_of(stamps, is_held))) {
-    waiting_for_ = name_of(newest) + " is being written";
+    waiting_for_ = name_of(newest).append(kBeingWritten);
     return std::nullopt;
   }
   try {
     return try_to_take(newest, stamps, is_patient);
   } catch (const Error& error) {
-    refused_ = stamps;
+    refused_at_ = now;
     waiting_for_ = error.what();
     return std::nullopt;
   }

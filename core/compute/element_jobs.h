@@ -150,7 +150,7 @@ struct AverageJob {
 // Rounds each group along the last axis to levels that span it.
 struct GroupRoundingJob {
   TL_PORTABLE double rounded(double value, double least, double greatest) const {
-    if (!is_finite(least) || !is_finite(greatest)) return kNaN;
+    if (!is_finite(value)) return value;
     const double low = fmin(least, 0.0);
     const double high = fmax(greatest, 0.0);
     const double step = (has_zero_point ? high - low : fmax(high, -low)) / top_level;

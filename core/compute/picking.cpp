@@ -60,6 +60,13 @@ Tensor take_rows(const Tensor& tensor, std::span<const int64_t> rows) {
   return take(tensor, row_offsets, column_offsets).with_layout(Layout::dense(shape));
 }
 
+Tensor scaled_copy(const Tensor& tensor, double factor) {
+  Tensor copy = allocate_tensor(tensor.device(), real_type_for(tensor.dtype), tensor.layout.shape);
+  cast_elements(tensor, copy);
+  run_job(copy.device(), {MendJob{ValueWriter(copy), true, 0, factor, -kInfinity, kInfinity}, copy.layout.count()});
+  return copy;
+}
+
 Matches find_matches(const Tensor& tensor, const ValueTest& test, size_t most_positions) {
   const Tensor source = readable(tensor);
   const int64_t count = source.layout.count();

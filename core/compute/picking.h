@@ -19,6 +19,9 @@ Tensor take(const Tensor& tensor, std::span<const int64_t> row_offsets, std::spa
 // Of a vector or a matrix. Row i of the result is rows[i].
 Tensor take_rows(const Tensor& tensor, std::span<const int64_t> rows);
 
+// Row-major, in real_type_for its type, and with 0 for what is not finite.
+Tensor scaled_copy(const Tensor& tensor, double factor);
+
 struct Matches {
   int64_t count = 0;
   std::vector<int64_t> first_positions;
@@ -29,6 +32,7 @@ Matches find_matches(const Tensor& tensor, const ValueTest& test, size_t most_po
 // count sketch. Equal rows have equal sketches. Non-finite values count as 0.
 struct RowSketch {
   static constexpr int64_t kWidest = 64;
+  static constexpr int64_t kMostRows = int64_t{1} << 19;  // For callers to keep to: 256 MiB.
 
   explicit RowSketch(const Tensor& tensor);
   std::span<const double> row(int64_t i) const { return std::span(values).subspan(i * width, width); }

@@ -1,28 +1,41 @@
 #include "core/document/comparison.h"
 
-#include <ranges>
+#include <algorithm>
 
 #include "core/base/text.h"
 
 namespace tensorloupe {
 
 void Comparison::set_documents(const std::shared_ptr<Document>& a, const std::shared_ptr<Document>& b) {
-  documents_ = {a, b};
   pinned_.reset();
+  start_over(a, b);
+}
+
+void Comparison::start_over(const std::shared_ptr<Document>& a, const std::shared_ptr<Document>& b) {
+  documents_ = {a, b};
+  lineages_ = {};
   scan_.reset();
   indexed_.reset();
+  partners_ = {};
+  if (!a || !b) return;
+  lineages_ = {a->lineage(), b->lineage()};
   // Enough for pictures, until the scan has also paired by content.
-  index_pairs(a && b ? pair_by_name(a->file(), b->file()) : std::vector<TensorPair>());
+  for (const TensorPair& pair : pair_by_name(a->file(), b->file())) index_pair(pair, "");
 }
 
 std::shared_ptr<Document> Comparison::document(int side) const {
   return documents_.at(1 - side).expired() ? nullptr : documents_.at(side).lock();
 }
 
-void Comparison::drop_closed() {
-  if (document(0)) return;
-  scan_.reset();
-  indexed_.reset();
+void Comparison::follow(std::span<const std::shared_ptr<Document>> open) {
+  if (lineages_.front() == 0) return;
+  std::array<std::shared_ptr<Document>, 2> now;
+  for (const int side : {0, 1}) {
+    auto found = std::ranges::find(open, documents_.at(side).lock());
+    if (found == open.end()) found = std::ranges::find(open, lineages_.at(side), &Document::lineage);
+    if (found != open.end()) now.at(side) = *found;
+  }
+  if (!now[0] || !now[1] || now[0] != document(0) || now[1] != document(1)) start_over(now[0], now[1]);
 }
 
 void Comparison::pin(const TensorHandle& tensor, const View& view) {
@@ -32,13 +45,10 @@ void Comparison::pin(const TensorHandle& tensor, const View& view) {
              .meets_whole = false};
 }
 
-void Comparison::index_pairs(const std::vector<TensorPair>& pairs) {
-  partners_ = {};
-  for (const TensorPair& pair : pairs) {
-    if (!pair.a || !pair.b) continue;
-    if (!pair.a->slice) partners_[0].emplace(pair.a->index, *pair.b);
-    if (!pair.b->slice) partners_[1].emplace(pair.b->index, *pair.a);
-  }
+void Comparison::index_pair(const TensorPair& pair, const std::string& warning) {
+  if (!pair.a || !pair.b) return;
+  if (!pair.a->slice) partners_[0].emplace(pair.a->index, Partner{*pair.b, warning});
+  if (!pair.b->slice) partners_[1].emplace(pair.b->index, Partner{*pair.a, warning});
 }
 
 Comparison::Scan& Comparison::update() {
@@ -57,8 +67,8 @@ Comparison::Scan& Comparison::update() {
     };
   });
   if (scan_.result() != nullptr && std::exchange(indexed_, *scan_.result()) != *scan_.result()) {
-    const auto pairs = *indexed_ | std::views::transform(&PairReport::pair);
-    index_pairs({pairs.begin(), pairs.end()});
+    partners_ = {};
+    for (const PairReport& report : *indexed_) index_pair(report.pair, report.warning);
   }
   return scan_;
 }
@@ -73,13 +83,19 @@ std::optional<Counterpart> Comparison::counterpart_of(const TensorHandle& tensor
   for (const int side : {0, 1}) {
     const auto partner = partners_.at(side).find(tensor.index);
     if (tensor.document != document(side) || partner == partners_.at(side).end()) continue;
-    const TensorHandle other{document(1 - side), partner->second.index};
-    if (!other || (partner->second.slice && other.state().whole.layout.rank() != 3)) continue;
-    const bool has_same_name = other.name() == tensor.name();
-    std::array labels{tensor.document->title(),
-                      has_same_name ? other.document->title() : other.name() + partner->second.view_text()};
-    return Counterpart{partner->second.tensor(other.document->file()), side == 1, "A: " + labels.at(side),
-                       "B: " + labels.at(1 - side)};
+    const auto& [place, warning] = partner->second;
+    const TensorHandle other{document(1 - side), place.index};
+    if (!other) continue;
+    // It may have been edited since it was paired.
+    const Shape& shape = other.state().whole.layout.shape;
+    if (place.slice && (shape.empty() || *place.slice >= shape.front())) continue;
+    const std::array labels{tensor.document->title(),
+                            other.name() == tensor.name() ? other.document->title() : other.name() + place.view_text()};
+    return Counterpart{.tensor = place.tensor(other.document->file()),
+                       .is_a = side == 1,
+                       .label_a = "A: " + labels.at(side),
+                       .label_b = "B: " + labels.at(1 - side),
+                       .warning = warning};
   }
   return std::nullopt;
 }

@@ -28,19 +28,26 @@ class Comparison {
 
   // Call once a frame while the results are wanted.
   Scan& update();
-  // Frees what belonged to a closed document.
-  void drop_closed();
+  // Call once a frame. A side that is no longer open gives way to its successor, if it has one.
+  void follow(std::span<const std::shared_ptr<Document>> open);
   std::optional<Counterpart> counterpart_of(const TensorHandle& tensor) const;
 
  private:
-  void index_pairs(const std::vector<TensorPair>& pairs);
+  struct Partner {
+    PairSide side;
+    std::string warning;
+  };
+
+  void start_over(const std::shared_ptr<Document>& a, const std::shared_ptr<Document>& b);
+  void index_pair(const TensorPair& pair, const std::string& warning);
 
   TensorCache& cache_;
   std::array<std::weak_ptr<Document>, 2> documents_;
+  std::array<uint64_t, 2> lineages_{};
   std::optional<Counterpart> pinned_;
   Scan scan_;
   std::shared_ptr<const std::vector<PairReport>> indexed_;
-  std::array<std::map<size_t, PairSide>, 2> partners_;
+  std::array<std::map<size_t, Partner>, 2> partners_;
 };
 
 }  // namespace tensorloupe

@@ -69,6 +69,7 @@ void Contrast::make_pictures(const Viewer& viewer) {
 }
 
 void Contrast::update(const Viewer& viewer, Clock::time_point deadline) {
+  if (scene_ != viewer.scene()) forget_pictures();
   if (!pictures_) return;
   DisplaySettings display = viewer.display();
   other_.update(pictures_->other, viewer.plane(), viewer.camera, display, false, deadline);

@@ -18,6 +18,7 @@ struct Counterpart {
   bool meets_whole = true;    // Otherwise it meets the current view, as that is.
   bool needs_verdict = true;  // Otherwise elements are paired as they lie.
   int64_t block = 0;          // See Quantized.
+  std::string warning;
 };
 
 // The two further pictures of a comparison: the counterpart and the difference, both in the current view's order and
@@ -33,7 +34,7 @@ class Contrast {
   Contrast(TensorCache& cache, TaskQueue& urgent, TaskQueue& relaxed)
       : cache_(cache), explanation_(relaxed), other_(cache, urgent, relaxed), difference_(cache, urgent, relaxed) {}
 
-  // Call once a frame, before drawing.
+  // Call before drawing, and again if the view may have changed since.
   void follow(const Viewer& viewer, std::optional<Counterpart> counterpart, Clock::time_point deadline);
   // Call once a frame, after the camera has moved.
   void update(const Viewer& viewer, Clock::time_point deadline);

@@ -227,6 +227,13 @@ std::optional<size_t> Document::travel_to(size_t steps) {
   return changed;
 }
 
+bool Document::can_redo_an_edit() const {
+  return std::ranges::any_of(history().subspan(steps_done_), [](const Step& step) {
+    const Change& change = step.changes.front();
+    return !change.before || change.before->whole != change.after.whole;
+  });
+}
+
 std::vector<uint64_t> Document::revisions() const {
   std::vector<uint64_t> result;
   result.reserve(states_.size());

@@ -82,6 +82,7 @@ class Document {
 
   std::span<const Step> history() const { return history_; }
   size_t steps_done() const { return steps_done_; }
+  bool can_redo_an_edit() const;  // Rather than a change of view.
   // Undoes or redoes until this many steps are done. Returns the last tensor that changed, if any did.
   std::optional<size_t> travel_to(size_t steps);
 

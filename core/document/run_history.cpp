@@ -14,8 +14,10 @@ double RunHistory::fraction() const {
 }
 
 void RunHistory::retrack() {
+  const Clock::time_point start = Clock::now();
   tracks_ = tracks_of(steps_);
   ++version_;
+  next_retrack_ = Clock::now() + 20 * (Clock::now() - start);
 }
 
 void RunHistory::set_checkpoints(const std::vector<std::filesystem::path>& paths,
@@ -58,7 +60,7 @@ void RunHistory::update(const OpenOptions& options) {
     steps_[step] = measuring_.has_failed() ? Step{path, {}, measuring_.error()} : *measuring_.result();
     is_measured_[step] = true;
     measuring_.reset();
-    retrack();
+    if (!is_busy() || Clock::now() >= next_retrack_) retrack();
   }
 }
 

@@ -39,6 +39,7 @@ class RunHistory {
   std::vector<bool> is_measured_;
   std::vector<Track> tracks_;
   Latest<std::filesystem::path, Step> measuring_;
+  Clock::time_point next_retrack_;  // So that a long run of a large model takes a small share of the frames.
   int64_t saves_ = 0;
   uint64_t version_ = 0;
 };

@@ -4,6 +4,7 @@
 
 #include "core/analysis/checkpoints.h"
 #include "core/base/text.h"
+#include "core/formats/hub_cache.h"
 
 namespace tensorloupe {
 namespace fs = std::filesystem;
@@ -47,6 +48,7 @@ void TrainingRun::open_folder(const fs::path& folder, const OpenOptions& given, 
 
 void TrainingRun::end() {
   stop_watching();
+  when_first_shown_ = nullptr;
   folder_.clear();
   document_.reset();
   before_.reset();
@@ -63,9 +65,19 @@ void TrainingRun::watch(const std::shared_ptr<Document>& document) {
   TensorFile open = document->as_opened();
   // After Save as, it is the new file that matters, and nothing is known of that.
   if (document->was_saved()) open = {.opened_with = open.opened_with};
-  watch_ = std::make_unique<WatchThread>(has_checkpoints() ? folder_ : document->path(),
-                                         has_checkpoints() ? Watcher::Kind::checkpoints : Watcher::Kind::model,
-                                         std::move(open), cache_, wake_);
+  start_watching(has_checkpoints() ? folder_ : document->path(), std::move(open));
+}
+
+void TrainingRun::watch(const fs::path& path, const OpenOptions& options, std::function<void()> then) {
+  end();
+  when_first_shown_ = std::move(then);
+  start_watching(Workspace::full_path(locate_model(path)), {.opened_with = Workspace::for_window(options)});
+}
+
+void TrainingRun::start_watching(const fs::path& path, TensorFile open) {
+  watched_ = path;
+  options_ = open.opened_with;
+  watch_ = std::make_unique<WatchThread>(path, std::move(open), cache_, wake_);
   is_starting_ = true;
 }
 
@@ -86,11 +98,18 @@ void TrainingRun::go_to(size_t step) {
 }
 
 void TrainingRun::show(Opened opened, bool was_asked_for) {
-  const bool had_edits = document_->is_modified();
-  workspace_.succeed(document_, opened.document, was_asked_for || !had_edits);
-  if (had_edits) {
-    jobs_.notify(fmt("Your edits stay in the list, as {}. The {} is listed below it.", printable(document_->title()),
-                     was_asked_for ? "other step" : "new save"));
+  if (document_) {
+    const bool had_edits = document_->is_modified();
+    const bool could_redo = document_->can_redo_an_edit();
+    workspace_.succeed(document_, opened.document, was_asked_for || !had_edits);
+    if (had_edits) {
+      jobs_.notify(fmt("Your edits stay in the list, as {}. The {} is listed below it.", printable(document_->title()),
+                       was_asked_for ? "other step" : "new save"));
+    } else if (could_redo) {
+      jobs_.notify("Another version is showing now, so the edits that you undid cannot be redone.");
+    }
+  } else {
+    workspace_.add(opened.document);
   }
   document_ = std::move(opened.document);
   before_ = std::move(opened.before);
@@ -104,12 +123,19 @@ void TrainingRun::take_news() {
   for (Step& step : news.steps) history_.add_save(std::move(step));
   if (!news.version) return;
   const std::shared_ptr<Document>& next = news.version->document;
-  const bool is_at_end = !has_checkpoints() || step() + 1 >= history_.steps().size() || next->path() == shown_;
-  if (has_checkpoints()) history_.set_checkpoints(news.version->checkpoints, next->path());
-  const bool is_own_save = next->path() == document_->path() && document_->was_saved() && !document_->is_outdated();
-  if (!is_at_end || is_own_save) return;
-  show({next, news.version->before}, false);
+  const std::shared_ptr<const TensorFile>& before = news.version->before;
+  const bool follows = !has_checkpoints() || step() + 1 >= history_.steps().size() || next->path() == wanted_ ||
+                       (before && before->source == wanted_);
+  if (!news.version->checkpoints.empty()) {
+    folder_ = watched_;
+    history_.set_checkpoints(news.version->checkpoints, next->path());
+  }
+  const bool is_own_save =
+      document_ && next->path() == document_->path() && document_->was_saved() && !document_->is_outdated();
+  if (!follows || is_own_save) return;
+  show({next, before}, false);
   wanted_ = shown_;
+  if (when_first_shown_) std::exchange(when_first_shown_, nullptr)();
 }
 
 void TrainingRun::open_wanted_step() {
@@ -133,8 +159,8 @@ void TrainingRun::open_wanted_step() {
 
 void TrainingRun::update(bool holds_still) {
   if (document_ && std::ranges::count(workspace_.documents(), document_) == 0) end();
-  if (!document_) return;
   if (!holds_still && watch_) take_news();
+  if (!document_) return;
   if (!holds_still) open_wanted_step();
   history_.update(options_);
 }

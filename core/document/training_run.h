@@ -27,6 +27,8 @@ class TrainingRun {
   void open_folder(const std::filesystem::path& folder, const OpenOptions& options, std::function<void()> then = {});
   // The run's folder, if this is its document; otherwise the document's own file, as a new run.
   void watch(const std::shared_ptr<Document>& document);
+  // As a new run. It need not exist yet; `then` runs once its first whole version is shown.
+  void watch(const std::filesystem::path& path, const OpenOptions& options, std::function<void()> then);
   void stop_watching();
   void go_to(size_t step);
   // Call once a frame. With `holds_still`, the document stays as it is for now.
@@ -55,6 +57,7 @@ class TrainingRun {
                           const OpenOptions& options);
   void end();
   void show(Opened opened, bool was_asked_for);
+  void start_watching(const std::filesystem::path& path, TensorFile open);
   void take_news();
   void open_wanted_step();
 
@@ -71,6 +74,8 @@ class TrainingRun {
   Latest<std::filesystem::path, Opened> opening_;
   RunHistory history_;
   std::unique_ptr<WatchThread> watch_;
+  std::filesystem::path watched_;
+  std::function<void()> when_first_shown_;
   std::string waiting_for_;
   bool is_starting_ = false;
 };

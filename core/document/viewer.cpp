@@ -15,7 +15,10 @@ void Viewer::follow(const TensorHandle& tensor) {
     tensor_ = tensor;
     // The range of a step that is all NaN or all zero is not worth keeping.
     const auto* spread = feed_.element_spread();
-    if (hold_ == Hold::none && spread != nullptr && spread->result.statistics.deviation > 0) set_hold(Hold::held);
+    if (hold_ == Hold::none && spread != nullptr && spread->result.statistics.deviation > 0) {
+      set_hold(Hold::held);
+      is_held_by_steps_ = true;
+    }
     return;
   }
   release_range();
@@ -58,6 +61,15 @@ void Viewer::set_axes(const AxisChoice& axes) {
   if (!only_scrubs) begin_scene();
 }
 
+// As on the way back from a step that has blown up.
+bool Viewer::is_too_faint() const {
+  constexpr double kFaintest = 1.0 / 30;
+  const auto* spread = feed_.element_spread();
+  if (spread == nullptr || spread->key.first != drawn() || spread->result.statistics.deviation == 0) return false;
+  const Statistics& statistics = spread->result.statistics;
+  return statistics.max.value() - statistics.min.value() < kFaintest * (coloring_->scale.high - coloring_->scale.low);
+}
+
 void Viewer::unsort() {
   sorts_rows = sorts_columns = false;
   plane_ = plane_.sorted(nullptr, nullptr);
@@ -89,6 +101,7 @@ void Viewer::update(Clock::time_point deadline) {
   if (!tensor_ || plane_.rows() == 0) return;
   update_norms(deadline);
   feed_.update(drawn(), plane_, camera, display_, hold_ == Hold::none, deadline);
+  if (hold_ == Hold::held && is_held_by_steps_ && is_too_faint()) hold_ = Hold::none;
   if (hold_ != Hold::none) return;
   if (const std::optional<Coloring> fitted = feed_.coloring(camera, display_)) coloring_ = fitted;
   if (refit_from_ && feed_.coloring_is_past(*refit_from_)) set_hold(Hold::held);
@@ -128,6 +141,7 @@ View Viewer::target() const { return selection && targets_selection() ? selectio
 
 void Viewer::set_hold(Hold hold) {
   hold_ = coloring_ ? hold : Hold::none;
+  is_held_by_steps_ = false;
   refit_from_.reset();
   // What is noise in this tensor need not be in the next.
   if (hold_ == Hold::locked) coloring_->scale.quiet = 0;

@@ -66,6 +66,7 @@ class Viewer {
  private:
   void begin_scene();
   bool is_later_step(const TensorHandle& tensor) const;
+  bool is_too_faint() const;
   void update_norms(Clock::time_point deadline);
 
   TensorCache& cache_;
@@ -80,6 +81,7 @@ class Viewer {
   DisplaySettings display_;
   std::optional<Coloring> coloring_;
   Hold hold_ = Hold::none;
+  bool is_held_by_steps_ = false;
   std::optional<LazyTensor> refit_from_;
   // Kept, because a phase is computed, and each new storage would be computed anew.
   mutable std::optional<std::pair<LazyTensor, ComplexPart>> drawn_from_;

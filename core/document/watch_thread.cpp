@@ -6,13 +6,12 @@
 
 namespace tensorloupe {
 
-WatchThread::WatchThread(std::filesystem::path path, Watcher::Kind kind, TensorFile open, TensorCache& cache,
-                         std::function<void()> wake)
+WatchThread::WatchThread(std::filesystem::path path, TensorFile open, TensorCache& cache, std::function<void()> wake)
     : cache_(cache),
       wake_(std::move(wake)),
-      thread_([this, path = std::move(path), kind, open = std::move(open)](const std::stop_token& stop) mutable {
+      thread_([this, path = std::move(path), open = std::move(open)](const std::stop_token& stop) mutable {
         try {
-          run(stop, path, kind, std::move(open));
+          run(stop, path, std::move(open));
         } catch (const std::exception& error) {
           post([&](News& news) {
             news = {.waiting_for = std::string("watching has stopped: ") + error.what(), .is_starting = false};
@@ -44,14 +43,25 @@ void WatchThread::measure(const TensorFile& now, const TensorFile* before) {
   post([&](News& news) { news.steps.push_back(std::move(step)); });
 }
 
-void WatchThread::run(const std::stop_token& stop, const std::filesystem::path& path, Watcher::Kind kind,
-                      TensorFile open) {
+std::shared_ptr<const TensorFile> WatchThread::announce(const std::filesystem::path& path, TensorFile file,
+                                                        const std::shared_ptr<const TensorFile>& last) {
+  auto now = std::make_shared<const TensorFile>(std::move(file));
+  Version version{std::make_shared<Document>(*now, now->source, now->source.filename().string()), last,
+                  list_checkpoints(path)};
+  const bool is_a_save = version.checkpoints.empty();
+  post([&](News& news) { news.version = std::move(version); });
+  if (is_a_save) measure(*now, last.get());
+  return now;
+}
+
+void WatchThread::run(const std::stop_token& stop, const std::filesystem::path& path, TensorFile open) {
   const ProgressScope scope(progress_);
-  Watcher watcher(path, kind, open.opened_with);
+  Watcher watcher(path, open.opened_with);
   std::shared_ptr<const TensorFile> last;
   if (watcher.start_from(open)) last = std::make_shared<const TensorFile>(std::move(open));
-  if (last && kind == Watcher::Kind::model) measure(*last, nullptr);
-  post([](News& news) { news.is_starting = false; });
+  if (last && newest_checkpoint(path).empty()) measure(*last, nullptr);
+  int polls_to_start = last ? 0 : 2;  // It takes two looks to see that a file is whole.
+  if (last) post([](News& news) { news.is_starting = false; });
 
   std::string reported;
   std::mutex idle;
@@ -61,13 +71,8 @@ void WatchThread::run(const std::stop_token& stop, const std::filesystem::path& 
     std::optional<TensorFile> file = watcher.poll(std::chrono::steady_clock::now());
     if (std::exchange(reported, watcher.waiting_for()) != watcher.waiting_for())
       post([&](News& news) { news.waiting_for = reported; });
-    if (!file) continue;
-    const auto now = std::make_shared<const TensorFile>(std::move(*file));
-    Version version{std::make_shared<Document>(*now, now->source, now->source.filename().string()), last};
-    if (kind == Watcher::Kind::checkpoints) version.checkpoints = list_checkpoints(path);
-    post([&](News& news) { news.version = std::move(version); });
-    if (kind == Watcher::Kind::model) measure(*now, last.get());
-    last = now;
+    if (file) last = announce(path, std::move(*file), last);
+    if (polls_to_start > 0 && --polls_to_start == 0) post([](News& news) { news.is_starting = false; });
   }
 }
 

@@ -27,9 +27,8 @@ class WatchThread {
     bool is_starting = true;
   };
 
-  // `open` is the newest version that the window has, without edits.
-  WatchThread(std::filesystem::path path, Watcher::Kind kind, TensorFile open, TensorCache& cache,
-              std::function<void()> wake);
+  // `open` is the newest version that the window has, without edits, or else holds only the options.
+  WatchThread(std::filesystem::path path, TensorFile open, TensorCache& cache, std::function<void()> wake);
   WatchThread(const WatchThread&) = delete;
   WatchThread& operator=(const WatchThread&) = delete;
   ~WatchThread() { progress_.cancelled = true; }
@@ -37,7 +36,9 @@ class WatchThread {
   News take_news();
 
  private:
-  void run(const std::stop_token& stop, const std::filesystem::path& path, Watcher::Kind kind, TensorFile open);
+  void run(const std::stop_token& stop, const std::filesystem::path& path, TensorFile open);
+  std::shared_ptr<const TensorFile> announce(const std::filesystem::path& path, TensorFile file,
+                                             const std::shared_ptr<const TensorFile>& last);
   void measure(const TensorFile& now, const TensorFile* before);
   void post(const std::function<void(News&)>& change);
 

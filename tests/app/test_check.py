@@ -160,3 +160,29 @@ def test_what_can_be_read_of_several_files_is_still_reported(cli):
         ("b.npy", "inf"),
     ]
     assert "cannot open" in cli.error("check", "absent.npy", "--json")
+
+
+def test_a_bias_or_weight_is_never_taken_for_a_mask(app):
+    half = np.triu(np.full((16, 16), -np.inf, np.float32), 1)
+    model = {"attn.c_attn.bias": np.full(8, -np.inf, np.float32), "attn.bias": half[14].copy(), "fc.weight": half}
+    assert {(f["tensor"], f["kind"]) for f in findings(app, model)} == {(name, "inf") for name in model}
+
+
+def test_faults_in_vectors_and_in_single_experts(app):
+    spiked, holed, experts = noise(768) + 1, np.ones(64, np.float32), noise(4, 32, 64)
+    spiked[5], holed[10:13], experts[2, 7] = 6e4, 0, 0
+    experts[1, :, 9] *= 50
+    found = findings(app, {"a.norm.weight": spiked, "b.norm.weight": holed, "experts": experts})
+    assert [(f["kind"], f.get("slice"), f["positions"]) for f in found] == [
+        ("outlier_rows", None, [5]),
+        ("dead_rows", None, [10, 11, 12]),
+        ("outlier_columns", 1, [9]),
+        ("dead_rows", 2, [7]),
+    ]
+
+
+def test_an_optimizers_own_file_is_checked_only_for_nan(cli):
+    uneven = noise(32, 32) ** 2
+    uneven[3] *= 1e4
+    state = {"state.0.exp_avg_sq": uneven, "state.0.step": np.array(1e5, "f4"), "state.0.exp_avg": uneven * np.nan}
+    assert [finding["kind"] for finding in findings(cli, state)] == ["nan"]

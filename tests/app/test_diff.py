@@ -259,3 +259,33 @@ def test_tolerances_decide_the_exit_code_as_allclose_does(cli):
     assert cli("diff", "a.npy", "a.npy") == "1 identical\n"
     assert "negative" in cli.error("diff", "a.npy", "b.npy", "--rtol=-1")
     assert "no tensor matches" in cli.error("diff", "a.npy", "b.npy", "--tensor", "c")
+
+
+def test_a_scale_shows_through_quantizing_and_does_not_hide_damage(app):
+    variants = {str(factor): through(W * np.float32(factor), GGML.Q4_0) for factor in (0.8, 1.1, 1.5, 4)}
+    for name, pair in against(app, W, variants).items():
+        assert (pair["verdict"], pair["factor"]) == ("scaled", pytest.approx(float(name), rel=0.01))
+        assert pair["message"].endswith("and quantized.")
+    damaged = 2 * W
+    damaged[3, 4] = 0.4
+    assert "besides, most at [3, 4]" in against(app, W, {"w": damaged})["w"]["message"]
+
+
+def test_swapped_rows_double_rounding_and_a_column_are_named(app):
+    tall = noise(2048, 64)
+    swapped, column = through(tall, GGML.Q4_0), W.copy()
+    swapped[[7, 900]], column[:, 3] = swapped[[900, 7]], 1
+    a = {"swapped": tall, "twice": W, "column": W, "one": np.float32([3])}
+    b = {"swapped": swapped, "twice": W.astype("f2").astype(ml_dtypes.bfloat16), "column": column, "one": a["one"] + 1}
+    pairs = diff(app, a, b)
+    assert pairs["swapped"]["message"].startswith("B is row-permuted (2 rows moved), and quantized")
+    assert pairs["twice"]["message"] == "B is rounded to f16 and then bf16."
+    assert (pairs["one"]["verdict"], pairs["column"]["message"][-12:]) == ("changed", "in column 3.")
+
+
+def test_the_whole_pairs_of_a_cut_file_are_still_compared(cli):
+    diff(cli, {"a": W, "z": W}, {"a": 2 * W, "z": W})
+    (cli.folder / "b.safetensors").write_bytes((cli.folder / "b.safetensors").read_bytes()[:-100])
+    done = cli.run("diff", "a.safetensors", "b.safetensors", "--json")
+    assert (done.returncode, [pair["verdict"] for pair in strict_json(done.stdout)["pairs"]]) == (2, ["scaled"])
+    assert "lacks 100" in done.stderr

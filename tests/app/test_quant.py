@@ -82,3 +82,10 @@ def test_overflow_is_counted_and_unsuitable_tensors_are_listed_apart(app):
 def test_bad_settings_are_refused(cli, options, reason):
     np.save(cli.folder / "w.npy", W)
     assert reason in cli.error("quant", "w.npy", *options.split())
+
+
+def test_a_nan_does_not_spoil_its_group(app):
+    np.savez(app.folder / "m.npz", a=np.where(W > 1, 0, W), b=np.where(W > 1, np.nan, W))
+    a, b = app.json("quant", "m.npz", "--as", "int4")["tensors"]
+    assert (W > 1).any()
+    assert a | {"name": "b"} == b

@@ -125,3 +125,23 @@ def test_bad_repairs_are_refused(cli, options, reason):
     np.save(cli.folder / "m.npy", SICK)
     assert reason in cli.error("repair", "m.npy", *options.split(), "-o", "r.npy")
     assert not (cli.folder / "r.npy").exists()
+
+
+def test_shared_and_expanded_memory_is_scaled_once(app):
+    before = values_read(app, TORCH_FIXTURES / "views.pt")
+    floats = [
+        tensor["name"] for tensor in app.json("list", TORCH_FIXTURES / "views.pt")["tensors"] if "f" in tensor["dtype"]
+    ]
+    app("repair", TORCH_FIXTURES / "views.pt", "--scale", 2, "-o", "r.pt")
+    after = values_read(app, "r.pt")
+    assert len(floats) > 3
+    for name in floats:
+        np.testing.assert_array_equal(after[name], 2 * before[name], err_msg=name)
+
+
+def test_a_repair_that_would_do_harm_is_refused(cli):
+    np.savez(cli.folder / "m.npz", half=np.float16([3e4, np.nan, 1]), ids=np.arange(4))
+    assert "1 value would overflow f16" in cli.error("repair", "m.npz", "--scale", 10, "-o", "r.npz")
+    assert "no value from 0.2" in cli.error("repair", "m.npz", "--tensor", "ids", "--clamp", "0.2:0.8", "-o", "r.npz")
+    cli("repair", "m.npz", "--scale", 10, "--clamp", 1e9, "-o", "r.npz")
+    np.testing.assert_array_equal(np.load(cli.folder / "r.npz")["half"], [65504, np.nan, 10])

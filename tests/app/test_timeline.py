@@ -103,3 +103,24 @@ def test_watching_a_folder_follows_the_newest_checkpoint(watch, tmp_path):
     save_file(training_step(1), tmp_path / "run/step10.safetensors")
     (tmp_path / "run/step9.safetensors").unlink()
     assert_step(next_save(), 0, 1)
+
+
+def test_neither_a_final_model_nor_a_late_optimizer_confuses_watching(watch, tmp_path):
+    def save_step(name, step):
+        (tmp_path / "run" / name).mkdir(parents=True)
+        save_file(training_step(step), tmp_path / "run" / name / "model.safetensors")
+
+    save_step("final", 0)
+    save_step("checkpoint-1", 0)
+    next_save = watch("run", 2)
+    next_save()
+    (tmp_path / "run/checkpoint-1/optimizer.pt").write_bytes(b"state")
+    time.sleep(0.8)
+    save_step("checkpoint-2", 1)
+    assert_step(next_save(), 0, 1)
+
+
+def test_frequent_saves_do_not_hide_a_blow_up(cli):
+    for step in range(30):
+        np.savez(cli.folder / f"{step}.npz", w=training_step(0)["h.0.weight"] * 1.4 ** max(step - 10, 0))
+    assert cli.json("timeline", ".")["tensors"][0]["blow_up"] == 13

@@ -175,3 +175,33 @@ def test_the_quantization_preview_follows_settings_and_edits(launch, route, tmp_
     window.click("Quantize as")
     window.click("q4_k")
     assert "multiple of 256" in window.text("quantizing")
+
+
+def test_a_preview_survives_the_toolbar_and_odd_tensors(launch, route, tmp_path):
+    np.savez(tmp_path / "m.npz", a=noise(8, 65536), empty=np.zeros((4, 0)), one=np.float32(2))
+    window = launch("m.npz", route=route)
+    window.keys("F8")
+    window.click("Quantize as")
+    window.click("int4")
+    figures = window.text("figures")
+    for button, facts in [("Transpose", "f32 65536×8"), ("Undo", "f32 8×65536")]:
+        window.click(button)
+        assert (window.text("facts"), window.text("figures")) == (facts, figures)
+    for name, problem in [("empty", "no elements"), ("one", "has no axis")]:
+        window.click(f"tensor {name}")
+        assert problem in window.text("quantizing")
+
+
+def test_an_expert_that_was_cropped_away_has_no_counterpart(launch, tmp_path):
+    experts = noise(4, 40, 48)
+    save_file({f"layers.0.mlp.experts.{i}.up_proj.weight": experts[i] for i in range(4)}, tmp_path / "a.safetensors")
+    save_file({"blk.0.ffn_up_exps.weight": experts}, tmp_path / "b.safetensors")
+    window = launch("a.safetensors", "b.safetensors")
+    window.keys("F7")
+    assert window.text("comparison") == "4 identical"
+    window.keys("F7", "e")
+    window.enter("[:2]")
+    window.keys("shift+c")
+    window.click("tensor layers.0.mlp.experts.3.up_proj.weight")
+    window.keys("F7")
+    assert (window.text("comparison"), window.text("verdict")) == ("2 missing, 2 identical", None)

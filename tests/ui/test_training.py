@@ -97,3 +97,23 @@ def test_a_watched_folder_gains_steps(launch, tmp_path):
     save_file(training_step(7), tmp_path / "run/3.safetensors")
     window.wait(lambda: "step h.1 3" in window.frame()["areas"])
     assert window.text("step") == "1.safetensors"
+
+
+def test_watching_can_begin_before_the_run_does(launch, tmp_path):
+    (tmp_path / "run").mkdir()
+    window = launch("run", "--watch")
+    assert window.text("watch") == "Waiting: run has no weights yet"
+    for step in range(2):
+        save_file(training_step(step), tmp_path / f"run/step{step}.safetensors")
+        window.wait(lambda step=step: window.text("step") == f"step{step}.safetensors")
+
+
+def test_a_comparison_follows_the_watched_file(launch, tmp_path):
+    for name in ("base", "live"):
+        save_file(training_step(0), tmp_path / f"{name}.safetensors")
+    window = launch("base.safetensors", "live.safetensors", "--watch")
+    window.keys("F7")
+    window.click("Document A")
+    window.click("live.safetensors")
+    save_file(training_step(0) | {"extra": np.ones(3)}, tmp_path / "live.safetensors")
+    window.wait(lambda: window.text("comparison") == "1 missing, 5 identical")

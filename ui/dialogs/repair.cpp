@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "core/compute/pair_sums.h"
 #include "ui/dialogs/dialogs.h"
 #include "ui/dialogs/tensor_form.h"
 #include "ui/kit/widgets.h"
@@ -17,6 +16,15 @@ double number_in(std::string_view text) {
   const std::optional<double> number = parse_real(trimmed(text));
   if (!number) fail("{} is not a number", in_quotes(text));
   return *number;
+}
+
+Repair typed_repair(int kind, std::string_view text, const Shape& shape, int column_axis) {
+  if (kind == kReplace) return {.replacement = number_in(text)};
+  if (kind == kClamp) return {.bounds = parse_bounds(text)};
+  if (kind == kScale) return {.factor = number_in(text)};
+  if (shape.empty()) fail("a scalar has no rows");
+  const int axis = kind == kRows ? 0 : column_axis;
+  return {.rows = parse_rows(text, shape[axis]), .axis = axis};
 }
 
 class RepairDialog final : public TensorForm {
@@ -54,11 +62,8 @@ class RepairDialog final : public TensorForm {
       ImGui::SameLine();
       label_text(fmt("({})", others_.size()), colors().faint);
     }
-    try {
-      draw_outcome(session);
-    } catch (const Error& error) {
-      if (!texts_.at(kind_).empty()) report_problem(error.what());
-    }
+    if (kind_ >= kRows) wrapped_text("These get the mean of the others' finite values.", colors().faint, Font::small);
+    if (!texts_.at(kind_).empty()) draw_outcome(session);
     draw_tensor_buttons(session, "Repair", [&] { apply(session); });
   }
 
@@ -76,34 +81,27 @@ class RepairDialog final : public TensorForm {
   // A selected row is the row to mend, not the part to take the mean of.
   const View& scope() const { return kind_ >= kRows ? view_ : target_; }
 
-  Repair repair() const {
-    const std::string& text = texts_.at(kind_);
-    if (kind_ == kReplace) return {.replacement = number_in(text)};
-    if (kind_ == kClamp) return {.bounds = parse_bounds(text)};
-    if (kind_ == kScale) return {.factor = number_in(text)};
-    if (view_.rank() == 0) fail("a scalar has no rows");
-    const int axis = kind_ == kRows ? 0 : column_axis_;
-    return {.rows = parse_rows(text, view_.shape()[axis]), .axis = axis};
-  }
-
   void draw_outcome(Session& session) {
-    const LazyTensor after = repaired(tensor(), scope(), repair());
-    changes_.request({kind_, texts_.at(kind_)}, [&cache = session.cache, before = tensor(), after] {
-      return sum_pair(cache.load(before), cache.glance_at(after)).differing;
+    changes_.request({kind_, texts_.at(kind_)}, [&cache = session.cache, before = tensor(), view = scope(),
+                                                 kind = kind_, text = texts_.at(kind_), columns = column_axis_] {
+      const LazyTensor after = repaired(before, view, typed_repair(kind, text, view.shape(), columns));
+      return RepairOutcome(cache.load(before), cache.glance_at(after));
     });
     changes_.poll(session.frame.deadline);
     session.frame.busy = session.frame.busy || changes_.is_busy();
-    if (changes_.has_failed()) throw Error(changes_.error());
-    const std::string text = !changes_.is_current()
-                                 ? "Counting…"
-                                 : fmt("{} of {}{} will change.", counted(*changes_.result(), "value"),
-                                       printable(handle().name()), scope().text());
+    if (changes_.has_failed()) return report_problem(changes_.error());
+    const RepairOutcome* outcome = changes_.is_current() ? changes_.result() : nullptr;
+    const std::string text = outcome == nullptr ? "Counting…"
+                                                : fmt("{} of {}{} will change.", counted(outcome->changed, "value"),
+                                                      printable(handle().name()), scope().text());
     wrapped_text(text, colors().faint, Font::small);
     log_text("outcome", text);
+    if (outcome != nullptr && outcome->overflowed > 0)
+      report_problem(fmt("{} will overflow {}.", counted(outcome->overflowed, "value"), dtype_name(tensor().dtype)));
   }
 
   void apply(Session& session) {
-    const Repair chosen = repair();
+    const Repair chosen = typed_repair(kind_, texts_.at(kind_), scope().shape(), column_axis_);
     if (changes_.has_failed()) throw Error(changes_.error());
     std::vector<TensorEdit> edits{
         {handle().index, [&](const LazyTensor& now) { return repaired(now, scope(), chosen); }}};
@@ -123,7 +121,7 @@ class RepairDialog final : public TensorForm {
   std::array<std::string, 5> texts_{"0", "", "1", "", ""};
   std::vector<size_t> others_;
   bool everywhere_ = false;
-  Latest<std::pair<int, std::string>, int64_t> changes_;
+  Latest<std::pair<int, std::string>, RepairOutcome> changes_;
 };
 
 }  // namespace

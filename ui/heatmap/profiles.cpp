@@ -21,7 +21,7 @@ Span span_at(const AxisCamera& axis, int pixel, const LineNorms& norms, const Li
   if (!first) return span;
   const int64_t end = std::max(*first + 1, axis.element_at(pixel + 1).value_or(axis.extent));
   for (int64_t place = axis.step > 1 && !axis.element_at(pixel - 1) ? 0 : *first;
-       place < (axis.step > 1 ? end : *first + 1); ++place) {
+       place < (axis.step > 1 ? end : *first + 1); place += norms.lines_each) {
     const int64_t line = order != nullptr ? order->line_at[place] : place;
     const double value = norms.values[line / norms.lines_each];
     if (!std::isfinite(value)) return {value, value, line};

@@ -20,12 +20,20 @@ std::vector<float> column_edges(std::span<const TableColumn> columns, float left
   return edges;
 }
 
+// The layer's number tells most, so what comes before it goes first.
+std::string short_name(std::string_view name, float width, Font font) {
+  const std::string whole = elided(name, width, font);
+  const size_t digit = name.find_first_of("0123456789");
+  if (whole == name || digit == std::string_view::npos || digit < 2 || name[digit - 1] != '.') return whole;
+  return cut_off(fmt("…{}", name.substr(digit)), width, font);
+}
+
 // Returns whether all of it fits.
 bool draw_cell(const TableColumn& column, float left, float right, float middle, const TableCell& cell) {
   const float gap = dp(12);
   const bool is_number = column.holds == TableColumn::kNumber;
   const std::string text =
-      (column.holds == TableColumn::kSentence ? cut_off : elided)(cell.text, right - left - gap, cell.font);
+      (column.holds == TableColumn::kSentence ? cut_off : short_name)(cell.text, right - left - gap, cell.font);
   draw_text({is_number ? right - gap : left, middle}, {is_number ? 1.0F : 0.0F, 0.5F}, text, cell.color, cell.font);
   return text == cell.text;
 }
@@ -69,8 +77,9 @@ std::optional<size_t> Table::draw(const char* name, std::span<const TableColumn>
       log_item(fmt("{} {}", name, i));
       log_text(fmt("{} {}", name, i), row_text(line, " | "));
       std::vector<TableCell> cut;
-      for (size_t c = 0; c < columns.size(); ++c) {
-        if (!draw_cell(columns[c], edges[c], edges[c + 1], row.middle(), line[c])) cut.push_back(line[c]);
+      for (size_t c = 0; c < line.size(); ++c) {
+        if (!draw_cell(columns[c], edges[c], c + 1 < line.size() ? edges[c + 1] : edges.back(), row.middle(), line[c]))
+          cut.push_back(line[c]);
       }
       if (ImGui::IsItemHovered()) tooltip(row_text(cut, "\n"));
     }

@@ -24,6 +24,7 @@ struct TableCell {
 // A list of any length that fills the rest of its pane. It keeps which row is chosen.
 class Table {
  public:
+  // The last of a row's cells takes the room of any that it lacks.
   using Cells = std::function<std::vector<TableCell>(size_t row)>;
 
   // `step` moves the choice, as a key does. Returns the row, if the user has just chosen one.

@@ -105,18 +105,16 @@ class ComparePanel final : public Panel {
     shown_ = reports;
     const auto cells = [&](size_t row) -> std::vector<TableCell> {
       const PairReport& report = (*reports)[row];
-      const std::optional<PairSums>& sums = report.explanation.sums;
-      std::string names = name_of(documents[0], report.pair.a);
-      if (const std::string other = name_of(documents[1], report.pair.b); other != names && !other.empty())
-        names += (names.empty() ? "" : " → ") + other;
+      const auto [relative, largest, cosine] = report.figures();
+      // The picture's title gives the other name, where a rule accounts for it.
+      std::string names = report.pair.a ? name_of(documents[0], report.pair.a) : name_of(documents[1], report.pair.b);
+      if (report.pair.by == PairedBy::content) names += " → " + name_of(documents[1], report.pair.b);
       const auto number = [&](const std::string& text) { return TableCell{text, colors().text, Font::small_number}; };
-      return {{std::string(verdict_name(report.explanation.verdict)), color_of(report), Font::number},
+      return {{std::string(report.label()), color_of(report), Font::number},
               {names, colors().text},
-              number(sums ? percent_text(sums->relative_error()) : ""),
-              number(!sums                 ? ""
-                     : sums->nonfinite > 0 ? "NaN/Inf"
-                                           : short_real(sums->largest_error, 3)),
-              number(sums ? cosine_text(sums->cosine()) : ""),
+              number(relative),
+              number(largest),
+              number(cosine),
               report.warning.empty() ? TableCell{report.explanation.message, colors().faint, Font::small}
                                      : TableCell{report.warning, colors().error, Font::small}};
     };

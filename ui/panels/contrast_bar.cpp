@@ -23,9 +23,8 @@ void draw_picture_choice(Contrast& contrast) {
 std::string figures_text(const Explanation& explanation, Drawer job) {
   const PairSums& sums = *explanation.sums;
   if (sums.differing == 0) return "no difference";
-  std::string text = fmt(
-      "{} {}  ·  largest {} at {}", job == Drawer::timeline ? "change" : "error", percent_text(sums.relative_error()),
-      sums.nonfinite > 0 ? "non-finite" : short_real(sums.largest_error, 3), index_text(explanation.worst));
+  std::string text = fmt("{} {}  ·  largest {} at {}", job == Drawer::timeline ? "change" : "error",
+                         percent_text(sums.relative_error()), largest_error_text(sums), index_text(explanation.worst));
   if (job == Drawer::quantize && sums.nonfinite > 0) text += fmt("  ·  {} overflowed", with_commas(sums.nonfinite));
   if (job == Drawer::quantize) return text + fmt("  ·  {} flushed", with_commas(sums.flushed));
   return std::isnan(sums.cosine()) ? text : fmt("{}  ·  cosine {}", text, cosine_text(sums.cosine()));
@@ -58,9 +57,13 @@ void draw_contrast_bar(Session& session) {
              "Show the other tensor in this one's order. The figures always are.");
     ImGui::SameLine(0, dp(10));
   }
-  const std::string message = explanation != nullptr ? explanation->message : "";
-  label_text(cut_off(message, ImGui::GetContentRegionAvail().x, Font::label),
-             is_rearranged ? colors().warning : colors().faint);
+  const std::string& warning = contrast.counterpart()->warning;
+  const std::string message = explanation == nullptr ? ""
+                              : warning.empty()      ? explanation->message
+                                                     : warning + " " + explanation->message;
+  label_text(cut_off(message, ImGui::GetContentRegionAvail().x, Font::label), !warning.empty() ? colors().error
+                                                                              : is_rearranged  ? colors().warning
+                                                                                               : colors().faint);
   tooltip(message);
   log_text("verdict", message);
 }

@@ -32,7 +32,7 @@ class FindingsPanel final : public Panel {
       if (!document->file().incomplete.empty()) summary += "; " + document->file().incomplete;
       if (unread != report.tensors.end()) summary += ": " + unread->problem;
       draw_summary("check", summary, unread != report.tensors.end() ? colors().warning : colors().text, dp(260));
-      if (table_.chosen) draw_controls(session, document, report.findings[*table_.chosen]);
+      if (table_.chosen && scan.is_current()) draw_controls(session, document, report.findings[*table_.chosen]);
     }
 
     const std::vector<NamedTensor>& tensors = document->file().tensors;
@@ -72,7 +72,7 @@ class FindingsPanel final : public Panel {
     const std::optional<Repair> repair = suggested_repair(finding);
     ImGui::BeginDisabled(!repair || document->file().tensors[finding.tensor].decoding);
     if (button("Repair…", "Mend this. It can be undone.", key_for("Repair…"), Emphasis::plain, -FLT_MIN)) {
-      show_whole(session, {document, finding.tensor});
+      show_scope_of(session, document, finding);
       session.viewer.selection.reset();
       session.next_dialog = make_repair_dialog(session, *repair);
     }

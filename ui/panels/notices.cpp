@@ -14,7 +14,7 @@ void draw_notices(Session& session) {
       [&](const Jobs::Notice& notice) { return !notice.is_error && Clock::now() - notice.posted > kLifetime; });
 
   const ImVec2 screen = ImGui::GetMainViewport()->Size;
-  float bottom = screen.y - dp(44);
+  float bottom = screen.y - dp(44) - session.frame.notice_floor;
   int shown = 0;
   for (auto notice = notices.rbegin(); notice != notices.rend() && shown < kMostShown; ++notice, ++shown) {
     session.frame.has_timer = session.frame.has_timer || !notice->is_error;

@@ -123,19 +123,13 @@ class QuantizePanel final : public Panel {
   void draw_reports(Session& session, const std::shared_ptr<Document>& document,
                     const std::vector<QuantReport>& reports) {
     const auto cells = [&](size_t row) {
-      const auto& [index, sums, skipped] = reports[row];
-      const TensorHandle tensor{document, index};
-      std::vector<TableCell> line(kColumns.size(), {"", colors().text, Font::small_number});
-      if (!tensor) return line;
-      line[0] = skipped.empty() ? TableCell{tensor.name(), colors().text}
-                                : TableCell{fmt("{}: {}", tensor.name(), skipped), colors().faint};
-      if (!skipped.empty()) return line;
-      line[1].text = percent_text(sums.relative_error());
-      line[2].text = short_real(sums.largest_error, 3);
-      line[3].text = with_commas(sums.flushed);
-      line[4].text =
-          percent_text(static_cast<double>(sums.flushed) / static_cast<double>(tensor.state().whole.layout.count()));
-      line[5] = {with_commas(sums.nonfinite), sums.nonfinite > 0 ? colors().error : colors().faint, Font::small_number};
+      const QuantReport& report = reports[row];
+      const TensorHandle tensor{document, report.tensor};
+      const std::string name = tensor ? tensor.name() : "";
+      if (!report.skipped.empty()) return std::vector<TableCell>{{fmt("{}: {}", name, report.skipped), colors().faint}};
+      std::vector<TableCell> line{{name, colors().text}};
+      for (const std::string& figure : report.figures()) line.push_back({figure, colors().text, Font::small_number});
+      line.back().color = report.sums.nonfinite > 0 ? colors().error : colors().faint;
       return line;
     };
     const std::optional<size_t> picked =

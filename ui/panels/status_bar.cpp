@@ -46,7 +46,8 @@ void draw_status_bar(Session& session) {
 
   if (session.run.is_watching()) {
     const std::string& reason = session.run.waiting_for();
-    const std::string text = reason.empty() ? "Watching" : "Showing the last whole save: " + reason;
+    const std::string text =
+        reason.empty() ? "Watching" : (session.run.document() ? "Showing the last whole save: " : "Waiting: ") + reason;
     const std::string shown = cut_off(text, (max.x - min.x) / 2, Font::small);
     right -= text_size(shown, Font::small).x;
     ImGui::SetCursorScreenPos({right, middle - text_size(shown, Font::small).y / 2});

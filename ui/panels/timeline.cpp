@@ -22,7 +22,7 @@ void draw_invitation(Session& session) {
 void draw_scrubber(TrainingRun& run) {
   const std::vector<Step>& steps = run.history().steps();
   auto step = static_cast<int>(run.step());
-  ImGui::SetNextItemWidth(std::clamp(ImGui::GetContentRegionAvail().x - dp(500), dp(140), dp(320)));
+  ImGui::SetNextItemWidth(std::clamp(ImGui::GetContentRegionAvail().x - dp(680), dp(140), dp(320)));
   if (ImGui::SliderInt("##step", &step, 0, static_cast<int>(steps.size()) - 1, "", ImGuiSliderFlags_NoInput))
     run.go_to(step);
   const std::string name = steps.empty() ? "" : steps[run.step()].path.filename().string();

@@ -44,7 +44,8 @@ void select_in_run(Session& session, std::string_view name) {
 }
 
 void TimelineGrid::group_rows(const RunHistory& history) {
-  if (const std::pair wanted(history.version(), lists_tensors); std::exchange(grouped_for_, wanted) == wanted) return;
+  if (const std::tuple wanted(history.version(), lists_tensors, shows); std::exchange(grouped_for_, wanted) == wanted)
+    return;
   rows_.clear();
   std::map<std::string, size_t> numbers;
   for (const Track& track : history.tracks()) {
@@ -53,9 +54,10 @@ void TimelineGrid::group_rows(const RunHistory& history) {
                              : first->is_auxiliary ? "training state"
                                                    : LayerName(track.name).group;
     const auto [entry, is_new] = numbers.try_emplace(name, rows_.size());
-    if (is_new) rows_.push_back({name, {}});
+    if (is_new) rows_.push_back({name, {}, {}});
     rows_[entry->second].tracks.push_back(&track);
   }
+  for (Row& row : rows_) fill_cells(row, history.steps().size());
 }
 
 double TimelineGrid::amount(const Track& track, size_t step) const {
@@ -67,14 +69,27 @@ double TimelineGrid::amount(const Track& track, size_t step) const {
   return values.rms / track.start;
 }
 
-const Track* TimelineGrid::worst_of(const Row& row, size_t step) const {
-  const auto badness = [&](const Track* track) {
-    if (track->steps[step] == nullptr) return std::tuple(false, false, false, false, 0.0);
-    return std::tuple(true, track->first_nonfinite == step, track->steps[step]->nonfinite > 0, track->blow_up == step,
-                      amount(*track, step));
-  };
-  const Track* worst = std::ranges::max(row.tracks, {}, badness);
-  return worst->steps[step] != nullptr ? worst : nullptr;
+void TimelineGrid::fill_cells(Row& row, size_t steps) const {
+  row.cells.resize(steps);
+  size_t first_blow_up = SIZE_MAX;
+  size_t first_nonfinite = SIZE_MAX;
+  for (const Track* track : row.tracks) {
+    first_blow_up = std::min(first_blow_up, track->blow_up.value_or(SIZE_MAX));
+    first_nonfinite = std::min(first_nonfinite, track->first_nonfinite.value_or(SIZE_MAX));
+  }
+  for (size_t step = 0; step < steps; ++step) {
+    Cell& cell = row.cells[step];
+    cell.begins_trouble = step == first_blow_up || step == first_nonfinite;
+    std::tuple<bool, bool, double> worst;
+    for (const Track* track : row.tracks) {
+      if (track->steps[step] == nullptr) continue;
+      const std::tuple badness(track->steps[step]->nonfinite > 0, step == first_blow_up && track->blow_up == step,
+                               amount(*track, step));
+      if (cell.worst == nullptr || badness > worst) std::tie(cell.worst, worst) = std::pair(track, badness);
+      cell.is_broken = cell.is_broken || std::get<0>(badness);
+      cell.amount = std::max(cell.amount, std::get<2>(badness));
+    }
+  }
 }
 
 const Colormap& TimelineGrid::colormap(const Session& session) const {
@@ -82,7 +97,7 @@ const Colormap& TimelineGrid::colormap(const Session& session) const {
 }
 
 void TimelineGrid::draw_legend(const Session& session) const {
-  shows == Shows::growth ? draw_tile_legend(colormap(session), "÷10", "×10")
+  shows == Shows::growth ? draw_tile_legend(colormap(session), "÷100", "×100")
                          : draw_tile_legend(colormap(session), "0.01%", "100%");
 }
 
@@ -95,16 +110,13 @@ void TimelineGrid::draw(Session& session) {
     const bool has_current = current && std::ranges::count(rows_[row].tracks, current.name(), &Track::name) > 0;
     std::vector<Tile> line;
     for (size_t step = 0; step < steps.size(); ++step) {
-      const Track* track = worst_of(rows_[row], step);
-      if (track == nullptr) continue;
-      const double size = amount(*track, step);
-      const ImU32 color = track->steps[step]->nonfinite > 0 ? to_imgui(kNanColor)
-                          : shows == Shows::change && size == 0
-                              ? colors().control
-                              : color_along(colormap(session), shows == Shows::growth ? 0.5 + std::log10(size) / 2
-                                                                                      : 1 + std::log10(size) / 4);
-      const bool begins = track->first_nonfinite == step || track->blow_up == step;
-      line.push_back({step, color, begins ? colors().text : 0, has_current && step == session.run.step()});
+      const Cell& cell = rows_[row].cells[step];
+      if (cell.worst == nullptr) continue;
+      const double place = (shows == Shows::growth ? 0.5 : 1) + std::log10(cell.amount) / 4;
+      const ImU32 color = cell.is_broken                               ? to_imgui(kNanColor)
+                          : shows == Shows::change && cell.amount == 0 ? colors().control
+                                                                       : color_along(colormap(session), place);
+      line.push_back({step, color, cell.begins_trouble ? colors().text : 0, has_current && step == session.run.step()});
     }
     return line;
   };
@@ -114,12 +126,12 @@ void TimelineGrid::draw(Session& session) {
                       [&](size_t step) { return short_name(steps, step); },
                       tiles,
                       [&](TilePlace place) {
-                        return describe(*worst_of(rows_[place.row], place.column), steps[place.column], place.column);
+                        return describe(*rows_[place.row].cells[place.column].worst, steps[place.column], place.column);
                       },
                       session.run.step()};
   const std::optional<TilePlace> place = grid.draw("step");
   if (!place) return;
-  select_in_run(session, worst_of(rows_[place->row], place->column)->name);
+  select_in_run(session, rows_[place->row].cells[place->column].worst->name);
   session.run.go_to(place->column);
 }
 

@@ -19,19 +19,26 @@ class TimelineGrid {
   bool lists_tensors = false;
 
  private:
+  struct Cell {
+    const Track* worst = nullptr;  // Null if the row has nothing at that step.
+    double amount = 0;             // The largest.
+    bool is_broken = false;
+    bool begins_trouble = false;
+  };
+
   struct Row {
     std::string name;
     std::vector<const Track*> tracks;
+    std::vector<Cell> cells;
   };
 
   void group_rows(const RunHistory& history);
+  void fill_cells(Row& row, size_t steps) const;
   double amount(const Track& track, size_t step) const;
-  // Null if the row has nothing at that step.
-  const Track* worst_of(const Row& row, size_t step) const;
   const Colormap& colormap(const Session& session) const;
 
   std::vector<Row> rows_;
-  std::optional<std::pair<uint64_t, bool>> grouped_for_;
+  std::optional<std::tuple<uint64_t, bool, Shows>> grouped_for_;
 };
 
 // Makes the run's tensor of this name current.

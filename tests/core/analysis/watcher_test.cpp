@@ -43,7 +43,7 @@ TEST_F(Watching, OldAndNewShardsAreNotMixed) {
   const std::array shards{"m-1-of-2.safetensors", "m-2-of-2.safetensors"};
   save(shards[0], "a", 1);
   save(shards[1], "b", 1);
-  Watcher watcher(folder_, Watcher::Kind::model, {});
+  Watcher watcher(folder_, {});
   EXPECT_EQ(wait(watcher, 1), (std::vector{1.0, 1.0}));
   save(shards[0], "a", 2);
   EXPECT_TRUE(wait(watcher, 5).empty());
@@ -57,7 +57,7 @@ TEST_F(Watching, OldAndNewShardsAreNotMixed) {
 TEST_F(Watching, AFileThatStaysOpenCountsOnceItIsQuiet) {
   save("w.npy", "w", 5);
   const std::ofstream writer(folder_ / "w.npy", std::ios::app);
-  Watcher watcher(folder_ / "w.npy", Watcher::Kind::model, {});
+  Watcher watcher(folder_ / "w.npy", {});
   EXPECT_TRUE(wait(watcher, 5).empty());
   EXPECT_EQ(wait(watcher, 7), std::vector{5.0});
   EXPECT_TRUE(wait(watcher, 20).empty());
