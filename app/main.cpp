@@ -59,7 +59,7 @@ class CommandLine {
 
  private:
   void refuse_mistyped_subcommand() const {
-    if (arguments_.paths.empty()) return;
+    if (arguments_.paths.empty() || arguments_.watch) return;
     const std::string& word = arguments_.paths.front();
     std::error_code ignored;
     if (word.find_first_of("./") != std::string::npos || std::filesystem::exists(word, ignored) ||

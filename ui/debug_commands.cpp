@@ -70,6 +70,7 @@ std::optional<Repair> suggested_repair(const Finding& finding) {
   constexpr double kLargestInF16 = 65280;
   if (finding.kind == Fault::nan || finding.kind == Fault::inf) return Repair{.replacement = 0};
   if (finding.kind == Fault::f16_overflow) return Repair{.bounds = std::pair(-kLargestInF16, kLargestInF16)};
+  if (finding.healthy_peak) return Repair{.bounds = std::pair(-*finding.healthy_peak, *finding.healthy_peak)};
   if (finding.lines.empty()) return std::nullopt;
   return Repair{.rows = finding.lines, .axis = finding.axis};
 }

@@ -19,6 +19,8 @@ struct Side {
     return side ? printable(file.tensors[side->index].name) + side->view_text() + view : "";
   }
 
+  bool is_chosen(const std::optional<PairSide>& side) const { return side && chosen.contains(side->index); }
+
   void apply_view_to(const std::optional<PairSide>& side) {
     if (view.empty() || !side || !viewed.insert(side->index).second) return;
     NamedTensor& named = file.tensors[side->index];
@@ -66,8 +68,7 @@ std::vector<TensorPair> chosen_pairs(Side& a, Side& b, const Arguments& argument
   for (const std::string& pattern : arguments.tensors) choose_in_either(a, b, pattern);
   std::vector<TensorPair> pairs = pair_tensors(a.file, b.file, cache);
   std::erase_if(pairs, [&](const TensorPair& pair) {
-    return !arguments.tensors.empty() && !(pair.a && a.chosen.contains(pair.a->index)) &&
-           !(pair.b && b.chosen.contains(pair.b->index));
+    return !arguments.tensors.empty() && !a.is_chosen(pair.a) && !b.is_chosen(pair.b);
   });
   return pairs;
 }
@@ -115,7 +116,7 @@ std::vector<std::string> as_row(const Side& a, const Side& b, const PairReport& 
 
 Outcome run_diff(const Arguments& arguments) {
   const Tolerance tolerance{number_option("--rtol", arguments.rtol, 0), number_option("--atol", arguments.atol, 0)};
-  if (!(tolerance.relative >= 0 && tolerance.absolute >= 0)) fail("--rtol and --atol must not be negative or NaN");
+  if (!(tolerance.relative >= 0) || !(tolerance.absolute >= 0)) fail("--rtol and --atol must not be negative or NaN");
   TensorCache cache = single_pass_cache(arguments);
   Side a = open_side(arguments.path, arguments.view_a, arguments);
   Side b = open_side(arguments.path_b, arguments.view_b, arguments);

@@ -52,6 +52,13 @@ bool mentions(const std::string& name, std::initializer_list<const char*> words)
   return std::ranges::any_of(words, [&](const char* word) { return lower_case(name).find(word) != std::string::npos; });
 }
 
+fs::file_time_type written_at(const fs::path& path) {
+  std::error_code ignored;
+  fs::file_time_type time = fs::last_write_time(path, ignored);
+  for (const fs::path& file : weight_files_in(path)) time = std::max(time, fs::last_write_time(file, ignored));
+  return time;
+}
+
 }  // namespace
 
 std::vector<fs::path> weight_files_in(const fs::path& folder) {
@@ -96,9 +103,22 @@ std::vector<fs::path> list_checkpoints(const fs::path& folder) {
 }
 
 fs::path newest_checkpoint(const fs::path& folder) {
-  std::vector<fs::path> steps = list_checkpoints(folder);
-  std::erase_if(steps, [](const fs::path& path) { return pattern_of(path.filename().string()) == path.filename(); });
-  return steps.empty() ? fs::path() : steps.back();
+  // Some trainers write each checkpoint a second time, as last.ckpt.
+  constexpr std::chrono::seconds kSameSave{2};
+  fs::path newest;
+  for (const fs::path& path : list_checkpoints(folder)) {
+    const std::string name = path.filename().string();
+    if (pattern_of(name) != name || written_at(path) > written_at(newest) + kSameSave) newest = path;
+  }
+  return newest;
+}
+
+bool has_own_model(const fs::path& folder) {
+  const std::vector<fs::path> steps = list_checkpoints(folder);
+  return std::ranges::any_of(weight_files_in(folder), [&](const fs::path& path) {
+    return std::ranges::count(steps, path) == 0 &&
+           !mentions(path.filename().string(), {"best", "optim", "sched", "args"});
+  });
 }
 
 }  // namespace tensorloupe

@@ -9,8 +9,10 @@ namespace tensorloupe {
 // natural order, and then any that is called final or last. Of several such series, the longest. The shards of one
 // model are not a series. Empty if there is none.
 std::vector<std::filesystem::path> list_checkpoints(const std::filesystem::path& folder);
-// The last of those with a number. Empty if there is none.
+// The last of those with a number, or a final one that was written well after it. Empty if there is none.
 std::filesystem::path newest_checkpoint(const std::filesystem::path& folder);
+// Whether the folder has weights of its own, beside any checkpoints.
+bool has_own_model(const std::filesystem::path& folder);
 
 // The weight files, indexes and manifests directly inside a folder.
 std::vector<std::filesystem::path> weight_files_in(const std::filesystem::path& folder);

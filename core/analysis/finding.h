@@ -37,7 +37,8 @@ struct Finding {
   std::vector<Index> cells;    // The first of them.
   std::vector<int64_t> lines;  // All of them, as indices of `axis`.
   int axis = 0;
-  std::optional<int64_t> slice;  // If set, cells and lines are those of this matrix of a stack.
+  std::optional<double> healthy_peak;  // For a spike: the largest magnitude in the other rows.
+  std::optional<int64_t> slice;        // If set, cells and lines are those of this matrix of a stack.
   std::optional<size_t> same_as;
   size_t tensor = 0;
 };

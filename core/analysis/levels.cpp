@@ -46,7 +46,7 @@ struct Evidence {
   }
 
   bool shows_levels() const {
-    constexpr double kMostDisorder = 0.2;  // About what a change of half a step makes.
+    constexpr double kMostDisorder = 0.2;  // About what a change of a third of a step makes.
     return ties >= 3 && ties * 1000 >= pairs && moved > kept &&
            static_cast<double>(disorder) <= kMostDisorder * static_cast<double>(ties);
   }

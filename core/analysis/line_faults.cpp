@@ -51,13 +51,13 @@ double quantile(std::vector<double> values, double share) {
 }
 
 // Those longer than 1, but for a convolution's kernel.
-std::vector<int> telling_axes(const Shape& shape) {
-  constexpr int64_t kLargestKernel = 32;
+std::vector<int> telling_axes(std::string_view name, const Shape& shape) {
+  const int64_t largest_kernel = shape.size() > 3 || name.find("conv") != std::string_view::npos ? 32 : 11;
   std::vector<int> axes;
   for (int axis = 0; axis < std::ssize(shape); ++axis) {
     if (shape[axis] > 1) axes.push_back(axis);
   }
-  if (axes.size() > 2 && axes[1] == 1 && shape.back() <= kLargestKernel) axes.resize(2);
+  if (axes.size() > 2 && axes[1] == 1 && shape.back() <= largest_kernel) axes.resize(2);
   return axes;
 }
 
@@ -141,8 +141,10 @@ std::optional<Finding> find_spikes(const Tensor& tensor, const Axis& rows, doubl
   const double least = (rows.length < kLeastLength ? kSpikeRatioInVector : kSpikeRatio) * usual;
   std::vector<int64_t> lines;
   double highest = 0;
+  double healthy = 0;
   for (int64_t i = 0; i < std::ssize(rows.sums); ++i) {
     const double peak = rows.sums[i].peak;
+    if (peak < least) healthy = std::max(healthy, peak);
     if (peak < least || (peak >= kF16Overflow && least < kF16Overflow)) continue;
     lines.push_back(i);
     highest = std::max(highest, peak);
@@ -154,7 +156,8 @@ std::optional<Finding> find_spikes(const Tensor& tensor, const Axis& rows, doubl
                                  lines.size() > 1 ? "up to " : "", short_real(highest), short_real(usual, 2)),
                   .count = std::ssize(lines),
                   .lines = lines,
-                  .axis = rows.number};
+                  .axis = rows.number,
+                  .healthy_peak = healthy};
   if (rows.length == 1) {
     finding.message = fmt("The value{} at {} reach{} {}, where most are below {}.", lines.size() > 1 ? "s" : "",
                           list_text(lines), lines.size() > 1 ? "" : "es", short_real(highest), short_real(usual, 2));
@@ -228,7 +231,7 @@ std::vector<Finding> stack_faults(std::string_view name, const Tensor& stack) {
 std::vector<Finding> find_line_faults(std::string_view name, const Tensor& tensor) {
   constexpr int64_t kTallestStack = 1024;
   const Shape& shape = tensor.layout.shape;
-  const std::vector<int> axes = telling_axes(shape);
+  const std::vector<int> axes = telling_axes(name, shape);
   if (axes.size() < 2) return axes.empty() ? std::vector<Finding>() : vector_faults(name, tensor, axes.front());
   const bool is_stack = shape.size() == 3 && axes.size() == 3 && shape[0] <= kTallestStack && shape[1] >= kLeastLength;
   return is_stack ? stack_faults(name, tensor) : faults_along(name, tensor, axes, axes.back());

@@ -78,7 +78,8 @@ class Remainder {
   // A clause such as "rounded to bf16".
   std::string describe() {
     if (sums_.differing == 0) return "";
-    if (!is_rounded() && !(sums_.nonfinite == 0 && (is_shifted() || is_scaled() || is_quantized()))) describe_change();
+    const bool is_settled = is_rounded() || (sums_.nonfinite == 0 && (is_shifted() || is_scaled() || is_quantized()));
+    if (!is_settled) describe_change();
     return clause_;
   }
 
@@ -133,11 +134,11 @@ class Remainder {
     const double noise = 1 - cosine * cosine;
     if (sums_.finite < kFewestToFit || !(noise < 0.25) || growth() == 0) return false;
     const bool explains_most = left_after_scaling() < kMostLeft * sums_.dd;
-    // Quantizing shrinks values by about the square of its error, and chance by less.
-    const bool is_beyond_noise =
-        std::abs(growth()) > 4 * noise + 6 * std::sqrt(noise / static_cast<double>(sums_.finite));
+    // Quantizing shrinks values by about the square of its error. By chance, a whole block may be off together.
+    const double blocks = static_cast<double>(sums_.finite) / 32;
+    const bool is_beyond_noise = std::abs(growth()) > 4 * noise + 4 * std::sqrt(noise / blocks);
     // One huge value fits a scale too.
-    if (!(explains_most || is_beyond_noise) || 2 * sums_.differing < sums_.finite - zeros()) return false;
+    if ((!explains_most && !is_beyond_noise) || 2 * sums_.differing < sums_.finite - zeros()) return false;
     const double factor =
         std::abs(1 + growth()) > 1e-4 ? 1 + growth() : std::copysign(std::sqrt(sums_.bb / sums_.aa), cosine);
     std::string besides;

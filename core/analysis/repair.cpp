@@ -121,7 +121,15 @@ LazyTensor repaired(const LazyTensor& tensor, const View& view, const Repair& re
 
 LazyStorage::Pointer repaired_together(std::span<const RepairTarget> targets) {
   std::vector<Mending> steps;
-  for (const RepairTarget& target : targets) steps.push_back(plan_mending(target));
+  steps.reserve(targets.size());
+  for (const RepairTarget& target : targets) {
+    const auto is_shared = [&](const RepairTarget& other) {
+      return &other != &target && other.tensor.overlaps(target.tensor);
+    };
+    if (!target.repair.rows.empty() && std::ranges::any_of(targets, is_shared))
+      fail("the chosen tensors share memory, so their rows cannot all get their means; choose one of them");
+    steps.push_back(plan_mending(target));
+  }
   return LazyStorage::changed(targets.front().tensor.storage, [steps](const Storage& storage) {
     const Storage original = steps.size() > 1 ? copy_storage(storage, storage.device) : Storage();
     for (const auto& [dtype, chain, write] : steps) {

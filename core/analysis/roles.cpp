@@ -61,7 +61,7 @@ bool is_named_mask(std::string_view name) {
 }
 
 bool is_named_embedding(std::string_view name) {
-  return has_any(name, {"emb", "lm_head", "predictions.", "vocab_projector"}) ||
+  return has_any(name, {"emb", "lm_head", "predictions.", "vocab_projector", "proj_out.weight"}) ||
          has_part(name, {"wte", "wpe", "shared"}) || name == "output.weight";
 }
 

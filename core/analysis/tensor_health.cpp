@@ -43,7 +43,7 @@ std::optional<Finding> uniform_finding(std::string_view name, const Tensor& tens
   const bool starts_so = value == 0 ? is_named_bias(name) : value == 1 && (!is_matrix || is_named_norm(name));
   if (statistics.count < 2 || starts_so || is_named_table(name)) return std::nullopt;
   // Counters, ids and zero points are often uniform, but the codes of a quantized weight are not.
-  if (!holds_reals(tensor.dtype) && !(is_matrix && is_named_weight(name))) return std::nullopt;
+  if (!holds_reals(tensor.dtype) && (!is_matrix || !is_named_weight(name))) return std::nullopt;
   return Finding{
       .kind = value == 0 ? Fault::all_zero : Fault::constant,
       .severity = is_matrix || (is_named_weight(name) && (value == 0 || is_named_norm(name))) ? Severity::warning
@@ -82,7 +82,8 @@ bool is_mask(std::string_view name, const Tensor& tensor, const Statistics& stat
   if (statistics.nan > 0 || statistics.count == 0) return false;
   // A real bias may be called attn.bias too, but it is a vector.
   const bool is_named = is_named_mask(name) && !(name.ends_with(".bias") && tensor.layout.rank() == 1);
-  if (!is_named && (is_named_weight(name) || is_named_bias(name)) && (statistics.infinite > 0 || is_named_norm(name)))
+  if (!is_named && (is_named_weight(name) || (is_named_bias(name) && tensor.layout.rank() < 2)) &&
+      (statistics.infinite > 0 || is_named_norm(name)))
     return false;
   const double low = statistics.finite() > 0 ? statistics.min.value() : 0;
   const double high = statistics.finite() > 0 ? statistics.max.value() : 0;
@@ -92,7 +93,7 @@ bool is_mask(std::string_view name, const Tensor& tensor, const Statistics& stat
   const int64_t masked = statistics.count - statistics.zeros;
   const bool is_half_of_a_square = shape.size() >= 2 && shape.back() == shape[shape.size() - 2] &&
                                    4 * masked >= statistics.count && 4 * statistics.zeros >= statistics.count;
-  if (high > 0 || (low < 0 && low > 0.99 * kMaskedOut) || !(is_named || is_half_of_a_square)) return false;
+  if (high > 0 || (low < 0 && low > 0.99 * kMaskedOut) || (!is_named && !is_half_of_a_square)) return false;
   if (statistics.infinite > 0 && find_element(tensor, {Search::For::value, Element::nearest(DType::f64, kInfinity)}))
     return false;
   return low == 0 || has_only_zero_and(low, tensor, statistics);

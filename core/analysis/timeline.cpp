@@ -63,7 +63,7 @@ void find_trouble(Track& track, double floor) {
     moved = moved || (now->change && now->moved);
     const double before = last != nullptr ? std::max(last->rms, floor) : 0;
     last = now;
-    if (!(before > 0 && now->rms >= kStepGrowth * before) || now->is_auxiliary) {
+    if (before == 0 || now->rms < kStepGrowth * before || now->is_auxiliary) {
       run_start.reset();
       continue;
     }

@@ -25,7 +25,9 @@ std::string name_of(const fs::path& path) {
 }  // namespace
 
 fs::path Watcher::target() const {
-  const fs::path newest = newest_checkpoint(path_);
+  // One numbered name beside a model, such as 2_Dense or model.fp16.safetensors, is no series.
+  const size_t steps = keeps_to_own_model_ ? 0 : list_checkpoints(path_).size();
+  const fs::path newest = steps > 1 || (steps == 1 && !has_own_model(path_)) ? newest_checkpoint(path_) : fs::path();
   return newest.empty() ? path_ : newest;
 }
 
@@ -44,6 +46,8 @@ Watcher::Stamps Watcher::stamps_of(const fs::path& target) const {
 bool Watcher::start_from(const TensorFile& file) {
   if (file.source.empty()) return false;
   parts_ = file.parts;
+  keeps_to_own_model_ =
+      (file.source / "").lexically_normal() == (path_ / "").lexically_normal() && has_own_model(path_);
   try {
     const Stamps stamps = stamps_of(file.source);
     keep_bytes(file);
@@ -97,6 +101,22 @@ std::optional<TensorFile> Watcher::try_to_take(const fs::path& target, const Sta
   return file;
 }
 
+// So that there is something to show while the first save that we see is unfinished.
+std::optional<TensorFile> Watcher::take_an_earlier_step(const fs::path& newest) {
+  if (!taken_.empty() || newest == path_) return std::nullopt;
+  std::vector<fs::path> steps = list_checkpoints(path_);
+  steps.erase(std::ranges::find(steps, newest), steps.end());
+  if (steps.empty()) return std::nullopt;
+  const std::string reason = waiting_for_;
+  try {
+    std::optional<TensorFile> file = try_to_take(steps.back(), stamps_of(steps.back()), false);
+    waiting_for_ = reason;
+    return file;
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
 std::optional<TensorFile> Watcher::poll(Time now) {
   const fs::path newest = target();
   const Stamps stamps = stamps_of(newest);
@@ -118,14 +138,14 @@ std::optional<TensorFile> Watcher::poll(Time now) {
   const auto is_held = [](const auto& entry) { return is_open_for_writing(entry.first); };
   if (is_new || (is_patient && std::ranges::any_of(stamps, is_held))) {
     waiting_for_ = name_of(newest).append(kBeingWritten);
-    return std::nullopt;
+    return is_new ? std::nullopt : take_an_earlier_step(newest);
   }
   try {
     return try_to_take(newest, stamps, is_patient);
   } catch (const Error& error) {
     refused_at_ = now;
     waiting_for_ = error.what();
-    return std::nullopt;
+    return take_an_earlier_step(newest);
   }
 }
 

@@ -26,6 +26,8 @@ class Watcher {
   bool start_from(const TensorFile& file);
   // Call every kInterval. Returns a new version once it is whole, with its bytes copied, so that it outlives the file.
   std::optional<TensorFile> poll(Time now);
+  // The file or folder that the next version will come from.
+  std::filesystem::path target() const;
   bool is_being_written() const { return waiting_for_.ends_with(kBeingWritten); }
   // Why what is on disk is not taken yet. Empty if it is the last whole version.
   const std::string& waiting_for() const { return waiting_for_; }
@@ -34,13 +36,15 @@ class Watcher {
   static constexpr std::string_view kBeingWritten = " is being written";
   using Stamps = std::map<std::filesystem::path, FileStamp>;
 
-  std::filesystem::path target() const;
   Stamps stamps_of(const std::filesystem::path& target) const;
   // Of the files that `file` was read from, how many are new and how many are as in the last version.
   std::pair<int, int> count_new_and_old(const TensorFile& file) const;
   std::optional<TensorFile> try_to_take(const std::filesystem::path& target, const Stamps& stamps, bool is_patient);
 
+  std::optional<TensorFile> take_an_earlier_step(const std::filesystem::path& newest);
+
   std::filesystem::path path_;
+  bool keeps_to_own_model_ = false;
 
   OpenOptions options_;
   std::vector<std::filesystem::path> parts_;

@@ -101,7 +101,10 @@ void TrainingRun::show(Opened opened, bool was_asked_for) {
   if (document_) {
     const bool had_edits = document_->is_modified();
     const bool could_redo = document_->can_redo_an_edit();
-    workspace_.succeed(document_, opened.document, was_asked_for || !had_edits);
+    const std::shared_ptr<Document>& current = workspace_.current().document;
+    // Scrubbing leaves edits that were set aside, but not a document that this one is compared with.
+    workspace_.succeed(document_, opened.document,
+                       current == document_ ? was_asked_for || !had_edits : was_asked_for && current->is_modified());
     if (had_edits) {
       jobs_.notify(fmt("Your edits stay in the list, as {}. The {} is listed below it.", printable(document_->title()),
                        was_asked_for ? "other step" : "new save"));
@@ -128,7 +131,13 @@ void TrainingRun::take_news() {
                        (before && before->source == wanted_);
   if (!news.version->checkpoints.empty()) {
     folder_ = watched_;
-    history_.set_checkpoints(news.version->checkpoints, next->path());
+    std::vector<fs::path>& paths = news.version->checkpoints;
+    // The step that stays on screen keeps its place, even if the trainer has deleted it.
+    if (!follows && std::ranges::count(paths, wanted_) == 0) {
+      const auto is_later = [&](const fs::path& path) { return natural_less(wanted_.string(), path.string()); };
+      paths.insert(std::ranges::find_if(paths, is_later), wanted_);
+    }
+    history_.set_checkpoints(paths, next->path());
   }
   const bool is_own_save =
       document_ && next->path() == document_->path() && document_->was_saved() && !document_->is_outdated();

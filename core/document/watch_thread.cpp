@@ -46,8 +46,8 @@ void WatchThread::measure(const TensorFile& now, const TensorFile* before) {
 std::shared_ptr<const TensorFile> WatchThread::announce(const std::filesystem::path& path, TensorFile file,
                                                         const std::shared_ptr<const TensorFile>& last) {
   auto now = std::make_shared<const TensorFile>(std::move(file));
-  Version version{std::make_shared<Document>(*now, now->source, now->source.filename().string()), last,
-                  list_checkpoints(path)};
+  Version version{std::make_shared<Document>(*now, now->source, now->source.filename().string()), last};
+  if (now->source != path) version.checkpoints = list_checkpoints(path);
   const bool is_a_save = version.checkpoints.empty();
   post([&](News& news) { news.version = std::move(version); });
   if (is_a_save) measure(*now, last.get());
@@ -59,8 +59,8 @@ void WatchThread::run(const std::stop_token& stop, const std::filesystem::path& 
   Watcher watcher(path, open.opened_with);
   std::shared_ptr<const TensorFile> last;
   if (watcher.start_from(open)) last = std::make_shared<const TensorFile>(std::move(open));
-  if (last && newest_checkpoint(path).empty()) measure(*last, nullptr);
-  int polls_to_start = last ? 0 : 2;  // It takes two looks to see that a file is whole.
+  if (last && watcher.target() == path) measure(*last, nullptr);
+  int polls = 0;
   if (last) post([](News& news) { news.is_starting = false; });
 
   std::string reported;
@@ -72,7 +72,9 @@ void WatchThread::run(const std::stop_token& stop, const std::filesystem::path& 
     if (std::exchange(reported, watcher.waiting_for()) != watcher.waiting_for())
       post([&](News& news) { news.waiting_for = reported; });
     if (file) last = announce(path, std::move(*file), last);
-    if (polls_to_start > 0 && --polls_to_start == 0) post([](News& news) { news.is_starting = false; });
+    // It takes two looks to see that a file is whole.
+    polls = std::min(polls + 1, 3);
+    if (polls == 2) post([](News& news) { news.is_starting = false; });
   }
 }
 

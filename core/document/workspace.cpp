@@ -131,7 +131,7 @@ void Workspace::add(std::shared_ptr<Document> document) {
 
 void Workspace::succeed(const std::shared_ptr<Document>& old, const std::shared_ptr<Document>& next, bool takes_focus) {
   next->succeed(*old);
-  if (current_.document == old && takes_focus) {
+  if (takes_focus) {
     const std::vector<NamedTensor>& tensors = next->file().tensors;
     const auto same = current_ ? std::ranges::find(tensors, current_.name(), &NamedTensor::name) : tensors.end();
     current_ = {next, same != tensors.end() ? same - tensors.begin() : most_telling_tensor(next->file())};

@@ -38,8 +38,8 @@ class Workspace {
   void paste(std::string text, const TableDialect& dialect = {});
   void add(TensorFile file, const std::filesystem::path& path, std::string title);
   void add(std::shared_ptr<Document> document);
-  // `next` takes the place of `old`, unless that has edits and so stays before it. With `takes_focus`, a current tensor
-  // of `old` gives way to its namesake.
+  // `next` takes the place of `old`, unless that has edits and so stays before it. With `takes_focus`, the current
+  // tensor gives way to its namesake.
   void succeed(const std::shared_ptr<Document>& old, const std::shared_ptr<Document>& next, bool takes_focus);
   void close(std::shared_ptr<Document> document);
 

@@ -63,6 +63,7 @@ def test_what_is_meant_to_be_so_is_no_fault(app):
         "strict": np.triu(np.ones((16, 16), np.float32), 1),
         "additive": np.where(causal, 0, -np.inf).astype(np.float32),
         "src_mask": np.where(causal, 0, np.finfo(np.float32).min).astype(np.float32),
+        "causal_bias": np.where(causal, 0, -np.inf).astype(np.float32)[None],
         "keep": causal.astype(bool),
         "position_ids": np.arange(64)[None],
         "token_type_ids": np.zeros((1, 64), np.int64),
@@ -169,7 +170,7 @@ def test_a_bias_or_weight_is_never_taken_for_a_mask(app):
 
 
 def test_faults_in_vectors_and_in_single_experts(app):
-    spiked, holed, experts = noise(768) + 1, np.ones(64, np.float32), noise(4, 32, 64)
+    spiked, holed, experts = noise(768) + 1, np.ones(64, np.float32), noise(4, 64, 16)
     spiked[5], holed[10:13], experts[2, 7] = 6e4, 0, 0
     experts[1, :, 9] *= 50
     found = findings(app, {"a.norm.weight": spiked, "b.norm.weight": holed, "experts": experts})

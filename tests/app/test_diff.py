@@ -129,6 +129,8 @@ def test_a_norm_weight_plus_one_is_not_scaled(app):
     norm = noise(256) + 1
     pairs = against(app, norm, {"plus": norm + 1, "times": norm * 2, "other": noise(256, seed=1) + 1})
     assert verdicts(pairs) == {"plus": "changed", "times": "scaled", "other": "changed"}
+    norms = {f"n{seed}": noise(64, seed=seed) + 1 for seed in range(8)}
+    assert "scaled" not in verdicts(diff(app, norms, {k: through(v, GGML.Q4_0) for k, v in norms.items()})).values()
     assert pairs["plus"]["message"] == "B is shifted by 1."
 
 

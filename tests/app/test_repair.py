@@ -135,6 +135,9 @@ def test_shared_and_expanded_memory_is_scaled_once(app):
     app("repair", TORCH_FIXTURES / "views.pt", "--scale", 2, "-o", "r.pt")
     after = values_read(app, "r.pt")
     assert len(floats) > 3
+    assert "share memory" in app.error(
+        "repair", "r.pt", "--tensor", "base", "--tensor", "turned", "--mean-rows", 0, "-o", "s.pt"
+    )
     for name in floats:
         np.testing.assert_array_equal(after[name], 2 * before[name], err_msg=name)
 

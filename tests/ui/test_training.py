@@ -94,15 +94,16 @@ def test_a_watched_folder_gains_steps(launch, tmp_path):
     save_file(training_step(6), tmp_path / "run/2.safetensors")
     window.wait(lambda: window.text("step") == "2.safetensors" and "non-finite." in (window.text("timeline") or ""))
     window.keys("bracketleft")
+    (tmp_path / "run/1.safetensors").unlink()
     save_file(training_step(7), tmp_path / "run/3.safetensors")
     window.wait(lambda: "step h.1 3" in window.frame()["areas"])
     assert window.text("step") == "1.safetensors"
 
 
 def test_watching_can_begin_before_the_run_does(launch, tmp_path):
-    (tmp_path / "run").mkdir()
     window = launch("run", "--watch")
-    assert window.text("watch") == "Waiting: run has no weights yet"
+    assert window.text("watch") == "Waiting: run is not there"
+    (tmp_path / "run").mkdir()
     for step in range(2):
         save_file(training_step(step), tmp_path / f"run/step{step}.safetensors")
         window.wait(lambda step=step: window.text("step") == f"step{step}.safetensors")

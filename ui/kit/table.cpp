@@ -22,10 +22,10 @@ std::vector<float> column_edges(std::span<const TableColumn> columns, float left
 
 // The layer's number tells most, so what comes before it goes first.
 std::string short_name(std::string_view name, float width, Font font) {
-  const std::string whole = elided(name, width, font);
+  std::string whole = elided(name, width, font);
   const size_t digit = name.find_first_of("0123456789");
   if (whole == name || digit == std::string_view::npos || digit < 2 || name[digit - 1] != '.') return whole;
-  return cut_off(fmt("…{}", name.substr(digit)), width, font);
+  return elided(fmt("…{}", name.substr(digit)), width, font);
 }
 
 // Returns whether all of it fits.

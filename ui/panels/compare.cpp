@@ -109,14 +109,16 @@ class ComparePanel final : public Panel {
       // The picture's title gives the other name, where a rule accounts for it.
       std::string names = report.pair.a ? name_of(documents[0], report.pair.a) : name_of(documents[1], report.pair.b);
       if (report.pair.by == PairedBy::content) names += " → " + name_of(documents[1], report.pair.b);
+      const std::string& message = report.explanation.message;
       const auto number = [&](const std::string& text) { return TableCell{text, colors().text, Font::small_number}; };
       return {{std::string(report.label()), color_of(report), Font::number},
               {names, colors().text},
               number(relative),
               number(largest),
               number(cosine),
-              report.warning.empty() ? TableCell{report.explanation.message, colors().faint, Font::small}
-                                     : TableCell{report.warning, colors().error, Font::small}};
+              report.warning.empty()
+                  ? TableCell{message.substr(message.starts_with("B is ") ? 5 : 0), colors().faint, Font::small}
+                  : TableCell{report.warning, colors().error, Font::small}};
     };
     const std::optional<size_t> picked =
         table_.draw("pair", kColumns, reports->size(), cells, session.wanted_list_step);

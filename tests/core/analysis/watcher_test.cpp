@@ -54,6 +54,33 @@ TEST_F(Watching, OldAndNewShardsAreNotMixed) {
   EXPECT_EQ(wait(watcher, 12), (std::vector{2.0, 3.0}));
 }
 
+TEST_F(Watching, OneNumberedNameBesideAModelIsNoSeries) {
+  fs::create_directory(folder_ / "2_Dense");
+  save("2_Dense/model.safetensors", "w", 2);
+  save("model.safetensors", "w", 1);
+  Watcher watcher(folder_, {});
+  EXPECT_EQ(wait(watcher, 1), std::vector{1.0});
+}
+
+TEST_F(Watching, AFolderThatIsOpenAsAModelStaysThatModel) {
+  for (const char* name : {"1.npy", "2.npy", "model.safetensors"}) save(name, "w", 1);
+  Watcher watcher(folder_, {});
+  ASSERT_TRUE(watcher.start_from(open_tensor_file(folder_)));
+  save("model.safetensors", "w", 7);
+  EXPECT_EQ(wait(watcher, 1), std::vector{7.0});
+}
+
+TEST_F(Watching, ARunBeginsAtItsLastWholeStepAndEndsAtItsFinalOne) {
+  for (const int step : {1, 2}) save(fmt("{}.npy", step), "w", step);
+  fs::resize_file(folder_ / "2.npy", fs::file_size(folder_ / "2.npy") - 1);
+  Watcher watcher(folder_, {});
+  EXPECT_EQ(wait(watcher, 1), std::vector{1.0});
+  EXPECT_TRUE(wait(watcher, 30).empty());
+  save("final.npy", "w", 3);
+  fs::last_write_time(folder_ / "final.npy", fs::last_write_time(folder_ / "2.npy") + std::chrono::seconds(5));
+  EXPECT_EQ(wait(watcher, 1), std::vector{3.0});
+}
+
 TEST_F(Watching, AFileThatStaysOpenCountsOnceItIsQuiet) {
   save("w.npy", "w", 5);
   const std::ofstream writer(folder_ / "w.npy", std::ios::app);
