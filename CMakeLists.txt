@@ -8,6 +8,7 @@ option(TENSORLOUPE_WERROR "Treat compiler warnings as errors" $ENV{CI})
 
 include(cmake/compilers.cmake)
 include(cmake/embed.cmake)
+include(cmake/lessons.cmake)
 
 add_subdirectory(core)
 add_subdirectory(ui)

@@ -11,6 +11,17 @@
 
 namespace tensorloupe::app {
 
+// Those of `layout` alone.
+struct LayoutArguments {
+  std::string scheme, tile, strides;
+  std::optional<int64_t> pitch, offset;
+  std::string warp = "row";
+  bool measures = false;
+  std::string topic = "addresses";
+  std::string tint = "row";
+  bool shows_path = false;
+};
+
 // The command line as typed. Each subcommand reads the part that it declares in main.cpp.
 struct Arguments {
   Device chosen_device() const;
@@ -71,6 +82,10 @@ struct Arguments {
   std::optional<std::string> replacement, clamp, mean_rows;
   std::optional<int64_t> saves;
   bool watch = false;
+
+  LayoutArguments access;
+  std::string lesson;
+  bool presents = false;
 };
 
 double number_option(std::string_view name, const std::optional<std::string>& text, double otherwise);

@@ -6,6 +6,8 @@
 #include "core/base/system.h"
 #include "core/compute/summarize.h"
 #include "core/formats/hub_cache.h"
+#include "core/learn/choices.h"
+#include "core/learn/specimen.h"
 
 // The only file that includes CLI11, which is slow to compile.
 namespace tensorloupe::app {
@@ -32,6 +34,8 @@ class CommandLine {
     add_route(program_);
     program_.add_option("--screenshot", arguments_.screenshot, "Save the first complete frame as a PNG, and quit");
     program_.add_flag("--watch", arguments_.watch, "Follow the last PATH as another program writes it");
+    program_.add_option("--lesson", arguments_.lesson, "Begin a lesson: a name that `lessons` lists, or a file");
+    program_.add_flag("--present", arguments_.presents, "Large type and no side panes, for a projector");
     add_choice(program_);
     add_display(program_);
     declare_reports();
@@ -39,6 +43,7 @@ class CommandLine {
     declare_writers();
     declare_analyses();
     declare_histories();
+    declare_teaching();
   }
 
   int run(int argc, char** argv) {
@@ -51,8 +56,9 @@ class CommandLine {
     }
     if (chosen_ && !arguments_.paths.empty())
       fail("unexpected argument {}; see --help", in_quotes(arguments_.paths.front()));
-    if (chosen_ && (!arguments_.screenshot.empty() || arguments_.watch))
-      fail("{} is for the window, not a subcommand", arguments_.watch ? "--watch" : "--screenshot");
+    for (const char* option : {"--screenshot", "--watch", "--lesson", "--present"}) {
+      if (chosen_ && program_.count(option) > 0) fail("{} is for the window, not a subcommand", option);
+    }
     refuse_mistyped_subcommand();
     return static_cast<int>((chosen_ ? chosen_ : as_command(run_window))(arguments_));
   }
@@ -257,6 +263,35 @@ class CommandLine {
         ->check(CLI::PositiveNumber);
     add_choice(watch);
     add_json(watch);
+  }
+
+  void declare_teaching() {
+    LayoutArguments& access = arguments_.access;
+    CLI::App& layout =
+        add_command("layout", "Say what one warp's read of a layout costs, or draw the layout", run_layout);
+    layout.add_option("PATH", arguments_.path, "A file to take the tensor from, in place of --shape");
+    layout.add_option("--shape", arguments_.shape, "Such as 32x32");
+    layout.add_option("--dtype", arguments_.dtype, "With --shape (default f32)");
+    layout.add_option("--layout", access.scheme, list_names(all_layout_schemes()));
+    layout.add_option("--tile", access.tile, "Of the tiled layout (default 4x4)");
+    layout.add_option("--pitch", access.pitch, "Elements from one row, or column, to the next");
+    layout.add_option("--strides", access.strides, "In elements, such as 32,1");
+    layout.add_option("--offset", access.offset, "The address of the first element, in elements");
+    layout.add_option("--warp", access.warp, "row (along the last axis; the default), column or tile");
+    layout.add_flag("--measure", access.measures, "Run the pattern, and print its bandwidth beside the model's");
+    const std::string group = "Diagram";
+    layout.add_option("-o,--output", arguments_.output, "A .png or .svg file")->group(group);
+    layout.add_option("--size", arguments_.size, "WIDTHxHEIGHT (default 1920x1080)")->group(group);
+    layout.add_option("--topic", access.topic, "addresses, bits or access")->group(group);
+    layout.add_option("--color", access.tint, list_names(kTints))->group(group);
+    layout.add_flag("--path", access.shows_path, "Join the cells in the order of their addresses")->group(group);
+    add_choice(layout);
+    add_json(layout);
+
+    CLI::App& lessons = add_command("lessons", "List the lessons, or check one and print its answers", run_lessons);
+    lessons.add_option("LESSON", arguments_.path, "A name or a file");
+    add_device(lessons);
+    add_json(lessons);
   }
 
   CLI::App program_{"Tensorloupe shows tensors as heatmaps. With no subcommand, it opens the window.", "tensorloupe"};

@@ -39,8 +39,8 @@ else()
   target_sources(tensorloupe_core PRIVATE compute/cuda/absent.cpp)
 endif()
 
-# Analyses, pictures and documents, which only the app needs.
-file(GLOB sources CONFIGURE_DEPENDS analysis/*.cpp document/*.cpp picture/*.cpp)
+# Analyses, pictures, lessons and documents, which only the app needs.
+file(GLOB sources CONFIGURE_DEPENDS analysis/*.cpp diagram/*.cpp document/*.cpp learn/*.cpp picture/*.cpp)
 add_library(tensorloupe_viewer STATIC ${sources})
 target_link_libraries(tensorloupe_viewer PUBLIC tensorloupe_core PRIVATE Fontconfig::Fontconfig Freetype::Freetype PNG::PNG)
 
@@ -48,7 +48,9 @@ find_font(TENSORLOUPE_LABEL_FONT Ubuntu-R.ttf)
 find_font(TENSORLOUPE_STRONG_FONT Ubuntu-M.ttf)
 find_font(TENSORLOUPE_NUMBER_FONT UbuntuMono-R.ttf)
 find_font(TENSORLOUPE_FALLBACK_FONT DejaVuSans.ttf)
+gather_lessons(${CMAKE_CURRENT_BINARY_DIR}/lessons.json)
 embed_files(tensorloupe_viewer
+  lessons ${CMAKE_CURRENT_BINARY_DIR}/lessons.json
   label_font ${TENSORLOUPE_LABEL_FONT}
   strong_font ${TENSORLOUPE_STRONG_FONT}
   number_font ${TENSORLOUPE_NUMBER_FONT}

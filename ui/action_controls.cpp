@@ -65,9 +65,12 @@ void perform_pressed_keys(Session& session) {
   const ImGuiIO& io = ImGui::GetIO();
   if (ImGui::IsAnyItemActive() && !io.WantTextInput) return;
   for (const Action& action : all_actions()) {
-    // While typing, keys belong to the text field, except those of the File menu and those that open a search.
-    const bool interrupts = std::string_view(action.menu) == "File" || action.key == (ImGuiMod_Ctrl | ImGuiKey_M) ||
-                            action.key == (ImGuiMod_Ctrl | ImGuiKey_P);
+    // While typing, keys belong to the text field, except those of the File menu, those that open a search, and those
+    // that a presenter's remote control sends.
+    constexpr std::array<ImGuiKeyChord, 5> kInterrupting{ImGuiMod_Ctrl | ImGuiKey_M, ImGuiMod_Ctrl | ImGuiKey_P,
+                                                         ImGuiKey_PageDown, ImGuiKey_PageUp, ImGuiKey_F10};
+    const bool interrupts =
+        std::string_view(action.menu) == "File" || std::ranges::count(kInterrupting, action.key) > 0;
     if (action.key == 0 || (io.WantTextInput && !interrupts)) continue;
     const ImGuiKey key = plain_key(action.key);
     if (io.KeyMods == (action.key & ImGuiMod_Mask_) && ImGui::IsKeyPressed(key, repeats(key))) action.perform(session);

@@ -285,8 +285,8 @@ std::span<const Action> all_actions() {
   static const std::vector<Action> actions = [] {
     std::vector<Action> all = changing_actions();
     std::ranges::copy(looking_actions(), std::back_inserter(all));
-    const std::vector<Action> debugging = debug_actions();
-    all.insert(std::ranges::find(all, std::string_view("Help"), &Action::menu), debugging.begin(), debugging.end());
+    for (const std::vector<Action>& menu : {debug_actions(), learn_actions()})
+      all.insert(std::ranges::find(all, std::string_view("Help"), &Action::menu), menu.begin(), menu.end());
     return all;
   }();
   return actions;

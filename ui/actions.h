@@ -31,6 +31,7 @@ struct Action {
 
 std::span<const Action> all_actions();
 std::vector<Action> debug_actions();
+std::vector<Action> learn_actions();
 // Whether there is a current tensor, and its values can be changed.
 bool is_editable(const Session& session);
 const Action& action_named(std::string_view name);

@@ -23,9 +23,18 @@ void AppWindow::take_window_events() {
   for (const std::filesystem::path& path : dropped) session_.workspace.open(path);
 }
 
+float AppWindow::type_scale() const {
+  const Preferences& preferences = session_.preferences;
+  if (!preferences.is_presenting) return window_.content_scale() * preferences.zoom;
+  // As large as still leaves room for a diagram and a lesson, in steps that a resize does not flicker through.
+  const ImVec2 screen = ImGui::GetIO().DisplaySize;
+  const float fitting = std::floor(std::min(screen.x / 1060, screen.y / 620) * 8) / 8;
+  return std::max(fitting, window_.content_scale()) * preferences.zoom;
+}
+
 void AppWindow::draw_frame() {
   take_window_events();
-  const std::pair theme(session_.viewer.display().dark_background, window_.content_scale() * session_.preferences.zoom);
+  const std::pair theme(session_.viewer.display().dark_background, type_scale());
   if (std::exchange(theme_, theme) != theme) apply_theme(theme.first, theme.second);
 
   fonts_.add_missing();

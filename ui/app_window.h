@@ -26,6 +26,7 @@ class AppWindow {
 
  private:
   void take_window_events();
+  float type_scale() const;
 
   Window window_{true};
   Fonts fonts_;

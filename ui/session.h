@@ -8,6 +8,7 @@
 #include "core/compute/initializers.h"
 #include "core/document/checkups.h"
 #include "core/document/comparison.h"
+#include "core/document/lesson_player.h"
 #include "core/document/quant_preview.h"
 #include "core/document/training_run.h"
 #include "core/document/viewer.h"
@@ -36,10 +37,11 @@ class Dialog : public Panel {
   bool finished = false;
 };
 
-enum class Drawer : uint8_t { closed, findings, map, compare, quantize, timeline, metadata };
+enum class Drawer : uint8_t { closed, memory, findings, map, compare, quantize, timeline, metadata };
 
 struct Preferences {
   float zoom = 1;
+  bool is_presenting = false;
   bool show_tree = true;
   bool show_inspector = true;
   Drawer drawer = Drawer::closed;
@@ -62,10 +64,13 @@ struct InitSettings {
 
 // What panels tell each other and the window loop. Cleared every frame.
 struct FrameNotes {
-  Clock::time_point deadline;  // Panels may wait this long for background work.
-  bool busy = false;           // Something on screen is not final yet.
-  bool has_timer = false;      // Something changes with time alone.
-  float notice_floor = 0;      // Notices stay this far above the status bar.
+  Clock::time_point deadline;           // Panels may wait this long for background work.
+  bool busy = false;                    // Something on screen is not final yet.
+  bool has_timer = false;               // Something changes with time alone.
+  float notice_floor = 0;               // Notices stay this far above the status bar.
+  bool is_animating = false;            // The next frame is due at once.
+  std::optional<Index> hovered_before;  // In the heatmap, a frame ago, for the panels that are drawn before it.
+  std::optional<Index> linked;          // Pointed at in the memory panel.
   std::optional<Index> hovered;
   std::string hover_text;
 };
@@ -88,7 +93,9 @@ struct Session {
         contrast(cache, urgent, relaxed),
         checkups(cache, thorough),
         comparison(cache, thorough),
-        run(cache, jobs, workspace, urgent, thorough, wake) {}
+        run(cache, jobs, workspace, urgent, thorough, wake),
+        blackboard(cache, urgent, thorough),
+        lesson(workspace, viewer, blackboard) {}
 
   Route route;
   TensorCache cache;
@@ -104,6 +111,8 @@ struct Session {
   Comparison comparison;
   QuantPreview quant;
   TrainingRun run;
+  Blackboard blackboard;
+  LessonPlayer lesson;
 
   Preferences preferences;
   InitSettings init;

@@ -8,6 +8,7 @@
 #include "ui/debug_commands.h"
 #include "ui/dialogs/dialogs.h"
 #include "ui/kit/widgets.h"
+#include "ui/learn_commands.h"
 #include "ui/panels/drawer.h"
 #include "ui/panels/panels.h"
 
@@ -88,7 +89,8 @@ Shell::Shell(const Session& session)
       toolbar_(make_toolbar()),
       heatmap_(make_heatmap_panel(session)),
       welcome_(make_welcome_panel()),
-      drawer_(std::make_unique<DrawerPanel>()) {
+      drawer_(std::make_unique<DrawerPanel>()),
+      lesson_(make_lesson_panel()) {
   sections_.push_back({"Statistics", make_statistics_panel()});
   sections_.push_back({"Initializer", make_init_panel()});
   sections_.push_back({"Display", make_display_panel()});
@@ -101,13 +103,15 @@ void Shell::draw(Session& session) {
   // A dialog is about the document as it was when it opened.
   session.jobs.attempt([&] { session.run.update(dialog_ != nullptr || session.next_dialog != nullptr); });
   session.checkups.update();
+  session.lesson.update();
   session.comparison.follow(session.workspace.documents());
   session.viewer.follow(session.workspace.current());
   // Before the notes are cleared: keys act on what the last frame showed.
   if (!dialog_ && !ImGui::IsPopupOpen("", ImGuiPopupFlags_AnyPopup)) perform_pressed_keys(session);
   draw_menu_bar(session);
   session.frame = {.deadline = Clock::now() + kGrace,
-                   .busy = !session.jobs.running().empty() || (session.run.is_busy() && !dialog_)};
+                   .busy = !session.jobs.running().empty() || (session.run.is_busy() && !dialog_),
+                   .hovered_before = session.frame.hovered};
 
   const ImGuiViewport& viewport = *ImGui::GetMainViewport();
   ImGui::SetNextWindowPos(viewport.WorkPos);
@@ -118,10 +122,11 @@ void Shell::draw(Session& session) {
                ImGuiWindowFlags_NoDecoration | ImGuiWindowFlags_NoMove | ImGuiWindowFlags_NoBackground |
                    ImGuiWindowFlags_NoBringToFrontOnFocus | kNoScrolling);
   ImGui::PopStyleVar(2);
-  const float status_height = dp(28);
+  const float status_height = session.preferences.is_presenting ? 0 : dp(28);
   draw_panes(session, viewport.WorkSize.y - status_height);
   ImGui::SetCursorPos({0, viewport.WorkSize.y - status_height});
-  pane("status", {0, status_height}, colors().panel, kNoScrolling, [&] { draw_status_bar(session); });
+  if (status_height > 0)
+    pane("status", {0, status_height}, colors().panel, kNoScrolling, [&] { draw_status_bar(session); });
   ImGui::End();
 
   draw_dialog(session);
@@ -133,24 +138,29 @@ void Shell::draw(Session& session) {
 void Shell::draw_panes(Session& session, float height) {
   if (session.workspace.documents().empty()) {
     follow_counterpart(session);
+    session.blackboard.rest();
     pane("welcome", {0, height}, 0, 0, [&] { welcome_->draw(session); });
     return;
   }
   const float total = ImGui::GetContentRegionAvail().x;
+  const bool is_presenting = session.preferences.is_presenting;
+  const bool has_lesson = session.lesson.is_active();
   // The heatmap comes first. F3 still brings the inspector back.
-  if (const bool narrow = total < dp(900); std::exchange(narrow_, narrow) != narrow)
+  if (const bool narrow = total < dp(900); !is_presenting && std::exchange(narrow_, narrow) != narrow)
     session.preferences.show_inspector = !narrow;
   const auto side_width = [&](bool shown, float design_width) {
     return shown ? std::floor(std::min(dp(design_width), total * 0.33F)) : 0;
   };
-  const float left = side_width(session.preferences.show_tree, tree_width_);
-  const float right = side_width(session.preferences.show_inspector, inspector_width_);
+  float& left_width = has_lesson ? lesson_width_ : tree_width_;
+  const float left = side_width(has_lesson || (session.preferences.show_tree && !is_presenting), left_width);
+  // In a lesson, the inspector would give the answers away.
+  const float right = side_width(session.preferences.show_inspector && !is_presenting && !has_lesson, inspector_width_);
   const float middle = total - left - right - dp(5) * (static_cast<float>(left > 0) + static_cast<float>(right > 0));
 
   // The side panes go first, so that the heatmap shows this frame's changes.
   if (left > 0) {
-    pane("tree", {left, height}, colors().panel, kNoScrolling, [&] { tree_->draw(session); });
-    splitter("tree edge", tree_width_, left, 1, height);
+    pane("tree", {left, height}, colors().panel, kNoScrolling, [&] { (has_lesson ? lesson_ : tree_)->draw(session); });
+    splitter("tree edge", left_width, left, 1, height);
   }
   session.viewer.follow(session.workspace.current());
   const ImVec2 middle_corner = ImGui::GetCursorPos();
@@ -165,14 +175,19 @@ void Shell::draw_panes(Session& session, float height) {
 void Shell::draw_middle(Session& session, ImVec2 corner, ImVec2 size) {
   const bool is_open = session.preferences.drawer != Drawer::closed;
   const bool is_brief = drawer_->is_brief(session);
-  float below = !is_open ? DrawerPanel::closed_height() : std::floor(is_brief ? dp(118) : size.y * drawer_share_);
+  const bool has_diagram = session.preferences.drawer == Drawer::memory && session.viewer.tensor();
+  const bool has_heatmap = !diagram_replaces_heatmap(session);
+  if (!has_diagram) session.blackboard.rest();
+  float& share = has_diagram ? memory_share_ : drawer_share_;
+  float below = !is_open ? DrawerPanel::closed_height() : std::floor(is_brief ? dp(118) : size.y * share);
+  if (!has_heatmap) below = size.y - std::min(std::max(toolbar_height_, dp(40)), size.y / 2);
   if (!session.viewer.tensor()) below = std::floor(size.y * 0.85F);
   ImGui::SetCursorPos(corner + ImVec2(0, size.y - below));
   pane("drawer", {size.x, below}, colors().panel, kNoScrolling, [&] { drawer_->draw(session); });
   follow_counterpart(session);
   session.frame.notice_floor = is_brief ? below : 0;
   ImGui::SetCursorPos(corner + ImVec2(0, size.y - below - dp(5)));
-  drawer_splitter(is_open && !is_brief, drawer_share_, size);
+  drawer_splitter(is_open && !is_brief && has_heatmap, share, size);
   ImGui::SetCursorPos(corner);
   pane("middle", {size.x, size.y - below - dp(5)}, 0, kNoScrolling, [&] {
     if (!session.viewer.tensor()) {
@@ -181,8 +196,9 @@ void Shell::draw_middle(Session& session, ImVec2 corner, ImVec2 size) {
       return;
     }
     toolbar_->draw(session);
+    toolbar_height_ = std::floor(ImGui::GetCursorPosY() + dp(8));
     follow_counterpart(session);
-    heatmap_->draw(session);
+    if (has_heatmap) heatmap_->draw(session);
   });
 }
 

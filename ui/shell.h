@@ -29,14 +29,17 @@ class Shell {
   void draw_inspector(Session& session);
   void draw_dialog(Session& session);
 
-  std::unique_ptr<Panel> tree_, toolbar_, heatmap_, welcome_, drawer_;
+  std::unique_ptr<Panel> tree_, toolbar_, heatmap_, welcome_, drawer_, lesson_;
   std::vector<Section> sections_;
   std::unique_ptr<Dialog> dialog_;
   std::unique_ptr<Dialog> closed_dialog_;  // Until the frame that it last drew, textures and all, has been rendered.
   bool narrow_ = false;
   float tree_width_ = 280;
   float inspector_width_ = 296;
+  float lesson_width_ = 350;
   float drawer_share_ = 0.36F;
+  float memory_share_ = 0.58F;
+  float toolbar_height_ = 0;
 };
 
 }  // namespace tensorloupe::ui

@@ -23,6 +23,8 @@ void run_quant(const Arguments& arguments);
 void run_repair(const Arguments& arguments);
 void run_timeline(const Arguments& arguments);
 void run_watch(const Arguments& arguments);
+void run_layout(const Arguments& arguments);
+void run_lessons(const Arguments& arguments);
 
 // For the window to fall back on.
 void print_listing(const TensorFile& file);

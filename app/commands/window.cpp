@@ -6,6 +6,7 @@
 #include "core/base/system.h"
 #include "core/base/text.h"
 #include "ui/app_window.h"
+#include "ui/learn_commands.h"
 
 namespace tensorloupe::app {
 namespace {
@@ -14,6 +15,11 @@ namespace {
 class Pacer {
  public:
   void wait(const ui::FrameNotes& notes) {
+    if (notes.is_animating) {
+      constexpr double kWithoutVerticalSync = 0.004;
+      ui::Window::wait_for_events(kWithoutVerticalSync);
+      return;
+    }
     if (frames_owed_ > 0) {
       ui::Window::wait_for_events(0);
       return;
@@ -59,6 +65,8 @@ void open_arguments(ui::Session& session, const Arguments& arguments) {
       session.workspace.open(path, arguments.open_options(), show_chosen);
     }
   }
+  if (!arguments.lesson.empty()) ui::start_lesson(session, arguments.lesson);
+  session.preferences.is_presenting = arguments.presents;
 }
 
 void save_screenshot(ui::AppWindow& app, const std::string& path) {
@@ -90,7 +98,8 @@ void run_loop(ui::AppWindow& app, const std::string& screenshot) {
 }
 
 void fall_back_to_terminal(const ui::NoDisplay& reason, const Arguments& arguments) {
-  if (arguments.paths.empty() || !arguments.screenshot.empty() || arguments.route == "interop" || arguments.watch) {
+  if (arguments.paths.empty() || !arguments.screenshot.empty() || arguments.route == "interop" || arguments.watch ||
+      !arguments.lesson.empty()) {
     fail("cannot open a window: {}. Without one, try `list`, `stats`, `show`, `render` or `watch`; see --help",
          reason.what());
   }

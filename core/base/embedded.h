@@ -10,5 +10,6 @@ std::string_view strong_font();
 std::string_view number_font();
 std::string_view fallback_font();
 std::string_view colormaps();
+std::string_view lessons();
 
 }  // namespace tensorloupe::embedded

@@ -24,9 +24,11 @@ struct LineSums;
 struct LineWalk;
 struct PairSums;
 struct PairWalk;
+struct ReadPattern;
 struct Reduction;
 struct Search;
 struct Statistics;
+struct TimedReads;
 struct Walk;
 
 // `count` lines of `bytes` each, which begin `pitch` bytes apart.
@@ -83,6 +85,11 @@ class Backend {
   // `sums` is on the host, and starts empty.
   virtual void sum_lines(const Tensor& tensor, const LineWalk& walk, std::span<LineSums> sums) const = 0;
   virtual PairSums sum_pair(const Tensor& a, const Tensor& b, const PairWalk& walk) const = 0;
+
+  // Every byte of `ones` is 1.
+  virtual TimedReads time_reads(const Storage& ones, const ReadPattern& pattern) const = 0;
+  // Empty for a device without shared memory. `repeats` is a multiple of 8.
+  virtual std::optional<TimedReads> time_shared_reads(const ReadPattern& pattern, int64_t repeats) const = 0;
 };
 
 // Fails if the device is not there.

@@ -12,8 +12,8 @@ namespace tensorloupe {
 namespace {
 
 TensorState state_of(const LazyTensor& whole, const View& view, uint64_t revision,
-                     const std::optional<Reread>& reread = {}) {
-  return {whole, view, apply_view(whole, view), revision, reread};
+                     const std::optional<Reread>& reread = {}, const std::optional<IndexMap>& map = {}) {
+  return {whole, view, apply_view(whole, view), revision, reread, map};
 }
 
 uint64_t new_lineage() {
@@ -124,7 +124,13 @@ void Document::set_view(size_t tensor, const View& view, std::string label) {
   record({std::move(label),
           tensor,
           file_.tensors[tensor].name,
-          {{tensor, before, state_of(before.whole, view, before.revision, before.reread)}}});
+          {{tensor, before, state_of(before.whole, view, before.revision, before.reread, before.index_map)}}});
+}
+
+void Document::set_index_map(size_t tensor, const std::optional<IndexMap>& map, std::string label) {
+  TensorState after = states_[tensor];
+  if (std::exchange(after.index_map, map) == map) return;
+  record({std::move(label), tensor, file_.tensors[tensor].name, {{tensor, states_[tensor], after}}});
 }
 
 void Document::edit(std::span<const TensorEdit> edits, std::string label, uint64_t gesture) {
@@ -154,8 +160,9 @@ std::vector<Document::Change> Document::changes_from(std::span<const TensorEdit>
         return edit.tensor == tensor || states_[edit.tensor].whole.overlaps(before.whole);
       });
       const LazyTensor whole{versions.at(before.whole.storage), before.whole.dtype, before.whole.layout};
-      changes.push_back(
-          {tensor, before, state_of(whole, before.view, touched ? ++last_revision_ : before.revision, before.reread)});
+      changes.push_back({tensor, before,
+                         state_of(whole, before.view, touched ? ++last_revision_ : before.revision, before.reread,
+                                  before.index_map)});
     }
   }
   return changes;
@@ -163,7 +170,7 @@ std::vector<Document::Change> Document::changes_from(std::span<const TensorEdit>
 
 void Document::replace(std::span<const Replacement> replacements, std::string label) {
   std::vector<Change> changes;
-  for (auto [tensor, whole, keeps_view, reread] : replacements) {
+  for (auto [tensor, whole, keeps_view, reread, view, index_map] : replacements) {
     check_editable(tensor);
     whole.storage->check_whole();
     const TensorState& before = states_[tensor];
@@ -174,8 +181,8 @@ void Document::replace(std::span<const Replacement> replacements, std::string la
     }
     const bool view_fits = keeps_view && whole.layout.shape == before.whole.layout.shape;
     changes.push_back({tensor, before,
-                       state_of(whole, view_fits ? before.view : View(whole.layout.shape),
-                                changes_nothing_saved ? before.revision : ++last_revision_, reread)});
+                       state_of(whole, view.value_or(view_fits ? before.view : View(whole.layout.shape)),
+                                changes_nothing_saved ? before.revision : ++last_revision_, reread, index_map)});
   }
   const size_t first = replacements.front().tensor;
   record({std::move(label), first, file_.tensors[first].name, std::move(changes), 0, true});
@@ -241,7 +248,9 @@ std::vector<uint64_t> Document::revisions() const {
   return result;
 }
 
-bool Document::is_modified() const { return !std::ranges::equal(states_, saved_, {}, &TensorState::revision); }
+bool Document::is_modified() const {
+  return !is_scratch_ && !std::ranges::equal(states_, saved_, {}, &TensorState::revision);
+}
 
 void Document::mark_saved(std::vector<uint64_t> saved_revisions, const std::filesystem::path& path,
                           const SaveOptions& options) {

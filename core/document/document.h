@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/formats/tensor_file.h"
+#include "core/tensor/index_map.h"
 
 namespace tensorloupe {
 
@@ -16,6 +17,7 @@ struct TensorState {
   LazyTensor shown;       // `whole` through `view`.
   uint64_t revision = 0;  // Changes when what Save would write of it may have.
   std::optional<Reread> reread;
+  std::optional<IndexMap> index_map;  // Only the memory panel follows it.
 };
 
 // The tensors of one file, with their views and their history.
@@ -41,6 +43,8 @@ class Document {
     LazyTensor whole;
     bool keeps_view = true;        // If the shape stays.
     std::optional<Reread> reread;  // If this reinterprets it.
+    std::optional<View> view;      // Overrides `keeps_view`.
+    std::optional<IndexMap> index_map;
   };
 
   // `path` is empty if there is no file yet.
@@ -73,6 +77,7 @@ class Document {
 
   // Each of these is one step of the history.
   void set_view(size_t tensor, const View& view, std::string label);
+  void set_index_map(size_t tensor, const std::optional<IndexMap>& map, std::string label);
   // In place, so it shows in every tensor that shares the memory. Successive edits with the same non-zero `gesture`,
   // such as the frames of one drag, replace each other.
   void edit(std::span<const TensorEdit> edits, std::string label, uint64_t gesture = 0);
@@ -88,9 +93,11 @@ class Document {
 
   // Changes of view do not count.
   bool is_modified(size_t tensor) const {
-    return tensor >= saved_.size() || states_[tensor].revision != saved_[tensor];
+    return !is_scratch_ && (tensor >= saved_.size() || states_[tensor].revision != saved_[tensor]);
   }
   bool is_modified() const;
+  // Its changes are not worth asking about.
+  void mark_as_scratch() { is_scratch_ = true; }
   std::vector<uint64_t> revisions() const;
   // With the revisions from when the save began.
   void mark_saved(std::vector<uint64_t> saved_revisions, const std::filesystem::path& path, const SaveOptions& options);
@@ -126,6 +133,7 @@ class Document {
   std::vector<uint64_t> saved_;
   SaveOptions save_options_{.dialect = Dialect::same_as_source};
   bool saved_once_ = false;
+  bool is_scratch_ = false;
   std::vector<Step> history_;
   size_t steps_done_ = 0;
 };

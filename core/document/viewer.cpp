@@ -107,6 +107,12 @@ void Viewer::update(Clock::time_point deadline) {
   if (refit_from_ && feed_.coloring_is_past(*refit_from_)) set_hold(Hold::held);
 }
 
+std::optional<Coloring> Viewer::element_coloring() const {
+  const auto* spread = feed_.element_spread();
+  if (hold_ != Hold::none || spread == nullptr) return coloring_;
+  return choose_coloring(display_, spread->result, spread->result, 0);
+}
+
 void Viewer::hold_once_refitted(const LazyTensor& old) {
   if (!refit_from_) refit_from_ = old;
 }

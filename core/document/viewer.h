@@ -45,6 +45,8 @@ class Viewer {
 
   // Empty until the values have been surveyed.
   const std::optional<Coloring>& coloring() const { return coloring_; }
+  // For single elements, however far the heatmap is zoomed out.
+  std::optional<Coloring> element_coloring() const;
   // Held colours stay put while the values change, so that the change shows. A lock also outlasts a change of view or
   // tensor.
   enum class Hold : uint8_t { none, held, locked };

@@ -132,6 +132,7 @@ void add_shard(TensorFile& whole, const fs::path& path, const std::function<Tens
   whole.skipped_tensors += shard.skipped_tensors;
   if (whole.incomplete.empty() && !shard.incomplete.empty()) whole.incomplete = fmt("{}: {}", name, shard.incomplete);
   for (const std::string& note : shard.notes) whole.notes.push_back(fmt("{}: {}", name, note));
+  for (NamedTensor& named : shard.tensors) named.part = whole.parts.size() - 1;
   std::ranges::move(shard.tensors, std::back_inserter(whole.tensors));
   check_tensor_count(std::ssize(whole.tensors));
 }

@@ -48,6 +48,7 @@ struct NamedTensor {
   std::optional<Reread> reread;
   std::string label;                         // What its name does not say, such as whose optimizer state it is.
   std::shared_ptr<const Decoding> decoding;  // If set, it only shows its parts, and is neither edited nor saved.
+  size_t part = 0;                           // Which of the file's `parts` holds it.
 };
 
 Reread reread_as(const NamedTensor& named, const Reinterpreted& result);

@@ -9,6 +9,7 @@ namespace tensorloupe {
 
 // A box of a view's indices, with both ends included.
 struct Selection {
+  bool operator==(const Selection&) const = default;
   bool is_one_element() const { return first == last; }
   bool contains(const Index& index) const {
     return std::ranges::equal(first, index, std::less_equal()) && std::ranges::equal(index, last, std::less_equal());

@@ -161,6 +161,14 @@ std::string to_text(Element element) {
   return float_text(element.real_part()) + (imaginary.starts_with('-') ? "" : "+") + imaginary + "j";
 }
 
+std::string fitted_text(Element element, size_t characters) {
+  std::string text = to_text(element);
+  const std::string_view mark = is_complex(element.dtype) ? "|" : "";
+  for (int digits = 7; digits > 0 && text.size() > characters; --digits)
+    text = fmt("{0}{1}{0}", mark, short_real(element.value(), digits));
+  return text.size() <= characters ? text : "";
+}
+
 std::string bits_text(Element element) {
   if (element.dtype == DType::c128) return fmt("0x{:016X}{:016X}", element.upper_bits, element.bits);
   return fmt("0x{:0{}X}", element.bits, (info(element.dtype).encoding.bits + 3) / 4);

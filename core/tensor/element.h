@@ -28,6 +28,8 @@ struct Element {
 
 // The shortest text that parse_element turns back into the same bits. An unusual NaN is "nan:0x7fc00001".
 std::string to_text(Element element);
+// Exact if that fits; otherwise rounded to what does. Empty if nothing does.
+std::string fitted_text(Element element, size_t characters);
 std::string bits_text(Element element);  // 0xBD00
 
 // Also reads raw bits as "0xBD00". Floats are rounded; a number that the type cannot hold is an error.

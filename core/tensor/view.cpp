@@ -141,7 +141,7 @@ View& View::reshape(Shape new_shape) {
   return *this;
 }
 
-std::vector<Layout> View::resolve(const Layout& source) const {
+std::vector<Layout> View::resolve(const Layout& source, std::vector<Shape>* copy_shapes) const {
   std::vector<Layout> chain{source};
   for (const Stage& stage : stages_) {
     if (stage.input != chain.back().shape) {
@@ -149,6 +149,7 @@ std::vector<Layout> View::resolve(const Layout& source) const {
         chain.back() = *reshaped;
       } else {
         chain.push_back(Layout::dense(stage.input));
+        if (copy_shapes != nullptr) copy_shapes->push_back(stage.input);
       }
     }
     Layout& layout = chain.back();

@@ -30,8 +30,8 @@ class View {
   View& reshape(Shape new_shape);  // One size may be -1.
 
   // The first layout addresses the source's storage. Each later one addresses a row-major copy of the one before:
-  // there is one for each reshape that strides cannot express.
-  std::vector<Layout> resolve(const Layout& source) const;
+  // there is one for each reshape that strides cannot express, and `copy_shapes` gets the shapes that those asked for.
+  std::vector<Layout> resolve(const Layout& source, std::vector<Shape>* copy_shapes = nullptr) const;
   // The index in the source of an element of this view.
   Index source_index(Index index) const;
 

@@ -6,6 +6,7 @@
 #include "ui/dialogs/file_browser.h"
 #include "ui/dialogs/form.h"
 #include "ui/kit/widgets.h"
+#include "ui/learn_commands.h"
 
 namespace tensorloupe::ui {
 namespace {
@@ -21,6 +22,7 @@ constexpr auto kWordings = std::to_array<Wording>({
     {"Open raw data", "Any file, whatever its format. You say next what its bytes hold."},
     {"Compare with", kAnyModel},
     {"Open checkpoints", "Go to the folder that holds them. Their names must differ only in their numbers."},
+    {"Open a lesson", "A JSON file. The manual's page on writing lessons has the format."},
 });
 
 class OpenDialog final : public Form {
@@ -35,8 +37,8 @@ class OpenDialog final : public Form {
     browser_.draw_name_field();
     wrapped_text(kWordings.at(static_cast<size_t>(purpose_)).hint, colors().faint, Font::small);
     draw_buttons(
-        browser_.name.empty() && purpose_ != OpenFor::raw_data ? "Open folder" : "Open", [&] { return open(session); },
-        picked);
+        browser_.name.empty() && purpose_ != OpenFor::raw_data && purpose_ != OpenFor::lesson ? "Open folder" : "Open",
+        [&] { return open(session); }, picked);
   }
 
  private:
@@ -57,6 +59,9 @@ class OpenDialog final : public Form {
         break;
       case OpenFor::comparing:
         compare_with_file(session, path);
+        break;
+      case OpenFor::lesson:
+        start_lesson(session, path.string());
         break;
       case OpenFor::checkpoints:
         open_checkpoints(session, std::filesystem::is_directory(path) ? path : path.parent_path(), {}, {});

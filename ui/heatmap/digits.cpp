@@ -6,18 +6,6 @@
 #include "ui/kit/widgets.h"
 
 namespace tensorloupe::ui {
-namespace {
-
-// Exact if that fits; otherwise rounded to what does.
-std::string fitted_text(Element element, size_t characters) {
-  std::string text = to_text(element);
-  const std::string_view mark = is_complex(element.dtype) ? "|" : "";
-  for (int digits = 7; digits > 0 && text.size() > characters; --digits)
-    text = fmt("{0}{1}{0}", mark, short_real(element.value(), digits));
-  return text.size() <= characters ? text : "";
-}
-
-}  // namespace
 
 void CellDigits::draw(Session& session, const Canvas& canvas, const LazyTensor& tensor, const Coloring& coloring) {
   const ImVec2 cell = canvas.cell_size();

@@ -213,6 +213,9 @@ class HeatmapPanel final : public Panel {
     if (session.preferences.show_head_borders) heads_->draw(session, canvas);
     parts_->digits.at(static_cast<size_t>(pane.of)).draw(session, canvas, *tensor, coloring);
     if (hover) draw_cell_outline(canvas, hover->point);
+    if (const std::optional<Index>& linked = session.frame.linked;
+        linked && linked->size() == viewer.axes().scrub.size())
+      draw_cell_outline(canvas, viewer.plane().point_of(*linked));
     if (viewer.selection) draw_selection(canvas, viewer, *viewer.selection);
     ImGui::PopClipRect();
 

@@ -23,6 +23,8 @@ void FrameLog::publish(bool idle) {
   texts_.clear();
 }
 
+bool is_logging() { return current_log() != nullptr; }
+
 void log_area(std::string_view name, ImVec2 min, ImVec2 max) {
   if (FrameLog* log = current_log()) log->areas_[std::string(name)] = {min.x, min.y, max.x, max.y};
 }

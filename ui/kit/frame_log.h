@@ -30,6 +30,7 @@ class FrameLog {
   std::map<std::string, std::string> texts_;
 };
 
+bool is_logging();
 // These do nothing without a FrameLog.
 void log_area(std::string_view name, ImVec2 min, ImVec2 max);
 void log_item(std::string_view name);  // The last ImGui item.

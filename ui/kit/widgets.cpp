@@ -78,6 +78,11 @@ void wrapped_text(std::string_view text, ImU32 color, Font font) {
   ImGui::PopTextWrapPos();
 }
 
+void continue_line(float width, float gap) {
+  ImGui::SameLine(0, gap);
+  if (ImGui::GetContentRegionAvail().x < width) ImGui::NewLine();
+}
+
 void tooltip(std::string_view text, std::string_view key) {
   if (text.empty() || ImGui::IsItemActive() || !ImGui::BeginItemTooltip()) return;
   ImGui::PushTextWrapPos(dp(380));

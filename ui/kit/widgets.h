@@ -27,6 +27,9 @@ std::string cut_off(std::string_view text, float width, Font font);
 
 void label_text(std::string_view text, ImU32 color, Font font = Font::label);
 void wrapped_text(std::string_view text, ImU32 color, Font font = Font::label);
+// On this line if `width` more fits, else on the next.
+void continue_line(float width, float gap);
+
 // For the last item.
 void tooltip(std::string_view text, std::string_view key = {});
 

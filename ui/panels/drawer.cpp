@@ -20,17 +20,19 @@ ImU32 badge_of(const Session& session, Drawer drawer) {
 }
 
 void draw_tab(Session& session, const Action& action, bool is_open, ImU32 badge) {
-  const float width = text_size(action.name, Font::label).x + dp(badge != 0 ? 32 : 20);
+  const std::string_view name = action.name;
+  const std::string_view title = name.substr(0, name.find(" panel"));
+  const float width = text_size(title, Font::label).x + dp(badge != 0 ? 32 : 20);
   const bool pressed = ImGui::InvisibleButton(action.name, {width, DrawerPanel::closed_height()});
   const ImVec2 min = ImGui::GetItemRectMin();
   const ImVec2 max = ImGui::GetItemRectMax();
   const float middle = (min.y + max.y) / 2;
-  draw_text({min.x + dp(10), middle}, {0, 0.5F}, action.name,
+  draw_text({min.x + dp(10), middle}, {0, 0.5F}, title,
             is_open || ImGui::IsItemHovered() ? colors().text : colors().faint, Font::label);
   ImDrawList& list = *ImGui::GetWindowDrawList();
   if (is_open) list.AddRectFilled({min.x + dp(10), max.y - dp(3)}, {max.x - dp(10), max.y - dp(1)}, colors().accent);
   if (badge != 0) list.AddCircleFilled({max.x - dp(13), middle}, dp(3), badge);
-  log_item(fmt("{} tab", action.name));
+  log_item(fmt("{} tab", title));
   tooltip(action.description, action.key_text());
   if (pressed) action.perform(session);
 }
@@ -38,6 +40,7 @@ void draw_tab(Session& session, const Action& action, bool is_open, ImU32 badge)
 }  // namespace
 
 DrawerPanel::DrawerPanel() {
+  tabs_.push_back({Drawer::memory, "Memory panel", make_memory_panel()});
   tabs_.push_back({Drawer::findings, "Findings", make_findings_panel()});
   tabs_.push_back({Drawer::map, "Model map", make_model_map_panel()});
   tabs_.push_back({Drawer::compare, "Compare", make_compare_panel()});

@@ -9,10 +9,12 @@ namespace tensorloupe::ui {
 
 std::unique_ptr<Panel> make_welcome_panel();
 std::unique_ptr<Panel> make_tree_panel();
+std::unique_ptr<Panel> make_lesson_panel();
 std::unique_ptr<Panel> make_toolbar();
 std::unique_ptr<Panel> make_heatmap_panel(const Session& session);
 
 // The drawer's tabs. All but the metadata are drawn only when there is a current tensor.
+std::unique_ptr<Panel> make_memory_panel();
 std::unique_ptr<Panel> make_findings_panel();
 std::unique_ptr<Panel> make_model_map_panel();
 std::unique_ptr<Panel> make_compare_panel();

@@ -9,12 +9,6 @@
 namespace tensorloupe::ui {
 namespace {
 
-// On this line if `width` more fits, else on the next.
-void continue_line(float width, float gap) {
-  ImGui::SameLine(0, gap);
-  if (ImGui::GetContentRegionAvail().x < width) ImGui::NewLine();
-}
-
 bool draw_axis_choice(const char* name, const Shape& shape, int& axis, int& other_axis) {
   std::vector<Option> options;
   options.reserve(shape.size());
@@ -87,7 +81,8 @@ class Toolbar final : public Panel {
       wrapped_text(error_, colors().error, Font::small);
       log_text("view error", error_);
     }
-    draw_axes(session.viewer);
+    // The diagram of a small tensor shows all its slices, and a lesson chooses the axes.
+    if (!session.lesson.is_active() || session.preferences.drawer != Drawer::memory) draw_axes(session.viewer);
     draw_reading_bar(session);
     draw_shared_memory(session);
     draw_contrast_bar(session);

@@ -41,6 +41,8 @@ class WelcomePanel final : public Panel {
     action_button(session, "Open…", nullptr, dp(130), true);
     ImGui::SameLine();
     action_button(session, "New tensor…", nullptr, dp(130));
+    ImGui::SameLine();
+    action_button(session, "Lessons…", nullptr, dp(130));
     ImGui::Dummy(dp(0, 20));
   }
 

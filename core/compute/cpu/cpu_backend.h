@@ -25,6 +25,8 @@ class CpuBackend final : public Backend {
   void run(const ElementJob& job) const override;
   void sum_lines(const Tensor& tensor, const LineWalk& walk, std::span<LineSums> sums) const override;
   PairSums sum_pair(const Tensor& a, const Tensor& b, const PairWalk& walk) const override;
+  TimedReads time_reads(const Storage& ones, const ReadPattern& pattern) const override;
+  std::optional<TimedReads> time_shared_reads(const ReadPattern& pattern, int64_t repeats) const override;
 };
 
 }  // namespace tensorloupe::cpu

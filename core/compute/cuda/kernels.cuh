@@ -20,11 +20,16 @@ __device__ inline int64_t thread_number() { return int64_t{blockIdx.x} * blockDi
 __device__ inline int64_t thread_count() { return int64_t{gridDim.x} * blockDim.x; }
 
 template <class... Parameters, class... Arguments>
-void launch(const char* action, void (*kernel)(Parameters...), int64_t blocks, const Arguments&... arguments) {
+void enqueue(const char* action, void (*kernel)(Parameters...), int64_t blocks, const Arguments&... arguments) {
   // Not <<<…>>>, whose status could be that of an earlier launch by the program that links us.
   const cudaLaunchConfig_t config{
       dim3(static_cast<unsigned>(blocks)), dim3(kBlockSize), 0, cudaStreamPerThread, nullptr, 0};
   check(cudaLaunchKernelEx(&config, kernel, arguments...), action);
+}
+
+template <class... Parameters, class... Arguments>
+void launch(const char* action, void (*kernel)(Parameters...), int64_t blocks, const Arguments&... arguments) {
+  enqueue(action, kernel, blocks, arguments...);
   finish(action);
 }
 

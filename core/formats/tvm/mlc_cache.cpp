@@ -83,6 +83,7 @@ TensorFile read_mlc_cache(const JsonTree& tree) {
       for (const Json& record : records_of(entry)) {
         const std::string& name = string_field(record, "name");
         in_context("tensor " + in_quotes(name), [&] { read_record(shard, record, name, result); });
+        result.tensors.back().part = result.parts.size() - 1;
       }
     });
   }

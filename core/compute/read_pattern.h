@@ -1,0 +1,33 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+namespace tensorloupe {
+
+inline constexpr int kWarpThreads = 32;
+
+// What one warp reads, to be repeated through a buffer.
+struct ReadPattern {
+  std::array<int32_t, kWarpThreads> offsets{};  // In bytes, aligned to `word_bytes` and below `period`.
+  int threads = kWarpThreads;
+  int word_bytes = 4;  // 1, 2, 4, 8 or 16.
+  int period = 128;    // Bytes from one repeat to the next: whole cache lines, and no more than one for each thread.
+};
+
+struct TimedReads {
+  double seconds = 0;
+  int64_t reads = 0;  // Counted by adding up what was read.
+};
+
+// Calls visit(Word{}) with an unsigned type of so many bytes.
+template <class Visit>
+decltype(auto) with_word_of(int bytes, Visit visit) {
+  if (bytes == 1) return visit(uint8_t{});
+  if (bytes == 2) return visit(uint16_t{});
+  if (bytes == 4) return visit(uint32_t{});
+  if (bytes == 8) return visit(uint64_t{});
+  return visit(__uint128_t{});
+}
+
+}  // namespace tensorloupe

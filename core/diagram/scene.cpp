@@ -1,0 +1,54 @@
+#include "core/diagram/scene.h"
+
+#include <algorithm>
+
+#include "core/compute/memory.h"
+#include "core/store/tensor_cache.h"
+
+namespace tensorloupe {
+
+Readings::Readings(TensorCache& cache, std::vector<Wish> wishes) : wishes_(std::move(wishes)) {
+  for (const Wish& wish : wishes_) {
+    LazyTensor all{wish.storage, wish.dtype};
+    all.layout = Layout::dense({slots_in(all)});
+    elements_.push_back(read_elements(cache.load(all), wish.offsets));
+  }
+}
+
+std::optional<Element> Readings::find(const LazyStorage::Pointer& storage, DType dtype, int64_t offset) const {
+  for (size_t i = 0; i < wishes_.size(); ++i) {
+    const Wish& wish = wishes_[i];
+    if (wish.storage != storage || wish.dtype != dtype) continue;
+    const auto found = std::ranges::lower_bound(wish.offsets, offset);
+    if (found != wish.offsets.end() && *found == offset) return elements_[i][found - wish.offsets.begin()];
+  }
+  return std::nullopt;
+}
+
+std::vector<SignalCurve> signal_curves(const Stack& stack, bool with_others) {
+  std::vector<SignalCurve> curves{{stack.initializer, signal_sizes(stack)}};
+  if (!with_others) return curves;
+  for (const Initializer& other : {Initializer(Init::normal), Initializer(Init::uniform), Initializer(Init::kaiming),
+                                   Initializer(Init::xavier), Initializer(Init::normal, 0.02)}) {
+    if (other != stack.initializer) curves.push_back({other, signal_sizes({other, stack.activation})});
+  }
+  return curves;
+}
+
+std::optional<Index> Scene::focus() const {
+  if (hovered.index || hovered.slot) return hovered.index;
+  return selection ? std::optional(selection->first) : std::nullopt;
+}
+
+Warp Scene::warp(WarpShape shape) const {
+  return {shape, axes.row_axis, axes.column_axis, selection ? selection->first : anchor};
+}
+
+std::vector<AccessCost> Scene::all_costs() const {
+  std::vector<AccessCost> costs;
+  for (const WarpShapeInfo& row : all_warp_shapes())
+    costs.push_back(access_cost(model->addressing(), model->dtype(), warp(row.shape)));
+  return costs;
+}
+
+}  // namespace tensorloupe

@@ -1,0 +1,85 @@
+#include "core/document/lesson_player.h"
+
+#include "core/base/text.h"
+
+namespace tensorloupe {
+
+void LessonPlayer::start(std::shared_ptr<const Lesson> lesson) {
+  stop();
+  choices_before_ = blackboard_.choices;
+  lesson_ = std::move(lesson);
+  answers_.assign(lesson_->steps.size(), std::nullopt);
+  step_ = 0;
+  set_up();
+}
+
+void LessonPlayer::stop() {
+  if (!lesson_) return;
+  workspace_.close(std::exchange(document_, nullptr));
+  lesson_.reset();
+  blackboard_.choices = choices_before_;
+  viewer_.follow(workspace_.current());
+}
+
+void LessonPlayer::update() {
+  if (lesson_ && std::ranges::count(workspace_.documents(), document_) == 0) stop();
+  blackboard_.choices.conceals = is_active() && is_waiting_for_answer() && step().setup.choices.conceals;
+}
+
+void LessonPlayer::open_document(const Setup& setup) {
+  if (document_) workspace_.close(document_);
+  document_ =
+      std::make_shared<Document>(TensorFile{"lesson", {{setup.name, setup.specimen.whole}}}, "", lesson_->title);
+  document_->mark_as_scratch();
+  workspace_.add(document_);
+  tensor_number_ = setup.tensor_number;
+}
+
+void LessonPlayer::set_up() {
+  const Setup& setup = answers_[step_] ? step().question->revealed : step().setup;
+  if (!document_ || tensor_number_ != setup.tensor_number) open_document(setup);
+  const Specimen& wanted = setup.specimen;
+  if (specimen_of(document_->state(0)) != wanted) {
+    const Document::Replacement replacement{
+        .tensor = 0, .whole = wanted.whole, .view = wanted.view, .index_map = wanted.map};
+    document_->replace({&replacement, 1}, fmt("Step {}", step_ + 1));
+  }
+  workspace_.select({document_, 0});
+  viewer_.follow(workspace_.current());
+  viewer_.release_range();
+  if (const AxisChoice usual = AxisChoice::usual(wanted.view.shape()); viewer_.axes() != usual) viewer_.set_axes(usual);
+  viewer_.selection = setup.selected ? std::optional(Selection{*setup.selected, *setup.selected}) : std::nullopt;
+  blackboard_.choices = setup.choices;
+}
+
+void LessonPlayer::answer(std::string text) {
+  if (!is_waiting_for_answer()) return;
+  answers_[step_] = std::move(text);
+  set_up();
+  blackboard_.replay();
+}
+
+void LessonPlayer::advance() {
+  if (is_waiting_for_answer()) return answer("");
+  if (is_at_end()) return;
+  ++step_;
+  blackboard_.forget_change();
+  set_up();
+}
+
+void LessonPlayer::go_back() {
+  if (answers_[step_]) {
+    answers_[step_].reset();
+  } else if (step_ > 0) {
+    --step_;
+  }
+  reset_step();
+}
+
+void LessonPlayer::reset_step() {
+  // The way back is no change to be explained.
+  blackboard_.rest();
+  set_up();
+}
+
+}  // namespace tensorloupe

@@ -1,0 +1,123 @@
+#include "core/base/names.h"
+#include "core/compute/memory.h"
+#include "core/learn/bit_fields.h"
+#include "core/learn/lesson.h"
+#include "core/learn/memory_model.h"
+#include "core/picture/plane.h"
+#include "core/store/tensor_cache.h"
+
+namespace tensorloupe {
+namespace {
+
+struct Inquiry {
+  Index index() const {
+    if (!at) fail("it needs \"at\": an index");
+    check_index(*at, model.shape());
+    return *at;
+  }
+
+  int64_t slot() const { return model.addressing().slot_of(index()); }
+
+  int64_t given_slot() const {
+    if (!at || at->size() != 1) fail("it needs \"at\": one address");
+    if (at->front() < 0 || at->front() >= model.slots())
+      fail("address {} is outside the buffer's {}", at->front(), counted(model.slots(), "slot"));
+    return at->front();
+  }
+
+  const Layout& layout() const {
+    if (model.addressing().map()) fail("{} has no strides or offset", model.addressing().map()->name());
+    return model.addressing().layout();
+  }
+
+  Element element(int64_t in_slot) const {
+    const std::optional<int64_t> offset = model.offset_of(in_slot);
+    if (!offset) fail("address {} is padding", in_slot);
+    return read_elements(cache.load(model.buffer()), std::array{*offset}).front();
+  }
+
+  std::string bit_field(BitFields::Part part) const {
+    const Element stored = element(slot());
+    if (!is_complex(model.dtype()) && !is_block_type(model.dtype())) {
+      for (const BitFields::Field& field : BitFields(stored).fields) {
+        if (field.part == part) return fmt("{}", field.code);
+      }
+    }
+    fail("{} has no {}", info(model.dtype()).name, part_name(part));
+  }
+
+  // As the panel lays the warp.
+  AccessCost cost() const {
+    const AxisChoice axes = AxisChoice::usual(model.shape());
+    return access_cost(
+        model.addressing(), model.dtype(),
+        {setup.choices.warp, axes.row_axis, axes.column_axis, setup.selected.value_or(Index(model.shape().size()))});
+  }
+
+  const Setup& setup;
+  MemoryModel model;
+  const std::optional<Index>& at;
+  TensorCache& cache;
+};
+
+struct Fact {
+  std::string_view name;
+  std::string (*answer)(const Inquiry&);
+};
+
+std::string listed(std::span<const int64_t> numbers) { return join(numbers, ", "); }
+std::string number(int64_t value) { return std::to_string(value); }
+
+std::string index_at(const Inquiry& q) {
+  const std::vector<Index> found = q.model.addressing().indices_at(q.given_slot(), 2);
+  if (found.size() > 1) fail("several cells share address {}", q.given_slot());
+  return found.empty() ? "none" : listed(found.front());
+}
+
+std::string padding_slots(const Inquiry& q) {
+  int64_t count = 0;
+  for (int64_t slot = 0; slot < q.model.slots(); ++slot)
+    count += q.model.role_of(slot) == MemoryModel::Role::padding ? 1 : 0;
+  return number(count);
+}
+
+std::string cells_at(const Inquiry& q) {
+  const Layout all = Layout::dense(q.model.shape());
+  const int64_t slot = q.given_slot();
+  int64_t count = 0;
+  for (int64_t position = 0; position < all.count(); ++position)
+    count += q.model.addressing().slot_of(unravel(position, all.shape)) == slot ? 1 : 0;
+  return number(count);
+}
+
+constexpr auto kFacts = std::to_array<Fact>({
+    {"shape", [](const Inquiry& q) { return listed(q.model.shape()); }},
+    {"strides", [](const Inquiry& q) { return listed(q.layout().strides); }},
+    {"offset", [](const Inquiry& q) { return number(q.layout().offset); }},
+    {"copies", [](const Inquiry& q) { return std::string(q.model.copied_from() ? "yes" : "no"); }},
+    {"slots", [](const Inquiry& q) { return number(q.model.slots()); }},
+    {"padding", padding_slots},
+    {"address", [](const Inquiry& q) { return number(q.slot()); }},
+    {"byte", [](const Inquiry& q) { return number(bytes_of_slot(q.model.dtype(), q.slot()).front()); }},
+    {"value", [](const Inquiry& q) { return exact_text(q.element(q.slot())); }},
+    {"exponent", [](const Inquiry& q) { return q.bit_field(BitFields::Part::exponent); }},
+    {"mantissa", [](const Inquiry& q) { return q.bit_field(BitFields::Part::mantissa); }},
+    {"index_at", index_at},
+    {"value_at", [](const Inquiry& q) { return exact_text(q.element(q.given_slot())); }},
+    {"cells_at", cells_at},
+    {"sectors", [](const Inquiry& q) { return number(std::ssize(q.cost().sectors)); }},
+    {"lines", [](const Inquiry& q) { return number(std::ssize(q.cost().lines)); }},
+    {"used_percent", [](const Inquiry& q) { return short_real(100 * q.cost().used_share(), 3); }},
+    {"bank_ways", [](const Inquiry& q) { return number(q.cost().bank_ways); }},
+    {"signal", [](const Inquiry& q) { return std::string(signal_fate(signal_sizes(q.setup.choices.stack))); }},
+});
+
+}  // namespace
+
+std::string fact_about(const Setup& setup, std::string_view fact, const std::optional<Index>& at, TensorCache& cache) {
+  const Fact& row = row_named(kFacts, fact, "fact");
+  return in_context(fmt("fact {}", in_quotes(fact)),
+                    [&] { return row.answer({setup, MemoryModel(setup.specimen), at, cache}); });
+}
+
+}  // namespace tensorloupe

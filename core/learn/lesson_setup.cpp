@@ -1,0 +1,163 @@
+#include "core/learn/lesson_setup.h"
+
+#include <nlohmann/json.hpp>
+
+#include "core/base/names.h"
+#include "core/compute/initializers.h"
+#include "core/store/edits.h"
+#include "core/store/rebuilds.h"
+#include "core/store/tensor_cache.h"
+
+namespace tensorloupe {
+namespace {
+
+// Every setup of a lesson stays in memory.
+constexpr int64_t kMostElements = int64_t{1} << 18;
+
+void check_size(int64_t count) {
+  if (count > kMostElements)
+    fail("a lesson's tensor has {} at most, not {}", counted(kMostElements, "element"), with_commas(count));
+}
+
+// [1, 2] holds 12, so a value tells where it belongs. Long axes take two digits, or more.
+std::vector<Element> spelled_indices(const Shape& shape, DType dtype) {
+  std::vector<Element> elements;
+  for (int64_t position = 0; position < element_count(shape); ++position) {
+    const Index index = unravel(position, shape);
+    double value = 0;
+    for (size_t axis = 0; axis < shape.size(); ++axis)
+      value = value * std::pow(10, std::to_string(shape[axis] - 1).size()) + static_cast<double>(index[axis]);
+    elements.push_back(Element::nearest(dtype, value));
+  }
+  return elements;
+}
+
+LazyTensor tensor_from(const Json& spec) {
+  check_keys(spec, {"name", "shape", "dtype", "values"});
+  const Shape shape = counts_field(spec, "shape");
+  check_size(element_count(shape));
+  if (element_count(shape) == 0) fail("shape {} has no elements", shape_text(shape));
+  const DType dtype = spec.contains("dtype") ? parse_dtype(string_field(spec, "dtype")) : DType::f32;
+  const Json indices = "indices";
+  const Json& values = spec.contains("values") ? spec["values"] : indices;
+  LazyTensor tensor;
+  if (values.is_array()) {
+    std::vector<Element> elements;
+    for (const Json& value : values) elements.push_back(parse_element(value_type(dtype), scalar_text(value)));
+    tensor = tensor_of_elements(std::move(elements), shape);
+  } else if (values == indices) {
+    tensor = tensor_of_elements(spelled_indices(shape, value_type(dtype)), shape);
+  } else {
+    Pcg32 generator(1337);
+    tensor = new_tensor(value_type(dtype), shape, Order::row_major, initializer_named(string_field(spec, "values")),
+                        generator);
+  }
+  return is_block_type(dtype) ? converted(tensor, dtype) : tensor;
+}
+
+Specimen restrided_by(const Specimen& specimen, const Json& spec) {
+  check_keys(spec, {"shape", "strides", "offset"});
+  return restrided(specimen, {counts_field(spec, "shape"), integers_field(spec, "strides"),
+                              spec.contains("offset") ? count_field(spec, "offset") : 0});
+}
+
+Specimen changed_specimen(Specimen specimen, const Json& changes) {
+  const auto has = [&](const char* key) { return changes.contains(key); };
+  if (has("cast")) specimen.whole = converted(specimen.whole, parse_dtype(string_field(changes, "cast")));
+  if (has("tile") && (!has("layout") || changes["layout"] != "tiled")) fail(R"("tile" goes with "layout": "tiled")");
+  if (has("layout")) {
+    specimen = laid_out(specimen, row_named(all_layout_schemes(), string_field(changes, "layout"), "layout").scheme,
+                        has("tile") ? counts_field(changes, "tile") : Shape{4, 4});
+  }
+  if (has("pitch")) specimen = with_pitch(specimen, count_field(changes, "pitch"));
+  if (has("restride")) specimen = restrided_by(specimen, changes["restride"]);
+  if (has("view")) specimen.view = parse_view(string_field(changes, "view"), specimen.whole.layout.shape);
+  if (has("contiguous") && flag_field(changes, "contiguous")) specimen = made_contiguous(specimen);
+  if (has("set")) {
+    const Json& spec = changes["set"];
+    check_keys(spec, {"at", "value"});
+    // Through its one address, since the tensor as a whole may overlap itself.
+    const Index at = counts_field(spec, "at");
+    check_index(at, specimen.view.shape());
+    LazyTensor& whole = specimen.whole;
+    const LazyTensor one{whole.storage, whole.dtype, {{}, {}, whole.layout.offset_of(specimen.view.source_index(at))}};
+    whole.storage =
+        filled(one, View(), parse_element(value_type(whole.dtype), scalar_text(field(spec, "value")))).storage;
+  }
+  check_size(specimen.whole.layout.count());
+  check_size(specimen.map ? specimen.map->slots() : slots_in(specimen.whole));
+  return specimen;
+}
+
+DiagramChoices changed_choices(DiagramChoices choices, const Json& changes) {
+  const auto choose = [&](const char* key, const auto& table) -> const auto* {
+    return changes.contains(key) ? &row_named(table, string_field(changes, key), key) : nullptr;
+  };
+  if (const auto* row = choose("topic", kTopics)) choices.topic = row->choice;
+  if (const auto* row = choose("color", kTints)) choices.tint = row->choice;
+  if (const auto* row = choose("warp", all_warp_shapes())) choices.warp = row->shape;
+  if (const auto* row = choose("activation", all_activations())) choices.stack.activation = row->activation;
+  if (const auto* row = choose("init", all_initializers())) choices.stack.initializer = row->kind;
+  if (changes.contains("scale")) {
+    if (!changes["scale"].is_number()) fail(R"("scale" must be a number)");
+    choices.stack.initializer.scale = changes["scale"].get<double>();
+  }
+  if (changes.contains("path")) choices.shows_path = flag_field(changes, "path");
+  if (changes.contains("compare")) choices.compares_initializers = flag_field(changes, "compare");
+  return choices;
+}
+
+}  // namespace
+
+void check_keys(const Json& object, std::initializer_list<std::string_view> known) {
+  if (!object.is_object()) fail("expected an object, found {}", object.type_name());
+  for (const auto& [key, value] : object.items()) {
+    if (std::ranges::find(known, key) != known.end()) continue;
+    fail("unknown key {}; choose from {}", in_quotes(key),
+         join(std::vector<std::string>(known.begin(), known.end()), ", "));
+  }
+}
+
+bool flag_field(const Json& object, const char* key) {
+  if (!field(object, key).is_boolean()) fail("\"{}\" must be true or false", key);
+  return object[key].get<bool>();
+}
+
+std::vector<int64_t> integers_field(const Json& object, const char* key) {
+  const Json& value = field(object, key);
+  std::vector<int64_t> numbers;
+  for (const Json& item : value.is_array() ? value : Json::array({value})) {
+    const std::optional<int64_t> number = item.is_number_integer() ? parse_integer(dump_json(item)) : std::nullopt;
+    if (!number) fail("\"{}\" must hold whole numbers, not {}", key, in_quotes(dump_json(item)));
+    numbers.push_back(*number);
+  }
+  return numbers;
+}
+
+std::string scalar_text(const Json& value) {
+  if (!value.is_string() && !value.is_number()) fail("expected a string or a number, found {}", value.type_name());
+  return value.is_string() ? value.get<std::string>() : dump_json(value);
+}
+
+Setup changed_setup(Setup setup, const Json& changes, TensorCache& cache) {
+  check_keys(changes, {"tensor", "cast", "layout", "tile", "pitch", "restride", "view", "contiguous", "set", "select",
+                       "topic", "color", "path", "warp", "init", "scale", "activation", "compare"});
+  if (changes.contains("tensor")) {
+    const Json& spec = changes["tensor"];
+    setup.specimen = Specimen::of(tensor_from(spec));
+    setup.name = spec.contains("name") ? string_field(spec, "name") : "a";
+    ++setup.tensor_number;
+  }
+  if (setup.tensor_number == 0) fail(R"(the first step must show a "tensor")");
+  setup.specimen = changed_specimen(setup.specimen, changes);
+  cache.load(setup.specimen.whole);
+  setup.choices = changed_choices(setup.choices, changes);
+  setup.selected.reset();
+  if (changes.contains("select")) {
+    setup.selected = counts_field(changes, "select");
+    check_index(*setup.selected, setup.specimen.view.shape());
+  }
+  return setup;
+}
+
+}  // namespace tensorloupe

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <initializer_list>
+
+#include "core/formats/json/fields.h"
+#include "core/learn/lesson.h"
+
+namespace tensorloupe {
+
+// `setup` with the changes of a "show" or "then" object.
+Setup changed_setup(Setup setup, const Json& changes, TensorCache& cache);
+
+// A misspelt key would otherwise do nothing, in silence.
+void check_keys(const Json& object, std::initializer_list<std::string_view> known);
+
+bool flag_field(const Json& object, const char* key);
+std::vector<int64_t> integers_field(const Json& object, const char* key);
+// A string, or a number as it would be written.
+std::string scalar_text(const Json& value);
+
+}  // namespace tensorloupe

@@ -1,0 +1,72 @@
+#include "core/learn/memory_model.h"
+
+#include <algorithm>
+
+#include "core/tensor/block_types.h"
+
+namespace tensorloupe {
+namespace {
+
+// An index map rearranges positions in row-major order, so its values are read from a tensor that lies that way.
+LazyTensor first_buffer(const Specimen& specimen) {
+  const LazyTensor& whole = specimen.whole;
+  if (!specimen.map || whole.layout == Layout::dense(whole.layout.shape)) return whole;
+  return lazy_dense_copy(whole, Order::row_major);
+}
+
+// Other gaps hold values that the tensor has no use for, such as the rest of a larger one.
+bool is_pitched(const LazyTensor& tensor) {
+  const Layout& layout = tensor.layout;
+  if (!pitch_of(layout) || layout.offset != 0) return false;
+  const int outermost = layout.axes_in_memory_order().front();
+  return slots_in(tensor) <= layout.shape[outermost] * layout.strides[outermost];
+}
+
+}  // namespace
+
+MemoryModel::MemoryModel(Specimen specimen, const LazyTensor& buffer, const Layout& layout,
+                         const std::optional<IndexMap>& map)
+    : specimen_(std::move(specimen)),
+      buffer_(buffer),
+      view_(layout, map),
+      whole_(buffer.layout, map),
+      positions_(specimen_.view.resolve(Layout::dense(specimen_.whole.layout.shape))) {}
+
+MemoryModel::MemoryModel(const Specimen& specimen, std::vector<Neighbour> neighbours)
+    : MemoryModel(specimen, first_buffer(specimen), specimen.whole.layout, specimen.map) {
+  std::vector<Shape> copy_shapes;
+  const std::vector<Layout> chain = specimen.view.resolve(buffer_.layout, &copy_shapes);
+  view_ = Addressing(chain.front(), specimen.map);
+  if (!specimen.map) neighbours_ = std::move(neighbours);
+  for (size_t i = 1; i < chain.size(); ++i) {
+    const auto source = std::make_shared<const MemoryModel>(*this);
+    LazyTensor copy = lazy_dense_copy({buffer_.storage, buffer_.dtype, chain[i - 1]}, Order::row_major);
+    *this = MemoryModel(specimen, copy, chain[i], std::nullopt);
+    copied_from_ = source;
+    reason_for_copy_ = why_reshape_copies(chain[i - 1], copy_shapes[i - 1]);
+  }
+}
+
+const MemoryModel::Neighbour* MemoryModel::neighbour_at(int64_t slot) const {
+  if (neighbours_.empty()) return nullptr;
+  const Reach bytes = LazyTensor{buffer_.storage, buffer_.dtype, {{}, {}, slot}}.byte_reach();
+  const auto found =
+      std::ranges::find_if(neighbours_, [&](const Neighbour& other) { return other.bytes.meets(bytes); });
+  return found == neighbours_.end() ? nullptr : &*found;
+}
+
+MemoryModel::Role MemoryModel::role_of(int64_t slot) const {
+  if (const size_t users = view_.indices_at(slot, 2).size(); users > 0) return users > 1 ? Role::shared : Role::in_view;
+  if (!whole_.indices_at(slot, 1).empty()) return Role::outside_view;
+  if (neighbour_at(slot) != nullptr) return Role::neighbour;
+  return whole_.map() || is_pitched(buffer_) ? Role::padding : Role::outside_view;
+}
+
+int64_t MemoryModel::whole_position(const Index& index) const {
+  int64_t position = positions_.back().offset_of(index);
+  for (size_t i = positions_.size() - 1; i-- > 0;)
+    position = positions_[i].offset_of(unravel(position, positions_[i].shape));
+  return position;
+}
+
+}  // namespace tensorloupe

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "core/store/lazy_tensor.h"
+#include "core/tensor/index_map.h"
+#include "core/tensor/view.h"
+
+// The changes of layout that the memory panel, the lessons and the `layout` subcommand share. Nothing is loaded.
+namespace tensorloupe {
+
+// A tensor as it is being looked at.
+struct Specimen {
+  static Specimen of(const LazyTensor& whole) { return {whole, View(whole.layout.shape)}; }
+  bool operator==(const Specimen&) const = default;
+
+  LazyTensor whole;
+  View view;
+  std::optional<IndexMap> map;  // Where the elements would lie. The tensor's own bytes do not follow it.
+};
+
+enum class Scheme : uint8_t { row, col, pitched, nchw, nhwc, tiled, morton, swizzled };
+
+struct SchemeInfo {
+  Scheme scheme;
+  std::string_view name;
+  std::string_view title;
+  std::string_view description;
+};
+std::span<const SchemeInfo> all_layout_schemes();
+
+// Empty if its strides follow none.
+std::optional<Scheme> scheme_of(const Specimen& specimen);
+
+// These keep the values and the view.
+Specimen laid_out(Specimen specimen, Scheme scheme, const Shape& tile = {4, 4});
+Specimen with_pitch(Specimen specimen, int64_t pitch, std::optional<Order> order = {});
+
+// Other strides over the memory of the view, as NumPy's as_strided gives. Refuses to leave the buffer.
+Specimen restrided(const Specimen& specimen, const Layout& layout);
+
+// A row-major copy of the view.
+Specimen made_contiguous(const Specimen& specimen);
+
+// The elements that a storage has room for.
+int64_t slots_in(const LazyTensor& tensor);
+
+}  // namespace tensorloupe
