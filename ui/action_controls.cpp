@@ -67,8 +67,9 @@ void perform_pressed_keys(Session& session) {
   for (const Action& action : all_actions()) {
     // While typing, keys belong to the text field, except those of the File menu, those that open a search, and those
     // that a presenter's remote control sends.
-    constexpr std::array<ImGuiKeyChord, 5> kInterrupting{ImGuiMod_Ctrl | ImGuiKey_M, ImGuiMod_Ctrl | ImGuiKey_P,
-                                                         ImGuiKey_PageDown, ImGuiKey_PageUp, ImGuiKey_F10};
+    constexpr auto kInterrupting =
+        std::to_array<ImGuiKeyChord>({ImGuiMod_Ctrl | ImGuiKey_M, ImGuiMod_Ctrl | ImGuiKey_P, ImGuiKey_PageDown,
+                                      ImGuiKey_PageUp, ImGuiKey_F10, ImGuiMod_Shift | ImGuiKey_Escape});
     const bool interrupts =
         std::string_view(action.menu) == "File" || std::ranges::count(kInterrupting, action.key) > 0;
     if (action.key == 0 || (io.WantTextInput && !interrupts)) continue;

@@ -92,13 +92,14 @@ class AccessDiagram {
 
   void draw_lines(Rect area) {
     sheet_.heading(area, "Global memory", "lines, by byte");
-    Rect legend = area.cut_bottom(20);
+    const float pitch = std::min((area.height() - 20) / static_cast<float>(cost_.lines.size()), 40.0F);
+    Rect legend = Rect::sized(area.left, area.top + pitch * static_cast<float>(cost_.lines.size()), area.width(), 20);
     const Rgb wasted = mixed(sheet_.ink.background, sheet_.ink.warning, 0.4F);
     for (const auto& [color, name] : {std::pair(color_of(kWarp / 2), "used"), {wasted, "fetched in vain"}}) {
       sheet_.fill(Rect::sized(legend.cut_left(16).left, legend.top + 6, 11, 11), color);
       legend.cut_left(sheet_.text_within(legend.at(0, 0.58F), name, sheet_.label(), legend.width()) + 12);
     }
-    const float pitch = std::min(area.height() / static_cast<float>(cost_.lines.size()), 40.0F);
+
     TextStyle style{Face::number, 12, sheet_.ink.faint, 1};
     area.cut_left(text_width(with_commas(cost_.lines.back() * kLineBytes), style) + 6);
     const float sector_width = std::floor(area.width() / 4);

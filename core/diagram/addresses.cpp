@@ -86,6 +86,8 @@ class AddressDiagram {
   }
 
  private:
+  const Transition* copy() const { return source_ != nullptr ? &*scene_.transition : nullptr; }
+
   // Memory keeps its place through a change of view: it depends on the buffer alone.
   void place(Rect area) {
     is_stacked_ = std::max(model_.slots(), source_ != nullptr ? source_->slots() : 0) <= kMostSlotsBelowGrid &&
@@ -121,9 +123,11 @@ class AddressDiagram {
     area.cut_bottom(6);
     Strip strip(model.slots(), area, std::move(wanted), first);
     const std::optional<IndexMap>& map = model.addressing().map();
+    const bool keeps_colors = source_ != nullptr && &model == &model_ && scene_.choices.tint == Tint::address;
     sheet_.heading(line, title,
-                   fmt("{}{}{}", strip.is_whole() ? "" : "parts of ", counted(model.slots(), "slot"),
-                       map ? fmt(", as they would lie: {}", map->name()) : ""));
+                   fmt("{}{}{}{}", strip.is_whole() ? "" : "parts of ", counted(model.slots(), "slot"),
+                       map ? fmt(", as they would lie: {}", map->name()) : "",
+                       keeps_colors ? ", in the colours of their old addresses" : ""));
     strip.draw_rulers(sheet_);
     return strip;
   }
@@ -147,7 +151,7 @@ class AddressDiagram {
 
   void draw_memory(const CellGrid& grid) {
     const auto own_slot = [&](const Index& index) { return model_.addressing().slot_of(index); };
-    const Tinter tinter(sheet_, model_, grid);
+    const Tinter tinter(sheet_, model_, grid, copy());
     const bool is_copy = source_ != nullptr || model_.copied_from();
     strip_ = strip_for(model_, memory_area_, is_copy ? "The copy" : "By address", grid, own_slot);
     draw_slots(model_, *strip_, tinter, source_ == nullptr || progress_ >= 1);
@@ -213,7 +217,7 @@ class AddressDiagram {
     const float t = eased(progress_);
     const auto old_places = progress_ < 1 ? draw_old_grid(grid, t) : std::unordered_map<int64_t, Rect>();
     grid.draw_rulers(sheet_, eased(3 * t - 2));
-    const Tinter tinter(sheet_, model_, grid);
+    const Tinter tinter(sheet_, model_, grid, copy());
     const bool may_share = !scene_.choices.conceals && may_overlap_itself(model_.addressing().layout());
     for (const auto& [index, place] : grid.cells()) {
       const int64_t slot = model_.addressing().slot_of(index);
@@ -286,7 +290,12 @@ class AddressDiagram {
                users > 1 ? fmt("   shared by {}{} cells", users, users == kMostCounted ? " or more" : "") : "");
   }
 
-  void draw_formula(const Rect& line) { sheet_.state("formula", line, formula_text(), sheet_.number(19)); }
+  void draw_formula(const Rect& line) {
+    sheet_.state("formula", line, formula_text(), sheet_.number(19));
+    const std::optional<Index> focus = scene_.focus();
+    if (const auto value = focus ? sheet_.value_at(model_, model_.addressing().slot_of(*focus)) : std::nullopt)
+      sheet_.facts["value"] = plain_text(*value);
+  }
 
   void draw_news(Rect area) {
     Rect line = area.cut_top(22);

@@ -19,7 +19,7 @@ std::string draw_bars(Sheet& sheet, Rect area, std::span<const Bars> all, double
   for (const Bars& bars : all) {
     Rect row = area.cut_top(pitch);
     row.cut_bottom(pitch * 0.25F);
-    sheet.text(row.cut_left(62).at(0, 0.5F), bars.name, {Face::label, 15, sheet.ink.text});
+    sheet.text(row.cut_left(62).at(0, bars.measured ? 0.5F : 0.25F), bars.name, {Face::label, 15, sheet.ink.text});
     const float room = row.width() - 150;
     const float height = row.height() / 2;
     for (const auto& [value, is_model] : {std::pair(std::optional(bars.modelled), true), {bars.measured, false}}) {
@@ -70,11 +70,11 @@ void draw_bandwidth(Sheet& sheet, Rect area) {
         sheet.label());
   }
   Rect left = area.cut_left(area.width() * 0.55F);
-  sheet.heading(left, "Global memory", "useful bytes per second; more is better");
-  sheet.facts["bandwidths"] = draw_bars(sheet, left, global, result != nullptr ? result->peak / 1e9 : 100,
-                                        result != nullptr ? " GB/s" : "% of peak");
+  sheet.heading(left, "Global memory", result != nullptr ? "useful bytes per second" : "share of the peak speed");
+  sheet.facts["bandwidths"] =
+      draw_bars(sheet, left, global, result != nullptr ? result->peak / 1e9 : 100, result != nullptr ? " GB/s" : "%");
   area.cut_left(20);
-  sheet.heading(area, "Shared memory", "time; less is better");
+  sheet.heading(area, "Shared memory", "time, against a read without conflict");
   sheet.facts["slowdowns"] = draw_bars(sheet, area, shared, kBanks, "×");
 }
 

@@ -1,6 +1,7 @@
 #include "core/analysis/block_bits.h"
 #include "core/base/portable.h"
 #include "core/base/text.h"
+#include "core/compute/memory.h"
 #include "core/diagram/cells.h"
 #include "core/diagram/diagram.h"
 #include "core/learn/bit_fields.h"
@@ -107,6 +108,15 @@ void draw_block(Sheet& sheet, Rect area, int64_t slot) {
       fmt("Place {} of block {}: {} elements in {} bytes, {} bits each. It needs the bright bits.", place,
           with_commas(slot / type.elements), type.elements, type.bytes, short_real(8.0 * type.bytes / type.elements)),
       {Face::label, 14, sheet.ink.text});
+  const Tensor block = allocate_tensor(Device::cpu, type.dtype, {type.elements});
+  bool is_read = true;
+  for (int byte = 0; byte < type.bytes; ++byte) {
+    const std::optional<Element> stored = sheet.read(model.buffer().storage, DType::u8, first_byte + byte);
+    is_read = is_read && stored;
+    if (stored) stored->store(block.storage.data() + byte);
+  }
+  if (!is_read) return;
+  sheet.state("bit formula", area.cut_top(28), block_formula(block_facts(block, place)), sheet.number(19));
   draw_block_legend(sheet, area.cut_top(26), bits, type.bytes * 8);
   const int across = type.bytes <= 40 ? 6 : area.height() > 300 && type.bytes <= 150 ? 12 : 16;
   const Point size{std::floor(area.width() / across),
@@ -114,9 +124,8 @@ void draw_block(Sheet& sheet, Rect area, int64_t slot) {
   for (int byte = 0; byte < type.bytes; ++byte) {
     const int line = byte / across;
     Rect rect = Rect::sized(area.left + size.x * (byte % across), area.top + size.y * line, size.x - 5, size.y - 4);
-    const std::optional<Element> stored = sheet.read(model.buffer().storage, DType::u8, first_byte + byte);
-    if (!stored) continue;
-    const std::string hex = fmt("{:02X}", stored->bits);
+    const auto stored = static_cast<unsigned>(block.storage.data()[byte]);
+    const std::string hex = fmt("{:02X}", stored);
     sheet.facts["block bytes"] += hex;
     Rect row = rect.cut_bottom(std::max(rect.height() - 15, 3.0F));
     const float bit_width = row.width() / 8;
@@ -129,7 +138,7 @@ void draw_block(Sheet& sheet, Rect area, int64_t slot) {
       const Rgb shade = is_own ? color : mixed(sheet.ink.background, color, 0.3F);
       sheet.fill({cell.left, cell.top, cell.right - (bit_width >= 7 ? 1 : 0), cell.bottom}, shade);
       if (bit_width < 7 || cell.height() < 12) continue;
-      sheet.text(cell.centre(), (stored->bits >> bit & 1) != 0 ? "1" : "0",
+      sheet.text(cell.centre(), (stored >> bit & 1) != 0 ? "1" : "0",
                  {Face::number, 13, is_own ? ink_on(shade) : sheet.ink.faint, 0.5F});
     }
     if (rect.height() >= 9)
@@ -157,8 +166,10 @@ void draw_grid(Sheet& sheet, Rect area) {
 void draw_bits(Sheet& sheet, Rect area) {
   const Scene& scene = sheet.scene;
   const MemoryModel& model = *scene.model;
-  const bool is_short_list = model.shape().size() <= 1 && element_count(model.shape()) <= 16 && area.height() > 300;
-  draw_grid(sheet, is_short_list ? area.cut_top(84) : area.cut_left(area.width() * 0.3F));
+  const int64_t columns = model.shape().empty() ? 1 : model.shape().back();
+  const int64_t rows = element_count(model.shape()) / columns;
+  const bool is_short_list = model.shape().size() <= 2 && rows <= 2 && columns <= 32 && area.height() > 300;
+  draw_grid(sheet, is_short_list ? area.cut_top(rows == 1 ? 84 : 100) : area.cut_left(area.width() * 0.3F));
   if (is_short_list) {
     area.cut_top(10);
   } else {
@@ -168,10 +179,10 @@ void draw_bits(Sheet& sheet, Rect area) {
   const int64_t slot = model.addressing().slot_of(index);
   const std::optional<Element> element = sheet.value_at(model, slot);
   const bool has_blocks = is_block_type(model.dtype());
-  const std::string title = fmt("[{}]{}", join(index, ", "), element ? " = " + to_text(*element) : "");
+  const std::string title = fmt("[{}]{}", join(index, ", "), element ? " = " + plain_text(*element) : "");
   const bool shows_code = element && !has_blocks && !scene.choices.conceals;
   sheet.heading(area, title, fmt("{}  {}", info(model.dtype()).name, shows_code ? bits_text(*element) : ""));
-  sheet.facts["element"] = title;
+  if (element) sheet.facts["value"] = plain_text(*element);
   if (scene.choices.conceals) return sheet.veil(area);
   if (has_blocks) return draw_block(sheet, area, slot);
   if (!element) return;

@@ -11,6 +11,12 @@ float corner_radius(const Rect& rect) { return rect.height() >= 14 ? 3 : 0; }
 
 }  // namespace
 
+std::string plain_text(Element element) {
+  const double value = element.value();
+  const bool is_whole = !is_complex(element.dtype) && std::abs(value) < 1e7 && value == std::floor(value);
+  return is_whole ? fmt("{:.0f}", value) : to_text(element);
+}
+
 Rect cell_face(const Rect& rect) {
   const float gap = rect.height() >= 22 ? 2 : rect.height() >= 6 ? 1 : 0;
   return {rect.left + gap / 2, rect.top + gap / 2, rect.right - gap / 2, rect.bottom - gap / 2};
@@ -22,11 +28,11 @@ void draw_cell(Sheet& sheet, const Rect& rect, Rgb color, const std::optional<El
   if (!value || rect.height() < 14) return;
   float size = std::clamp(std::floor(rect.height() * 0.46F), kSmallest, 22.0F);
   const auto room = [&] { return static_cast<size_t>(std::max(rect.width() - 5, 0.0F) * 2 / size); };
-  std::string text = to_text(*value);
+  std::string text = plain_text(*value);
   if (text.size() > room()) {
     size = std::clamp(std::floor((rect.width() - 5) / 3.5F), kSmallest, size);
     // With fewer characters, a rounded number would mislead.
-    text = text.size() <= room() || room() >= 5 ? fitted_text(*value, room()) : "";
+    if (text.size() > room()) text = room() >= 5 ? fitted_text(*value, room()) : "";
   }
   const Rgb letters = color == sheet.ink.well ? sheet.ink.faint : ink_on(color);
   sheet.text(rect.centre(), text, {Face::number, size, {letters, opacity}, 0.5F});
@@ -34,14 +40,18 @@ void draw_cell(Sheet& sheet, const Rect& rect, Rgb color, const std::optional<El
 
 void draw_ring(Sheet& sheet, const Rect& rect, Rgb color) {
   const float width = rect.height() >= 22 ? 2.5F : 1.5F;
-  sheet.outline(rect.inset(width - 1), sheet.ink.background, 1, corner_radius(rect));
+  sheet.outline(rect.inset(width - 1), sheet.ink.background, width - 0.5F, corner_radius(rect));
   sheet.outline(rect.inset(-1), color, width, corner_radius(rect) + 1);
 }
 
-Tinter::Tinter(Sheet& sheet, const MemoryModel& model, const CellGrid& grid)
-    : sheet_(sheet), shape_(model.shape()), all_slots_(model.slots()) {
+Tinter::Tinter(Sheet& sheet, const MemoryModel& model, const CellGrid& grid, const Transition* copy)
+    : sheet_(sheet),
+      copy_(copy),
+      shape_(model.shape()),
+      all_slots_((copy != nullptr ? *copy->source() : model).slots()) {
   if (all_slots_ <= kMostSlotsInOneGradient) return;
-  for (const CellGrid::Cell& cell : grid.cells()) slots_.push_back(model.addressing().slot_of(cell.index));
+  for (const CellGrid::Cell& cell : grid.cells())
+    slots_.push_back(copy != nullptr ? copy->source_slot(cell.index) : model.addressing().slot_of(cell.index));
   std::ranges::sort(slots_);
 }
 
@@ -58,6 +68,7 @@ Rgb Tinter::color(const Index& index, int64_t slot, const std::optional<Element>
       return value && scene.coloring ? scene.coloring->color(value->value()) : plain;
     case Tint::address:
       if (scene.choices.conceals) return plain;
+      if (copy_ != nullptr) slot = copy_->source_slot(index);
       return rank_color(slots_.empty()
                             ? share(slot, all_slots_)
                             : share(std::ranges::lower_bound(slots_, slot) - slots_.begin(), std::ssize(slots_)));

@@ -76,6 +76,9 @@ class Strip {
   std::vector<Cell> cells_;
 };
 
+// As to_text, but 100000 is not 1e+05.
+std::string plain_text(Element element);
+
 // Fills a cell, with its value if there is room.
 void draw_cell(Sheet& sheet, const Rect& rect, Rgb color, const std::optional<Element>& value, float opacity = 1);
 Rect cell_face(const Rect& rect);  // Without the gap to its neighbours.
@@ -84,12 +87,14 @@ void draw_ring(Sheet& sheet, const Rect& rect, Rgb color);
 // Colours a model's elements as the scene chooses.
 class Tinter {
  public:
-  // By address, the colours span the grid's cells if the buffer is large.
-  Tinter(Sheet& sheet, const MemoryModel& model, const CellGrid& grid);
+  // By address, the colours span the grid's cells if the buffer is large. With a `copy` they are those of
+  // the addresses that the elements came from, so that each can be followed.
+  Tinter(Sheet& sheet, const MemoryModel& model, const CellGrid& grid, const Transition* copy = nullptr);
   Rgb color(const Index& index, int64_t slot, const std::optional<Element>& value) const;
 
  private:
   const Sheet& sheet_;
+  const Transition* copy_;
   Shape shape_;
   std::vector<int64_t> slots_;  // Rising.
   int64_t all_slots_;

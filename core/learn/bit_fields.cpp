@@ -10,7 +10,10 @@ namespace {
 
 using Part = BitFields::Part;
 
-std::string number_text(double value) { return to_text(Element::nearest(DType::f64, value)); }
+std::string number_text(double value) {
+  const bool is_whole = std::abs(value) < 1e15 && value == std::floor(value);
+  return is_whole ? fmt("{:.0f}", value) : to_text(Element::nearest(DType::f64, value));
+}
 
 void split_integer(BitFields& result, Element element, const Encoding& type) {
   const std::string value = to_text(element);
@@ -86,6 +89,14 @@ BitFields::BitFields(Element element) {
 
 std::string_view part_name(Part part) {
   return std::array{"sign", "exponent", "mantissa", "digits"}.at(static_cast<size_t>(part));
+}
+
+std::string block_formula(const BlockFacts& facts) {
+  const auto exact = [](float value) { return to_text(Element::nearest(DType::f32, value)); };
+  if (!facts.code) return fmt("block scale {} × {} from a lookup grid", exact(facts.scale), short_real(facts.level));
+  std::string text = fmt("code {}: scale {} × {}", *facts.code, exact(facts.scale), facts.level);
+  if (facts.shift != 0) text += fmt(" {} {}", facts.shift < 0 ? "−" : "+", exact(std::abs(facts.shift)));
+  return text;
 }
 
 std::string exact_text(Element element) {

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "core/compute/quantized.h"
 #include "core/tensor/element.h"
 
 namespace tensorloupe {
@@ -31,5 +32,8 @@ std::string_view part_name(BitFields::Part part);
 
 // With every digit that tells it from the f64 next to it, where to_text has only those that tell it from its own kind.
 std::string exact_text(Element element);
+
+// How an element of a block type comes about.
+std::string block_formula(const BlockFacts& facts);
 
 }  // namespace tensorloupe

@@ -131,7 +131,7 @@ void LayoutFields::draw(Session& session) {
     std::string hidden = "?";
     std::string& text = conceals && field != kShape ? hidden : texts_.at(field);
     start_field(row.name, std::clamp(text_size(text, Font::number).x + dp(26), dp(row.least_width), dp(220)));
-    if (text_field(row.name, text, "", Font::number, ImGuiInputTextFlags_AutoSelectAll))
+    if (text_field(row.name, text, "–", Font::number, ImGuiInputTextFlags_AutoSelectAll))
       attempt([&] { apply(session, *model, field); });
     tooltip(row.tip);
   }

@@ -59,7 +59,8 @@ class MemoryPanel final : public Panel {
     ImGui::InvisibleButton("diagram", room);
     log_item("diagram");
     // With room to spare, the type grows too.
-    const float scale = std::max(std::floor(std::min(room.x / 860, room.y / 520) * 8) / 8, dp(1));
+    const ImVec2 wanted = session.preferences.is_presenting ? ImVec2(620, 430) : ImVec2(860, 520);
+    const float scale = std::max(std::floor(std::min(room.x / wanted.x, room.y / wanted.y) * 8) / 8, dp(1));
     const ImVec2 mouse = (ImGui::GetMousePos() - corner) / scale;
     // What was drawn for another model may name indices that this one lacks.
     if (targets_model_.lock() != session.blackboard.scene().model || targets_scene_ != session.viewer.scene()) {

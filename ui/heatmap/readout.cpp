@@ -4,6 +4,7 @@
 #include "core/compute/summarize.h"
 #include "core/tensor/block_types.h"
 
+#include "core/learn/bit_fields.h"
 #include "ui/kit/widgets.h"
 
 namespace tensorloupe::ui {
@@ -25,14 +26,6 @@ std::string place_text(const TensorHandle& tensor, const Index& source_index) {
   if (info(whole.dtype).encoding.bits < 8) text += fmt(" bit {}", bit % 8);
   const std::optional<int64_t> start = whole.storage->file_offset();
   if (start && !tensor.document->was_saved()) text += fmt(" (in file {})", with_commas(*start + bit / 8));
-  return text;
-}
-
-std::string formula_text(const BlockFacts& facts) {
-  const auto exact = [](float value) { return to_text(Element::nearest(DType::f32, value)); };
-  if (!facts.code) return fmt("block scale {} × {} from a lookup grid", exact(facts.scale), short_real(facts.level));
-  std::string text = fmt("code {}: scale {} × {}", *facts.code, exact(facts.scale), facts.level);
-  if (facts.shift != 0) text += fmt(" {} {}", facts.shift < 0 ? "−" : "+", exact(std::abs(facts.shift)));
   return text;
 }
 
@@ -82,14 +75,14 @@ void Readout::draw(Session& session, const Canvas& canvas, std::optional<PlanePo
     headline += fmt("  {} {}", info(viewer.display().part).name, short_real(probe.element.value(), 7));
   if (probe.other && pictures)
     headline = comparison_text(probe.index, probe.element, *probe.other, session.contrast.counterpart()->is_a);
-  const std::string storage = fmt("{}  {}", probe.block ? formula_text(*probe.block) : bits_text(probe.stored),
+  const std::string storage = fmt("{}  {}", probe.block ? block_formula(*probe.block) : bits_text(probe.stored),
                                   place_text(viewer.tensor(), source_index));
   session.frame.hovered = probe.index;
   session.frame.hover_text = headline + "  " + storage;
 
   ImGui::BeginTooltip();
   label_text(headline, colors().text, Font::number);
-  if (probe.block) label_text(formula_text(*probe.block), colors().text, Font::small_number);
+  if (probe.block) label_text(block_formula(*probe.block), colors().text, Font::small_number);
   label_text(probe.block ? place_text(viewer.tensor(), source_index) : storage, colors().faint, Font::small_number);
   if (!state.view.text().empty())
     label_text(fmt("[{}] of the whole tensor", join(source_index, ", ")), colors().faint, Font::small_number);

@@ -58,6 +58,7 @@ bool DrawerPanel::is_brief(const Session& session) const {
 
 void DrawerPanel::draw(Session& session) {
   const Drawer open = session.viewer.tensor() ? session.preferences.drawer : Drawer::metadata;
+  if (open == Drawer::memory && session.preferences.is_presenting) return tabs_.front().panel->draw(session);
   const ImVec2 corner = ImGui::GetWindowPos();
   const ImVec2 inside = ImGui::GetCursorScreenPos();
   ImGui::SetCursorScreenPos({inside.x - dp(10), corner.y});

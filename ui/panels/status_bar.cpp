@@ -63,12 +63,11 @@ void draw_status_bar(Session& session) {
     draw_text(start, {0, 0.5F}, elided(session.frame.hover_text, right - start.x, Font::number), colors().text,
               Font::number);
   } else if (session.viewer.tensor()) {
-    const std::string_view hint =
-        session.preferences.drag_selects
-            ? diagram_replaces_heatmap(session)
-                  ? "Point at a cell  ·  Click or drag to select  ·  F11 for the heatmap"
-                  : "Scroll to zoom  ·  Drag to select  ·  Shift-drag to pan  ·  F1 for all keys"
-            : "Scroll to zoom  ·  Drag to pan  ·  Shift-drag to select  ·  F1 for all keys";
+    const std::string_view hint = diagram_replaces_heatmap(session)
+                                      ? "Point at a cell  ·  Click or drag to select  ·  F11 for the heatmap"
+                                  : session.preferences.drag_selects
+                                      ? "Scroll to zoom  ·  Drag to select  ·  Shift-drag to pan  ·  F1 for all keys"
+                                      : "Scroll to zoom  ·  Drag to pan  ·  Shift-drag to select  ·  F1 for all keys";
     draw_text(start, {0, 0.5F}, elided(hint, right - start.x, Font::small), colors().faint, Font::small);
   }
   log_text("hover", session.frame.hover_text);

@@ -4,6 +4,7 @@
 #include "ui/actions.h"
 #include "ui/commands.h"
 #include "ui/kit/widgets.h"
+#include "ui/learn_commands.h"
 #include "ui/panels/panels.h"
 
 namespace tensorloupe::ui {
@@ -60,7 +61,7 @@ void draw_axes(Viewer& viewer) {
 class Toolbar final : public Panel {
  public:
   void draw(Session& session) override {
-    draw_title(session);
+    if (!session.preferences.is_presenting || !diagram_replaces_heatmap(session)) draw_title(session);
     const float buttons = dp(338);
     const float room = ImGui::GetContentRegionAvail().x;
     draw_expression(session, room - buttons > dp(140) ? room - buttons : room);
