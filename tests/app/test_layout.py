@@ -148,7 +148,7 @@ def test_measuring_models_a_column_from_the_peak(app):
     result = app.json("layout", "--shape", "32x32", "--warp", "column", "--measure")["bandwidth"]
     assert result["model"] == pytest.approx(result["peak"] * 4 / (32 if app.device == "cuda" else 64))
     assert 0 < result["measured"] < result["peak"]
-    assert (result["shared_slowdown"] is None) == (app.device == "cpu")
+    assert result["shared_slowdown"] is None if app.device == "cpu" else result["shared_slowdown"] > 4
 
 
 METRICS = {

@@ -49,10 +49,11 @@ __global__ void shared_pattern_kernel(int64_t repeats, const __grid_constant__ R
   const int lane = threadIdx.x % kWarpSize;
   uint32_t reads = 0;
   if (lane < pattern.threads) {
-    const uint8_t* own = ones + pattern.offsets[lane];
+    uint32_t expected = 0;
     for (int64_t repeat = thread_number() / kWarpSize * kInFlight; repeat < repeats;
-         repeat += thread_count() / kWarpSize * kInFlight) {
-      asm volatile("" ::: "memory");  // Or the reads would be made once, before the loop.
+         repeat += thread_count() / kWarpSize * kInFlight, expected += kInFlight) {
+      // Adds 0, which the compiler cannot know. Otherwise it would make the reads once, before the loop.
+      const uint8_t* own = ones + pattern.offsets[lane] + (reads - expected) * sizeof(Word);
       for (int i = 0; i < kInFlight; ++i) reads += one_from(*reinterpret_cast<const Word*>(own + i * kPeriod));
     }
   }
