@@ -13,7 +13,7 @@ namespace tensorloupe::app {
 
 // Those of `layout` alone.
 struct LayoutArguments {
-  std::string scheme, tile, strides;
+  std::string scheme, tile, strides, at;
   std::optional<int64_t> pitch, offset;
   std::string warp = "row";
   bool measures = false;

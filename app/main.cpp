@@ -278,6 +278,7 @@ class CommandLine {
     layout.add_option("--strides", access.strides, "In elements, such as 32,1");
     layout.add_option("--offset", access.offset, "The address of the first element, in elements");
     layout.add_option("--warp", access.warp, "row (along the last axis; the default), column or tile");
+    layout.add_option("--at", access.at, "The index where the warp begins, which a diagram marks");
     layout.add_flag("--measure", access.measures, "Run the pattern, and print its bandwidth beside the model's");
     const std::string group = "Diagram";
     layout.add_option("-o,--output", arguments_.output, "A .png or .svg file")->group(group);

@@ -41,6 +41,17 @@ std::string key_name(ImGuiKey key) {
 
 ImGuiKey plain_key(ImGuiKeyChord chord) { return static_cast<ImGuiKey>(chord & ~ImGuiMod_Mask_); }
 
+// While typing, keys belong to the text field, except those that it has no use for: those of the File menu and of
+// searches, function keys, and what a presenter's remote control sends.
+bool interrupts_typing(const Action& action) {
+  constexpr auto kOthers = std::to_array<ImGuiKeyChord>({ImGuiMod_Ctrl | ImGuiKey_M, ImGuiMod_Ctrl | ImGuiKey_P,
+                                                         ImGuiMod_Ctrl | ImGuiMod_Shift | ImGuiKey_E, ImGuiKey_PageDown,
+                                                         ImGuiKey_PageUp, ImGuiMod_Shift | ImGuiKey_Escape});
+  const ImGuiKey key = plain_key(action.key);
+  return std::string_view(action.menu) == "File" || (key >= ImGuiKey_F1 && key <= ImGuiKey_F12) ||
+         std::ranges::count(kOthers, action.key) > 0;
+}
+
 bool repeats(ImGuiKey key) {
   return (key >= ImGuiKey_LeftArrow && key <= ImGuiKey_DownArrow) || key == ImGuiKey_Equal || key == ImGuiKey_Minus ||
          key == ImGuiKey_Z || key == ImGuiKey_LeftBracket || key == ImGuiKey_RightBracket;
@@ -64,15 +75,15 @@ std::string key_for(std::string_view action_name) { return action_named(action_n
 void perform_pressed_keys(Session& session) {
   const ImGuiIO& io = ImGui::GetIO();
   if (ImGui::IsAnyItemActive() && !io.WantTextInput) return;
+  // One Enter answers a lesson's question, and the next goes on.
+  if (session.lesson.is_active() && !io.WantTextInput && io.KeyMods == 0 &&
+      ImGui::IsKeyPressed(ImGuiKey_Enter, false)) {
+    if (!session.lesson.is_waiting_for_answer()) action_named("Forward").perform(session);
+    return;
+  }
   for (const Action& action : all_actions()) {
-    // While typing, keys belong to the text field, except those of the File menu, those that open a search, and those
-    // that a presenter's remote control sends.
-    constexpr auto kInterrupting =
-        std::to_array<ImGuiKeyChord>({ImGuiMod_Ctrl | ImGuiKey_M, ImGuiMod_Ctrl | ImGuiKey_P, ImGuiKey_PageDown,
-                                      ImGuiKey_PageUp, ImGuiKey_F10, ImGuiMod_Shift | ImGuiKey_Escape});
-    const bool interrupts =
-        std::string_view(action.menu) == "File" || std::ranges::count(kInterrupting, action.key) > 0;
-    if (action.key == 0 || (io.WantTextInput && !interrupts)) continue;
+    if (action.key == 0 || (io.WantTextInput && !interrupts_typing(action))) continue;
+
     const ImGuiKey key = plain_key(action.key);
     if (io.KeyMods == (action.key & ImGuiMod_Mask_) && ImGui::IsKeyPressed(key, repeats(key))) action.perform(session);
   }

@@ -1,7 +1,9 @@
 #include "ui/learn_commands.h"
 
+#include "core/base/text.h"
 #include "core/diagram/cells.h"
 #include "core/store/reinterpret.h"
+#include "ui/commands.h"
 #include "ui/memory_commands.h"
 
 namespace tensorloupe::ui {
@@ -9,25 +11,27 @@ namespace tensorloupe::ui {
 bool diagram_replaces_heatmap(const Session& session) {
   const Viewer& viewer = session.viewer;
   if (session.preferences.drawer != Drawer::memory || !viewer.tensor()) return false;
-  return session.preferences.is_presenting || session.lesson.is_active() ||
-         is_small_enough_to_show(viewer.tensor().state().view.shape(), viewer.axes());
+  return session.lesson.is_active() || is_small_enough_to_show(viewer.tensor().state().view.shape(), viewer.axes());
 }
 
-void show_specimen(Session& session, const Specimen& specimen, std::string label) {
+void lay_out_tensor(Session& session, const Specimen& specimen, std::string label) {
   const TensorHandle current = session.workspace.current();
   const LazyTensor old = current.state().whole;
   if (specimen.whole == old) {
-    if (specimen.view != current.state().view) {
-      current.document->set_view(current.index, specimen.view, std::move(label));
-    } else {
-      current.document->set_index_map(current.index, specimen.map, std::move(label));
-    }
-  } else if (specimen.whole.storage == old.storage) {
-    reinterpret_tensor(session, {specimen.whole, 0}, std::move(label));
+    current.document->set_index_map(current.index, specimen.map, std::move(label));
   } else {
-    replace_tensor(session, specimen.whole, std::move(label), specimen.view == current.state().view);
+    replace_tensor(session, specimen.whole, std::move(label));
   }
-  session.viewer.follow(session.workspace.current());
+}
+
+void restride_view(Session& session, const Layout& layout) {
+  const Specimen before = specimen_of(session.workspace.current().state());
+  const Specimen after = restrided(before, layout);
+  std::string label =
+      fmt("Shape {}, strides ({}), offset {}", shape_text(layout.shape), join(layout.strides, ", "), layout.offset);
+  if (after.whole == before.whole)
+    return change_view(session, [&](View& view) { view = after.view; }, std::move(label));
+  reinterpret_tensor(session, {after.whole, 0, keeps_every_element(before, after)}, std::move(label));
 }
 
 void start_lesson(Session& session, const std::string& name_or_path) {

@@ -5,11 +5,12 @@
 // Commands of the memory panel and the lessons. Failures throw.
 namespace tensorloupe::ui {
 
-// Whether the memory panel takes the heatmap's room, since it shows every element itself or is being presented.
+// Whether the memory panel takes the heatmap's room, since it shows every element itself or is in a lesson.
 bool diagram_replaces_heatmap(const Session& session);
 
-// Makes the current tensor this, in one step of the history.
-void show_specimen(Session& session, const Specimen& specimen, std::string label);
+// Each is one step of the history. `specimen` has the current tensor's values and view.
+void lay_out_tensor(Session& session, const Specimen& specimen, std::string label);
+void restride_view(Session& session, const Layout& layout);
 
 // In the background.
 void start_lesson(Session& session, const std::string& name_or_path);

@@ -34,7 +34,7 @@ Specimen chosen_specimen(const NamedTensor& named, const Arguments& arguments) {
   if (!asked.tile.empty() && asked.scheme != "tiled") fail("--tile goes with --layout tiled");
   if (!asked.scheme.empty()) {
     specimen = laid_out(specimen, row_named(all_layout_schemes(), asked.scheme, "layout").scheme,
-                        asked.tile.empty() ? Shape{4, 4} : parse_shape(asked.tile));
+                        asked.tile.empty() ? IndexMap::usual_tile() : parse_shape(asked.tile));
   }
   if (asked.pitch) {
     if (specimen.map || asked.scheme == "nhwc") fail("--pitch goes with a row- or column-major layout");
@@ -92,8 +92,8 @@ void print_figures(const Scene& scene, const AccessCost& cost) {
   if (model.copied_from()) rows.push_back({"a copy", model.reason_for_copy()});
   rows.push_back(
       {"warp", fmt("{} along a {}", counted(std::ssize(cost.threads), "thread"), info(scene.choices.warp).name)});
-  rows.push_back({"sectors", fmt("{} of 32 bytes", cost.sectors.size())});
-  rows.push_back({"lines", fmt("{} of 128 bytes", cost.lines.size())});
+  rows.push_back({"sectors", fmt("{}, of 32 bytes each", cost.sectors.size())});
+  rows.push_back({"lines", fmt("{}, of 128 bytes each", cost.lines.size())});
   rows.push_back({"used", fmt("{}% ({} of {} bytes)", short_real(100 * cost.used_share(), 3), cost.used_bytes,
                               cost.fetched_bytes())});
   rows.push_back({"banks", fmt("{}-way: {}", cost.bank_ways, cost.bank_verdict())});
@@ -134,6 +134,11 @@ void run_layout(const Arguments& arguments) {
   const int rank = scene.model->addressing().layout().rank();
   scene.axes = {std::max(rank - 2, -1), rank - 1};
   scene.anchor = Index(rank);
+  if (!asked.at.empty()) {
+    scene.anchor = parse_sizes(asked.at, "an index; write it like 1,2");
+    check_index(scene.anchor, scene.model->shape());
+    scene.selection = Selection{scene.anchor, scene.anchor};
+  }
   const AccessCost cost = access_cost(scene.model->addressing(), scene.model->dtype(), scene.warp(scene.choices.warp));
   if (asked.measures) {
     with_progress("Measuring", [&] {

@@ -29,8 +29,6 @@ std::span<const WarpShapeInfo> all_warp_shapes() { return kWarpShapes; }
 
 const WarpShapeInfo& info(WarpShape shape) { return kWarpShapes.at(static_cast<size_t>(shape)); }
 
-Warp Warp::at_start(WarpShape shape, int rank) { return {shape, std::max(rank - 2, -1), rank - 1, Index(rank)}; }
-
 std::vector<Index> Warp::indices(const Shape& view_shape) const {
   if (element_count(view_shape) == 0) return {};
   Index corner = start;

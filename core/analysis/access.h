@@ -28,9 +28,6 @@ std::span<const WarpShapeInfo> all_warp_shapes();
 const WarpShapeInfo& info(WarpShape shape);
 
 struct Warp {
-  // Along the last axis, or the last two.
-  static Warp at_start(WarpShape shape, int rank);
-
   // What the threads read, in their order. The warp moves back from `start` to fit; on a short axis some stay idle.
   std::vector<Index> indices(const Shape& view_shape) const;
 

@@ -81,7 +81,7 @@ bool is_mask(std::string_view name, const Tensor& tensor, const Statistics& stat
   constexpr double kMaskedOut = -1e4;
   if (statistics.nan > 0 || statistics.count == 0) return false;
   // A real bias may be called attn.bias too, but it is a vector.
-  const bool is_named = is_named_mask(name) && !(name.ends_with(".bias") && tensor.layout.rank() == 1);
+  const bool is_named = is_named_mask(name) && (!name.ends_with(".bias") || tensor.layout.rank() != 1);
   if (!is_named && (is_named_weight(name) || (is_named_bias(name) && tensor.layout.rank() < 2)) &&
       (statistics.infinite > 0 || is_named_norm(name)))
     return false;

@@ -1,11 +1,10 @@
 #include "core/base/text.h"
+#include "core/compute/read_pattern.h"
 #include "core/diagram/cells.h"
 #include "core/diagram/diagram.h"
 
 namespace tensorloupe {
 namespace {
-
-constexpr int kWarp = 32;
 
 class AccessDiagram {
  public:
@@ -23,14 +22,17 @@ class AccessDiagram {
     area.cut_left(14);
     draw_figures(figures);
     if (scene_.choices.conceals) return sheet_.veil(area);
-    draw_lines(area.cut_left(width * 0.33F));
-    area.cut_left(18);
-    draw_banks(area);
+    if (has(Memories::global)) draw_lines(area.cut_left(has(Memories::shared) ? width * 0.33F : area.width()));
+    if (scene_.choices.memory == Memories::both) area.cut_left(18);
+    if (has(Memories::shared)) draw_banks(area);
     sheet_.state("thread", footer, thread_text(), sheet_.number(15));
   }
 
  private:
-  Rgb color_of(size_t thread) const { return rank_color(static_cast<double>(thread) / (kWarp - 1)); }
+  bool has(Memories memory) const { return scene_.choices.memory == memory || scene_.choices.memory == Memories::both; }
+  Rgb color_of(size_t thread) const {
+    return rank_color(0.15 + 0.85 * static_cast<double>(thread) / (kWarpThreads - 1));
+  }
   bool is_hovered(size_t thread) const { return scene_.hovered.index == cost_.threads[thread].index; }
 
   void mark(const Rect& rect, size_t thread) {
@@ -50,16 +52,19 @@ class AccessDiagram {
       std::string note;
       bool is_bad;
     };
-    const bool wastes = cost_.used_share() < 0.75;
-    const float width = area.width() / 4;
-    for (const Figure& figure : {
-             Figure{"sectors", counted(std::ssize(cost_.sectors), "sector"), "of 32 bytes are fetched", wastes},
-             Figure{"lines", counted(std::ssize(cost_.lines), "line"), "of 128 bytes are touched", false},
-             Figure{"used", short_real(100 * cost_.used_share(), 3) + "% used",
-                    fmt("{} of {} bytes", with_commas(cost_.used_bytes), with_commas(cost_.fetched_bytes())), wastes},
-             Figure{"banks", fmt("{}-way", cost_.bank_ways), fmt("banks: {}", cost_.bank_verdict()),
-                    cost_.has_conflict()},
-         }) {
+    const bool wastes = cost_.used_share() < 0.75 && cost_.sectors.size() > 1;
+    std::vector<Figure> figures;
+    if (has(Memories::global)) {
+      figures = {{"sectors", counted(std::ssize(cost_.sectors), "sector"), "fetched, 32 bytes each", wastes},
+                 {"lines", counted(std::ssize(cost_.lines), "line"), "touched, 128 bytes each", false},
+                 {"used", short_real(100 * cost_.used_share(), 3) + "% used",
+                  fmt("{} of {} bytes", with_commas(cost_.used_bytes), with_commas(cost_.fetched_bytes())), wastes}};
+    }
+    if (has(Memories::shared))
+      figures.push_back(
+          {"banks", fmt("{}-way", cost_.bank_ways), fmt("banks: {}", cost_.bank_verdict()), cost_.has_conflict()});
+    const float width = area.width() / std::max(static_cast<float>(figures.size()), 3.0F);
+    for (const Figure& figure : figures) {
       Rect card = area.cut_left(width);
       card.right -= 8;
       sheet_.fill(card, Paint(sheet_.ink.well, 0.6F), 6);
@@ -73,9 +78,12 @@ class AccessDiagram {
   }
 
   void draw_threads(Rect area) {
-    const size_t idle = kWarp - cost_.threads.size();
-    sheet_.heading(area, "Threads", idle > 0 ? fmt("{} idle: the axis is short", idle) : "click to move the warp");
-    const CellGrid grid(scene_.model->shape(), scene_.axes, area, cost_.threads.front().index, kWarp, true);
+    const size_t idle = kWarpThreads - cost_.threads.size();
+    sheet_.heading(area, fmt("Threads on a {}", info(scene_.choices.warp).name),
+                   idle > 0          ? fmt("{} idle", idle)
+                   : scene_.is_slide ? ""
+                                     : "click to move");
+    const CellGrid grid(scene_.model->shape(), scene_.axes, area, cost_.threads.front().index, kWarpThreads, true);
     grid.draw_rulers(sheet_);
     for (const CellGrid::Cell& cell : grid.cells()) {
       sheet_.fill(cell_face(cell.rect), sheet_.ink.well);
@@ -91,15 +99,17 @@ class AccessDiagram {
   }
 
   void draw_lines(Rect area) {
-    sheet_.heading(area, "Global memory", "lines, by byte");
+    sheet_.heading(area, "Global memory", "by byte");
     const float pitch = std::min((area.height() - 20) / static_cast<float>(cost_.lines.size()), 40.0F);
     Rect legend = Rect::sized(area.left, area.top + pitch * static_cast<float>(cost_.lines.size()), area.width(), 20);
     const Rgb wasted = mixed(sheet_.ink.background, sheet_.ink.warning, 0.4F);
-    for (const auto& [color, name] : {std::pair(color_of(kWarp / 2), "used"), {wasted, "fetched in vain"}}) {
-      sheet_.fill(Rect::sized(legend.cut_left(16).left, legend.top + 6, 11, 11), color);
+    const auto key = [&](std::initializer_list<Rgb> colors, std::string_view name) {
+      for (const Rgb color : colors) sheet_.fill(Rect::sized(legend.cut_left(4).left, legend.top + 6, 4, 11), color);
+      legend.cut_left(5);
       legend.cut_left(sheet_.text_within(legend.at(0, 0.58F), name, sheet_.label(), legend.width()) + 12);
-    }
-
+    };
+    key({color_of(0), color_of(10), color_of(20), color_of(31)}, "used");
+    key({wasted, wasted, wasted}, "fetched in vain");
     TextStyle style{Face::number, 12, sheet_.ink.faint, 1};
     area.cut_left(text_width(with_commas(cost_.lines.back() * kLineBytes), style) + 6);
     const float sector_width = std::floor(area.width() / 4);
@@ -132,7 +142,7 @@ class AccessDiagram {
   }
 
   void draw_banks(Rect area) {
-    sheet_.heading(area, "Shared memory", "words, by bank");
+    sheet_.heading(area, "Shared memory", "by bank");
     const Rect ruler = area.cut_bottom(20);
     const float width = std::floor(area.width() / kBanks * 2) / 2;
     const float height = std::min(area.height() / static_cast<float>(cost_.bank_ways), 22.0F);

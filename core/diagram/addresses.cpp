@@ -26,8 +26,8 @@ std::string byte_text(DType dtype, int64_t slot) {
                with_commas(slot / type.elements * type.bytes));
   }
   const int bits = info(dtype).encoding.bits;
-  if (bits < 8) return fmt("× {} bits = byte {}, bit {}", bits, with_commas(slot * bits / 8), slot * bits % 8);
-  return fmt("× {} = byte {}", counted(bits / 8, "byte"), with_commas(slot * bits / 8));
+  if (bits < 8) return fmt("so at byte {}, bit {}", with_commas(slot * bits / 8), slot * bits % 8);
+  return fmt("so at byte {}×{} = {}", with_commas(slot), bits / 8, with_commas(slot * bits / 8));
 }
 
 std::string_view role_name(Role role) {
@@ -43,7 +43,6 @@ void draw_role(Sheet& sheet, const Rect& rect, Role role, const std::optional<El
     draw_cell(sheet, rect, ink.well, value);
   } else if (role == Role::neighbour) {
     sheet.outline(face, Paint(ink.accent, 0.55F), 1, 2);
-    sheet.dot(rect.centre(), std::min(2.0F, rect.height() / 6), Paint(ink.accent, 0.55F));
   } else if (role == Role::padding) {
     sheet.hatch(face, Paint(ink.faint, 0.6F));
     sheet.outline(face, ink.line, 1);
@@ -125,8 +124,8 @@ class AddressDiagram {
     const std::optional<IndexMap>& map = model.addressing().map();
     const bool keeps_colors = source_ != nullptr && &model == &model_ && scene_.choices.tint == Tint::address;
     sheet_.heading(line, title,
-                   fmt("{}{}{}{}", strip.is_whole() ? "" : "parts of ", counted(model.slots(), "slot"),
-                       map ? fmt(", as they would lie: {}", map->name()) : "",
+                   fmt("{}{}{}{}", strip.is_whole() ? "" : "only the lines that hold these cells, of ",
+                       counted(model.slots(), "slot"), map ? fmt(", as they would lie: {}", map->name()) : "",
                        keeps_colors ? ", in the colours of their old addresses" : ""));
     strip.draw_rulers(sheet_);
     return strip;
@@ -153,20 +152,37 @@ class AddressDiagram {
     const auto own_slot = [&](const Index& index) { return model_.addressing().slot_of(index); };
     const Tinter tinter(sheet_, model_, grid, copy());
     const bool is_copy = source_ != nullptr || model_.copied_from();
-    strip_ = strip_for(model_, memory_area_, is_copy ? "The copy" : "By address", grid, own_slot);
+    strip_ = strip_for(model_, memory_area_,
+                       !is_copy                    ? "By address"
+                       : model_.addressing().map() ? "After"
+                                                   : "The copy",
+                       grid, own_slot);
     draw_slots(model_, *strip_, tinter, source_ == nullptr || progress_ >= 1);
     if (source_ != nullptr) {
-      source_strip_ = strip_for(*source_, source_area_, "Copied from", grid,
+      source_strip_ = strip_for(*source_, source_area_, model_.addressing().map() ? "Before" : "Copied from", grid,
                                 [&](const Index& index) { return scene_.transition->source_slot(index); });
       const CellGrid old_grid = grid_of(*source_);
       draw_slots(*source_, *source_strip_, Tinter(sheet_, *source_, old_grid), true);
       if (progress_ < 1) draw_flights(tinter);
     }
+    if (scene_.choices.shows_sectors) draw_sector_borders();
     if (!scene_.selection) return;
     for (const auto& [slot, rect] : strip_->cells()) {
       const auto is_selected = [&](const Index& index) { return scene_.selection->contains(index); };
       if (std::ranges::any_of(model_.addressing().indices_at(slot, 64), is_selected))
         draw_ring(sheet_, rect, sheet_.ink.accent);
+    }
+  }
+
+  void draw_sector_borders() {
+    const auto sector = [&](int64_t slot) { return bytes_of_slot(model_.dtype(), slot).back() / kSectorBytes; };
+    for (const auto& [slot, rect] : strip_->cells()) {
+      if (slot > 0 && sector(slot) == sector(slot - 1)) continue;
+      const float overhang = rect.height() >= 22 ? 7 : 1;
+      sheet_.fill({rect.left - 2.5F, rect.top - overhang, rect.left + 2.5F, rect.bottom + overhang},
+                  sheet_.ink.background);
+      sheet_.fill({rect.left - 1.5F, rect.top - overhang, rect.left + 1.5F, rect.bottom + overhang},
+                  sheet_.ink.warning);
     }
   }
 
@@ -228,7 +244,14 @@ class AddressDiagram {
       if (may_share && model_.role_of(slot) == Role::shared) draw_role(sheet_, rect, Role::shared, value);
     }
     if (progress_ < 1) return;
-    if (scene_.choices.shows_path && !scene_.choices.conceals) draw_path(grid);
+    if (scene_.choices.shows_path && !scene_.choices.conceals) {
+      draw_path(grid);
+      for (const auto& [index, rect] : grid.cells()) {
+        const int64_t slot = model_.addressing().slot_of(index);
+        const std::optional<Element> value = sheet_.value_at(model_, slot);
+        if (value) draw_value(sheet_, rect, tinter.color(index, slot, value), *value, 1, true);
+      }
+    }
     finish_grid(sheet_, grid);
   }
 
@@ -254,6 +277,11 @@ class AddressDiagram {
     }
   }
 
+  void draw_arrow(Point from, Point to, Rgb color) {
+    sheet_.line(from, to, Paint(sheet_.ink.background, 0.8F), 4.5F);
+    sheet_.arrow(from, to, color, 2);
+  }
+
   void draw_link(const CellGrid& grid) {
     const std::optional<Index> focus = scene_.focus();
     const std::optional<int64_t> slot = focus ? model_.addressing().slot_of(*focus) : scene_.hovered.slot;
@@ -266,17 +294,18 @@ class AddressDiagram {
         source_strip_ ? source_strip_->rect_of(scene_.transition->source_slot(*focus)) : std::nullopt;
     if (old) {
       draw_ring(sheet_, *old, color);
-      sheet_.arrow(old->at(0.5F, 1), in_memory->at(0.5F, 0), color, 1.5F);
+      draw_arrow(old->at(0.5F, 1), in_memory->at(0.5F, 0), color);
     } else if (const std::optional<Rect> cell = grid.rect_of(*focus)) {
-      sheet_.arrow(is_stacked_ ? cell->at(0.5F, 1) : cell->at(1, 0.5F),
-                   is_stacked_ ? in_memory->at(0.5F, 0) : in_memory->at(0, 0.5F), Paint(color, 0.85F), 1.5F);
+      draw_arrow(is_stacked_ ? cell->at(0.5F, 1) : cell->at(1, 0.5F),
+                 is_stacked_ ? in_memory->at(0.5F, 0) : in_memory->at(0, 0.5F), color);
     }
   }
 
   std::string formula_text() const {
     const Addressing& addressing = model_.addressing();
     const std::optional<Index> focus = scene_.focus();
-    if (!focus && !scene_.hovered.slot) return "address = " + addressing.formula(std::nullopt);
+    if (!focus && !scene_.hovered.slot)
+      return "address = " + addressing.formula(std::nullopt) + (addressing.map() ? "" : "   (offset + index×stride)");
     if (!focus) {
       const int64_t slot = *scene_.hovered.slot;
       const Role role = model_.role_of(slot);
@@ -286,8 +315,8 @@ class AddressDiagram {
     const int64_t slot = addressing.slot_of(*focus);
     constexpr size_t kMostCounted = 1000;
     const size_t users = addressing.indices_at(slot, kMostCounted).size();
-    return fmt("[{}] is at {}   {}{}", join(*focus, ", "), addressing.formula(focus), byte_text(model_.dtype(), slot),
-               users > 1 ? fmt("   shared by {}{} cells", users, users == kMostCounted ? " or more" : "") : "");
+    return fmt("[{}] is at {}, {}{}", join(*focus, ", "), addressing.formula(focus), byte_text(model_.dtype(), slot),
+               users > 1 ? fmt(", shared by {}{} cells", users, users == kMostCounted ? " or more" : "") : "");
   }
 
   void draw_formula(const Rect& line) {

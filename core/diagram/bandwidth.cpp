@@ -56,7 +56,8 @@ void draw_bandwidth(Sheet& sheet, Rect area) {
   Rect notes = area.cut_bottom(42);
   const TextStyle plain{Face::label, 14, sheet.ink.text};
   if (result == nullptr) {
-    sheet.state("hardware", notes.cut_top(21), "This is the model alone. Measure runs the three patterns.", plain);
+    sheet.state("hardware", notes.cut_top(21),
+                "This is the model of a GPU's sectors and banks. Measure runs the three patterns.", plain);
   } else {
     sheet.state("hardware", notes.cut_top(21),
                 fmt("{}, through {}. Reading every byte gives {} GB/s.", result->hardware,

@@ -149,7 +149,7 @@ void draw_block(Sheet& sheet, Rect area, int64_t slot) {
 void draw_grid(Sheet& sheet, Rect area) {
   const Scene& scene = sheet.scene;
   const MemoryModel& model = *scene.model;
-  sheet.heading(area, "By index", "point at a cell");
+  sheet.heading(area, "By index", scene.is_slide ? "" : "point at a cell");
   const CellGrid grid(model.shape(), scene.axes, area, scene.anchor, 16);
   grid.draw_rulers(sheet);
   const Tinter tinter(sheet, model, grid);

@@ -16,6 +16,7 @@ class MapLines {
   }
 
   int64_t lines() const { return lines_; }
+  int64_t bytes_per_pixel() const { return static_cast<int64_t>(per_line_ / area_.width()); }
   int64_t first_byte(int64_t line) const { return std::llround(per_line_ * static_cast<double>(line)); }
   Rect line_rect(int64_t line) const {
     return Rect::sized(area_.left, area_.top + pitch_ * line, area_.width(), pitch_ - 8);
@@ -49,6 +50,8 @@ void draw_name(Sheet& sheet, const Rect& rect, std::string_view name, Rgb color)
   const TextStyle style{Face::label, 12, ink_on(color), 0.5F};
   if (rect.width() < 30 || rect.height() < 13) return;
   name = name.substr(name.size() - std::min<size_t>(name.size(), 200));
+  constexpr std::string_view kUsual = ".weight";
+  if (name.ends_with(kUsual) && text_width(name, style) > rect.width() - 6) name.remove_suffix(kUsual.size());
   std::string_view mark;
   while (!name.empty() && text_width(fmt("{}{}", mark, printable(name)), style) > rect.width() - 6) {
     pop_character(name);
@@ -68,25 +71,28 @@ void draw_map(Sheet& sheet, Rect area, const ByteMap& map) {
   const MapLines lines(map, area);
   for (int64_t line = 0; line < lines.lines(); ++line) {
     const Rect rect = lines.line_rect(line);
-    sheet.hatch(rect, Paint(sheet.ink.faint, 0.5F));
+    sheet.hatch(Rect::sized(rect.left, rect.top, rect.width(), rect.height() / static_cast<float>(map.lanes)),
+                Paint(sheet.ink.faint, 0.5F));
     sheet.text({rect.left - 6, rect.centre().y}, short_bytes(lines.first_byte(line)),
                {Face::number, 12, sheet.ink.faint, 1});
   }
   const ByteMap::Piece* told = nullptr;
   std::vector<std::pair<Rect, Rgb>> rings;
-  Rect last;
-  for (size_t i = 0; i < map.pieces.size(); ++i) {
-    const ByteMap::Piece& piece = map.pieces[i];
+  int64_t drawn_end = -1;
+  for (const ByteMap::Piece& piece : map.pieces) {
     const bool is_hovered = scene.hovered.tensor == piece.tensor;
     if (is_hovered || (piece.tensor == scene.tensor && told == nullptr)) told = &piece;
+    // Thousands of tensors may share a pixel.
+    const bool is_hidden =
+        piece.bytes.length() < lines.bytes_per_pixel() && piece.bytes.end < drawn_end + lines.bytes_per_pixel();
+    if (is_hidden && told != &piece) continue;
+    drawn_end = piece.bytes.end;
     const std::vector<Rect> rects = lines.rects_of(piece);
-    const Rgb color = mixed(category_color(static_cast<int64_t>(i)), sheet.ink.background, 0.25F);
+    const Rgb color = mixed(category_color(static_cast<int64_t>(piece.tensor)), sheet.ink.background, 0.25F);
     for (const Rect& rect : rects) {
       if (is_hovered || piece.tensor == scene.tensor)
         rings.emplace_back(rect, is_hovered ? sheet.ink.text : sheet.ink.accent);
-      // Thousands of tensors may share a pixel.
-      if (rect.top == last.top && rect.right < last.right + 1 && rect.width() <= 1) continue;
-      sheet.fill(last = rect, color);
+      sheet.fill(rect, color);
       sheet.targets.push_back({rect, {.tensor = piece.tensor}});
     }
     if (!rects.empty()) draw_name(sheet, *std::ranges::max_element(rects, {}, &Rect::width), piece.name, color);

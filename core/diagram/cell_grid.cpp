@@ -1,3 +1,4 @@
+#include <ranges>
 #include "core/base/portable.h"
 #include "core/base/text.h"
 #include "core/diagram/cells.h"
@@ -10,6 +11,7 @@ constexpr float kCaptionHeight = 18;
 constexpr float kSliceGap = 12;
 constexpr float kTallestCell = 58;
 constexpr float kSmallestCell = 5;
+constexpr float kSmallestLabelledCell = 14;
 
 int64_t size_along(const Shape& shape, int axis) { return axis < 0 ? 1 : shape[axis]; }
 int64_t place_along(const Index& index, int axis) { return axis < 0 ? 0 : index[axis]; }
@@ -35,11 +37,21 @@ CellGrid::CellGrid(const Shape& shape, const AxisChoice& axes, const Rect& area,
     for (const int axis : {row_axis_, column_axis_}) {
       if (axis >= 0) others[axis] = 1;
     }
-    std::vector<Index> corners;
-    for (int64_t slice = 0; slice < element_count(others); ++slice) corners.push_back(unravel(slice, others));
+    std::vector<Index> corners(element_count(others));
+    for (int64_t slice = 0; slice < std::ssize(corners); ++slice) corners[slice] = unravel(slice, others);
     arrange(corners, area);
+    if (corners.size() > 1 && cell_.y < kSmallestLabelledCell) {
+      is_compact_ = true;
+      arrange(corners, area);
+      // A line for each index of the outer axes, unless that costs much.
+      const float largest = cell_.y;
+      arrange(corners, area,
+              *std::ranges::find_if(others | std::views::reverse, [](int64_t size) { return size > 1; }));
+      if (cell_.y < 0.7F * largest) arrange(corners, area);
+    }
   }
   if (cell_.y < kSmallestCell) {
+    is_compact_ = false;
     Index corner = anchor;
     const auto narrow = [&](int axis, int64_t& count) {
       if (axis < 0) return;
@@ -62,16 +74,18 @@ CellGrid::CellGrid(const Shape& shape, const AxisChoice& axes, const Rect& area,
   }
 }
 
-void CellGrid::arrange(const std::vector<Index>& corners, const Rect& area) {
+void CellGrid::arrange(const std::vector<Index>& corners, const Rect& area, int64_t across) {
   const int64_t count = std::ssize(corners);
   has_captions_ = count > 1;
   const float ruler_width =
-      8 + 6 * static_cast<float>(fmt("{}", place_along(corners.front(), row_axis_) + rows_).size());
-  const Point margin{ruler_width + (has_captions_ ? kSliceGap : 0),
-                     kRulerHeight + (has_captions_ ? kCaptionHeight + 4 : 0)};
-  int64_t across = 1;
+      is_compact_ ? 0 : 8 + 6 * static_cast<float>(fmt("{}", place_along(corners.front(), row_axis_) + rows_).size());
+  const Point margin = is_compact_ ? Point{6, 6}
+                                   : Point{ruler_width + (has_captions_ ? kSliceGap : 0),
+                                           kRulerHeight + (has_captions_ ? kCaptionHeight + 4 : 0)};
+  const int64_t most = across > 0 ? across : count;
+  across = std::max<int64_t>(across, 1);
   cell_ = {};
-  for (int64_t tried = 1; tried <= count; ++tried) {
+  for (int64_t tried = across; tried <= most; ++tried) {
     const float width = (area.width() / tried - margin.x) / columns_;
     const float height = std::min({(area.height() / divide_up(count, tried) - margin.y) / rows_, width, kTallestCell});
     if (height < cell_.y) continue;
@@ -119,6 +133,7 @@ std::string CellGrid::slice_text(const Index& corner, bool with_ranges) const {
 }
 
 void CellGrid::draw_rulers(Sheet& sheet, float opacity) const {
+  if (is_compact_) return;
   for (const Slice& slice : slices_) {
     TextStyle style{Face::number, cell_.y >= 26 ? 14.0F : 12.0F, {sheet.ink.faint, opacity}, 0.5F};
     const auto every = [](float room, float cell) {

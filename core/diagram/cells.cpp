@@ -23,19 +23,28 @@ Rect cell_face(const Rect& rect) {
 }
 
 void draw_cell(Sheet& sheet, const Rect& rect, Rgb color, const std::optional<Element>& value, float opacity) {
-  constexpr float kSmallest = 11;
   sheet.fill(cell_face(rect), {color, opacity}, corner_radius(rect));
-  if (!value || rect.height() < 14) return;
+  if (value) draw_value(sheet, rect, color, *value, opacity, false);
+}
+
+void draw_value(Sheet& sheet, const Rect& rect, Rgb color, Element value, float opacity, bool clears_ground) {
+  constexpr float kSmallest = 11;
+  if (rect.height() < 14) return;
   float size = std::clamp(std::floor(rect.height() * 0.46F), kSmallest, 22.0F);
   const auto room = [&] { return static_cast<size_t>(std::max(rect.width() - 5, 0.0F) * 2 / size); };
-  std::string text = plain_text(*value);
+  std::string text = plain_text(value);
   if (text.size() > room()) {
     size = std::clamp(std::floor((rect.width() - 5) / 3.5F), kSmallest, size);
     // With fewer characters, a rounded number would mislead.
-    if (text.size() > room()) text = room() >= 5 ? fitted_text(*value, room()) : "";
+    if (text.size() > room()) text = room() >= 5 ? fitted_text(value, room()) : "";
   }
   const Rgb letters = color == sheet.ink.well ? sheet.ink.faint : ink_on(color);
-  sheet.text(rect.centre(), text, {Face::number, size, {letters, opacity}, 0.5F});
+  const TextStyle style{Face::number, size, {letters, opacity}, 0.5F};
+  if (clears_ground && rect.height() >= 26) {
+    const Point half{text_width(text, style) / 2 + 1, size * 0.42F};
+    sheet.fill(Rect::sized(rect.centre().x - half.x, rect.centre().y - half.y, 2 * half.x, 2 * half.y), color, 3);
+  }
+  sheet.text(rect.centre(), text, style);
 }
 
 void draw_ring(Sheet& sheet, const Rect& rect, Rgb color) {
@@ -91,7 +100,10 @@ void finish_grid(Sheet& sheet, const CellGrid& grid) {
   if (scene.hovered.index) hovered = addressing.slot_of(*scene.hovered.index);
   for (const CellGrid::Cell& cell : grid.cells()) {
     sheet.targets.push_back({cell.rect, {.index = cell.index}});
-    if (scene.selection && scene.selection->contains(cell.index)) draw_ring(sheet, cell.rect, sheet.ink.accent);
+    const bool is_alias = scene.selection && !scene.choices.conceals &&
+                          addressing.slot_of(cell.index) == addressing.slot_of(scene.selection->first);
+    if (is_alias || (scene.selection && scene.selection->contains(cell.index)))
+      draw_ring(sheet, cell.rect, sheet.ink.accent);
   }
   for (const CellGrid::Cell& cell : grid.cells()) {
     // All that share the slot, unless that would give an answer away.

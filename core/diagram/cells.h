@@ -36,7 +36,8 @@ class CellGrid {
     Index corner;
     Point origin;
   };
-  void arrange(const std::vector<Index>& corners, const Rect& area);
+  // In lines of `across` slices, or if that is 0, of however many give the largest cells.
+  void arrange(const std::vector<Index>& corners, const Rect& area, int64_t across = 0);
   std::string slice_text(const Index& corner, bool with_ranges) const;
 
   int row_axis_;
@@ -45,6 +46,7 @@ class CellGrid {
   int64_t columns_ = 1;
   Point cell_;
   bool has_captions_ = false;
+  bool is_compact_ = false;  // Without rulers or captions.
 
   std::string note_;
   std::vector<Slice> slices_;
@@ -81,6 +83,7 @@ std::string plain_text(Element element);
 
 // Fills a cell, with its value if there is room.
 void draw_cell(Sheet& sheet, const Rect& rect, Rgb color, const std::optional<Element>& value, float opacity = 1);
+void draw_value(Sheet& sheet, const Rect& rect, Rgb color, Element value, float opacity, bool clears_ground);
 Rect cell_face(const Rect& rect);  // Without the gap to its neighbours.
 void draw_ring(Sheet& sheet, const Rect& rect, Rgb color);
 

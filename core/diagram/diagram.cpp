@@ -24,8 +24,12 @@ void draw_topic(Sheet& sheet, const Rect& area) {
 Sheet draw_slide(const Scene& scene, float width, float height) {
   Sheet sheet(scene, Ink::on_paper(), width, height);
   Rect area = sheet.bounds().inset(20);
-  if (scene.choices.topic != Topic::signal)
-    sheet.state("title", area.cut_top(26), scene.name + scene.model->specimen().view.text(), sheet.strong(20));
+  const Addressing& addressing = scene.model->addressing();
+  const std::string title =
+      fmt("{}{}:  {} {},  {}", scene.name, scene.model->specimen().view.text(), info(scene.model->dtype()).name,
+          shape_text(addressing.shape()),
+          addressing.map() ? addressing.map()->name() : fmt("strides ({})", join(addressing.layout().strides, ", ")));
+  if (scene.choices.topic != Topic::signal) sheet.state("title", area.cut_top(26), title, sheet.strong(20));
   area.cut_top(6);
   draw_topic(sheet, area);
   return sheet;
@@ -46,6 +50,7 @@ void export_diagram(Scene scene, TensorCache& cache, PixelSize size, const std::
   // Whatever the pixels, the type is as large as a slide needs.
   const float scale = std::min(across / 960, down / 540);
   scene.progress = 1;
+  scene.is_slide = true;
   scene.hovered = {};
   if (scene.choices.topic == Topic::signal) {
     scene.signals = std::make_shared<const std::vector<SignalCurve>>(

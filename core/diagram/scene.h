@@ -69,6 +69,7 @@ struct Scene {
   Index anchor;  // A tensor that is too large is shown around this.
   std::optional<Transition> transition;
   float progress = 1;
+  bool is_slide = false;  // Nobody can point at it.
   std::optional<Coloring> coloring;
   std::shared_ptr<const Readings> readings;
   std::shared_ptr<const Bandwidths> bandwidths;

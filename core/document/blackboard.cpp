@@ -19,7 +19,9 @@ bool is_inside(const Index& index, const Shape& shape) { return std::ranges::equ
 
 }  // namespace
 
-Specimen specimen_of(const TensorState& state) { return {state.whole, state.view, state.index_map}; }
+Specimen specimen_of(const TensorState& state) {
+  return {state.whole, state.view, state.index_map, state.reread && state.reread->in_same_memory};
+}
 
 void Blackboard::rest() {
   if (!scene_.model) return;
@@ -38,7 +40,8 @@ void Blackboard::follow(const Viewer& viewer) {
   const bool is_same_tensor = std::exchange(tensor_, tensor) == tensor;
   const bool is_rearranged = std::exchange(arrangement_, document.arrangement()) != document.arrangement();
   if (is_same_tensor && !is_rearranged && specimen == scene_.model->specimen()) return;
-  const auto before = std::exchange(scene_.model, std::make_shared<const MemoryModel>(specimen, neighbours_of(tensor)));
+  const auto before = std::exchange(
+      scene_.model, std::make_shared<const MemoryModel>(specimen, neighbours_of(tensor), tensor.state().shown.storage));
   scene_.name = tensor.name();
   scene_.tensor = tensor.index;
   scene_.axes = viewer.axes();
@@ -49,6 +52,9 @@ void Blackboard::follow(const Viewer& viewer) {
   if (!is_same_tensor || before->shape() != scene_.model->shape()) scene_.anchor = Index(scene_.model->shape().size());
   if (!is_same_tensor) scene_.coloring.reset();
   if (!is_same_tensor || (steps_done_ != steps_before + 1 && steps_done_ + 1 != steps_before)) return;
+  // Bytes that were copied in order to be read in another way do not keep their indices.
+  const bool is_reread = document.history()[std::min(steps_done_, steps_before)].reinterprets;
+  if (is_reread && before->specimen().whole.storage != specimen.whole.storage) return;
   scene_.transition = Transition::between(before, scene_.model);
   // Undoing a copy copies nothing.
   if (steps_done_ < steps_before && scene_.transition && scene_.transition->source() != nullptr)
@@ -63,7 +69,8 @@ void Blackboard::point_at(const Viewer& viewer, const Pointee& hovered) {
   scene_.hovered = is_stale ? Pointee{} : hovered;
   if (scene_.selection != viewer.selection && viewer.selection) scene_.anchor = viewer.selection->first;
   scene_.selection = viewer.selection;
-  if (scene_.hovered.is_in_heatmap) scene_.anchor = *scene_.hovered.index;
+  // Moving the warp would discard a measurement.
+  if (scene_.hovered.is_in_heatmap && choices.topic != Topic::bandwidth) scene_.anchor = *scene_.hovered.index;
   scene_.axes = viewer.axes();
   for (int axis = 0; !scene_.axes.tiled && axis < std::ssize(shape); ++axis) {
     if (axis != scene_.axes.row_axis && axis != scene_.axes.column_axis) scene_.anchor[axis] = scene_.axes.scrub[axis];
@@ -90,8 +97,10 @@ void Blackboard::measure() {
 void Blackboard::update_topic(Clock::time_point deadline) {
   if (choices.topic == Topic::map && !scene_.maps) {
     const Document& document = *tensor_.document;
-    scene_.maps = std::make_shared<const std::vector<ByteMap>>(
-        maps_around(document.file(), tensor_.index, !document.was_saved()));
+    const std::optional<TensorFile> opened =
+        document.steps_done() > 0 ? std::optional(document.as_opened()) : std::nullopt;
+    const TensorFile* on_disk = document.was_saved() ? nullptr : opened ? &*opened : &document.file();
+    scene_.maps = std::make_shared<const std::vector<ByteMap>>(maps_around(document.file(), on_disk, tensor_.index));
   }
   if (choices.topic == Topic::signal) {
     const std::pair key(choices.stack, choices.compares_initializers);

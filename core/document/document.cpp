@@ -53,10 +53,10 @@ void Document::succeed(const Document& earlier) {
   lineage_ = earlier.lineage_;
   for (size_t old = 0; old < earlier.states_.size(); ++old) {
     const TensorState& state = earlier.states_[old];
-    if (state.shown == state.whole) continue;
+    if (state.shown == state.whole && !state.index_map) continue;
     const auto same = std::ranges::find(file_.tensors, earlier.file_.tensors[old].name, &NamedTensor::name);
     if (same == file_.tensors.end() || same->tensor.layout.shape != state.whole.layout.shape) continue;
-    states_[same - file_.tensors.begin()] = state_of(same->tensor, state.view, 0, same->reread);
+    states_[same - file_.tensors.begin()] = state_of(same->tensor, state.view, 0, same->reread, state.index_map);
   }
 }
 
@@ -185,7 +185,8 @@ void Document::replace(std::span<const Replacement> replacements, std::string la
                                 changes_nothing_saved ? before.revision : ++last_revision_, reread, index_map)});
   }
   const size_t first = replacements.front().tensor;
-  record({std::move(label), first, file_.tensors[first].name, std::move(changes), 0, true});
+  record({std::move(label), first, file_.tensors[first].name, std::move(changes), 0, true,
+          replacements.front().reread.has_value()});
 }
 
 size_t Document::add(const std::string& name, const LazyTensor& tensor, std::string label) {
@@ -260,6 +261,7 @@ void Document::mark_saved(std::vector<uint64_t> saved_revisions, const std::file
   title_ = path.filename().string();
   save_options_ = options;
   saved_once_ = true;
+  is_scratch_ = false;
 }
 
 std::string Document::obstacle_to_saving() const {

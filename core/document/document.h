@@ -36,6 +36,7 @@ class Document {
     std::vector<Change> changes;
     uint64_t gesture = 0;
     bool rearranges = false;
+    bool reinterprets = false;
   };
 
   struct Replacement {

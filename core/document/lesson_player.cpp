@@ -15,7 +15,7 @@ void LessonPlayer::start(std::shared_ptr<const Lesson> lesson) {
 
 void LessonPlayer::stop() {
   if (!lesson_) return;
-  workspace_.close(std::exchange(document_, nullptr));
+  leave_document();
   lesson_.reset();
   blackboard_.choices = choices_before_;
   viewer_.follow(workspace_.current());
@@ -26,8 +26,14 @@ void LessonPlayer::update() {
   blackboard_.choices.conceals = is_active() && is_waiting_for_answer() && step().setup.choices.conceals;
 }
 
+void LessonPlayer::leave_document() {
+  // Once it is saved, it is the student's own.
+  if (document_ && !document_->was_saved()) workspace_.close(document_);
+  document_.reset();
+}
+
 void LessonPlayer::open_document(const Setup& setup) {
-  if (document_) workspace_.close(document_);
+  leave_document();
   document_ =
       std::make_shared<Document>(TensorFile{"lesson", {{setup.name, setup.specimen.whole}}}, "", lesson_->title);
   document_->mark_as_scratch();
@@ -37,11 +43,15 @@ void LessonPlayer::open_document(const Setup& setup) {
 
 void LessonPlayer::set_up() {
   const Setup& setup = answers_[step_] ? step().question->revealed : step().setup;
-  if (!document_ || tensor_number_ != setup.tensor_number) open_document(setup);
+  if (!document_ || document_->was_saved() || tensor_number_ != setup.tensor_number) open_document(setup);
   const Specimen& wanted = setup.specimen;
   if (specimen_of(document_->state(0)) != wanted) {
     const Document::Replacement replacement{
-        .tensor = 0, .whole = wanted.whole, .view = wanted.view, .index_map = wanted.map};
+        .tensor = 0,
+        .whole = wanted.whole,
+        .reread = wanted.is_restrided ? std::optional(Reread{wanted.whole.dtype, wanted.whole.layout}) : std::nullopt,
+        .view = wanted.view,
+        .index_map = wanted.map};
     document_->replace({&replacement, 1}, fmt("Step {}", step_ + 1));
   }
   workspace_.select({document_, 0});
@@ -64,6 +74,8 @@ void LessonPlayer::advance() {
   if (is_at_end()) return;
   ++step_;
   blackboard_.forget_change();
+  // A step that goes on to ask is only setting the scene.
+  if (step().question) blackboard_.rest();
   set_up();
 }
 

@@ -38,6 +38,7 @@ class LessonPlayer {
 
  private:
   void set_up();
+  void leave_document();
   void open_document(const Setup& setup);
 
   Workspace& workspace_;

@@ -40,13 +40,13 @@ ByteMap map_of(const TensorFile& file, ByteMap map, Place place) {
 
 }  // namespace
 
-std::vector<ByteMap> maps_around(const TensorFile& file, size_t tensor, bool trusts_file_offsets) {
+std::vector<ByteMap> maps_around(const TensorFile& file, const TensorFile* on_disk, size_t tensor) {
   const NamedTensor& own = file.tensors[tensor];
   std::vector<ByteMap> maps;
-  if (trusts_file_offsets && bytes_in_file(own.tensor)) {
+  if (on_disk != nullptr && tensor < on_disk->tensors.size() && bytes_in_file(on_disk->tensors[tensor].tensor)) {
     const std::filesystem::path& path = own.part < file.parts.size() ? file.parts[own.part] : file.source;
     maps.push_back(map_of(
-        file, {"File " + path.filename().string(), "header and padding"},
+        *on_disk, {"File " + path.filename().string(), "header and padding"},
         [&](const NamedTensor& named) { return named.part == own.part ? bytes_in_file(named.tensor) : std::nullopt; }));
   }
   ByteMap allocation =

@@ -27,6 +27,7 @@ struct ByteMap {
 };
 
 // The file that `tensor` lies in, if it does, and its allocation, if it is shared or there is no file.
-std::vector<ByteMap> maps_around(const TensorFile& file, size_t tensor, bool trusts_file_offsets);
+// `on_disk` is the file without its edits, or null if that is no longer what the disk holds.
+std::vector<ByteMap> maps_around(const TensorFile& file, const TensorFile* on_disk, size_t tensor);
 
 }  // namespace tensorloupe

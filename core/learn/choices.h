@@ -11,6 +11,8 @@ namespace tensorloupe {
 enum class Topic : uint8_t { addresses, bits, access, bandwidth, map, signal };
 enum class Tint : uint8_t { value, address, row, slice };
 
+enum class Memories : uint8_t { both, global, shared };
+
 template <class Choice>
 struct ChoiceInfo {
   Choice choice;
@@ -35,6 +37,12 @@ inline constexpr auto kTints = std::to_array<ChoiceInfo<Tint>>({
     {Tint::slice, "slice", "By slice", "One colour for each matrix of a higher rank, such as each channel."},
 });
 
+inline constexpr auto kMemories = std::to_array<ChoiceInfo<Memories>>({
+    {Memories::both, "both", "Both", "Sectors and banks."},
+    {Memories::global, "global", "Global", "Only global memory, with its sectors and lines."},
+    {Memories::shared, "shared", "Shared", "Only shared memory, with its banks."},
+});
+
 // What the memory panel is set to show.
 struct DiagramChoices {
   bool operator==(const DiagramChoices&) const = default;
@@ -43,6 +51,8 @@ struct DiagramChoices {
   Tint tint = Tint::value;
   bool shows_path = false;
   WarpShape warp = WarpShape::row;
+  Memories memory = Memories::both;
+  bool shows_sectors = false;
   Stack stack;
   bool compares_initializers = true;
   bool conceals = false;  // Hides whatever would answer a lesson's question.

@@ -68,6 +68,12 @@ struct Fact {
 std::string listed(std::span<const int64_t> numbers) { return join(numbers, ", "); }
 std::string number(int64_t value) { return std::to_string(value); }
 
+// 0.1 is a fair answer for an f32, but what a narrow type makes of it is the point of the question.
+std::string value_text(Element element) {
+  const bool is_whole = element.value() == std::floor(element.value());
+  return info(element.dtype).encoding.bits >= 32 && !is_whole ? to_text(element) : exact_text(element);
+}
+
 std::string index_at(const Inquiry& q) {
   const std::vector<Index> found = q.model.addressing().indices_at(q.given_slot(), 2);
   if (found.size() > 1) fail("several cells share address {}", q.given_slot());
@@ -99,11 +105,11 @@ constexpr auto kFacts = std::to_array<Fact>({
     {"padding", padding_slots},
     {"address", [](const Inquiry& q) { return number(q.slot()); }},
     {"byte", [](const Inquiry& q) { return number(bytes_of_slot(q.model.dtype(), q.slot()).front()); }},
-    {"value", [](const Inquiry& q) { return exact_text(q.element(q.slot())); }},
+    {"value", [](const Inquiry& q) { return value_text(q.element(q.slot())); }},
     {"exponent", [](const Inquiry& q) { return q.bit_field(BitFields::Part::exponent); }},
     {"mantissa", [](const Inquiry& q) { return q.bit_field(BitFields::Part::mantissa); }},
     {"index_at", index_at},
-    {"value_at", [](const Inquiry& q) { return exact_text(q.element(q.given_slot())); }},
+    {"value_at", [](const Inquiry& q) { return value_text(q.element(q.given_slot())); }},
     {"cells_at", cells_at},
     {"sectors", [](const Inquiry& q) { return number(std::ssize(q.cost().sectors)); }},
     {"lines", [](const Inquiry& q) { return number(std::ssize(q.cost().lines)); }},

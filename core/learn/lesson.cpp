@@ -86,7 +86,12 @@ Lesson::Step read_step(const Json& spec, const Setup& before, TensorCache& cache
 
 }  // namespace
 
-bool Lesson::Question::accepts(std::string_view given) const { return words_of(given) == words_of(answer); }
+bool Lesson::Question::accepts(std::string_view given) const {
+  std::string plain(given);
+  // Against one large number, a comma separates thousands.
+  if (parse_integer(answer).value_or(0) >= 1000) std::erase(plain, ',');
+  return words_of(plain) == words_of(answer);
+}
 
 Lesson read_lesson(std::string_view json, TensorCache& cache) {
   const Json root = parse_json(json, Comments::allowed);

@@ -43,7 +43,10 @@ LazyTensor tensor_from(const Json& spec) {
   LazyTensor tensor;
   if (values.is_array()) {
     std::vector<Element> elements;
-    for (const Json& value : values) elements.push_back(parse_element(value_type(dtype), scalar_text(value)));
+    for (const Json& value : values) {
+      if (value.is_array()) fail(R"("values" is one flat list, in row-major order)");
+      elements.push_back(parse_element(value_type(dtype), scalar_text(value)));
+    }
     tensor = tensor_of_elements(std::move(elements), shape);
   } else if (values == indices) {
     tensor = tensor_of_elements(spelled_indices(shape, value_type(dtype)), shape);
@@ -62,12 +65,17 @@ Specimen restrided_by(const Specimen& specimen, const Json& spec) {
 }
 
 Specimen changed_specimen(Specimen specimen, const Json& changes) {
-  const auto has = [&](const char* key) { return changes.contains(key); };
+  // Before each change, since a later one may hide how large an earlier one was.
+  const auto has = [&](const char* key) {
+    check_size(specimen.whole.layout.count());
+    check_size(specimen.map ? specimen.map->slots() : slots_in(specimen.whole));
+    return changes.contains(key);
+  };
   if (has("cast")) specimen.whole = converted(specimen.whole, parse_dtype(string_field(changes, "cast")));
   if (has("tile") && (!has("layout") || changes["layout"] != "tiled")) fail(R"("tile" goes with "layout": "tiled")");
   if (has("layout")) {
     specimen = laid_out(specimen, row_named(all_layout_schemes(), string_field(changes, "layout"), "layout").scheme,
-                        has("tile") ? counts_field(changes, "tile") : Shape{4, 4});
+                        has("tile") ? counts_field(changes, "tile") : IndexMap::usual_tile());
   }
   if (has("pitch")) specimen = with_pitch(specimen, count_field(changes, "pitch"));
   if (has("restride")) specimen = restrided_by(specimen, changes["restride"]);
@@ -84,8 +92,6 @@ Specimen changed_specimen(Specimen specimen, const Json& changes) {
     whole.storage =
         filled(one, View(), parse_element(value_type(whole.dtype), scalar_text(field(spec, "value")))).storage;
   }
-  check_size(specimen.whole.layout.count());
-  check_size(specimen.map ? specimen.map->slots() : slots_in(specimen.whole));
   return specimen;
 }
 
@@ -102,6 +108,8 @@ DiagramChoices changed_choices(DiagramChoices choices, const Json& changes) {
     if (!changes["scale"].is_number()) fail(R"("scale" must be a number)");
     choices.stack.initializer.scale = changes["scale"].get<double>();
   }
+  if (const auto* row = choose("memory", kMemories)) choices.memory = row->choice;
+  if (changes.contains("sectors")) choices.shows_sectors = flag_field(changes, "sectors");
   if (changes.contains("path")) choices.shows_path = flag_field(changes, "path");
   if (changes.contains("compare")) choices.compares_initializers = flag_field(changes, "compare");
   return choices;
@@ -135,13 +143,16 @@ std::vector<int64_t> integers_field(const Json& object, const char* key) {
 }
 
 std::string scalar_text(const Json& value) {
+  if (value.is_array() && std::all_of(value.begin(), value.end(), std::mem_fn(&Json::is_number_integer)))
+    return join(value.get<std::vector<int64_t>>(), ", ");
   if (!value.is_string() && !value.is_number()) fail("expected a string or a number, found {}", value.type_name());
   return value.is_string() ? value.get<std::string>() : dump_json(value);
 }
 
 Setup changed_setup(Setup setup, const Json& changes, TensorCache& cache) {
-  check_keys(changes, {"tensor", "cast", "layout", "tile", "pitch", "restride", "view", "contiguous", "set", "select",
-                       "topic", "color", "path", "warp", "init", "scale", "activation", "compare"});
+  check_keys(changes, {"tensor",     "cast",   "layout", "tile",  "pitch",      "restride", "view",
+                       "contiguous", "set",    "select", "topic", "color",      "path",     "sectors",
+                       "warp",       "memory", "init",   "scale", "activation", "compare"});
   if (changes.contains("tensor")) {
     const Json& spec = changes["tensor"];
     setup.specimen = Specimen::of(tensor_from(spec));

@@ -32,15 +32,20 @@ MemoryModel::MemoryModel(Specimen specimen, const LazyTensor& buffer, const Layo
       whole_(buffer.layout, map),
       positions_(specimen_.view.resolve(Layout::dense(specimen_.whole.layout.shape))) {}
 
-MemoryModel::MemoryModel(const Specimen& specimen, std::vector<Neighbour> neighbours)
+MemoryModel::MemoryModel(const Specimen& specimen, std::vector<Neighbour> neighbours, const LazyStorage::Pointer& shown)
     : MemoryModel(specimen, first_buffer(specimen), specimen.whole.layout, specimen.map) {
   std::vector<Shape> copy_shapes;
   const std::vector<Layout> chain = specimen.view.resolve(buffer_.layout, &copy_shapes);
   view_ = Addressing(chain.front(), specimen.map);
-  if (!specimen.map) neighbours_ = std::move(neighbours);
+  std::ranges::stable_sort(neighbours, {}, [](const Neighbour& other) { return other.bytes.first; });
+  for (Neighbour& other : neighbours) {
+    if (!specimen.map && (neighbours_.empty() || other.bytes.end > neighbours_.back().bytes.end))
+      neighbours_.push_back(std::move(other));
+  }
   for (size_t i = 1; i < chain.size(); ++i) {
     const auto source = std::make_shared<const MemoryModel>(*this);
     LazyTensor copy = lazy_dense_copy({buffer_.storage, buffer_.dtype, chain[i - 1]}, Order::row_major);
+    if (shown && !specimen.map && i + 1 == chain.size()) copy.storage = shown;
     *this = MemoryModel(specimen, copy, chain[i], std::nullopt);
     copied_from_ = source;
     reason_for_copy_ = why_reshape_copies(chain[i - 1], copy_shapes[i - 1]);
@@ -51,15 +56,15 @@ const MemoryModel::Neighbour* MemoryModel::neighbour_at(int64_t slot) const {
   if (neighbours_.empty()) return nullptr;
   const Reach bytes = LazyTensor{buffer_.storage, buffer_.dtype, {{}, {}, slot}}.byte_reach();
   const auto found =
-      std::ranges::find_if(neighbours_, [&](const Neighbour& other) { return other.bytes.meets(bytes); });
-  return found == neighbours_.end() ? nullptr : &*found;
+      std::ranges::upper_bound(neighbours_, bytes.first, {}, [](const Neighbour& other) { return other.bytes.end; });
+  return found != neighbours_.end() && found->bytes.meets(bytes) ? &*found : nullptr;
 }
 
 MemoryModel::Role MemoryModel::role_of(int64_t slot) const {
   if (const size_t users = view_.indices_at(slot, 2).size(); users > 0) return users > 1 ? Role::shared : Role::in_view;
   if (!whole_.indices_at(slot, 1).empty()) return Role::outside_view;
   if (neighbour_at(slot) != nullptr) return Role::neighbour;
-  return whole_.map() || is_pitched(buffer_) ? Role::padding : Role::outside_view;
+  return whole_.map() || (is_pitched(buffer_) && !specimen_.is_restrided) ? Role::padding : Role::outside_view;
 }
 
 int64_t MemoryModel::whole_position(const Index& index) const {

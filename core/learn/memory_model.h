@@ -20,7 +20,9 @@ class MemoryModel {
     Reach bytes;
   };
 
-  explicit MemoryModel(const Specimen& specimen, std::vector<Neighbour> neighbours = {});
+  // If the view is a copy, `shown` may be that copy, which spares making another.
+  explicit MemoryModel(const Specimen& specimen, std::vector<Neighbour> neighbours = {},
+                       const LazyStorage::Pointer& shown = {});
 
   const Specimen& specimen() const { return specimen_; }
   DType dtype() const { return buffer_.dtype; }
@@ -49,8 +51,8 @@ class MemoryModel {
   LazyTensor buffer_;  // With the layout of all that belongs to the tensor.
   Addressing view_;
   Addressing whole_;
-  std::vector<Layout> positions_;  // The view, resolved over a row-major tensor.
-  std::vector<Neighbour> neighbours_;
+  std::vector<Layout> positions_;      // The view, resolved over a row-major tensor.
+  std::vector<Neighbour> neighbours_;  // With rising starts and ends: none lies inside another.
   std::shared_ptr<const MemoryModel> copied_from_;
   std::string reason_for_copy_;
 };

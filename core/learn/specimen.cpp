@@ -4,6 +4,7 @@
 #include <array>
 #include <numeric>
 
+#include <ranges>
 #include "core/base/text.h"
 #include "core/store/rebuilds.h"
 #include "core/tensor/addressing.h"
@@ -79,6 +80,7 @@ Specimen laid_out(Specimen specimen, Scheme scheme, const Shape& tile) {
   const bool is_dense_scheme = scheme == Scheme::row || scheme == Scheme::col || scheme == Scheme::nchw;
   if (is_dense_scheme && whole.layout.is_dense(order)) return specimen;
   check_movable(whole.dtype);
+  const LazyStorage::Pointer old = whole.storage;
   if (is_dense_scheme) {
     whole = relaid(whole, order, 0);
   } else if (scheme == Scheme::pitched) {
@@ -89,6 +91,7 @@ Specimen laid_out(Specimen specimen, Scheme scheme, const Shape& tile) {
     const auto kind = std::ranges::find(kMappedSchemes, scheme) - kMappedSchemes.begin();
     specimen.map.emplace(static_cast<IndexMap::Kind>(kind), shape, tile);
   }
+  specimen.is_restrided = specimen.is_restrided && whole.storage == old;
   return specimen;
 }
 
@@ -97,6 +100,7 @@ Specimen with_pitch(Specimen specimen, int64_t pitch, std::optional<Order> order
   if (pitch < 1) fail("a pitch is a positive number of elements, not {}", pitch);
   specimen.whole = relaid(specimen.whole, order.value_or(specimen.whole.layout.nearest_order()), pitch);
   specimen.map.reset();
+  specimen.is_restrided = false;
   return specimen;
 }
 
@@ -110,7 +114,21 @@ Specimen restrided(const Specimen& specimen, const Layout& layout) {
     fail("shape {} would repeat the buffer too often; {} is the most", shape_text(layout.shape),
          counted(most, "element"));
   tensor.layout = layout;
-  return Specimen::of(tensor);
+  return {tensor, View(layout.shape), std::nullopt, true};
+}
+
+bool keeps_every_element(const Specimen& before, const Specimen& after) {
+  const Layout& layout = after.whole.layout;
+  const Reach now = reach_of(layout);
+  const bool is_copy = after.whole.storage != before.whole.storage;
+  const Reach old = is_copy ? Reach{0, before.whole.layout.count()} : reach_of(before.whole.layout);
+  // Along rising strides, none may step past what the axes before it cover.
+  int64_t covered = 1;
+  for (const int axis : layout.axes_in_memory_order() | std::views::reverse) {
+    if (layout.shape[axis] > 1 && std::abs(layout.strides[axis]) > covered) return false;
+    covered += (layout.shape[axis] - 1) * std::abs(layout.strides[axis]);
+  }
+  return now.first <= old.first && now.end >= old.end;
 }
 
 Specimen made_contiguous(const Specimen& specimen) {

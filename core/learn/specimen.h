@@ -19,6 +19,7 @@ struct Specimen {
   LazyTensor whole;
   View view;
   std::optional<IndexMap> map;  // Where the elements would lie. The tensor's own bytes do not follow it.
+  bool is_restrided = false;    // So its gaps hold values, not padding.
 };
 
 enum class Scheme : uint8_t { row, col, pitched, nchw, nhwc, tiled, morton, swizzled };
@@ -35,11 +36,14 @@ std::span<const SchemeInfo> all_layout_schemes();
 std::optional<Scheme> scheme_of(const Specimen& specimen);
 
 // These keep the values and the view.
-Specimen laid_out(Specimen specimen, Scheme scheme, const Shape& tile = {4, 4});
+Specimen laid_out(Specimen specimen, Scheme scheme, const Shape& tile = IndexMap::usual_tile());
 Specimen with_pitch(Specimen specimen, int64_t pitch, std::optional<Order> order = {});
 
 // Other strides over the memory of the view, as NumPy's as_strided gives. Refuses to leave the buffer.
 Specimen restrided(const Specimen& specimen, const Layout& layout);
+
+// Whether `after`, from restrided, still shows every element that the whole tensor had.
+bool keeps_every_element(const Specimen& before, const Specimen& after);
 
 // A row-major copy of the view.
 Specimen made_contiguous(const Specimen& specimen);

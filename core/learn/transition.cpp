@@ -63,7 +63,8 @@ std::string Transition::headline() const {
   if (source() == nullptr) return "No bytes moved.";
   const std::string bytes = moved_bytes() < 10'000 ? counted(moved_bytes(), "byte") : short_bytes(moved_bytes());
   if (kind_ == Kind::reshaping_copy) return fmt("This reshape copied {}.", bytes);
-  return fmt("{} copied.", bytes);
+  const bool is_real = before_->specimen().whole.storage != after_->specimen().whole.storage;
+  return fmt("{} {}copied.", bytes, is_real ? "" : "would be ");
 }
 
 std::string Transition::detail() const {

@@ -63,7 +63,7 @@ std::string Addressing::formula(const std::optional<Index>& index) const {
   const std::string result = index ? fmt(" = {}", with_commas(slot_of(*index))) : "";
   if (map_) return map_->formula(index ? std::optional(layout_.offset_of(*index)) : std::nullopt) + result;
   std::string text = fmt("{}", layout_.offset);
-  constexpr std::string_view kLetters = "ijklmnop";
+  constexpr std::string_view kLetters = "ijkmnpqr";
   for (int axis = 0; axis < layout_.rank(); ++axis) {
     const std::string factor = index                                    ? fmt("{}", (*index)[axis])
                                : layout_.rank() <= std::ssize(kLetters) ? std::string(1, kLetters[axis])

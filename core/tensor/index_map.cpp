@@ -102,8 +102,8 @@ std::string IndexMap::formula(std::optional<int64_t> position) const {
   const int64_t area = tile_rows_ * tile_columns_;
   const bool has_tiles = padded_rows_ * padded_columns_ > area;
   if (has_tiles) text += fmt("tile{}×{} + ", position ? fmt(" {}", slot_in_matrix(row, column) / area) : "", area);
-  const std::string in_row = term(has_tiles ? fmt("row%{}", tile_rows_) : "row", row % tile_rows_);
-  const std::string in_column = term(has_tiles ? fmt("column%{}", tile_columns_) : "column", column % tile_columns_);
+  const std::string in_row = term(has_tiles ? fmt("(row%{})", tile_rows_) : "row", row % tile_rows_);
+  const std::string in_column = term(has_tiles ? fmt("(column%{})", tile_columns_) : "column", column % tile_columns_);
   if (kind_ == Kind::tiled) return text + fmt("{}×{} + {}", in_row, tile_columns_, in_column);
   if (!position) return text + fmt("interleave({}, {})", in_row, in_column);
   const int bits = std::max(std::countr_zero(static_cast<uint64_t>(tile_rows_)), 1);

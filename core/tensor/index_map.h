@@ -13,8 +13,10 @@ class IndexMap {
  public:
   enum class Kind : uint8_t { tiled, morton, swizzled };
 
+  static Shape usual_tile() { return {4, 4}; }
+
   // `tile` is rows × columns, and only for Kind::tiled.
-  IndexMap(Kind kind, const Shape& shape, const Shape& tile = {4, 4});
+  IndexMap(Kind kind, const Shape& shape, const Shape& tile = usual_tile());
 
   Kind kind() const { return kind_; }
   Shape tile() const { return {tile_rows_, tile_columns_}; }

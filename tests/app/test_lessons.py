@@ -44,6 +44,7 @@ def lesson(**step):
         (lesson(shwo={}), "step 1: unknown key 'shwo'"),
         (lesson(show={"tensor": {"shape": [100000, 100000]}}), "elements at most"),
         (lesson(show={"tensor": {"shape": [3, 4]}, "pitch": 10**12}), "elements at most"),
+        (lesson(show={"tensor": {"shape": [3, 4]}, "pitch": 10**8, "contiguous": True}), "elements at most"),
         (lesson(show={"tensor": {"shape": [3, 4], "values": [1, 2]}}), "needs 12 values, not 2"),
         (lesson(show={"tensor": {"shape": [3, 4]}, "select": [3, 0]}), "outside shape 3×4"),
         (lesson(show={"tensor": {"shape": [4]}, "restride": {"shape": [5], "strides": [1]}}), "the buffer ends at 3"),
@@ -57,6 +58,14 @@ def lesson(**step):
 def test_a_faulty_lesson_is_refused_with_the_place_and_cause(cli, tmp_path, content, message):
     (tmp_path / "l.json").write_text(json.dumps(content))
     assert message.replace("'", '"') in cli.error("lessons", "l.json").replace("'", '"')
+
+
+@pytest.mark.parametrize(("fact", "answer"), [("slots", "1,024"), ("strides", [32, 1]), ("value_at", 0.1)])
+def test_answers_may_be_written_as_people_write_them(cli, tmp_path, fact, answer):
+    show = {"tensor": {"shape": [32, 32], "values": [0.1]}}
+    question = {"text": "q", "fact": fact, "at": 0, "answer": answer}
+    (tmp_path / "l.json").write_text(json.dumps(lesson(show=show, question=question)))
+    assert cli.json("lessons", "l.json")["questions"][0]["computed"]
 
 
 def places_in(node):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from program import Program
-from safetensors.numpy import save_file
+from safetensors.numpy import load_file, save_file
 
 LESSONS = sorted((Path(__file__).parent.parent.parent / "assets/lessons").glob("*.json"))
 
@@ -56,10 +56,10 @@ def shown_by_diagram(window, question):
         slots = [name for name in window.frame()["areas"] if name.startswith("slot ")]
         return str(sum(fact == "slots" or point_at(window, name).endswith("padding") for name in slots))
     if fact in ("address", "byte", "cells_at"):
-        pattern = {"address": r"= (\d+) ", "byte": r"byte (\d+)", "cells_at": r"shared by (\d+)"}[fact]
+        pattern = {"address": r"= (\d+),", "byte": r"byte .* = (\d+)", "cells_at": r"shared by (\d+)"}[fact]
         return re.search(pattern, point_at(window, cell or f"slot {at}"))[1]
     point_at(window, cell or f"slot {at}")
-    return window.text("value").replace("-0", "0")
+    return window.text("value")
 
 
 @pytest.mark.parametrize("path", LESSONS, ids=lambda path: path.stem[3:])
@@ -92,20 +92,22 @@ def test_a_wrong_answer_going_back_and_leaving(launch):
     window.keys("Next")
     assert (window.text("Strides"), window.text("formula")) == ("?", None)
     window.enter("5")
-    assert window.text("verdict") == "You said 5. The answer: 9"
+    assert window.text("verdict") == "You said 5. The answer: 11"
     window.keys("t")
-    assert window.text("Strides") == "1, 4"
+    assert window.text("Strides") == "1, 5"
     window.keys("Home")
-    assert window.text("Strides") == "4, 1"
+    assert window.text("Strides") == "5, 1"
     window.keys("Prior")
     assert (window.text("verdict"), window.text("veil")) == (None, "shown")
-    window.keys("Next", "Next", "Next", "shift+Escape")
+    window.keys("Next", "Return")
+    assert window.text("lesson step") == "3 of 6"
+    window.keys("Next", "shift+Escape")
     assert (window.text("lesson"), window.text("dialog"), window.text("tensor")) == (None, None, None)
 
 
 def test_cells_and_slots_are_linked_both_ways(matrix, route):
     window = matrix(np.asfortranarray(np.arange(12, dtype=np.float32).reshape(3, 4)), route=route)
-    expected = "[1, 2] is at 0 + 1×1 + 2×3 = 7   × 4 bytes = byte 28"
+    expected = "[1, 2] is at 0 + 1×1 + 2×3 = 7, so at byte 7×4 = 28"
     assert point_at(window, "cell 1,2") == point_at(window, "slot 7") == expected
     assert window.text("value") == "6"
     assert fill_of(window, "cell 2,0") == fill_of(window, "slot 2") != fill_of(window, "slot 8")
@@ -205,5 +207,32 @@ def test_presenting_enlarges_the_type_and_the_diagram_exports(matrix, tmp_path):
         window.enter(name)
     texts = [node.text for node in ET.parse(tmp_path / "slide.svg").getroot()]
     assert texts.count("106") == 2
-    assert "[1, 2] is at 0 + 1×4 + 2×1 = 6   × 4 bytes = byte 24" in texts
+    assert "[1, 2] is at 0 + 1×4 + 2×1 = 6, so at byte 6×4 = 24" in texts
     assert Image.open(tmp_path / "slide.png").size == (1920, 1080)
+
+
+def test_save_keeps_what_typed_strides_leave_out_but_writes_strides_that_cover_all(launch, tmp_path):
+    array = np.arange(12, dtype=np.float32).reshape(3, 4)
+    save_file({"m": array}, tmp_path / "m.safetensors")
+    window = launch("m.safetensors")
+    window.keys("F11", "t")
+    for shape in ("12", "4"):
+        type_into(window, "Shape", shape)
+    window.keys("ctrl+s")
+    assert window.text("dialog") is not None
+    window.keys("Escape", "ctrl+z", "ctrl+z", "ctrl+z")
+    type_into(window, "Shape", "3, 3")
+    assert point_at(window, "slot 3") == "address 3 is outside the view"
+    window.keys("ctrl+z")
+    type_into(window, "Strides", "1, 3")
+    window.keys("ctrl+s")
+    assert (load_file(tmp_path / "m.safetensors")["m"] == array.reshape(4, 3).T).all()
+
+
+def test_a_lessons_tensor_is_the_students_own_once_saved(launch):
+    window = launch("--lesson", "row-and-column-major")
+    window.keys("ctrl+shift+s")
+    window.enter("mine.safetensors")
+    window.keys("r", "shift+Escape", "ctrl+w")
+    assert (window.text("lesson"), window.text("tensor")) == (None, "a")
+    assert window.text("dialog") is not None

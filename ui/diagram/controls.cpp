@@ -23,7 +23,7 @@ void choose(Choice& choice, float width, Control control) {
   if (control(chosen)) choice = static_cast<Choice>(chosen);
 }
 
-void next(float width) { continue_line(dp(width), dp(12)); }
+void next(float width) { continue_line(dp(width), dp(8)); }
 
 void draw_tint(DiagramChoices& choices) {
   next(112);
@@ -36,6 +36,9 @@ void draw_warp(DiagramChoices& choices) {
                            Option{"Tile", "4 rows of 8 threads."}};
   next(164);
   choose(choices.warp, 164, [&](int& chosen) { return segmented("warp", options, chosen); });
+  next(84);
+  choose(choices.memory, 84,
+         [](int& chosen) { return dropdown("Memories", options_of(kMemories), chosen, "Which memory to show."); });
 }
 
 void draw_measure(Session& session) {
@@ -71,7 +74,7 @@ void draw_stack(DiagramChoices& choices) {
 
 void draw_diagram_controls(Session& session) {
   DiagramChoices& choices = session.blackboard.choices;
-  if (ImGui::GetContentRegionAvail().x >= dp(780)) {
+  if (ImGui::GetContentRegionAvail().x >= dp(880)) {
     choose(choices.topic, 392, [](int& chosen) { return segmented("topic", options_of(kTopics), chosen); });
   } else {
     choose(choices.topic, 112, [](int& chosen) {
@@ -82,7 +85,11 @@ void draw_diagram_controls(Session& session) {
   if (choices.topic == Topic::addresses) {
     next(52);
     action_button(session, "Traversal path", "Path", dp(52));
-    ImGui::SameLine();
+    next(70);
+    if (button("Sectors", "Mark where each 32-byte sector begins.", {},
+               choices.shows_sectors ? Emphasis::selected : Emphasis::plain, dp(70)))
+      choices.shows_sectors = !choices.shows_sectors;
+    next(66);
     action_button(session, "Replay the change", "Replay", dp(66));
   }
   if (choices.topic == Topic::access) draw_warp(choices);

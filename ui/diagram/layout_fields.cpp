@@ -28,8 +28,8 @@ int64_t whole_number(std::string_view text, std::string_view what) {
   return *number;
 }
 
-void start_field(const char* label, float width) {
-  continue_line(text_size(label, Font::label).x + dp(6) + width, dp(12));
+void start_field(const char* label, float width, bool is_first = false) {
+  if (!is_first) continue_line(text_size(label, Font::label).x + dp(6) + width, dp(12));
   ImGui::AlignTextToFramePadding();
   label_text(label, colors().faint);
   ImGui::SameLine();
@@ -42,7 +42,7 @@ LayoutFields::Texts LayoutFields::texts_of(const MemoryModel& model) {
   const Layout& layout = model.addressing().layout();
   Texts texts{layout.shape.empty() ? "scalar" : join(layout.shape, ", ")};
   if (model.addressing().map()) return texts;
-  texts[kStrides] = layout.shape.empty() ? "scalar" : join(layout.strides, ", ");
+  texts[kStrides] = join(layout.strides, ", ");
   texts[kOffset] = std::to_string(layout.offset);
   const Layout& whole = model.specimen().whole.layout;
   if (whole.rank() < 2 || model.copied_from()) return texts;
@@ -58,7 +58,7 @@ void LayoutFields::apply(Session& session, const MemoryModel& model, Field enter
   if (entered == kPitch) {
     const int64_t pitch = whole_number(texts_[kPitch], "pitch");
     if (texts_[kPitch] != old[kPitch])
-      show_specimen(session, with_pitch(model.specimen(), pitch), fmt("Pitch {}", pitch));
+      lay_out_tensor(session, with_pitch(model.specimen(), pitch), fmt("Pitch {}", pitch));
     return;
   }
   Layout layout = model.addressing().layout();
@@ -76,8 +76,7 @@ void LayoutFields::apply(Session& session, const MemoryModel& model, Field enter
                          : parse_sizes(texts_[kStrides], "a list of strides; write it like 4, 1");
   }
   layout.shape = shape;
-  show_specimen(session, restrided(model.specimen(), layout),
-                fmt("Shape {}, strides ({}), offset {}", shape_text(shape), join(layout.strides, ", "), layout.offset));
+  restride_view(session, layout);
 }
 
 void LayoutFields::attempt(const std::function<void()>& change) {
@@ -96,7 +95,8 @@ void LayoutFields::draw_scheme(Session& session, const Specimen& specimen) {
   for (const SchemeInfo& row : schemes) options.push_back({std::string(row.title), std::string(row.description)});
   if (!current) options.push_back({"Strided", "Its strides follow none of these."});
   int chosen = current ? static_cast<int>(*current) : static_cast<int>(schemes.size());
-  ImGui::SetNextItemWidth(dp(134));
+  // Under a view, the strides beside it are not those of this layout.
+  start_field(specimen.view.text().empty() ? "Layout" : "Whole tensor", dp(134));
   bool is_changed =
       dropdown("Layout", options, chosen, "How the whole tensor lies in memory. Changing it copies the tensor.") &&
       chosen < std::ssize(schemes) && schemes[chosen].scheme != current;
@@ -109,7 +109,7 @@ void LayoutFields::draw_scheme(Session& session, const Specimen& specimen) {
   attempt([&] {
     const SchemeInfo& row = schemes[chosen];
     const Shape tile = row.scheme == Scheme::tiled ? parse_shape(tile_) : Shape();
-    show_specimen(session, laid_out(specimen, row.scheme, tile), fmt("Layout: {}", row.title));
+    lay_out_tensor(session, laid_out(specimen, row.scheme, tile), fmt("Layout: {}", row.title));
   });
 }
 
@@ -119,22 +119,29 @@ void LayoutFields::draw(Session& session) {
   if (model_.lock() != model || ImGui::IsKeyPressed(ImGuiKey_Escape)) {
     model_ = model;
     texts_ = texts_of(*model);
-    tile_ = map && map->kind() == IndexMap::Kind::tiled ? join(map->tile(), "x") : "4x4";
+    tile_ = map && map->kind() == IndexMap::Kind::tiled ? join(map->tile(), "x") : join(IndexMap::usual_tile(), "x");
     error_.clear();
   }
   const bool conceals = session.blackboard.choices.conceals;
   ImGui::BeginDisabled(conceals);
-  draw_scheme(session, model->specimen());
+  ImGui::BeginGroup();
   for (const Field field : {kShape, kStrides, kOffset, kPitch}) {
-    if (field != kShape && model->addressing().map()) break;
+    if (field == kPitch) draw_scheme(session, model->specimen());
+    if (field != kShape && model->addressing().map()) continue;
     const FieldInfo& row = kFields.at(field);
     std::string hidden = "?";
     std::string& text = conceals && field != kShape ? hidden : texts_.at(field);
-    start_field(row.name, std::clamp(text_size(text, Font::number).x + dp(26), dp(row.least_width), dp(220)));
+    start_field(row.name, std::clamp(text_size(text, Font::number).x + dp(26), dp(row.least_width), dp(220)),
+                field == kShape);
     if (text_field(row.name, text, "–", Font::number, ImGuiInputTextFlags_AutoSelectAll))
       attempt([&] { apply(session, *model, field); });
     tooltip(row.tip);
   }
+  ImGui::EndGroup();
+  // What was typed and not applied stays only while the user moves between these fields.
+  if (ImGui::IsMouseClicked(ImGuiMouseButton_Left) &&
+      !ImGui::IsMouseHoveringRect(ImGui::GetItemRectMin(), ImGui::GetItemRectMax()))
+    model_.reset();
   ImGui::EndDisabled();
   if (error_.empty()) return;
   wrapped_text(error_, colors().error);

@@ -23,7 +23,7 @@ class LayoutFields {
 
   std::weak_ptr<const MemoryModel> model_;
   Texts texts_;
-  std::string tile_ = "4x4";
+  std::string tile_;
   std::string error_;
 };
 

@@ -8,7 +8,8 @@ namespace {
 void draw_line(std::string_view what, std::string_view how, std::string_view tip) {
   ImGui::Dummy({ImGui::GetContentRegionAvail().x - dp(20), dp(14)});
   tooltip(tip);
-  draw_text(ImGui::GetItemRectMin(), {0, 0}, what, colors().text, Font::label);
+  const float room = ImGui::GetItemRectSize().x - text_size(how, Font::small).x - dp(6);
+  draw_text(ImGui::GetItemRectMin(), {0, 0}, cut_off(what, room, Font::label), colors().text, Font::label);
   draw_text({ImGui::GetItemRectMax().x, ImGui::GetItemRectMin().y + dp(1)}, {1, 0}, how, colors().accent, Font::small);
 }
 
@@ -28,8 +29,9 @@ class HelpDialog final : public Dialog {
     ImGui::TableNextColumn();
     draw_heading("Mouse");
     for (const auto& [what, how] : {std::pair("Zoom", "Wheel"),
-                                    {"Zoom columns", "Shift+wheel, or on the ruler"},
-                                    {"Zoom rows", "Ctrl+wheel, or on the ruler"},
+                                    {"Zoom columns", "Shift+wheel"},
+                                    {"Zoom rows", "Ctrl+wheel"},
+                                    {"Zoom one axis", "Wheel on its ruler"},
                                     {"Pan", "Drag"},
                                     {"Select", "Shift+drag or right drag"},
                                     {"Set a value", "Double-click"}}) {

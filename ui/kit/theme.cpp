@@ -99,9 +99,9 @@ ImU32 faded(ImU32 color, float opacity) {
   return (color & ~IM_COL32_A_MASK) | (static_cast<ImU32>(opacity * 255) << IM_COL32_A_SHIFT);
 }
 
-UseFont::UseFont(Font font) {
+UseFont::UseFont(Font font, float scale) {
   const FontChoice& choice = kFonts[static_cast<size_t>(font)];
-  ImGui::PushFont(ImGui::GetIO().Fonts->Fonts[choice.face], choice.size);
+  ImGui::PushFont(ImGui::GetIO().Fonts->Fonts[choice.face], choice.size * scale);
 }
 
 }  // namespace tensorloupe::ui

@@ -28,7 +28,7 @@ enum class Font : uint8_t { label, small, strong, title, hero, number, small_num
 
 class UseFont {
  public:
-  explicit UseFont(Font font);
+  explicit UseFont(Font font, float scale = 1);
   UseFont(const UseFont&) = delete;
   UseFont& operator=(const UseFont&) = delete;
   ~UseFont() { ImGui::PopFont(); }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ui/actions.h"
+#include "ui/learn_commands.h"
 #include "ui/panels/panels.h"
 
 namespace tensorloupe::ui {
@@ -58,7 +59,7 @@ bool DrawerPanel::is_brief(const Session& session) const {
 
 void DrawerPanel::draw(Session& session) {
   const Drawer open = session.viewer.tensor() ? session.preferences.drawer : Drawer::metadata;
-  if (open == Drawer::memory && session.preferences.is_presenting) return tabs_.front().panel->draw(session);
+  if (session.preferences.is_presenting && diagram_replaces_heatmap(session)) return tabs_.front().panel->draw(session);
   const ImVec2 corner = ImGui::GetWindowPos();
   const ImVec2 inside = ImGui::GetCursorScreenPos();
   ImGui::SetCursorScreenPos({inside.x - dp(10), corner.y});

@@ -9,9 +9,11 @@
 namespace tensorloupe::ui {
 namespace {
 
+constexpr float kProseScale = 1.125F;
+
 // With more air between the lines than ImGui's own wrapping leaves.
 void draw_paragraph(const std::string& text, ImU32 color, Font font) {
-  const UseFont use(font);
+  const UseFont use(font, font == Font::title ? 1 : kProseScale);
   const float width = ImGui::GetContentRegionAvail().x;
   const float pitch = std::round(ImGui::GetFontSize() * 1.25F);
   ImVec2 pen = ImGui::GetCursorScreenPos();
@@ -60,6 +62,7 @@ void draw_progress(const LessonPlayer& player) {
 
 bool choice_button(int number, const std::string& choice) {
   const std::string text = Fonts::drawable(printable(choice));
+  const UseFont use(Font::label, kProseScale);
   const float width = ImGui::GetContentRegionAvail().x;
   const ImVec2 padding = ImGui::GetStyle().FramePadding;
   const float wrap = width - 2 * padding.x;
