@@ -2,6 +2,7 @@
 
 #include <charconv>
 
+#include <cmath>
 #include "core/base/names.h"
 #include "core/compute/backend.h"
 #include "core/compute/summarize.h"
@@ -26,6 +27,20 @@ double number_option(std::string_view name, const std::optional<std::string>& te
 }
 
 Device Arguments::chosen_device() const { return choose_device(device); }
+
+std::optional<int64_t> Arguments::chosen_memory() const {
+  if (memory.empty()) return std::nullopt;
+  const std::string text = lower_case(memory);
+  const size_t unit_at = std::min(text.find_first_of("kmgt"), text.size());
+  const std::string_view unit = std::string_view(text).substr(unit_at);
+  const double number = parse_real(trimmed(std::string_view(text).substr(0, unit_at))).value_or(0);
+  const bool is_unit = unit.size() == 1 || (unit.size() > 1 && (unit.substr(1) == "b" || unit.substr(1) == "ib"));
+  const double bytes =
+      is_unit ? std::ldexp(number, 10 * static_cast<int>(std::string_view("kmgt").find(unit.front()) + 1)) : 0;
+  if (std::isnan(bytes) || bytes < 1024 || bytes > 0x1p60)
+    fail("--memory must be a size such as 512M or 1.5G, not {}", in_quotes(memory));
+  return static_cast<int64_t>(bytes);
+}
 
 std::string Arguments::requested_route() const {
   if (device == "auto") return route;

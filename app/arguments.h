@@ -25,6 +25,7 @@ struct LayoutArguments {
 // The command line as typed. Each subcommand reads the part that it declares in main.cpp.
 struct Arguments {
   Device chosen_device() const;
+  std::optional<int64_t> chosen_memory() const;
   // --route, narrowed by --device.
   std::string requested_route() const;
   DisplaySettings display_settings() const;
@@ -40,6 +41,7 @@ struct Arguments {
   std::vector<std::string> tensors;
   std::string view;
   std::string device = "auto";
+  std::string memory;
   bool json = false;
 
   std::string config;

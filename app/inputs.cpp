@@ -67,7 +67,13 @@ TensorFile open_for_values(const Arguments& arguments) {
   return file;
 }
 
-TensorCache single_pass_cache(const Arguments& arguments) { return {arguments.chosen_device(), 0}; }
+TensorCache single_pass_cache(const Arguments& arguments) {
+  // A comparison holds several tensors at once, and all of it is to stay under 1 GiB of the host's memory.
+  constexpr int64_t kLargestOnHost = int64_t{128} << 20;
+  const Device device = arguments.chosen_device();
+  const int64_t usual = device == Device::cpu ? kLargestOnHost : TensorCache::Limits::usual(device).largest_loaded;
+  return {device, TensorCache::Limits{0, arguments.chosen_memory().value_or(usual)}};
+}
 
 void take_versions(TensorFile& file, const StorageVersions& versions) {
   for (NamedTensor& named : file.tensors) {
@@ -89,7 +95,8 @@ StillRequest still_request(const NamedTensor& named, const Arguments& arguments,
   const DisplaySettings display = arguments.display_settings();
   std::string title = named.name + (arguments.view.empty() ? "" : " " + arguments.view);
   if (!arguments.part.empty()) title += fmt(" ({})", arguments.part);
-  return StillRequest::of_everything(title, cache.load(named.tensor), display);
+  return StillRequest::of_everything(
+      title, cache.device() == Device::cpu ? cache.open_once(named.tensor) : cache.open(named.tensor), display);
 }
 
 }  // namespace tensorloupe::app

@@ -1,9 +1,16 @@
-// Times the real window while the seed of a large matrix changes on every frame, as it does during a drag.
-// Usage: frame_bench [ROUTE [SHAPE [DTYPE]]]
+// Times the real window, and prints JSON.
+// Usage: frame_bench edit|roam|churn [ROUTE [SHAPE [DTYPE]]]
+//   edit   changes the seed of a matrix on every frame, as a drag does
+//   roam   pans and zooms on every frame
+//   churn  opens and closes 1,000 tensors, reporting before and after, and waiting for a line of input each time
+
+#include <glad/glad.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdio>
-#include <vector>
+#include <iostream>
+#include <nlohmann/json.hpp>
 
 #include "core/base/text.h"
 #include "core/store/edits.h"
@@ -16,59 +23,101 @@ namespace {
 constexpr int kWarmUps = 20;
 constexpr int kSamples = 200;
 
-void draw_until_settled(ui::AppWindow& app) {
-  for (int calm = 0; calm < 5; calm = app.session().frame.busy ? 0 : calm + 1) {
-    ui::Window::wait_for_events(0.01);
+void report(const nlohmann::json& figures) { std::cout << figures.dump() << '\n' << std::flush; }
+
+void draw_until_settled(ui::AppWindow& app, int calm_frames) {
+  for (int calm = 0; calm < calm_frames; calm = app.session().frame.busy ? 0 : calm + 1) {
+    ui::Window::wait_for_events(app.session().frame.busy ? 0.01 : 0);
     app.draw_frame();
     app.present(false);
   }
+  if (const std::optional<std::string> error = app.session().viewer.feed().error()) throw Error(*error);
 }
 
-// From the edit until its picture is drawn and the GPU is idle. If that takes several frames, all of them count.
-double milliseconds_to_show_next_seed(ui::AppWindow& app, int& frames) {
+void open_matrix(ui::AppWindow& app, DType dtype, const Shape& shape) {
+  Pcg32 generator(1);
+  app.session().workspace.add(
+      {"new", {{"weight", new_tensor(dtype, shape, Order::row_major, Init::xavier, generator)}}}, {}, "bench");
+}
+
+// Until it is drawn and the GPU is idle, before the buffers are swapped.
+double milliseconds_to_draw(ui::AppWindow& app, Clock::time_point start) {
+  ui::Window::wait_for_events(0);
+  app.draw_frame();
+  ui::Window::wait_for_gpu();
+  const std::chrono::duration<double, std::milli> elapsed = Clock::now() - start;
+  app.present(false);
+  return elapsed.count();
+}
+
+// If the picture and the statistics take several frames, all of them count.
+double edit(ui::AppWindow& app, int /*frame*/) {
   ui::Session& session = app.session();
   const Clock::time_point start = Clock::now();
   ++session.init.seed;
   ui::reinitialize(session, ui::RangeAfter::refit_then_hold, 1);
   for (;;) {
-    ui::Window::wait_for_events(0);
-    app.draw_frame();
-    ui::Window::wait_for_gpu();
-    ++frames;
+    const double elapsed = milliseconds_to_draw(app, start);
     if (const std::optional<std::string> error = session.viewer.feed().error()) throw Error(*error);
-    const std::chrono::duration<double, std::milli> elapsed = Clock::now() - start;
-    app.present(false);
-    if (session.viewer.feed().overview()->key.tensor == session.workspace.current().state().shown)
-      return elapsed.count();
+    if (session.viewer.feed().overview()->key.tensor == session.workspace.current().state().shown) return elapsed;
   }
 }
 
-void run(std::string_view route, std::string_view shape, std::string_view dtype) {
-  ui::AppWindow app(route, {});
-  Pcg32 generator(1);
-  const LazyTensor tensor =
-      new_tensor(parse_dtype(dtype), parse_shape(shape), Order::row_major, initializer_named("xavier"), generator);
-  app.session().workspace.add({"new", {{"weight", tensor}}}, {}, "bench");
-  draw_until_settled(app);
+// In to single elements and out again, drifting sideways.
+double roam(ui::AppWindow& app, int frame) {
+  Camera& camera = app.session().viewer.camera;
+  const Clock::time_point start = Clock::now();
+  const double factor = frame % 110 < 55 ? 1.09 : 1 / 1.09;
+  camera.zoom(factor, 400, 300);
+  camera.pan(25 * std::cos(frame / 9.0), 25 * std::sin(frame / 9.0));
+  return milliseconds_to_draw(app, start);
+}
 
-  int frames = 0;
-  for (int i = 0; i < kWarmUps; ++i) milliseconds_to_show_next_seed(app, frames);
-  frames = 0;
+void time_frames(ui::AppWindow& app, double (*step)(ui::AppWindow&, int)) {
+  for (int i = 0; i < kWarmUps; ++i) step(app, i);
   std::vector<double> times(kSamples);
-  for (double& time : times) time = milliseconds_to_show_next_seed(app, frames);
+  for (int i = 0; i < kSamples; ++i) times[i] = step(app, kWarmUps + i);
   std::ranges::sort(times);
-  std::puts(fmt("{}, {} {}: median {:.2f} ms, 95th percentile {:.2f} ms, worst {:.2f} ms; {} edits in {} frames",
-                app.session().route.label(), dtype, shape, times[kSamples / 2], times[kSamples * 95 / 100],
-                times.back(), kSamples, frames)
-                .c_str());
+  report({{"route", app.session().route->name()},
+          {"median", times[kSamples / 2]},
+          {"p95", times[kSamples * 95 / 100]},
+          {"worst", times.back()}});
+}
+
+void churn(ui::AppWindow& app, DType dtype, const Shape& shape) {
+  for (const int count : {100, 1000}) {
+    for (int i = 0; i < count; ++i) {
+      open_matrix(app, dtype, shape);
+      draw_until_settled(app, 1);
+      app.session().workspace.close(app.session().workspace.current().document);
+    }
+    draw_until_settled(app, 5);
+    int objects = 0;
+    for (GLuint name = 1; name < 100'000; ++name)
+      objects += glIsTexture(name) + glIsBuffer(name) + glIsProgram(name) + glIsVertexArray(name);
+    report({{"gl_objects", objects}});
+    std::cin.ignore(100, '\n');
+  }
+}
+
+void run(std::string_view job, std::string_view route, const Shape& shape, DType dtype) {
+  if (job != "edit" && job != "roam" && job != "churn")
+    fail("usage: frame_bench edit|roam|churn [ROUTE [SHAPE [DTYPE]]]");
+  ui::AppWindow app(route, {});
+  if (job == "churn") return churn(app, dtype, shape);
+  open_matrix(app, dtype, shape);
+  draw_until_settled(app, 5);
+  time_frames(app, job == "edit" ? edit : roam);
 }
 
 }  // namespace
 }  // namespace tensorloupe
 
 int main(int argc, char** argv) {
+  using namespace tensorloupe;
   try {
-    tensorloupe::run(argc > 1 ? argv[1] : "auto", argc > 2 ? argv[2] : "16384x16384", argc > 3 ? argv[3] : "f32");
+    run(argc > 1 ? argv[1] : "", argc > 2 ? argv[2] : "auto", parse_shape(argc > 3 ? argv[3] : "16384x16384"),
+        parse_dtype(argc > 4 ? argv[4] : "f32"));
     return 0;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "frame_bench: %s\n", error.what());

@@ -4,16 +4,38 @@
 
 #include "core/base/system.h"
 #include "core/base/text.h"
+#include "core/compute/backend.h"
 #include "ui/commands.h"
 #include "ui/debug_commands.h"
 #include "ui/kit/theme.h"
 
 namespace tensorloupe::ui {
 
-AppWindow::AppWindow(std::string_view route, std::filesystem::path recent_store)
-    : session_(choose_route(route, window_.renderer()), Window::wake, std::move(recent_store)), shell_(session_) {
+namespace {
+
+TensorCache::Setup cache_setup(bool may_use_gpu, std::optional<int64_t> memory) {
+  const Device device = may_use_gpu ? choose_device("auto") : Device::cpu;
+  return {device, memory ? TensorCache::Limits{*memory, *memory} : TensorCache::Limits::usual(device)};
+}
+
+}  // namespace
+
+AppWindow::AppWindow(std::string_view route, std::filesystem::path recent_store, std::optional<int64_t> memory)
+    : requested_route_(route),
+      cuda_start_(std::async(std::launch::async,
+                             [is_wanted = route != "cpu"] {
+                               if (is_wanted) cuda_status();
+                               Window::wake();
+                             })),
+      session_(std::bind_front(cache_setup, route != "cpu", memory), Window::wake, std::move(recent_store)) {
   if (const std::string path = environment_variable("TENSORLOUPE_FRAME_LOG"); !path.empty()) log_.emplace(path);
   session_.workspace.open_checkpoints = std::bind_front(open_checkpoints, std::ref(session_));
+}
+
+// Starting CUDA takes most of a second, in which the window is up and files are being listed.
+void AppWindow::settle_route() {
+  if (!session_.route && cuda_start_.wait_for(std::chrono::milliseconds(1)) == std::future_status::ready)
+    session_.route = choose_route(requested_route_, window_.renderer());
 }
 
 void AppWindow::take_window_events() {
@@ -33,6 +55,7 @@ float AppWindow::type_scale() const {
 }
 
 void AppWindow::draw_frame() {
+  settle_route();
   take_window_events();
   const std::pair theme(session_.viewer.display().dark_background, type_scale());
   if (std::exchange(theme_, theme) != theme) apply_theme(theme.first, theme.second);
@@ -40,7 +63,7 @@ void AppWindow::draw_frame() {
   fonts_.add_missing();
   Window::begin_frame();
   shell_.draw(session_);
-  session_.frame.busy = session_.frame.busy || fonts_.has_missing();
+  session_.frame.busy = session_.frame.busy || fonts_.has_missing() || !session_.route;
   window_.render();
 
   const std::shared_ptr<Document>& document = session_.workspace.current().document;

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include <future>
 #include "ui/gl/window.h"
 #include "ui/kit/fonts.h"
 #include "ui/kit/frame_log.h"
@@ -14,7 +15,7 @@ namespace tensorloupe::ui {
 class AppWindow {
  public:
   // `route` is "auto" or a route's name. Throws NoDisplay.
-  AppWindow(std::string_view route, std::filesystem::path recent_store);
+  AppWindow(std::string_view route, std::filesystem::path recent_store, std::optional<int64_t> memory = {});
 
   Window& window() { return window_; }
   Session& session() { return session_; }
@@ -25,11 +26,14 @@ class AppWindow {
   void present(bool idle);
 
  private:
+  void settle_route();
   void take_window_events();
   float type_scale() const;
 
   Window window_{true};
   Fonts fonts_;
+  std::string requested_route_;
+  std::future<void> cuda_start_;
   Session session_;
   Shell shell_;
   std::optional<FrameLog> log_;

@@ -135,7 +135,7 @@ void go_to(Session& session, Destination destination) {
   const std::optional<Selection>& selection = session.viewer.selection;
   const int64_t from = selection && selection->is_one_element() ? ravel(selection->first, shown.layout.shape) + 1 : 0;
   session.jobs.start("Searching", [&session, &cache = session.cache, shown, destination, from]() -> Jobs::Sequel {
-    return [&session, shown, destination, index = locate(cache.load(shown), destination, from)] {
+    return [&session, shown, destination, index = locate(cache.open(shown), destination, from)] {
       const TensorHandle& now = session.viewer.tensor();
       if (!now || session.viewer.drawn() != shown) return;
       if (index) {
@@ -221,7 +221,7 @@ void export_figure(Session& session, const std::filesystem::path& path, PixelSiz
   session.jobs.start("Exporting",
                      [&jobs = session.jobs, &cache = session.cache, shown = viewer.drawn(), request, path, size,
                       bare]() mutable -> Jobs::Sequel {
-                       request.tensor = cache.load(shown);
+                       request.tensor = cache.open(shown);
                        save_figure(request, size, bare, path);
                        return [&jobs, path] { jobs.notify("Exported " + printable(path.string())); };
                      });

@@ -80,9 +80,9 @@ enum class Focus : uint8_t { none, filter, expression, metadata };
 // The state that the panels share. It has no behaviour of its own: see commands.h.
 struct Session {
   // `wake` is called from other threads when there is something new to draw.
-  Session(Route chosen_route, const std::function<void()>& wake, std::filesystem::path recent_store)
-      : route(std::move(chosen_route)),
-        cache(route.device()),
+  Session(std::function<TensorCache::Setup()> choose_device, const std::function<void()>& wake,
+          std::filesystem::path recent_store)
+      : cache(std::move(choose_device)),
         urgent(2, wake),
         relaxed(1, wake),
         leisurely(1, wake),
@@ -97,7 +97,7 @@ struct Session {
         blackboard(cache, urgent, thorough),
         lesson(workspace, viewer, blackboard) {}
 
-  Route route;
+  std::optional<Route> route;  // Empty while CUDA starts.
   TensorCache cache;
   TaskQueue urgent;     // The picture.
   TaskQueue relaxed;    // Statistics.

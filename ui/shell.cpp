@@ -84,10 +84,10 @@ void section_header(const char* title, bool& open) {
 
 }  // namespace
 
-Shell::Shell(const Session& session)
+Shell::Shell()
     : tree_(make_tree_panel()),
       toolbar_(make_toolbar()),
-      heatmap_(make_heatmap_panel(session)),
+      heatmap_(make_heatmap_panel()),
       welcome_(make_welcome_panel()),
       drawer_(std::make_unique<DrawerPanel>()),
       lesson_(make_lesson_panel()) {

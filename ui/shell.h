@@ -12,7 +12,7 @@ namespace tensorloupe::ui {
 // Lays the panels out in the window.
 class Shell {
  public:
-  explicit Shell(const Session& session);
+  Shell();
 
   // Between ImGui's NewFrame and Render.
   void draw(Session& session);

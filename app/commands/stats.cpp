@@ -1,6 +1,7 @@
 #include "app/commands/commands.h"
 #include "app/console.h"
 #include "app/inputs.h"
+#include "core/analysis/pass.h"
 #include "core/base/text.h"
 #include "core/compute/codecs.h"
 #include "core/formats/json/fields.h"
@@ -54,9 +55,10 @@ void run_stats(const Arguments& arguments) {
   const TensorFile file = open_for_values(arguments);
   Json tensors = Json::array();
   std::vector<std::vector<std::string>> rows{{"name", "count", "min", "max", "mean", "std", "nan", "inf", "zeros"}};
+  PassLoader loader(cache);
   with_progress("Reading", [&] {
     for_each_with_progress(file.tensors, [&](const NamedTensor& named) {
-      const Statistics statistics = compute_statistics(cache.load(named.tensor));
+      const Statistics statistics = compute_statistics(loader.load_once(named.tensor));
       tensors.push_back(as_json(named.name, statistics));
       rows.push_back(as_row(named.name, statistics));
     });

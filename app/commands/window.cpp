@@ -119,11 +119,12 @@ void fall_back_to_terminal(const ui::NoDisplay& reason, const Arguments& argumen
 
 void run_window(const Arguments& arguments) {
   if (arguments.watch && arguments.paths.empty()) fail("--watch needs a file or folder");
+  const std::optional<int64_t> memory = arguments.chosen_memory();
   const DisplaySettings display = arguments.display_settings();
   // A screenshot is a script's doing, and does not belong among the recent files.
   const std::filesystem::path state = arguments.screenshot.empty() ? state_folder() : "";
   try {
-    ui::AppWindow app(arguments.requested_route(), state.empty() ? state : state / "recent.json");
+    ui::AppWindow app(arguments.requested_route(), state.empty() ? state : state / "recent.json", memory);
     app.session().viewer.set_display(display);
     open_arguments(app.session(), arguments);
     run_loop(app, arguments.screenshot);

@@ -8,13 +8,22 @@
 namespace tensorloupe {
 
 Tensor PassLoader::load(const LazyTensor& tensor) {
+  // The CPU is through a small tensor before a GPU has answered, which adds up where there are many.
+  constexpr int64_t kSmallBytes = int64_t{256} << 10;
+  constexpr int kFewSmallOnes = 64;
   if (tensor.storage != last_) {
     last_ = nullptr;
     storage_ = {};  // Before the next is allocated.
-    storage_ = cache_.glance_at(tensor).storage;
+    const bool is_one_of_many = tensor.storage->bytes() <= kSmallBytes && ++small_ones_ > kFewSmallOnes;
+    storage_ = cache_.glance_at(tensor, is_one_of_many ? std::optional(Device::cpu) : std::nullopt).storage;
     last_ = tensor.storage;
   }
   return where_decodable({storage_, tensor.dtype, tensor.layout});
+}
+
+Tensor PassLoader::load_once(const LazyTensor& tensor) {
+  const std::optional<Tensor> streamed = cache_.stream_if_large(tensor);
+  return streamed ? *streamed : load(tensor);
 }
 
 int64_t work_for(const LazyTensor& tensor) { return tensor.storage->damage() == nullptr ? tensor.layout.count() : 0; }

@@ -15,11 +15,14 @@ class PassLoader {
  public:
   explicit PassLoader(TensorCache& cache) : cache_(cache) {}
   Tensor load(const LazyTensor& tensor);
+  // For work that reads each value once.
+  Tensor load_once(const LazyTensor& tensor);
 
  private:
   TensorCache& cache_;
   LazyStorage::Pointer last_;
   Storage storage_;
+  int64_t small_ones_ = 0;
 };
 
 // Calls work(item) for each, with a share of the progress that suits size(item).

@@ -39,6 +39,9 @@ struct Lines {
   int64_t pitch;
 };
 
+// Fills `out` with the bytes from `offset` on. Several threads may call it at once.
+using ReadAt = std::function<void(int64_t offset, std::span<std::byte> out)>;
+
 // The operations that each device provides. Call them through the free functions beside this file, which check
 // arguments and handle empty tensors. All may be called from any thread, and have finished when they return.
 class Backend {
@@ -64,6 +67,8 @@ class Backend {
   virtual void decode_blocks(DType dtype, const std::byte* blocks, int64_t count, float* values) const = 0;
   // Between this device and the host, or within this device.
   virtual void copy_bytes(std::byte* to, const std::byte* from, int64_t bytes) const = 0;
+  virtual void read_into(const Storage& to, const ReadAt& read) const = 0;
+
   // Steps `first` to `first + count` of both walks.
   virtual void copy_elements(DType dtype, std::byte* to, const Walk& to_walk, const std::byte* from,
                              const Walk& from_walk, int64_t first, int64_t count) const = 0;

@@ -41,6 +41,10 @@ struct Binning {
   int key_shift = -1;
   double prescale = 1;  // A power of two that keeps high - low in range.
   double bins_per_unit = 0;
+
+  // Values strictly between these are of no interest, and may all be counted as if they were midway.
+  float dull_low = 0;
+  float dull_high = 0;
 };
 
 }  // namespace tensorloupe

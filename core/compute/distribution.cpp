@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/compute/backend.h"
+#include "core/compute/streaming.h"
 
 namespace tensorloupe {
 namespace {
@@ -28,6 +29,32 @@ Interval bracket(const Histogram& histogram, int64_t rank) {
 }
 
 double half_width(double low, double high) { return high / 2 - low / 2; }
+
+// Right from either end up to the value of rank `trimmed`. Passing over the middle makes it many times faster on the
+// CPU, and is tried where the tails of a bell or a flat distribution would lie outside it.
+Histogram histogram_of_tails(const Tensor& tensor, const Statistics& statistics, int64_t trimmed) {
+  const Binning binning = Binning::even(statistics.min.value(), statistics.max.value(), Binning::kMostBins);
+  const double margin = half_width(binning.low, binning.high) / 60;
+  const double spread = 2.6 * statistics.deviation;
+  const double largest = std::numeric_limits<float>::max();
+  Binning hasty = binning;
+  hasty.dull_low =
+      static_cast<float>(std::clamp(std::max(statistics.mean - spread, binning.low + margin), -largest, largest));
+  hasty.dull_high =
+      static_cast<float>(std::clamp(std::min(statistics.mean + spread, binning.high - margin), -largest, largest));
+  if (tensor.device() == Device::cpu && info(tensor.dtype).encoding.bits <= 32 &&
+      trimmed <= statistics.finite() / 300 && hasty.dull_low < hasty.dull_high) {
+    Histogram histogram = compute_histogram(tensor, hasty);
+    const auto outside = [&](int first_slot, int end_slot) {
+      return std::accumulate(histogram.counts.begin() + first_slot - 1, histogram.counts.begin() + end_slot - 1,
+                             int64_t{0});
+    };
+    const int low_slot = std::clamp(binning.slot(hasty.dull_low), 1, binning.bins);
+    const int high_slot = std::clamp(binning.slot(hasty.dull_high), 1, binning.bins);
+    if (outside(1, low_slot) > trimmed && outside(high_slot + 1, binning.bins + 1) > trimmed) return histogram;
+  }
+  return compute_histogram(tensor, binning);
+}
 
 }  // namespace
 
@@ -56,7 +83,18 @@ double Binning::edge(int bin) const {
 
 Histogram compute_histogram(const Tensor& tensor, const Binning& binning) {
   std::vector<int64_t> slots(binning.bins + 2);
-  if (tensor.layout.count() > 0) backend_for(tensor.device()).histogram(tensor, binning, slots);
+  const auto count = [&](const Slab&, const Tensor& loaded) {
+    std::vector<int64_t> counts(slots.size());
+    backend_for(loaded.device()).histogram(loaded, binning, counts);
+    return counts;
+  };
+  if (is_streamed(tensor.storage)) {
+    for_each_slab(tensor, count, [&](const Slab&, const std::vector<int64_t>& counts) {
+      std::ranges::transform(slots, counts, slots.begin(), std::plus());
+    });
+  } else if (tensor.layout.count() > 0) {
+    slots = count({}, tensor);
+  }
   return {binning, slots.front(), {slots.begin() + 1, slots.end() - 1}, slots.back()};
 }
 
@@ -67,7 +105,7 @@ Interval trimmed_range(const Tensor& tensor, const Statistics& statistics, int64
   if (trimmed == 0 || whole.low == whole.high) return whole;
 
   const int64_t upper_rank = statistics.finite() - 1 - trimmed;
-  Histogram histogram = compute_histogram(tensor, Binning::even(whole.low, whole.high, Binning::kMostBins));
+  Histogram histogram = histogram_of_tails(tensor, statistics, trimmed);
   // Rounding may have put a value that is next to an edge into the neighbouring bin.
   const double slop = std::max(-whole.low, whole.high) * 0x1p-50;
   const auto widened = [&](Interval bin) {

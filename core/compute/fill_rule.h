@@ -10,7 +10,7 @@
 // or cosine), so that every back end produces the same bits.
 namespace tensorloupe {
 
-TL_PORTABLE float unit_interval(uint32_t draw) { return static_cast<float>(draw >> 9) * 0x1p-23F; }
+TL_PORTABLE float unit_interval(uint32_t draw) { return reinterpret_bits<float>(draw >> 9 | 0x3F800000) - 1; }
 
 // For normal positive x, by the series of 2·atanh((m - 1) / (m + 1)) with the mantissa m within [√½, √2).
 TL_PORTABLE float portable_log(float x) {
@@ -46,18 +46,27 @@ struct FillRule {
     return form == Form::uniform || form == Form::symmetric ? 1 : 0;
   }
 
-  // For the forms that draw. `generator` stands at the element's first draw.
-  TL_PORTABLE uint64_t random_bits(Pcg32 generator) const {
-    float value = 0;
-    if (form == Form::normal) {
+  // Whether the vector code may be used, whose conversions are right for finite values only.
+  bool suits_vectors() const {
+    return (form == Form::uniform || form == Form::symmetric || form == Form::normal) &&
+           std::abs(low) + std::abs(gain) < 1e37F;
+  }
+
+  // For the forms that draw. `generator` stands at the element's first draw. `known` is `form`, as a constant where the
+  // caller has one.
+  TL_PORTABLE float random_value(Form known, Pcg32 generator) const {
+    if (known == Form::normal) {
       const uint32_t first = generator.next_uint();
-      value = standard_normal(first, generator.peek()) * gain;
-    } else {
-      const float u = unit_interval(generator.peek());
-      value = form == Form::symmetric ? u * 2 * gain - gain
-              : form == Form::uniform ? low + u * gain
-                                      : fmaf(u, gain, low);
+      return standard_normal(first, generator.peek()) * gain;
     }
+    const float u = unit_interval(generator.peek());
+    return known == Form::symmetric ? u * 2 * gain - gain
+           : known == Form::uniform ? low + u * gain
+                                    : fmaf(u, gain, low);
+  }
+
+  TL_PORTABLE uint64_t random_bits(Pcg32 generator) const {
+    const float value = random_value(form, generator);
     return type.kind == Kind::floating && type.bits == 32 ? reinterpret_bits<uint32_t>(value) : encode(type, value);
   }
 

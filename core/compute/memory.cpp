@@ -6,7 +6,9 @@
 #include "core/compute/backend.h"
 #include "core/compute/complex.h"
 #include "core/compute/quantized.h"
+#include "core/compute/streaming.h"
 #include "core/compute/walk.h"
+#include "core/tensor/block_types.h"
 #include "core/tensor/casting.h"
 
 namespace tensorloupe {
@@ -54,6 +56,35 @@ void copy_across_devices(const Tensor& from, const Tensor& to) {
   });
 }
 
+int64_t cast_in_slabs(const Tensor& from, const Tensor& to) {
+  int64_t misfits = 0;
+  for_each_slab(
+      from,
+      [&](const Slab& slab, const Tensor& loaded) {
+        return cast_elements(on_device(loaded, to.device()), to.with_layout(slab.within(to.layout)));
+      },
+      [&](const Slab&, int64_t part) { misfits += part; });
+  return misfits;
+}
+
+// Neighbours come in one read.
+std::vector<Element> read_streamed_elements(const Tensor& tensor, std::span<const int64_t> offsets) {
+  constexpr int64_t kPage = 4096;
+  const int size = element_size(tensor.dtype);
+  std::vector<std::byte> page;
+  int64_t start = -1;
+  std::vector<Element> elements;
+  elements.reserve(offsets.size());
+  for (const int64_t offset : offsets) {
+    if (const int64_t wanted = offset * size / kPage * kPage; std::exchange(start, wanted) != wanted) {
+      page.resize(std::min(kPage, tensor.storage.bytes - start));
+      read_streamed(tensor.storage, start, page);
+    }
+    elements.push_back(Element::load(tensor.dtype, &page[offset * size - start]));
+  }
+  return elements;
+}
+
 // The back ends gather 64 bits at most.
 std::vector<Element> read_in_halves(const Tensor& tensor, std::span<const int64_t> offsets) {
   std::vector<int64_t> halves;
@@ -97,12 +128,28 @@ Tensor allocate_tensor(Device device, DType dtype, const Shape& shape, Order ord
 
 Storage copy_storage(const Storage& storage, Device device) {
   Storage copy = backend_for(device).allocate(storage.bytes);
+  if (is_streamed(storage)) {
+    backend_for(device).read_into(copy, std::bind_front(read_streamed, storage));
+    return copy;
+  }
   backend_for(device == Device::cpu ? storage.device : device).copy_bytes(copy.data(), storage.data(), storage.bytes);
   return copy;
 }
 
 Storage on_device(const Storage& storage, Device device) {
-  return storage.device == device ? storage : copy_storage(storage, device);
+  return storage.device == device && !is_streamed(storage) ? storage : copy_storage(storage, device);
+}
+
+Tensor on_device(const Tensor& tensor, Device device) {
+  if (is_streamed(tensor.storage)) return load_reach(tensor, reach_of(tensor.layout), device);
+  if (tensor.device() == device) return tensor;
+  const bool has_blocks = is_block_type(tensor.dtype);
+  const Reach units = has_blocks ? blocks_in_reach(tensor.dtype, tensor.layout) : reach_of(tensor.layout);
+  const Reach bytes = units.times(has_blocks ? block_type(tensor.dtype).bytes : element_size(tensor.dtype));
+  const Storage part{{tensor.storage.memory, tensor.storage.data() + bytes.first}, bytes.length(), tensor.device()};
+  Tensor moved{copy_storage(part, device), tensor.dtype, tensor.layout};
+  moved.layout.offset -= units.first * (has_blocks ? block_type(tensor.dtype).elements : 1);
+  return moved;
 }
 
 void copy_elements(const Tensor& from, const Tensor& to) {
@@ -111,6 +158,10 @@ void copy_elements(const Tensor& from, const Tensor& to) {
          shape_text(from.layout.shape), info(to.dtype).name, shape_text(to.layout.shape));
   }
   if (to.layout.count() == 0) return;
+  if (is_streamed(from.storage)) {
+    cast_in_slabs(from, to);
+    return;
+  }
   const std::vector<int> axes = to.layout.axes_in_memory_order();
   backend_for(to.device())
       .copy_elements(to.dtype, to.storage.data(), Walk::in_index_order(to.layout.permuted(axes)), from.storage.data(),
@@ -125,6 +176,8 @@ Tensor dense_copy(const Tensor& tensor, Order order) {
 
 int64_t cast_elements(const Tensor& from, const Tensor& to) {
   check_castable(from.dtype, to.dtype);
+  if (is_streamed(from.storage))
+    return is_block_type(to.dtype) ? cast_elements(on_device(from, to.device()), to) : cast_in_slabs(from, to);
   if (is_block_type(from.dtype)) return cast_elements(decoded(from), to);
   if (is_block_type(to.dtype)) {
     write_quantized(to.storage, to.dtype, std::span(&to.layout, 1),
@@ -157,6 +210,7 @@ int64_t cast_elements(const Tensor& from, const Tensor& to) {
 }
 
 void copy_tensor(const Tensor& from, const Tensor& to) {
+  if (is_streamed(from.storage)) return copy_tensor(in_memory(from), to);
   check_tensor(from);
   check_tensor(to);
   check_writable(to);
@@ -225,6 +279,12 @@ void download(const Tensor& tensor, int64_t first, std::span<std::byte> out) {
   const Walk walk = Walk::in_index_order(tensor.layout);
   if (first < 0 || first + count > walk.count)
     fail("cannot read elements {} to {} of {}", first, first + count, walk.count);
+  if (is_streamed(tensor.storage)) {
+    if (walk.is_contiguous()) return read_streamed(tensor.storage, walk.offset_at(first) * size, out);
+    const int64_t row = walk.count / tensor.layout.shape.front();
+    const Layout rows = sliced(tensor.layout, 0, first / row, (first + count - 1) / row - first / row + 1);
+    return download(dense_copy(tensor.with_layout(rows)), first % row, out);
+  }
   if (walk.is_contiguous()) {
     backend.copy_bytes(out.data(), tensor.storage.data() + walk.offset_at(first) * size, std::ssize(out));
     return;
@@ -249,6 +309,7 @@ std::vector<Element> read_elements(const Tensor& tensor, std::span<const int64_t
     if (offset < 0 || offset >= stored)
       fail("offset {} is outside a storage of {}", offset, counted(stored, "element"));
   }
+  if (is_streamed(tensor.storage)) return read_streamed_elements(tensor, offsets);
   if (tensor.dtype == DType::c128) return read_in_halves(tensor, offsets);
   std::vector<uint64_t> bits(offsets.size());
   if (!offsets.empty()) backend_for(tensor.device()).gather(tensor, offsets, bits);

@@ -18,6 +18,8 @@ Tensor allocate_tensor(Device device, DType dtype, const Shape& shape, Order ord
 Storage copy_storage(const Storage& storage, Device device);
 // Copies only if it is elsewhere.
 Storage on_device(const Storage& storage, Device device);
+// Only the part of the storage that the layout reaches, so the offset may change.
+Tensor on_device(const Tensor& tensor, Device device);
 
 // Fails for a layout that leaves its storage, or memory that is not aligned to the elements.
 void check_tensor(const Tensor& tensor);

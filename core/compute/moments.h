@@ -72,6 +72,8 @@ struct Moments {
     result.min = element_of(min, dtype);
     result.max = element_of(max, dtype);
     result.mean = min == max ? static_cast<double>(min) : (static_cast<double>(pivot) * scale * n + sum) / n / scale;
+    result.mean_rest =
+        static_cast<double>(static_cast<long double>(pivot) - result.mean + static_cast<long double>(sum) / n / scale);
     result.deviation = std::sqrt(std::fmax(squares, 0) / n) / scale;
     return result;
   }

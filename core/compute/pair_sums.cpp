@@ -7,6 +7,7 @@
 #include "core/compute/complex.h"
 #include "core/compute/memory.h"
 #include "core/compute/pair_walk.h"
+#include "core/compute/streaming.h"
 
 namespace tensorloupe {
 namespace {
@@ -26,8 +27,6 @@ Tensor as_complex_parts(const Tensor& tensor) {
   cast_elements(tensor, widened);
   return in_halves(widened, DType::f64);
 }
-
-Tensor on_host(const Tensor& tensor) { return {on_device(tensor.storage, Device::cpu), tensor.dtype, tensor.layout}; }
 
 PairSums sum_real_pair(const Tensor& a, const Tensor& b, const Tolerance& tolerance) {
   PairWalk walk{IndexedWalk(a.layout), Walk::in_index_order(b.layout.permuted(a.layout.axes_in_memory_order())),
@@ -49,6 +48,47 @@ PairSums by_whole_elements(PairSums halves) {
   return halves;
 }
 
+PairSums rescaled(PairSums sums, double scale) {
+  const double factor = scale / std::exchange(sums.scale, scale);
+  for (double* sum : {&sums.sum_a, &sums.sum_d}) *sum *= factor;
+  for (double* sum : {&sums.aa, &sums.bb, &sums.ad, &sums.dd}) *sum = *sum * factor * factor;
+  return sums;
+}
+
+// Without reading what lies between its lines, if that is much.
+Tensor box_in_memory(const Tensor& tensor, const Slab& slab, Device device) {
+  const Tensor box = tensor.with_layout(slab.within(tensor.layout));
+  if (!is_streamed(tensor.storage)) return box;
+  if (reach_of(box.layout).length() <= 2 * box.layout.count()) return load_reach(box, reach_of(box.layout), device);
+  Tensor copy = allocate_tensor(device, value_type(box.dtype), slab.shape).with_layout(dense_like(box.layout));
+  cast_elements(box, copy);
+  return copy;
+}
+
+PairSums sum_pair_in_slabs(const Tensor& a, const Tensor& b, const Tolerance& tolerance) {
+  const Tensor& leader = is_streamed(a.storage) ? a : b;
+  // If the two lie across each other, each slab of one costs a pass over the other, so they had better be few.
+  const bool are_alike =
+      dense_like(a.layout) == dense_like(b.layout) || !is_streamed(a.storage) || !is_streamed(b.storage);
+  const std::vector<Slab> slabs =
+      slabs_of(leader.layout, slab_elements(leader) * (are_alike || leader.device() != Device::cpu ? 1 : 8),
+               skippable_elements(leader));
+  PairSums total;
+  for_each_piece(leader.device(), std::ssize(slabs), [&](int64_t piece, Device device) -> Sequel {
+    const Slab& slab = slabs[piece];
+    PairSums part = sum_pair(box_in_memory(a, slab, device), box_in_memory(b, slab, device), tolerance);
+    for (int64_t* position : {&part.worst, &part.first_nonfinite}) {
+      if (*position != PairSums::kNowhere) *position = slab.whole_position(*position, a.layout.shape);
+    }
+    return [&total, part] {
+      const double scale = part.peak > total.peak ? part.scale : total.scale;
+      total = rescaled(total, scale);
+      total.merge(rescaled(part, scale));
+    };
+  });
+  return total;
+}
+
 bool is_wide_integer(DType dtype) { return dtype == DType::i64 || dtype == DType::u64; }
 
 }  // namespace
@@ -61,7 +101,8 @@ PairSums sum_pair(const Tensor& a, const Tensor& b, const Tolerance& tolerance) 
   if (a.layout.shape != b.layout.shape)
     fail("cannot compare shape {} with {}", shape_text(a.layout.shape), shape_text(b.layout.shape));
   if (a.layout.count() == 0) return {};
-  if (a.device() != b.device()) return sum_pair(on_host(a), on_host(b), tolerance);
+  if (is_streamed(a.storage) || is_streamed(b.storage)) return sum_pair_in_slabs(a, b, tolerance);
+  if (a.device() != b.device()) return sum_pair(on_device(a, Device::cpu), on_device(b, Device::cpu), tolerance);
   if (is_complex(a.dtype) || is_complex(b.dtype))
     return by_whole_elements(sum_real_pair(as_complex_parts(a), as_complex_parts(b), tolerance));
   const PairSums sums = sum_real_pair(a, b, tolerance);

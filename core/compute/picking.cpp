@@ -4,6 +4,7 @@
 
 #include "core/compute/element_jobs.h"
 #include "core/compute/memory.h"
+#include "core/compute/streaming.h"
 
 namespace tensorloupe {
 namespace {
@@ -24,6 +25,20 @@ Tensor take_as(DType dtype, const Tensor& tensor, std::span<const int64_t> row_o
   return out;
 }
 
+Matches find_matches_in_slabs(const Tensor& tensor, const ValueTest& test, size_t most_positions) {
+  Matches all;
+  for_each_slab(
+      tensor, [&](const Slab&, const Tensor& loaded) { return find_matches(loaded, test, most_positions); },
+      [&](const Slab& slab, const Matches& part) {
+        all.count += part.count;
+        for (const int64_t position : part.first_positions)
+          all.first_positions.push_back(slab.whole_position(position, tensor.layout.shape));
+        std::ranges::sort(all.first_positions);
+        all.first_positions.resize(std::min(all.first_positions.size(), most_positions));
+      });
+  return all;
+}
+
 Layout as_matrix(Layout layout) {
   layout.shape.resize(2, 1);
   layout.strides.resize(2, 0);
@@ -41,6 +56,12 @@ std::vector<double> values_at(const Tensor& tensor, std::span<const int64_t> pos
   std::vector<int64_t> offsets;
   offsets.reserve(positions.size());
   for (const int64_t position : positions) offsets.push_back(walk.offset_at(position));
+  if (is_streamed(tensor.storage)) {
+    std::vector<double> values;
+    values.reserve(offsets.size());
+    for (const Element element : read_elements(tensor, offsets)) values.push_back(element.value());
+    return values;
+  }
   return download_values(take_as(DType::f64, tensor, offsets, std::array<int64_t, 1>{}));
 }
 
@@ -68,6 +89,7 @@ Tensor scaled_copy(const Tensor& tensor, double factor) {
 }
 
 Matches find_matches(const Tensor& tensor, const ValueTest& test, size_t most_positions) {
+  if (is_streamed(tensor.storage)) return find_matches_in_slabs(tensor, test, most_positions);
   const Tensor source = readable(tensor);
   const int64_t count = source.layout.count();
   std::vector<uint16_t> counts(divide_up(count, CountJob::kSegment));

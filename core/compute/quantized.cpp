@@ -8,6 +8,7 @@
 #include "core/compute/block_elements.h"
 #include "core/compute/cpu/ggml.h"
 #include "core/compute/cpu/parallel.h"
+#include "core/compute/streaming.h"
 #include "core/tensor/block_types.h"
 
 namespace tensorloupe {
@@ -22,7 +23,11 @@ Storage blocks_on_host(const Storage& storage, DType dtype, Reach blocks) {
   if (bytes.first < 0 || bytes.end > storage.bytes)
     fail("block {} is outside a storage of {}", blocks.first, counted(storage.bytes, "byte"));
   Storage host = cpu_backend().allocate(bytes.length());
-  backend_for(storage.device).copy_bytes(host.data(), storage.data() + bytes.first, host.bytes);
+  if (is_streamed(storage)) {
+    read_streamed(storage, bytes.first, {host.data(), host.data() + host.bytes});
+  } else {
+    backend_for(storage.device).copy_bytes(host.data(), storage.data() + bytes.first, host.bytes);
+  }
   return host;
 }
 
@@ -72,11 +77,12 @@ void rewrite_blocks(const Storage& storage, DType dtype, std::span<const Layout>
 }  // namespace
 
 Tensor where_decodable(const Tensor& tensor) {
-  if (!needs_lookup_grid(tensor.dtype)) return tensor;
+  if (!needs_lookup_grid(tensor.dtype) || tensor.device() == Device::cpu) return tensor;
   return {on_device(tensor.storage, Device::cpu), tensor.dtype, tensor.layout};
 }
 
 Tensor decoded(const Tensor& tensor) {
+  if (is_streamed(tensor.storage)) return decoded(in_memory(tensor));
   const Tensor source = where_decodable(tensor);
   const Reach blocks = blocks_in_reach(tensor.dtype, tensor.layout);
   const Reach elements = blocks.times(block_type(tensor.dtype).elements);

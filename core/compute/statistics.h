@@ -12,6 +12,7 @@ namespace tensorloupe {
 
 struct Statistics {
   int64_t finite() const { return count - nan - infinite; }
+  void merge(const Statistics& other);
 
   int64_t count = 0;
   int64_t nan = 0;
@@ -21,6 +22,7 @@ struct Statistics {
   Element min;
   Element max;
   double mean = 0;
+  double mean_rest = 0;  // What rounding took off it, which the deviation of a merged whole needs.
   double deviation = 0;  // Divides by n.
 };
 

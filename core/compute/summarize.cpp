@@ -6,6 +6,7 @@
 #include "core/compute/backend.h"
 #include "core/compute/memory.h"
 #include "core/compute/reduction.h"
+#include "core/compute/streaming.h"
 
 namespace tensorloupe {
 namespace {
@@ -17,12 +18,6 @@ constexpr auto kSummaries = std::to_array<SummaryInfo>({
     {Summary::min, "min", "Min", "The least value."},
     {Summary::max, "max", "Max", "The greatest value."},
 });
-
-Walk walk_over_axes(const Layout& layout, int first, int end, int64_t offset) {
-  return Walk::in_index_order({{layout.shape.begin() + first, layout.shape.begin() + end},
-                               {layout.strides.begin() + first, layout.strides.begin() + end},
-                               offset});
-}
 
 // Along the smaller stride, unless that axis is too short to keep a vector unit or a warp busy.
 bool better_as_inner(const Reduction::Axis& a, const Reduction::Axis& b) {
@@ -38,7 +33,16 @@ bool better_as_inner(const Reduction::Axis& a, const Reduction::Axis& b) {
 std::span<const SummaryInfo> all_summaries() { return kSummaries; }
 const SummaryInfo& info(Summary summary) { return kSummaries[static_cast<size_t>(summary)]; }
 
-Tensor summarize(const Tensor& tensor, int row_axes, const Bins& rows, const Bins& columns, Summary summary) {
+Walk walk_over_axes(const Layout& layout, int first, int end, int64_t offset) {
+  return Walk::in_index_order({{layout.shape.begin() + first, layout.shape.begin() + end},
+                               {layout.strides.begin() + first, layout.strides.begin() + end},
+                               offset});
+}
+
+Tensor summarize(const Tensor& tensor, int row_axes, const Bins& rows, const Bins& columns, Summary summary,
+                 const OnPartial& on_partial) {
+  if (is_streamed(tensor.storage) && rows.cells * columns.cells > 0)
+    return summarize_streamed(tensor, row_axes, rows, columns, summary, on_partial);
   Tensor cells = allocate_tensor(tensor.device(), DType::f64, {rows.cells, columns.cells});
   if (cells.layout.count() == 0) return cells;
   const Layout& layout = tensor.layout;

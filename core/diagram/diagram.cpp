@@ -60,7 +60,7 @@ void export_diagram(Scene scene, TensorCache& cache, PixelSize size, const std::
     const Specimen& specimen = scene.model->specimen();
     const DisplaySettings display{.dark_background = false};
     const Spread spread =
-        Spread::of_elements(cache.load(apply_view(specimen.whole, specimen.view)), display.range.tail());
+        Spread::of_elements(cache.open(apply_view(specimen.whole, specimen.view)), display.range.tail());
     scene.coloring = choose_coloring(display, spread, spread, 0);
   }
   scene.readings = std::make_shared<const Readings>(cache, draw_slide(scene, across / scale, down / scale).wishes());

@@ -43,8 +43,8 @@ void Contrast::follow(const Viewer& viewer, std::optional<Counterpart> counterpa
                        : known->key != pair && (is_new_scene || known->key.needs_verdict != pair.needs_verdict))
     explanation_.reset();
   explanation_.request(pair, [&cache = cache_, pair] {
-    const Tensor a = cache.load(pair.a);
-    const Tensor b = cache.load(pair.b);
+    const Tensor a = cache.open(pair.a);
+    const Tensor b = cache.open(pair.b);
     return pair.needs_verdict ? explain(a, b) : measure(a, b);
   });
   explanation_.poll(deadline);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include "core/compute/streaming.h"
 
 namespace tensorloupe {
 namespace {
@@ -22,6 +23,9 @@ bool GridKey::covers(const GridKey& other) const {
 }
 
 void PictureFeed::reset() {
+  preview_.reset();
+  preview_grid_.reset();
+  preview_spread_.reset();
   overview_.reset();
   detail_.reset();
   detail_key_.reset();
@@ -36,14 +40,29 @@ void PictureFeed::cancel() {
   cells_.cancel();
 }
 
-void PictureFeed::request(GridFeed& feed, const GridKey& key) {
-  feed.request(key, [&cache = cache_, key] {
+void PictureFeed::request(GridFeed& feed, const GridKey& key, const std::shared_ptr<Preview>& preview) {
+  feed.request(key, [&cache = cache_, key, preview] {
+    // The first picture of a large tensor is made as it is read, so that it can fill in.
+    const std::optional<Tensor> streamed = preview ? cache.stream_if_large(key.tensor) : std::nullopt;
+    const int64_t loading_share = streamed ? 0 : 7;
     const Tensor tensor = [&] {
-      const ProgressScope loading(0, 7, 10);
-      return cache.load(key.tensor);
+      const ProgressScope loading(0, loading_share, 10);
+      return streamed ? *streamed : cache.open(key.tensor);
     }();
-    const ProgressScope summarizing(7, 3, 10);
-    const Tensor cells = key.plane.summarize(tensor, key.rows, key.columns, key.summary);
+    const ProgressScope summarizing(loading_share, 10 - loading_share, 10);
+    const auto publish = [&](const PartialSummary& partial) {
+      const bool by_rows = partial.whole_rows > 0;
+      const Layout whole =
+          sliced(partial.cells.layout, by_rows ? 0 : 1, 0, by_rows ? partial.whole_rows : partial.whole_columns);
+      if (!preview || whole.count() == 0) return;
+      const ProgressScope aside(0, 0, 1);
+      const Spread spread = Spread::of_cells(partial.cells.with_layout(whole));
+      const std::scoped_lock lock(preview->mutex);
+      preview->grid = std::make_shared<const Grid>(
+          Grid{key, partial.cells, {}, PlanePoint{partial.whole_rows, partial.whole_columns}});
+      preview->spread = spread;
+    };
+    const Tensor cells = key.plane.summarize(tensor, key.rows, key.columns, key.summary, publish);
     return std::make_shared<const Grid>(key, cells, find_landmarks(cells));
   });
 }
@@ -63,15 +82,25 @@ void PictureFeed::update(const LazyTensor& tensor, const Plane& plane, const Cam
     if (!detail_key_ || !detail_key_->covers(visible)) detail_key_ = key_for(camera.y(), camera.x(), kMarginPixels);
     request(detail_, *detail_key_);
   }
-  request(overview_, whole);
+  if (overview_.answer() != nullptr) {
+    preview_.reset();
+  } else if (!preview_) {
+    preview_ = std::make_shared<Preview>();
+  }
+  request(overview_, whole, preview_);
   detail_.poll(deadline);
   overview_.poll(deadline);
+  if (preview_) {
+    const std::scoped_lock lock(preview_->mutex);
+    preview_grid_ = preview_->grid;
+    if (preview_grid_) preview_spread_ = preview_->spread;
+  }
 
   // Only once the tensor is in memory, so that it does not take the progress of reading from the overview.
   if (overview_.answer() == nullptr) return;
   const double tail = display.range.tail();
   elements_.request({tensor, tail},
-                    [&cache = cache_, tensor, tail] { return Spread::of_elements(cache.load(tensor), tail); });
+                    [&cache = cache_, tensor, tail] { return Spread::of_elements(cache.open(tensor), tail); });
   if (!needs_coloring) {
     cells_.reset();
     return;
@@ -83,7 +112,7 @@ void PictureFeed::update(const LazyTensor& tensor, const Plane& plane, const Cam
 }
 
 std::shared_ptr<const Grid> PictureFeed::overview() const {
-  return overview_.result() != nullptr ? *overview_.result() : nullptr;
+  return overview_.result() != nullptr ? *overview_.result() : preview_grid_;
 }
 std::shared_ptr<const Grid> PictureFeed::detail() const {
   return detail_.result() != nullptr ? *detail_.result() : nullptr;
@@ -96,6 +125,12 @@ std::optional<Coloring> PictureFeed::coloring(const Camera& camera, const Displa
   const double here = log_cell_elements(camera.y().bin_size(), camera.x().bin_size());
   return choose_coloring(display, *elements_.result(), *cells_.result(),
                          farthest > 0 ? std::min(here / farthest, 1.0) : 0);
+}
+
+std::optional<Coloring> PictureFeed::first_coloring(const DisplaySettings& display) const {
+  if (!preview_spread_ || elements_.result() != nullptr) return std::nullopt;
+  const Spread& cells = cells_.result() != nullptr ? *cells_.result() : *preview_spread_;
+  return choose_coloring(display, cells, cells, 1);
 }
 
 std::optional<std::string> PictureFeed::error() const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <mutex>
 #include "core/document/latest.h"
 #include "core/picture/camera.h"
 #include "core/picture/coloring.h"
@@ -25,6 +26,7 @@ struct Grid {
   GridKey key;
   Tensor cells;
   std::vector<Landmark> landmarks;
+  std::optional<PlanePoint> unread_from;  // The cells from this row and column on are still to come.
 };
 
 // Keeps two grids up to date in the background: the whole plane at the fitted size, and the visible part with a margin
@@ -47,6 +49,8 @@ class PictureFeed {
   const auto* element_spread() const { return elements_.answer(); }
   std::optional<Coloring> coloring(const Camera& camera, const DisplaySettings& display) const;
 
+  // For a large tensor, from the cells alone until its elements have been surveyed.
+  std::optional<Coloring> first_coloring(const DisplaySettings& display) const;
   bool coloring_is_past(const LazyTensor& old) const {
     return elements_.answer() != nullptr && elements_.answer()->key.first != old && cells_.answer() != nullptr &&
            cells_.answer()->key.tensor != old;
@@ -59,11 +63,21 @@ class PictureFeed {
 
  private:
   using GridFeed = Latest<GridKey, std::shared_ptr<const Grid>>;
-  void request(GridFeed& feed, const GridKey& key);
+  // What a worker has so far of the first overview.
+  struct Preview {
+    std::mutex mutex;
+    std::shared_ptr<const Grid> grid;
+    Spread spread;
+  };
+
+  void request(GridFeed& feed, const GridKey& key, const std::shared_ptr<Preview>& preview = {});
 
   TensorCache& cache_;
   GridFeed overview_;
   GridFeed detail_;
+  std::shared_ptr<Preview> preview_;
+  std::shared_ptr<const Grid> preview_grid_;  // As of this frame.
+  std::optional<Spread> preview_spread_;
   std::optional<GridKey> detail_key_;
   Latest<std::pair<LazyTensor, double>, Spread> elements_;
   Latest<GridKey, Spread> cells_;

@@ -79,7 +79,7 @@ void Viewer::update_norms(Clock::time_point deadline) {
   const Plane unsorted = plane_.sorted(nullptr, nullptr);
   if (wants_norms || sorts_rows || sorts_columns) {
     norms_.request({drawn(), unsorted}, [&cache = cache_, lazy = drawn(), unsorted] {
-      const Tensor tensor = cache.load(lazy);
+      const Tensor tensor = cache.open(lazy);
       return std::array{LineNorms(tensor, unsorted, true), LineNorms(tensor, unsorted, false)};
     });
     norms_.poll(deadline);
@@ -103,6 +103,7 @@ void Viewer::update(Clock::time_point deadline) {
   feed_.update(drawn(), plane_, camera, display_, hold_ == Hold::none, deadline);
   if (hold_ == Hold::held && is_held_by_steps_ && is_too_faint()) hold_ = Hold::none;
   if (hold_ != Hold::none) return;
+  if (const std::optional<Coloring> first = feed_.first_coloring(display_)) coloring_ = first;
   if (const std::optional<Coloring> fitted = feed_.coloring(camera, display_)) coloring_ = fitted;
   if (refit_from_ && feed_.coloring_is_past(*refit_from_)) set_hold(Hold::held);
 }

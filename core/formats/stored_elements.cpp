@@ -35,12 +35,9 @@ ByteReader swapping(ByteReader reader, DType dtype) {
 }  // namespace
 
 ByteSource file_range(SharedFile file, int64_t offset) {
-  return [file = std::move(file), offset]() -> ByteReader {
-    return [file, position = offset](std::span<std::byte> out) mutable {
-      file->read(position, out);
-      position += std::ssize(out);
-    };
-  };
+  return SeekableSource{[file = std::move(file), offset](int64_t position, std::span<std::byte> out) {
+    file->read(offset + position, out);
+  }};
 }
 
 std::string tensor_context(const InputFile& file, std::string_view tensor_name) {
@@ -115,7 +112,9 @@ ElementStream::ElementStream(const SaveJob& job, const NamedTensor& named, Order
     return;
   }
   const ProgressScope loading(0, 0, 1);
-  reader_ = element_reader(job.cache.load(tensor), order);
+  // Across its memory, each chunk of a streamed tensor would cost a pass over all of it.
+  const bool goes_along_memory = dense_like(tensor.layout).is_dense(order);
+  reader_ = element_reader(goes_along_memory ? job.cache.open(tensor) : job.cache.load(tensor), order);
 }
 
 std::span<const std::byte> ElementStream::next() {

@@ -144,7 +144,8 @@ Tensor Plane::summarize_sorted(const Tensor& tensor, Bins rows, Bins columns, Su
   return tensorloupe::summarize(gathered, 1, rows, columns, summary);
 }
 
-Tensor Plane::summarize(const Tensor& tensor, const Bins& rows, const Bins& columns, Summary summary) const {
+Tensor Plane::summarize(const Tensor& tensor, const Bins& rows, const Bins& columns, Summary summary,
+                        const OnPartial& on_partial) const {
   if (row_order_ || column_order_) return summarize_sorted(tensor, rows, columns, summary);
   Layout layout{{}, {}, tensor.layout.offset_of(origin_)};
   for (const auto* parts : {&row_parts_, &column_parts_}) {
@@ -153,8 +154,8 @@ Tensor Plane::summarize(const Tensor& tensor, const Bins& rows, const Bins& colu
       layout.strides.push_back(part.step * tensor.layout.strides[part.axis]);
     }
   }
-  return tensorloupe::summarize(tensor.with_layout(layout), static_cast<int>(row_parts_.size()), rows, columns,
-                                summary);
+  return tensorloupe::summarize(tensor.with_layout(layout), static_cast<int>(row_parts_.size()), rows, columns, summary,
+                                on_partial);
 }
 
 }  // namespace tensorloupe

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/compute/bins.h"
+#include "core/compute/summarize.h"
 #include "core/picture/selection.h"
 #include "core/tensor/dtype.h"
 #include "core/tensor/layout.h"
@@ -63,7 +64,8 @@ class Plane {
   std::array<PlanePoint, 2> corners_of(const Selection& selection) const;
 
   // `tensor` has the view's shape.
-  Tensor summarize(const Tensor& tensor, const Bins& rows, const Bins& columns, Summary summary) const;
+  Tensor summarize(const Tensor& tensor, const Bins& rows, const Bins& columns, Summary summary,
+                   const OnPartial& on_partial = {}) const;
 
   bool operator==(const Plane&) const = default;
 

@@ -6,6 +6,13 @@
 
 namespace tensorloupe {
 
+ByteReader SeekableSource::operator()() const {
+  return [read = read_at, position = int64_t{0}](std::span<std::byte> out) mutable {
+    read(position, out);
+    position += std::ssize(out);
+  };
+}
+
 ByteReader element_reader(const Tensor& tensor, Order order) {
   const Tensor ordered = order == Order::row_major ? tensor : tensor.with_layout(tensor.layout.transposed());
   return [ordered, position = int64_t{0}](std::span<std::byte> out) mutable {
@@ -20,6 +27,13 @@ LazyStorage::Pointer LazyStorage::read(int64_t bytes, ByteSource source, std::st
   storage->bytes_ = bytes;
   storage->file_offset_ = file_offset;
   storage->is_verbatim_ = is_verbatim;
+  // Small ones gain nothing from it, and a file may hold very many.
+  constexpr int64_t kSmallestSeekable = 4096;
+  if (const auto* seekable = source.target<SeekableSource>(); seekable != nullptr && bytes >= kSmallestSeekable) {
+    storage->seekable_ = {[read = seekable->read_at, context](int64_t offset, std::span<std::byte> out) {
+      in_context(context, [&] { read(offset, out); });
+    }};
+  }
   storage->source_ = [source = std::move(source), context = std::move(context)]() -> ByteReader {
     return [reader = in_context(context, source), context](std::span<std::byte> out) {
       in_context(context, [&] { reader(out); });

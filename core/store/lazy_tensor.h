@@ -20,6 +20,13 @@ namespace tensorloupe {
 using ByteReader = std::function<void(std::span<std::byte>)>;
 using ByteSource = std::function<ByteReader()>;
 
+// A ByteSource that can begin anywhere, which lets a storage be read by several threads, or streamed.
+struct SeekableSource {
+  ByteReader operator()() const;
+
+  std::function<void(int64_t offset, std::span<std::byte> out)> read_at;
+};
+
 ByteReader element_reader(const Tensor& tensor, Order order);
 
 // Why a tensor's values are not to be had.
@@ -68,6 +75,7 @@ class LazyStorage {
   int64_t bytes_ = 0;
   std::optional<int64_t> file_offset_;
   bool is_verbatim_ = false;
+  std::optional<SeekableSource> seekable_;  // The same as `source_`.
   // Exactly one of these four is set, unless there is damage.
   ByteSource source_;
   std::vector<Piece> pieces_;

@@ -10,6 +10,7 @@
 #include "core/compute/backend.h"
 #include "core/compute/memory.h"
 #include "core/compute/quantized.h"
+#include "core/compute/streaming.h"
 #include "core/tensor/block_types.h"
 #include "tensorloupe/error.h"
 
@@ -17,15 +18,30 @@ namespace tensorloupe {
 namespace {
 
 constexpr int64_t kReadChunk = int64_t{8} << 20;
+// On the CPU, a slab stays in a core's cache. On a GPU, it keeps many threads reading.
+constexpr int64_t kCpuSlab = int64_t{1} << 20;
+constexpr int64_t kGpuSlab = int64_t{256} << 20;
+constexpr int64_t kWorthStreaming = int64_t{32} << 20;
+
 // Older steps of a history are replayed when needed, not kept.
 constexpr int kMostComputed = 6;
 constexpr int kMostSlots = 512;
 
 }  // namespace
 
-TensorCache::TensorCache(Device device) : TensorCache(device, backend_for(device).memory_bytes() / 4) {
-  // Lets a live edit allocate a whole tensor per frame at no cost.
-  backend_for(device).keep_freed_memory(budget_);
+TensorCache::Limits TensorCache::Limits::usual(Device device) {
+  const int64_t quarter = backend_for(device).memory_bytes() / 4;
+  return {quarter, quarter};
+}
+
+const TensorCache::Setup& TensorCache::setup() const {
+  std::call_once(chosen_, [&] {
+    setup_ = choose_();
+    // Lets a live edit allocate a whole tensor per frame, and a stream its slabs, at no cost.
+    backend_for(setup_.device)
+        .keep_freed_memory(std::max(setup_.limits.kept, std::min(setup_.limits.largest_loaded, 2 * kGpuSlab)));
+  });
+  return setup_;
 }
 
 int64_t TensorCache::resident_bytes() {
@@ -52,7 +68,13 @@ std::optional<Storage> TensorCache::resident(const LazyStorage::Pointer& lazy) {
   return found == slots_.end() ? std::nullopt : (*found)->storage;
 }
 
-void TensorCache::trim() { trim_to(budget_, true); }
+void TensorCache::trim() {
+  {
+    const std::scoped_lock lock(mutex_);
+    if (slots_.empty()) return;
+  }
+  trim_to(setup().limits.kept, true);
+}
 
 void TensorCache::trim_to(int64_t budget, bool keep_latest) {
   const std::scoped_lock lock(mutex_);
@@ -75,18 +97,58 @@ void TensorCache::trim_to(int64_t budget, bool keep_latest) {
   });
 }
 
-Device TensorCache::device_for(DType dtype) const { return needs_lookup_grid(dtype) ? Device::cpu : device_; }
+Device TensorCache::device_for(DType dtype) const { return needs_lookup_grid(dtype) ? Device::cpu : device(); }
 
 Tensor TensorCache::load(const LazyTensor& tensor) {
   return where_decodable({load(tensor.storage, device_for(tensor.dtype)), tensor.dtype, tensor.layout});
 }
 
-Storage TensorCache::load(const LazyStorage::Pointer& lazy, Device device) {
+std::optional<SeekableSource> TensorCache::seekable(const LazyStorage& lazy) {
+  const std::scoped_lock lock(lazy.kept_mutex_);
+  if (lazy.kept_) return std::nullopt;
+  return lazy.spilled_ ? *lazy.spilled_.target<SeekableSource>() : lazy.seekable_;
+}
+
+std::optional<Tensor> TensorCache::streamed_if_above(const LazyTensor& tensor, int64_t bytes) {
+  const LazyStorage& lazy = *tensor.storage;
+  const std::optional<SeekableSource> source = lazy.bytes_ > bytes ? seekable(lazy) : std::nullopt;
+  if (!source || resident(tensor.storage)) return std::nullopt;
+  const Device device = device_for(tensor.dtype);
+  const int64_t slab = std::min(device == Device::cpu ? kCpuSlab : kGpuSlab, setup().limits.largest_loaded / 2);
+  return Tensor{streamed_storage(lazy.bytes_, device, slab, source->read_at), tensor.dtype, tensor.layout};
+}
+
+template <class Load>
+Tensor TensorCache::loaded_or_streamed(const LazyTensor& tensor, const Load& load) {
+  if (std::optional<Tensor> streamed = streamed_if_above(tensor, setup().limits.largest_loaded)) return *streamed;
+  try {
+    return where_decodable({load(!seekable(*tensor.storage)), tensor.dtype, tensor.layout});
+  } catch (const OutOfMemory&) {
+    if (std::optional<Tensor> streamed = streamed_if_above(tensor, 0)) return *streamed;
+    throw;
+  }
+}
+
+Tensor TensorCache::open(const LazyTensor& tensor) {
+  return loaded_or_streamed(
+      tensor, [&](bool may_use_host) { return load(tensor.storage, device_for(tensor.dtype), may_use_host); });
+}
+
+std::optional<Tensor> TensorCache::stream_if_large(const LazyTensor& tensor) {
+  return streamed_if_above(tensor, kWorthStreaming);
+}
+
+Tensor TensorCache::open_once(const LazyTensor& tensor) {
+  const std::optional<Tensor> streamed = stream_if_large(tensor);
+  return streamed ? *streamed : open(tensor);
+}
+
+Storage TensorCache::load(const LazyStorage::Pointer& lazy, Device device, bool may_use_host) {
   const std::shared_ptr<Slot> slot = touch(lazy);
   const std::scoped_lock loading(slot->loading);
   if (std::optional<Storage> storage = resident(lazy)) return *storage;
   trim();
-  Storage storage = build_where_it_fits(*lazy, device);
+  Storage storage = build_where_it_fits(*lazy, device, may_use_host);
   {
     const std::scoped_lock lock(mutex_);
     slot->storage = storage;
@@ -96,13 +158,15 @@ Storage TensorCache::load(const LazyStorage::Pointer& lazy, Device device) {
   return storage;
 }
 
-Tensor TensorCache::glance_at(const LazyTensor& tensor) {
-  const std::optional<Storage> storage = resident(tensor.storage);
-  return where_decodable({storage ? *storage : build_where_it_fits(*tensor.storage, device_for(tensor.dtype)),
-                          tensor.dtype, tensor.layout});
+Tensor TensorCache::glance_at(const LazyTensor& tensor, std::optional<Device> device) {
+  return loaded_or_streamed(tensor, [&](bool may_use_host) {
+    const std::optional<Storage> storage = resident(tensor.storage);
+    return storage ? *storage
+                   : build_where_it_fits(*tensor.storage, device.value_or(device_for(tensor.dtype)), may_use_host);
+  });
 }
 
-Storage TensorCache::build_where_it_fits(const LazyStorage& lazy, Device device) {
+Storage TensorCache::build_where_it_fits(const LazyStorage& lazy, Device device, bool may_use_host) {
   try {
     return build(lazy, device);
   } catch (const OutOfMemory&) {
@@ -111,7 +175,7 @@ Storage TensorCache::build_where_it_fits(const LazyStorage& lazy, Device device)
   try {
     return build(lazy, device);
   } catch (const OutOfMemory&) {
-    if (device == Device::cpu) throw;
+    if (device == Device::cpu || !may_use_host) throw;
   }
   return build(lazy, Device::cpu);
 }
@@ -171,6 +235,10 @@ Storage TensorCache::read_source(const LazyStorage& lazy, Device device) {
   if (const std::optional<Storage> host = kept(lazy)) return on_device(*host, device);
   const Backend& backend = backend_for(device);
   Storage storage = backend.allocate(lazy.bytes_);
+  if (const std::optional<SeekableSource> source = lazy.bytes_ > kReadChunk ? seekable(lazy) : std::nullopt) {
+    backend.read_into(storage, source->read_at);
+    return storage;
+  }
   const Storage staging = cpu_backend().allocate(device == Device::cpu ? 0 : std::min(lazy.bytes_, kReadChunk));
   const ByteReader reader = open_source(lazy);
   int64_t done = 0;
@@ -207,7 +275,7 @@ bool TensorCache::depends_on_file(const LazyStorage::Pointer& lazy) { return !so
 
 void TensorCache::keep_source(const LazyStorage::Pointer& lazy) {
   for (const LazyStorage::Pointer& source : sources_in_files({lazy})) {
-    Storage host = on_device(load(source, device_), Device::cpu);
+    Storage host = on_device(load(source, device()), Device::cpu);
     const std::scoped_lock lock(source->kept_mutex_);
     source->kept_ = std::move(host);
   }
@@ -235,11 +303,8 @@ void TensorCache::spill_sources(std::span<const LazyStorage::Pointer> storages) 
   int64_t start = 0;
   for (const LazyStorage::Pointer& source : sources) {
     const std::scoped_lock lock(source->kept_mutex_);
-    source->spilled_ = [file, start]() -> ByteReader {
-      return [file, position = start](std::span<std::byte> out) mutable {
-        file->read(std::exchange(position, position + std::ssize(out)), out);
-      };
-    };
+    source->spilled_ =
+        SeekableSource{[file, start](int64_t offset, std::span<std::byte> out) { file->read(start + offset, out); }};
     start += source->bytes_;
   }
 }

@@ -12,17 +12,38 @@ namespace tensorloupe {
 // Brings lazy tensors into a device's memory and keeps the latest there, within a budget. For use from any thread.
 class TensorCache {
  public:
-  explicit TensorCache(Device device);  // A budget of a quarter of the device's memory.
-  TensorCache(Device device, int64_t budget_bytes) : device_(device), budget_(budget_bytes) {}
+  struct Limits {
+    static Limits usual(Device device);  // A quarter of its memory, for both.
 
-  Device device() const { return device_; }
+    int64_t kept;            // Bytes in all, of tensors that nothing is using.
+    int64_t largest_loaded;  // A larger storage is streamed, if it can be.
+  };
+  struct Setup {
+    Device device;
+    Limits limits;
+  };
+
+  explicit TensorCache(Device device) : TensorCache(device, Limits::usual(device)) {}
+  TensorCache(Device device, int64_t kept_bytes) : TensorCache(device, {kept_bytes, INT64_MAX}) {}
+  TensorCache(Device device, Limits limits) : TensorCache([=] { return Setup{device, limits}; }) {}
+  // Calls `choose` when a tensor is first wanted, so that nobody else waits for CUDA to start.
+  explicit TensorCache(std::function<Setup()> choose) : choose_(std::move(choose)) {}
+
+  Device device() const { return setup().device; }
   int64_t resident_bytes();
 
   // Do not write to the result. It is on the host if the GPU has no room, or cannot decode the type.
   Tensor load(const LazyTensor& tensor);
 
-  // As load, but without pushing anything out of the cache.
-  Tensor glance_at(const LazyTensor& tensor);
+  // As load, but streamed if it is too large, or the GPU has no room. See streaming.h.
+  Tensor open(const LazyTensor& tensor);
+
+  // As open, but without pushing anything out of the cache.
+  Tensor glance_at(const LazyTensor& tensor, std::optional<Device> device = {});
+
+  // For one pass: streamed if it is large and not in memory yet, since that is quicker than allocating for it.
+  std::optional<Tensor> stream_if_large(const LazyTensor& tensor);
+  Tensor open_once(const LazyTensor& tensor);
 
   // A reader straight from the file, unless the bytes are already in memory or must be computed.
   std::optional<ByteReader> read_directly(const LazyStorage::Pointer& lazy);
@@ -44,9 +65,14 @@ class TensorCache {
     std::optional<Storage> storage;  // Guarded by the cache's mutex.
   };
 
+  const Setup& setup() const;
   Device device_for(DType dtype) const;
-  Storage load(const LazyStorage::Pointer& lazy, Device device);
-  Storage build_where_it_fits(const LazyStorage& lazy, Device device);
+  std::optional<Tensor> streamed_if_above(const LazyTensor& tensor, int64_t bytes);
+  template <class Load>
+  Tensor loaded_or_streamed(const LazyTensor& tensor, const Load& load);
+  static std::optional<SeekableSource> seekable(const LazyStorage& lazy);
+  Storage load(const LazyStorage::Pointer& lazy, Device device, bool may_use_host = true);
+  Storage build_where_it_fits(const LazyStorage& lazy, Device device, bool may_use_host);
   Storage combine_on_host(const LazyStorage& lazy);
   Storage build(const LazyStorage& lazy, Device device);
   static Storage read_source(const LazyStorage& lazy, Device device);
@@ -58,8 +84,9 @@ class TensorCache {
   std::optional<Storage> resident(const LazyStorage::Pointer& lazy);
   void trim_to(int64_t budget, bool keep_latest);
 
-  Device device_;
-  int64_t budget_;
+  std::function<Setup()> choose_;
+  mutable std::once_flag chosen_;
+  mutable Setup setup_{};
   std::mutex mutex_;
   std::list<std::shared_ptr<Slot>> slots_;  // Most recently used first.
 };

@@ -75,7 +75,7 @@ class Random {
   std::mt19937_64 engine_;
 };
 
-inline Tensor on_device(const Tensor& tensor, Device device) {
+inline Tensor copied_to(const Tensor& tensor, Device device) {
   return {copy_storage(tensor.storage, device), tensor.dtype, tensor.layout};
 }
 inline Tensor viewed(const Tensor& tensor, const View& view) {
@@ -87,7 +87,7 @@ Tensor generated(Device device, DType dtype, const Shape& shape, Make make) {
   const Tensor host = allocate_tensor(Device::cpu, dtype, shape);
   for (int64_t i = 0; i < element_count(shape); ++i)
     Element(make(i)).store(host.storage.data() + i * element_size(dtype));
-  return on_device(host, device);
+  return copied_to(host, device);
 }
 
 inline Tensor tensor_of(Device device, DType dtype, const std::vector<double>& values) {
@@ -103,6 +103,10 @@ inline Tensor random_tensor(Device device, DType dtype, const Shape& shape, Rand
     if (type.bits <= 8 && with_specials) return Element{dtype, random.bits() & low_mask(type.bits)};
     return Element::nearest(dtype, dtype == DType::f8_e8m0 ? std::exp(random.normal()) : 3 * random.normal() + 1);
   });
+}
+
+inline DType any_type(Random& random) {
+  return all_dtypes()[random.between(0, static_cast<int64_t>(DType::boolean))].dtype;
 }
 
 // The naive model: one element at a time, by the address formula.

@@ -18,7 +18,7 @@ class CellDialog final : public TensorForm {
 
   void draw(Session& session) override {
     old_.request(shown_, [&cache = session.cache, shown = shown_, index = index_] {
-      return read_element(cache.load(shown), index);
+      return read_element(cache.open(shown), index);
     });
     old_.poll(session.frame.deadline);
     ImGui::SetNextItemWidth(-FLT_MIN);

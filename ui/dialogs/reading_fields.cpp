@@ -125,7 +125,7 @@ void ReadingFields::draw_preview(Session& session) {
   requested_ = tensor;
   preview_.request(tensor, [&cache = session.cache, tensor, dark = session.viewer.display().dark_background,
                             size = PixelSize{static_cast<int>(room.x * scale), static_cast<int>(room.y * scale)}] {
-    return render(cache.load(tensor), size, dark);
+    return render(cache.open(tensor), size, dark);
   });
   preview_.poll(session.frame.deadline);
   session.frame.busy = session.frame.busy || preview_.is_busy();

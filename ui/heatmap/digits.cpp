@@ -28,7 +28,7 @@ void CellDigits::draw(Session& session, const Canvas& canvas, const LazyTensor& 
         offsets.push_back(key.tensor.layout.offset_of(key.plane.index_at({row, column})));
       }
     }
-    const std::vector<Element> elements = read_elements(cache.load(key.tensor), offsets);
+    const std::vector<Element> elements = read_elements(cache.open_once(key.tensor), offsets);
     for (size_t i = 0; i < labels.size(); ++i)
       labels[i] = {labels[i].point, elements[i].value(), fitted_text(elements[i], key.characters)};
     return labels;

@@ -107,8 +107,6 @@ void draw_footer(Session& session, const Canvas& canvas, float top, const std::s
 
 class HeatmapPanel final : public Panel {
  public:
-  explicit HeatmapPanel(Route::Kind route) : route_(route) {}
-
   void draw(Session& session) override {
     Viewer& viewer = session.viewer;
     const ImVec2 min = ImGui::GetCursorScreenPos();
@@ -136,7 +134,7 @@ class HeatmapPanel final : public Panel {
     session.contrast.update(viewer, session.frame.deadline);
     session.frame.busy = session.frame.busy || viewer.is_busy() || session.contrast.is_busy();
     if (const std::optional<std::string> error = viewer.feed().error()) return draw_failure(session, *error, min, max);
-    if (!viewer.coloring() || !viewer.feed().overview()) return;
+    if (!session.route || !viewer.coloring() || !viewer.feed().overview()) return;
 
     for (size_t i = 0; i < panes.size(); ++i) draw_pane(session, panes[i], placed[i], hover);
     const Canvas& first = placed.front().canvas;
@@ -185,7 +183,7 @@ class HeatmapPanel final : public Panel {
     const GridKey visible{detail ? detail->key.tensor : LazyTensor(), viewer.plane(), viewer.display().summary,
                           canvas.camera.y().visible_bins(0), canvas.camera.x().visible_bins(0)};
     session.jobs.attempt([&] {
-      if (!layers) layers.emplace(route_);
+      if (!layers) layers.emplace(session.route->kind);
       if (!detail || !detail->key.covers(visible))
         layers->overview.draw(pane.feed.overview(), *pane.coloring, canvas.camera, canvas.min);
       if (detail) layers->detail.draw(detail, *pane.coloring, canvas.camera, canvas.min);
@@ -203,6 +201,7 @@ class HeatmapPanel final : public Panel {
     if (tensor == nullptr || !pane.coloring || !pane.feed.overview()) return draw_borders(canvas, viewer.plane());
     const Coloring& coloring = *pane.coloring;
     draw_shades(session, pane, canvas);
+    draw_unread(canvas, *pane.feed.overview());
     log_area(prefix + "canvas", canvas.min, canvas.max);
     log_area(prefix + "picture", canvas.content_min(), canvas.content_max());
     log_text(prefix + "range", fmt("{} {}", coloring.scale.low, coloring.scale.high));
@@ -228,7 +227,6 @@ class HeatmapPanel final : public Panel {
     draw_color_bar(with_profile, coloring, spread != nullptr ? spread->result.statistics : Statistics());
   }
 
-  Route::Kind route_;
   std::array<std::optional<Layers>, 3> layers_;
   std::unique_ptr<SceneParts> parts_;
   std::optional<HeadBorders> heads_;
@@ -236,8 +234,6 @@ class HeatmapPanel final : public Panel {
 
 }  // namespace
 
-std::unique_ptr<Panel> make_heatmap_panel(const Session& session) {
-  return std::make_unique<HeatmapPanel>(session.route.kind);
-}
+std::unique_ptr<Panel> make_heatmap_panel() { return std::make_unique<HeatmapPanel>(); }
 
 }  // namespace tensorloupe::ui

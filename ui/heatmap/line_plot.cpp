@@ -15,7 +15,7 @@ void LinePlot::draw(Session& session, const Canvas& canvas, float top, float bot
                     axis.visible_bins(margin)};
   envelope_.request(key, [&cache = session.cache, key] {
     const auto values = [&](Summary summary) {
-      return download_values(key.plane.summarize(cache.load(key.tensor), key.rows, key.columns, summary));
+      return download_values(key.plane.summarize(cache.open(key.tensor), key.rows, key.columns, summary));
     };
     return Envelope{values(Summary::min), values(Summary::max)};
   });

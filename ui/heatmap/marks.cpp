@@ -2,6 +2,7 @@
 
 #include "core/tensor/block_types.h"
 #include "ui/heatmap/overlays.h"
+#include "ui/kit/frame_log.h"
 #include "ui/kit/widgets.h"
 
 namespace tensorloupe::ui {
@@ -141,6 +142,20 @@ void draw_selection(const Canvas& canvas, const Viewer& viewer, const Selection&
         draw_part(from, {top + last.row % height, left + last.column % width});
     }
   }
+}
+
+void draw_unread(const Canvas& canvas, const Grid& grid) {
+  if (!grid.unread_from) return;
+  const ImVec2 corner =
+      canvas.corner_of({grid.key.rows.edge(grid.unread_from->row), grid.key.columns.edge(grid.unread_from->column)});
+  const ImVec2 min(std::max(corner.x, canvas.content_min().x), std::max(corner.y, canvas.content_min().y));
+  const ImVec2 max = canvas.content_max();
+  if (min.x >= max.x || min.y >= max.y) return;
+  ImGui::GetWindowDrawList()->AddRectFilled(min, max, colors().control);
+  if (max.y - min.y > dp(24))
+    draw_text((min + max) / 2, {0.5F, 0.5F}, cut_off("Not read yet", max.x - min.x, Font::label), colors().faint,
+              Font::label);
+  log_area("unread", min, max);
 }
 
 void draw_cell_outline(const Canvas& canvas, PlanePoint point) {

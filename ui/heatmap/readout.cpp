@@ -52,15 +52,15 @@ void Readout::draw(Session& session, const Canvas& canvas, std::optional<PlanePo
                 pictures ? std::optional(pictures->other) : std::nullopt};
   probe_.request(key, [&cache = session.cache, key, shown = state.shown] {
     const GridKey& cell = key.cell;
-    const Tensor pointed = cache.load(cell.tensor);
-    const Tensor own = cache.load(key.own);
+    const Tensor pointed = cache.open_once(cell.tensor);
+    const Tensor own = cache.open_once(key.own);
     const Index index = cell.plane.index_at(pinpoint(pointed, cell.plane, cell.rows, cell.columns, cell.summary));
     return Probe{index,
                  read_element(own, index),
                  download_values(cell.plane.summarize(pointed, cell.rows, cell.columns, cell.summary)).front(),
-                 read_element(cache.load(shown), index),
+                 read_element(cache.open_once(shown), index),
                  is_block_type(own.dtype) ? std::optional(block_facts(own, own.layout.offset_of(index))) : std::nullopt,
-                 key.other ? std::optional(read_element(cache.load(*key.other), index)) : std::nullopt};
+                 key.other ? std::optional(read_element(cache.open_once(*key.other), index)) : std::nullopt};
   });
   probe_.poll(session.frame.deadline);
   session.frame.busy = session.frame.busy || probe_.is_busy();

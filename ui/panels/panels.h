@@ -11,7 +11,7 @@ std::unique_ptr<Panel> make_welcome_panel();
 std::unique_ptr<Panel> make_tree_panel();
 std::unique_ptr<Panel> make_lesson_panel();
 std::unique_ptr<Panel> make_toolbar();
-std::unique_ptr<Panel> make_heatmap_panel(const Session& session);
+std::unique_ptr<Panel> make_heatmap_panel();
 
 // The drawer's tabs. All but the metadata are drawn only when there is a current tensor.
 std::unique_ptr<Panel> make_memory_panel();

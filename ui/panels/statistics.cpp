@@ -108,7 +108,7 @@ class StatisticsPanel final : public Panel {
       return nullptr;  // The picture's survey is on its way.
     }
     surveys_->request(tensor, [&cache = session.cache, tensor, spread] {
-      const Tensor loaded = cache.load(tensor);
+      const Tensor loaded = cache.open(tensor);
       const Spread found = spread ? *spread : Spread::of_elements(loaded, RangeRule().tail());
       return Survey{found.statistics, compute_histogram(loaded, histogram_bins(found, tensor.dtype))};
     });

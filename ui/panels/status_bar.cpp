@@ -29,12 +29,15 @@ void draw_status_bar(Session& session) {
   ImGui::PushClipRect(min, max, false);
   ImGui::GetWindowDrawList()->AddRectFilled(min, {max.x, min.y + dp(1)}, colors().line);
 
-  const std::string route = elided(session.route.label(), (max.x - min.x) / 3, Font::small);
+  const std::string route =
+      elided(session.route ? session.route->label() : "Starting CUDA…", (max.x - min.x) / 3, Font::small);
   float right = max.x - dp(12) - text_size(route, Font::small).x;
   ImGui::SetCursorScreenPos({right, middle - text_size(route, Font::small).y / 2});
   label_text(route, colors().faint, Font::small);
-  tooltip(fmt("The {} route: {}.", session.route.name(), session.route.reason));
-  log_text("route", session.route.name());
+  if (session.route) {
+    tooltip(fmt("The {} route: {}.", session.route->name(), session.route->reason));
+    log_text("route", session.route->name());
+  }
   right -= dp(16);
 
   PictureFeed& feed = session.viewer.feed();

@@ -23,7 +23,7 @@ void Thumbnails::draw(Session& session, Key key, const LazyTensor& tensor, ImVec
   if (affordable && !heatmap_comes_first) {
     entry.image.request(subject, [&cache = session.cache, tensor, subject, is_part] {
       // A storage that holds more than this tensor is worth keeping for the next thumbnail.
-      return render_thumbnail(is_part ? cache.load(tensor) : cache.glance_at(tensor), subject.side, subject.dark);
+      return render_thumbnail(is_part ? cache.open(tensor) : cache.glance_at(tensor), subject.side, subject.dark);
     });
     session.frame.busy = session.frame.busy || entry.image.is_busy();
   }

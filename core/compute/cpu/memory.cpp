@@ -6,6 +6,7 @@
 #include "core/compute/cpu/blocks.h"
 #include "core/compute/cpu/cpu_backend.h"
 #include "core/compute/cpu/parallel.h"
+#include "core/compute/cpu/transpose.h"
 #include "core/tensor/casting.h"
 
 namespace tensorloupe {
@@ -53,8 +54,16 @@ void CpuBackend::copy_bytes(std::byte* to, const std::byte* from, int64_t bytes)
                [&](int64_t first, int64_t end) { std::memcpy(to + first, from + first, end - first); });
 }
 
+void CpuBackend::read_into(const Storage& to, const ReadAt& read) const {
+  parallel_for(to.bytes, 16 * kGrain,
+               [&](int64_t first, int64_t end) { read(first, {to.data() + first, to.data() + end}); });
+}
+
 void CpuBackend::copy_elements(DType dtype, std::byte* to, const Walk& to_walk, const std::byte* from,
                                const Walk& from_walk, int64_t first, int64_t count) const {
+  const int size = element_size(dtype);
+  if (const auto job = Transposition::of(to_walk, from_walk); job && count == from_walk.count && size <= 8)
+    return transpose(*job, size, to + to_walk.offset * size, from + from_walk.offset * size);
   visit_word(dtype, [&]<class Word>(Word) {
     const auto copy_run = [&](int64_t run_step, int64_t to_offset, int64_t run_length) {
       for_each_run(from_walk, run_step, run_step + run_length, [&](int64_t step, int64_t from_offset, int64_t length) {
@@ -62,7 +71,11 @@ void CpuBackend::copy_elements(DType dtype, std::byte* to, const Walk& to_walk, 
         const int64_t from_stride = from_walk.strides[0];
         Word* target = reinterpret_cast<Word*>(to) + (to_offset + (step - run_step) * to_stride);
         const Word* source = reinterpret_cast<const Word*>(from) + from_offset;
-        for (int64_t i = 0; i < length; ++i) target[i * to_stride] = source[i * from_stride];
+        if (to_stride == 1 && from_stride == 1) {
+          std::copy_n(source, length, target);
+        } else {
+          for (int64_t i = 0; i < length; ++i) target[i * to_stride] = source[i * from_stride];
+        }
       });
     };
     parallel_for(count, kGrain,

@@ -1,6 +1,7 @@
 #include <mutex>
 #include <vector>
 
+#include <numeric>
 #include "core/compute/binning.h"
 #include "core/compute/cpu/blocks.h"
 #include "core/compute/cpu/cpu_backend.h"
@@ -20,6 +21,28 @@ Moments<Value> block_moments(std::span<const Value> values, double scale) {
   for (const Value value : values) moments.add(value, scale);
   moments.close();
   return moments;
+}
+
+template <class Value>
+void count_block(std::span<const Value> values, const Binning binning, int32_t* counts) {
+  const auto count = [&](std::span<const Value> some) {
+    for (const Value value : some) {
+      if (is_finite(value)) ++counts[binning.slot(static_cast<double>(value))];
+    }
+  };
+  if constexpr (std::is_same_v<Value, float>) {
+    if (binning.dull_low < binning.dull_high) {
+      std::array<float, kBlock> kept;
+      int64_t kept_count = 0;
+      const int64_t done = simd::keep_outside(values.data(), std::ssize(values), binning.dull_low, binning.dull_high,
+                                              kept.data(), kept_count);
+      counts[binning.slot(std::midpoint<double>(binning.dull_low, binning.dull_high))] +=
+          static_cast<int32_t>(done - kept_count);
+      count(std::span(kept).first(kept_count));
+      values = values.subspan(done);
+    }
+  }
+  count(values);
 }
 
 }  // namespace
@@ -45,10 +68,8 @@ void CpuBackend::histogram(const Tensor& tensor, const Binning& binning, std::sp
   visit_codec(tensor.dtype, byte_tables().data(), [&](auto codec) {
     parallel_for(walk.count, kGrain, [&](int64_t first, int64_t end) {
       std::vector<int32_t> counts(slots.size());
-      BlockReader(codec, tensor).for_each_block(walk, first, end, [&counts, binning](int64_t, auto values) {
-        for (const auto value : values) {
-          if (is_finite(value)) ++counts[binning.slot(static_cast<double>(value))];
-        }
+      BlockReader(codec, tensor).for_each_block(walk, first, end, [&](int64_t, auto values) {
+        count_block(values, binning, counts.data());
       });
       const std::scoped_lock lock(mutex);
       for (size_t slot = 0; slot < slots.size(); ++slot) slots[slot] += counts[slot];

@@ -2,8 +2,8 @@
 
 #include "core/compute/moments.h"
 
-// The variants left out gain nothing here over the ones below them, and each costs a compilation.
-#define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_DL | HWY_AVX3_ZEN4 | HWY_AVX3_SPR | HWY_AVX10_2)
+#include "core/compute/cpu/simd_targets.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/compute/cpu/simd.cpp"
 #include <hwy/foreach_target.h>
@@ -100,6 +100,20 @@ int64_t add_powers(const float* values, int64_t count, bool square, double* sums
   return i;
 }
 
+int64_t keep_outside(const float* values, int64_t count, float low, float high, float* kept, int64_t& kept_count) {
+  const Floats floats;
+  size_t total = 0;
+  int64_t i = 0;
+  for (; i + lanes(floats) <= count; i += lanes(floats)) {
+    const auto vector = hn::LoadU(floats, values + i);
+    const auto outside = hn::Not(hn::And(hn::Gt(vector, hn::Set(floats, low)), hn::Lt(vector, hn::Set(floats, high))));
+    hn::StoreU(hn::Compress(vector, outside), floats, kept + total);
+    total += hn::CountTrue(floats, outside);
+  }
+  kept_count = static_cast<int64_t>(total);
+  return i;
+}
+
 }  // namespace tensorloupe::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -111,6 +125,11 @@ HWY_EXPORT(widen_bf16);
 HWY_EXPORT(finite_moments);
 HWY_EXPORT(widen_bounds);
 HWY_EXPORT(add_powers);
+HWY_EXPORT(keep_outside);
+
+int64_t keep_outside(const float* values, int64_t count, float low, float high, float* kept, int64_t& kept_count) {
+  return HWY_DYNAMIC_DISPATCH(keep_outside)(values, count, low, high, kept, kept_count);
+}
 
 int64_t widen_f16(const uint16_t* from, int64_t count, float* to) {
   return HWY_DYNAMIC_DISPATCH(widen_f16)(from, count, to);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 // The inner loops over f32 values, compiled for several instruction sets and chosen at run time.
@@ -8,6 +9,9 @@ namespace tensorloupe {
 
 template <class Value>
 struct Moments;
+struct FillRule;
+class Pcg32;
+enum class DType : uint8_t;
 
 namespace simd {
 
@@ -20,6 +24,19 @@ int64_t finite_moments(const float* values, int64_t count, Moments<float>& momen
 // Element by element. A NaN sticks in `high`.
 int64_t widen_bounds(const float* values, int64_t count, float* low, float* high);
 int64_t add_powers(const float* values, int64_t count, bool square, double* sums);
+
+// Copies the values that are not strictly between the bounds to `kept`, which has room for `count`, and counts them.
+int64_t keep_outside(const float* values, int64_t count, float low, float high, float* kept, int64_t& kept_count);
+
+// `generator` stands at the first element's draw. Handles nothing for most types.
+int64_t fill_random(const FillRule& rule, const Pcg32& generator, DType dtype, int64_t count, std::byte* to);
+
+// These two handle everything.
+// to[y · to_pitch + x] = from[x · from_pitch + y], where the width and height are multiples of 16.
+void transpose(int word_bytes, const std::byte* from, int64_t from_pitch, std::byte* to, int64_t to_pitch,
+               int64_t width, int64_t height);
+// Spares reading what is about to be overwritten. Other threads see the bytes after hwy::FlushStream.
+void copy_past_cache(std::byte* to, const std::byte* from, int64_t bytes);
 
 }  // namespace simd
 }  // namespace tensorloupe

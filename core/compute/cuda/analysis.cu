@@ -2,6 +2,7 @@
 
 #include "core/compute/cuda/cuda_backend.h"
 #include "core/compute/cuda/kernels.cuh"
+#include "core/compute/cuda/special_kernels.h"
 #include "core/compute/element_jobs.h"
 #include "core/compute/line_sums.h"
 #include "core/compute/pair_walk.h"
@@ -76,6 +77,7 @@ void CudaBackend::sum_lines(const Tensor& tensor, const LineWalk& walk, std::spa
 }
 
 PairSums CudaBackend::sum_pair(const Tensor& a, const Tensor& b, const PairWalk& walk) const {
+  if (PairSums sums; sum_pair_in_packets(a, b, walk, sums)) return sums;
   std::vector<PairSums> per_block(resident_blocks(walk.b.count / 32, kBlockSize));
   const Scratch scratch(per_block.size() * sizeof(PairSums));
   launch("compare", pair_kernel, std::ssize(per_block), ValueReader(a), ValueReader(b), walk, scratch.as<PairSums>());

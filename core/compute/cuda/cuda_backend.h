@@ -16,6 +16,7 @@ class CudaBackend final : public Backend {
   int64_t cast_elements(const Caster& caster, int64_t count) const override;
   void decode_blocks(DType dtype, const std::byte* blocks, int64_t count, float* values) const override;
   void copy_bytes(std::byte* to, const std::byte* from, int64_t bytes) const override;
+  void read_into(const Storage& to, const ReadAt& read) const override;
   void copy_elements(DType dtype, std::byte* to, const Walk& to_walk, const std::byte* from, const Walk& from_walk,
                      int64_t first, int64_t count) const override;
   void gather(const Tensor& tensor, std::span<const int64_t> offsets, std::span<uint64_t> bits) const override;

@@ -1,5 +1,6 @@
 #include "core/compute/cuda/cuda_backend.h"
 #include "core/compute/cuda/kernels.cuh"
+#include "core/compute/cuda/special_kernels.h"
 #include "core/compute/fill_rule.h"
 
 namespace tensorloupe::cuda {
@@ -27,6 +28,7 @@ __global__ void pattern_kernel(Word* data, const IndexedWalk walk, const FillRul
 
 void CudaBackend::fill(const Tensor& tensor, const FillRule& rule) const {
   const IndexedWalk walk(tensor.layout);
+  if (fill_in_packets(tensor, walk.memory, rule)) return;
   const int64_t blocks = resident_blocks(walk.memory.count, kBlockSize);
   visit_word(tensor.dtype, [&]<class Word>(Word) {
     auto* data = reinterpret_cast<Word*>(tensor.storage.data());

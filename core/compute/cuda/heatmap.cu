@@ -2,6 +2,7 @@
 
 #include "core/compute/cuda/cuda_backend.h"
 #include "core/compute/cuda/kernels.cuh"
+#include "core/compute/cuda/special_kernels.h"
 #include "core/compute/reduction.h"
 
 namespace tensorloupe::cuda {
@@ -110,6 +111,7 @@ const double* values_of(const Tensor& cells) { return reinterpret_cast<const dou
 }  // namespace
 
 void CudaBackend::summarize(const Tensor& tensor, const Reduction& reduction) const {
+  if (summarize_in_bands(tensor, reduction)) return;
   const Team team = choose_team(reduction);
   const int64_t blocks = divide_up(reduction.inner.bins.cells * reduction.outer.bins.cells * team.size(), kBlockSize);
   visit_codec(tensor.dtype, device_byte_tables(), [&]<class Codec>(Codec codec) {

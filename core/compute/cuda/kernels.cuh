@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include <algorithm>
 #include "core/compute/codecs.h"
 #include "core/compute/cuda/runtime.h"
 #include "core/compute/walk.h"
@@ -33,38 +34,19 @@ void launch(const char* action, void (*kernel)(Parameters...), int64_t blocks, c
   finish(action);
 }
 
+// As many blocks of this kernel as the GPU runs at once, or fewer if `threads` are fewer. More would leave a last wave
+// that is partly idle.
+template <class Kernel>
+int64_t blocks_to_fill_gpu(Kernel kernel, int64_t threads) {
+  int per_processor = 0;
+  check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&per_processor, kernel, kBlockSize, 0), "size a kernel");
+  return std::clamp<int64_t>(divide_up(threads, kBlockSize), 1,
+                             int64_t{std::max(per_processor, 1)} * processor_count());
+}
+
 template <class Codec>
 const typename Codec::Stored* stored_data(const Tensor& tensor) {
   return reinterpret_cast<const typename Codec::Stored*>(tensor.storage.data());
-}
-
-// Calls visit(step, value) for this thread's share of the walk. Contiguous data is read 16 bytes at a time.
-template <class Codec, class Visitor>
-__device__ void for_each_value(Codec codec, const typename Codec::Stored* data, const Walk& walk, Visitor visit) {
-  int64_t head = 0;
-  int64_t packets = 0;
-  using Stored = typename Codec::Stored;
-  constexpr int kPerPacket = 16 / sizeof(Stored);
-  if constexpr (!std::is_same_v<Codec, BlockCodec>) {
-    struct alignas(16) Packet {
-      Stored elements[kPerPacket];
-    };
-    if (walk.is_contiguous()) {
-      const Stored* start = data + walk.offset;
-      head = min(static_cast<int64_t>((0 - reinterpret_cast<uintptr_t>(start)) % 16 / sizeof(Stored)), walk.count);
-      packets = (walk.count - head) / kPerPacket;
-      for (int64_t p = thread_number(); p < packets; p += thread_count()) {
-        const Packet packet = reinterpret_cast<const Packet*>(start + head)[p];
-#pragma unroll
-        for (int i = 0; i < kPerPacket; ++i) visit(head + p * kPerPacket + i, codec(packet.elements[i]));
-      }
-    }
-  }
-  const int64_t packed = packets * kPerPacket;
-  for (int64_t i = thread_number(); i < walk.count - packed; i += thread_count()) {
-    const int64_t step = i < head ? i : i + packed;
-    visit(step, value_at(codec, data, walk.offset_at(step)));
-  }
 }
 
 // Merges each aligned group of `group_size` threads, a power of two, into its first. The whole block must call it.

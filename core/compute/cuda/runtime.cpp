@@ -13,6 +13,7 @@ namespace {
 struct Gpu {
   CudaStatus status;
   MemoryLimits limits;
+  int processors = 0;
   int resident_threads = 0;
 };
 
@@ -41,6 +42,7 @@ Gpu start_gpu() {
   if (status == cudaSuccess) status = probe_kernels();
   gpu.limits.has_pools = properties.memoryPoolsSupported != 0;
   gpu.limits.memory_bytes = static_cast<int64_t>(properties.totalGlobalMem);
+  gpu.processors = properties.multiProcessorCount;
   gpu.resident_threads = properties.multiProcessorCount * properties.maxThreadsPerMultiProcessor;
   gpu.status = {status == cudaSuccess, status == cudaSuccess ? properties.name : explain(status), index};
   return gpu;
@@ -72,6 +74,8 @@ void finish(const char* action) { check(cudaStreamSynchronize(cudaStreamPerThrea
 int resident_blocks(int64_t threads, int block_size) {
   return static_cast<int>(divide_up(std::clamp<int64_t>(threads, 1, gpu().resident_threads), block_size));
 }
+
+int processor_count() { return gpu().processors; }
 
 const ByteTable* device_byte_tables() {
   static const Scratch tables(std::as_bytes(byte_tables()));

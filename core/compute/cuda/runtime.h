@@ -29,6 +29,15 @@ const MemoryLimits& memory_limits();
 
 // Blocks enough to fill the GPU, or fewer if `threads` are fewer.
 int resident_blocks(int64_t threads, int block_size);
+int processor_count();
+
+// Host memory of this thread's, which kernels write their results to. It spares them an allocation and a copy.
+std::byte* mailbox_bytes(size_t bytes);
+template <class T>
+std::span<T> mailbox(int64_t count) {
+  return {reinterpret_cast<T*>(mailbox_bytes(count * sizeof(T))), static_cast<size_t>(count)};
+}
+
 const ByteTable* device_byte_tables();
 // Fails if the build has no kernels for this GPU.
 cudaError_t probe_kernels();

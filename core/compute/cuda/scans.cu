@@ -2,7 +2,7 @@
 
 #include "core/compute/binning.h"
 #include "core/compute/cuda/cuda_backend.h"
-#include "core/compute/cuda/kernels.cuh"
+#include "core/compute/cuda/packets.cuh"
 #include "core/compute/matcher.h"
 #include "core/compute/moments.h"
 
@@ -10,31 +10,93 @@ namespace tensorloupe::cuda {
 namespace {
 
 // Fewer threads for a small tensor, since each pays for a merge at the end.
-int64_t scan_blocks(const Walk& walk) { return resident_blocks(walk.count / 32, kBlockSize); }
+template <class Kernel>
+int64_t scan_blocks(Kernel kernel, const Walk& walk) {
+  return blocks_to_fill_gpu(kernel, walk.count / 32);
+}
+
+// As Moments::add, with one test for the whole packet.
+template <size_t kSize>
+__device__ void add_packet(Moments<float>& moments, const std::array<float, kSize>& values) {
+  float low = values[0];
+  float high = values[0];
+  int zeros = 0;
+#pragma unroll
+  for (const float value : values) {
+    low = fminf(low, value);
+    high = max_or_nan(high, value);
+    zeros += value == 0 ? 1 : 0;
+  }
+  if (!is_finite(low) || !is_finite(high)) {
+#pragma unroll
+    for (const float value : values) moments.add(value, 1);
+    return;
+  }
+  if (moments.finite == 0) moments.pivot = values[0];
+  moments.finite += kSize;
+  moments.zeros += zeros;
+  moments.min = fminf(moments.min, low);
+  moments.max = fmaxf(moments.max, high);
+  const double pivot = moments.pivot;
+#pragma unroll
+  for (const float value : values) {
+    const double deviation = value - pivot;
+    moments.sum += deviation;
+    moments.squares = fma(deviation, deviation, moments.squares);
+  }
+}
 
 template <class Codec>
-__global__ void moments_kernel(Codec codec, const typename Codec::Stored* data, const Walk walk, double scale,
-                               Moments<typename Codec::Value>* per_block) {
+__global__ void moments_kernel(Codec codec, const typename Codec::Stored* data, const __grid_constant__ Walk walk,
+                               double scale, Moments<typename Codec::Value>* per_block) {
   using State = Moments<typename Codec::Value>;
   State moments;
-  for_each_value(codec, data, walk, [&](int64_t, auto value) { moments.add(value, scale); });
+  for_each_packet(
+      codec, data, walk,
+      [&](const auto& values) {
+        if constexpr (std::is_same_v<typename Codec::Value, float>) {
+          add_packet(moments, values);
+        } else {
+          for (const auto value : values) moments.add(value, scale);
+        }
+      },
+      [&](auto value) { moments.add(value, scale); });
   moments.close();
   reduce_groups(moments, kBlockSize, [&](State& ours, const State& theirs) { ours.merge(theirs, scale); });
   if (threadIdx.x == 0) per_block[blockIdx.x] = moments;
 }
 
-template <class Codec>
-__global__ void histogram_kernel(Codec codec, const typename Codec::Stored* data, const Walk walk,
-                                 const Binning binning, Counter* slots) {
-  __shared__ uint32_t counts[Binning::kMostBins + 2];
-  for (int slot = threadIdx.x; slot < binning.bins + 2; slot += kBlockSize) counts[slot] = 0;
+// With few bins, each lane has counters of its own in its own bank, so no two threads of a warp wait for each other.
+template <class Codec, bool kIsPlain>
+__global__ void histogram_kernel(Codec codec, const typename Codec::Stored* data, const __grid_constant__ Walk walk,
+                                 Binning binning, Counter* slots) {
+  constexpr int kCounters = (256 + 2) * kWarpSize;
+  static_assert(kCounters >= Binning::kMostBins + 2);
+  __shared__ uint32_t counts[kCounters];
+  if constexpr (kIsPlain) {  // True already. Saying so takes the other cases out of the loop.
+    binning.of_magnitude = false;
+    binning.key_shift = -1;
+  }
+  int copies = kWarpSize;
+  while ((binning.bins + 2) * copies > kCounters) copies /= 2;
+  for (int i = threadIdx.x; i < (binning.bins + 2) * copies; i += kBlockSize) counts[i] = 0;
   __syncthreads();
-  for_each_value(codec, data, walk, [&](int64_t, auto value) {
-    if (is_finite(value)) atomicAdd(&counts[binning.slot(static_cast<double>(value))], 1);
-  });
+  uint32_t* own = counts + threadIdx.x % copies;
+  const auto count = [&](auto value) {
+    if (is_finite(value)) atomicAdd(own + binning.slot(static_cast<double>(value)) * copies, 1);
+  };
+  for_each_packet(
+      codec, data, walk,
+      [&](const auto& values) {
+#pragma unroll
+        for (const auto value : values) count(value);
+      },
+      count);
   __syncthreads();
   for (int slot = threadIdx.x; slot < binning.bins + 2; slot += kBlockSize) {
-    if (counts[slot] != 0) atomicAdd(&slots[slot], counts[slot]);
+    Counter total = 0;
+    for (int copy = 0; copy < copies; ++copy) total += counts[slot * copies + (copy + slot) % copies];
+    if (total != 0) atomicAdd(&slots[slot], total);
   }
 }
 
@@ -55,11 +117,9 @@ Statistics CudaBackend::statistics(const Tensor& tensor, double scale) const {
   const Walk walk = Walk::in_memory_order(tensor.layout);
   return visit_codec(tensor.dtype, device_byte_tables(), [&]<class Codec>(Codec codec) {
     using State = Moments<typename Codec::Value>;
-    std::vector<State> per_block(scan_blocks(walk));
-    const Scratch scratch(per_block.size() * sizeof(State));
-    launch("compute statistics", moments_kernel<Codec>, scan_blocks(walk), codec, stored_data<Codec>(tensor), walk,
-           scale, scratch.as<State>());
-    scratch.download(per_block.data());
+    const std::span per_block = mailbox<State>(scan_blocks(moments_kernel<Codec>, walk));
+    launch("compute statistics", moments_kernel<Codec>, std::ssize(per_block), codec, stored_data<Codec>(tensor), walk,
+           scale, per_block.data());
     State total;
     for (const State& block : per_block) total.merge(block, scale);
     return total.statistics(tensor.dtype, scale);
@@ -70,8 +130,10 @@ void CudaBackend::histogram(const Tensor& tensor, const Binning& binning, std::s
   const Walk walk = Walk::in_memory_order(tensor.layout);
   const Scratch counters(std::as_bytes(slots));
   visit_codec(tensor.dtype, device_byte_tables(), [&]<class Codec>(Codec codec) {
-    launch("compute a histogram", histogram_kernel<Codec>, scan_blocks(walk), codec, stored_data<Codec>(tensor), walk,
-           binning, counters.as<Counter>());
+    const bool is_plain = !binning.of_magnitude && binning.key_shift < 0;
+    const auto kernel = is_plain ? histogram_kernel<Codec, kIsWeightCodec<Codec>> : histogram_kernel<Codec, false>;
+    launch("compute a histogram", kernel, scan_blocks(kernel, walk), codec, stored_data<Codec>(tensor), walk, binning,
+           counters.as<Counter>());
   });
   counters.download(slots.data());
 }
@@ -81,8 +143,9 @@ int64_t CudaBackend::distance_to_match(const Tensor& tensor, const Search& searc
   int64_t distance = walk.memory.count;
   const Scratch nearest(std::as_bytes(std::span(&distance, 1)));
   visit_codec(tensor.dtype, device_byte_tables(), [&]<class Codec>(Codec codec) {
-    launch("search", search_kernel<Codec>, scan_blocks(walk.memory), codec, stored_data<Codec>(tensor), walk,
-           Matcher<typename Codec::Value>(search, walk.memory.count), nearest.as<Counter>());
+    launch("search", search_kernel<Codec>, scan_blocks(search_kernel<Codec>, walk.memory), codec,
+           stored_data<Codec>(tensor), walk, Matcher<typename Codec::Value>(search, walk.memory.count),
+           nearest.as<Counter>());
   });
   nearest.download(&distance);
   return distance;

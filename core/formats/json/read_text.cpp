@@ -1,6 +1,7 @@
 #include "core/base/progress.h"
 #include "core/base/text.h"
 #include "core/formats/cursor.h"
+#include "core/formats/json/byte_lists.h"
 #include "core/formats/json/tree.h"
 
 namespace tensorloupe {
@@ -98,13 +99,12 @@ class TextReader {
     int64_t commas = 0;
     for (int64_t depth = 1; depth > 0;) {
       report_progress(cursor_.offset(), tree_.file->size());
-      const std::string_view text = cursor_.available();
-      size_t i = 0;
-      // Digits, commas and white space all come before '[' in ASCII.
-      for (; i < text.size() && text[i] < '[' && text[i] != '"'; ++i) commas += text[i] == ',' ? 1 : 0;
-      cursor_.skip(static_cast<int64_t>(i));
-      if (i == text.size()) continue;
-      if (text[i] == '"') {
+      std::string_view text = cursor_.available();
+      const size_t before = text.size();
+      commas += skip_plain_items(text);
+      cursor_.skip(static_cast<int64_t>(before - text.size()));
+      if (text.empty()) continue;
+      if (text.front() == '"') {
         cursor_.take_scalar();
       } else {
         const char c = cursor_.take();

@@ -1,6 +1,7 @@
 #include "core/formats/json/scan.h"
 
 #include "core/base/progress.h"
+#include "core/formats/json/byte_lists.h"
 #include "core/formats/json/fields.h"
 
 namespace tensorloupe {
@@ -32,11 +33,11 @@ void skip_value(Cursor& cursor) {
   int64_t depth = 0;
   do {
     report_progress(cursor.offset(), cursor.offset() + cursor.bytes_left());
-    const std::string_view text = cursor.available();
-    // Digits, commas and white space all come before '[' in ASCII.
-    const auto* next = std::ranges::find_if(text, [](char c) { return c >= '[' || c == '"'; });
-    cursor.skip(next - text.begin());
-    if (next == text.end()) continue;
+    std::string_view text = cursor.available();
+    const size_t before = text.size();
+    skip_plain_items(text);
+    cursor.skip(static_cast<int64_t>(before - text.size()));
+    if (text.empty()) continue;
     if (cursor.peek_token() == '"') {
       cursor.take_scalar();
     } else {

@@ -5,6 +5,7 @@
 
 #include "core/base/text.h"
 #include "core/formats/cursor.h"
+#include "core/formats/json/byte_lists.h"
 #include "core/formats/json/stored_fields.h"
 
 namespace tensorloupe {
@@ -17,17 +18,30 @@ class ByteListReader {
   }
 
   void operator()(std::span<std::byte> out) {
-    for (std::byte& byte : out) {
-      const std::string_view text = cursor_.take_scalar();
-      uint8_t value = 0;
-      const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-      if (error != std::errc() || end != text.end()) fail_as_byte(text);
-      byte = std::byte{value};
-      cursor_.expect(--left_ > 0 ? ',' : ']');
+    while (!out.empty()) {
+      std::string_view text = cursor_.available();
+      const size_t before = text.size();
+      // The last has no comma after it.
+      const size_t taken = take_plain_bytes(text, out.first(std::min<size_t>(out.size(), left_ - 1)));
+      cursor_.skip(static_cast<int64_t>(before - text.size()));
+      left_ -= static_cast<int64_t>(taken);
+      out = out.subspan(taken);
+      if (out.empty()) return;
+      out.front() = take_byte();
+      out = out.subspan(1);
     }
   }
 
  private:
+  std::byte take_byte() {
+    const std::string_view text = cursor_.take_scalar();
+    uint8_t value = 0;
+    const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+    if (error != std::errc() || end != text.end()) fail_as_byte(text);
+    cursor_.expect(--left_ > 0 ? ',' : ']');
+    return std::byte{value};
+  }
+
   Cursor cursor_;
   int64_t left_;
 };

@@ -5,6 +5,8 @@
 #include <charconv>
 
 #include "core/base/text.h"
+#include "core/compute/cpu/parallel.h"
+#include "core/formats/json/byte_lists.h"
 
 namespace tensorloupe {
 namespace {
@@ -37,17 +39,21 @@ class TextWriter final : public TreeWriter {
   void blob(int64_t /*bytes*/, const Chunks& next_chunk) override {
     begin_value();
     out_.write(R"({"bytes":[)");
-    std::string text;
+    // One chunk is spelled out while the one before is written.
+    std::array<std::string, 2> buffers;
+    std::string_view pending;
     size_t skipped_comma = 1;
+    size_t turn = 0;
     for (auto chunk = next_chunk(); !chunk.empty(); chunk = next_chunk()) {
-      text.resize(chunk.size() * 4);
-      char* end = text.data();
-      for (const std::byte byte : chunk) {
-        *end++ = ',';
-        end = std::to_chars(end, end + 3, std::to_integer<unsigned>(byte)).ptr;
-      }
-      out_.write(std::string_view(text.data() + std::exchange(skipped_comma, 0), end));
+      std::string_view text;
+      cpu::parallel_for(2, 1, [&](int64_t task, int64_t) {
+        if (task == 0) out_.write(pending);
+        if (task == 1) text = byte_list_text(chunk, buffers[turn % 2]);
+      });
+      ++turn;
+      pending = text.substr(std::exchange(skipped_comma, 0));
     }
+    out_.write(pending);
     out_.write(R"(],"subtype":null})");
   }
 

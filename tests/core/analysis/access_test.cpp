@@ -69,7 +69,7 @@ TEST_P(TimedReading, ReadsThePatternsWordsAndNoOthers) {
       for (int thread = 0; thread < pattern.threads; ++thread)
         std::fill_n(host.storage.data() + repeat * pattern.period + pattern.offsets.at(thread), word, std::byte{1});
     }
-    const TimedReads timed = backend.time_reads(on_device(host, device()).storage, pattern);
+    const TimedReads timed = backend.time_reads(copied_to(host, device()).storage, pattern);
     EXPECT_EQ(timed.reads, kRepeats * pattern.threads);
     EXPECT_GT(timed.seconds, 0);
     const std::optional<TimedReads> shared = backend.time_shared_reads(pattern, 8000);

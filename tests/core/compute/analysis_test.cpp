@@ -17,10 +17,6 @@ class AnalysisKernels : public OnEachBackend {
     const Tensor whole = random_tensor(device(), any_type(random), shape, random, true);
     return viewed(whole, random.view(shape));
   }
-
-  static DType any_type(Random& random) {
-    return all_dtypes()[random.between(0, static_cast<int64_t>(DType::boolean))].dtype;
-  }
 };
 
 TEST_P(AnalysisKernels, PairSumsMatchALoop) {

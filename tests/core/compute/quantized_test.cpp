@@ -65,7 +65,7 @@ TEST_P(Quantized, EveryOperationSeesTheDecodedValuesThroughAnyView) {
       SCOPED_TRACE(testing::Message() << type.name << " round " << round);
       const Tensor host = random_blocks(type, {random.between(1, 20), type.elements * random.between(1, 4)}, random);
       const View view = round == 0 ? View(host.layout.shape) : random.view(host.layout.shape);
-      const Tensor blocks = viewed(where_decodable(on_device(host, device())), view);
+      const Tensor blocks = viewed(where_decodable(copied_to(host, device())), view);
       const Tensor plain = viewed(decoded_by_ggml(host), view);
       ASSERT_TRUE(same_values(values_of(decoded(blocks)), values_of(plain)));
 

@@ -1,0 +1,48 @@
+"""Times each operation beside its peer and its limit, and prints Markdown tables."""
+
+import argparse
+import importlib.util
+import json
+import os
+import tempfile
+from pathlib import Path
+
+import files
+import window
+from harness import Bench
+
+SECTIONS = ("kernels", "files", "json", "window")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
+    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; by default all")
+    parser.add_argument("--device", choices=["auto", "cuda", "cpu"], default="auto")
+    parser.add_argument("--side", type=int, default=16384, help="of the matrices")
+    parser.add_argument("--folder", help="for 3 GiB of temporary files; by default the system's")
+    arguments = parser.parse_args()
+    sections = arguments.sections or SECTIONS
+    if unknown := set(sections) - set(SECTIONS):
+        parser.error(f"unknown section {unknown.pop()}")
+    with tempfile.TemporaryDirectory(dir=arguments.folder) as folder:
+        bench = Bench(arguments.device, arguments.side, Path(folder))
+        if bench.device == "auto":
+            bench.device = "cuda" if json.loads(bench.output("tensorloupe", "doctor", "--json"))["gpu"] else "cpu"
+        needs_torch = "kernels" in sections or ("files" in sections and bench.device == "cuda")
+        if needs_torch and importlib.util.find_spec("torch") is None:
+            parser.error("the peers need PyTorch: set PYTHON to an interpreter that has it, NumPy and safetensors")
+        if "kernels" in sections:
+            importlib.import_module("kernels").run(bench)
+        if "files" in sections:
+            files.run(bench)
+        if "json" in sections:
+            files.run_json(bench)
+        if "window" in sections and (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
+            window.run(bench)
+        elif "window" in sections:
+            print("\nThe window was not measured: there is no display.")
+    print(f"\nGoals missed: {bench.missed}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,75 @@
+"""The real window. It needs a display."""
+
+import json
+import os
+import re
+import subprocess
+import time
+from pathlib import Path
+
+from harness import Bench
+from inputs import sparse_model
+
+
+def processor_seconds(pid: int) -> float:
+    fields = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def start_and_idle_rows(bench: Bench, route: str) -> None:
+    log = bench.folder / "frame.log"
+    command = bench.command("tensorloupe", sparse_model(bench.folder / "model"), "--route", route)
+    environment = os.environ | {"TENSORLOUPE_FRAME_LOG": str(log), "XDG_STATE_HOME": str(bench.folder)}
+    start = time.perf_counter()
+    with subprocess.Popen(command, env=environment) as window:
+
+        def wait_for(text: str) -> float:
+            while not (log.exists() and text in log.read_text()):
+                if window.poll() is not None:
+                    raise SystemExit("the window closed")
+                time.sleep(0.005)
+            return time.perf_counter() - start
+
+        try:
+            bench.under("A 140 GB model's list on screen", wait_for('"tensor":'), 1, "s")
+            wait_for('"idle":true')
+            time.sleep(2)
+            before = processor_seconds(window.pid)
+            time.sleep(5)
+            bench.under("An idle window", (processor_seconds(window.pid) - before) / 5 * 100, 1, "% of a core")
+        finally:
+            window.kill()
+
+
+def leak_rows(bench: Bench, route: str) -> None:
+    def held(pid: int, line: str) -> list[float]:
+        host = re.findall(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]
+        query = ["nvidia-smi", "--query-gpu=memory.used", "--format=csv,noheader,nounits"]
+        device = subprocess.check_output(query, text=True).split()[0] if route != "cpu" else 0
+        return [int(host) / 1024, float(device), json.loads(line)["gl_objects"]]
+
+    command = bench.command("frame_bench", "churn", route, "256x256")
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as churn:
+        readings = []
+        for line in churn.stdout or []:
+            readings.append(held(churn.pid, line))
+            print(file=churn.stdin, flush=True)
+    host, device, objects = (after - before for before, after in zip(*readings, strict=True))
+    # The allocators keep a little. Losing each tensor would be 250 MiB.
+    bench.under("Growth over 1,000 tensors opened and closed: host", host, 16, "MiB")
+    if route != "cpu":
+        bench.under("The same: GPU", device, 0, "MiB")
+    bench.under("The same: OpenGL", objects, 0, "objects")
+
+
+def run(bench: Bench) -> None:
+    route = "cpu" if bench.device == "cpu" else "auto"
+    bench.heading("The window")
+    times = bench.figures("frame_bench", "roam" if route == "cpu" else "edit", route, f"{bench.side}x{bench.side}")
+    if route == "cpu":
+        bench.under("A frame of panning and zooming, median", times["median"], 33, "ms")
+        bench.under("The same, 95th percentile", times["p95"], 33, "ms")
+    else:
+        bench.under(f"A frame that re-initializes f32, by {times['route']}", times["median"], 4, "ms")
+    start_and_idle_rows(bench, route)
+    leak_rows(bench, route)
