@@ -36,6 +36,7 @@ def memory_rows(bench: Bench, path: Path) -> None:
         ["stats"],
         ["check"],
         ["diff", path],
+        ["quant", "--as", "int8"],
         ["convert", "--dtype", "f16", "-o", bench.folder / "w.npy"],
     ):
         bench.under(f"Peak memory of `{command}` on that tensor", bench.peak_mib(command, path, *more), 1024, "MiB")

@@ -12,6 +12,7 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
+#include <numeric>
 #include "core/base/text.h"
 #include "core/store/edits.h"
 #include "ui/app_window.h"
@@ -59,7 +60,9 @@ double edit(ui::AppWindow& app, int /*frame*/) {
   for (;;) {
     const double elapsed = milliseconds_to_draw(app, start);
     if (const std::optional<std::string> error = session.viewer.feed().error()) throw Error(*error);
-    if (session.viewer.feed().overview()->key.tensor == session.workspace.current().state().shown) return elapsed;
+    const LazyTensor& shown = session.workspace.current().state().shown;
+    const PictureFeed& feed = session.viewer.feed();
+    if (feed.overview()->key.tensor == shown && feed.element_spread()->key.first == shown) return elapsed;
   }
 }
 
@@ -79,6 +82,7 @@ void time_frames(ui::AppWindow& app, double (*step)(ui::AppWindow&, int)) {
   for (int i = 0; i < kSamples; ++i) times[i] = step(app, kWarmUps + i);
   std::ranges::sort(times);
   report({{"route", app.session().route->name()},
+          {"mean", std::reduce(times.begin(), times.end()) / kSamples},
           {"median", times[kSamples / 2]},
           {"p95", times[kSamples * 95 / 100]},
           {"worst", times.back()}});

@@ -7,7 +7,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from harness import Bench
+from harness import Bench, ms
 from inputs import sparse_model
 
 
@@ -67,9 +67,18 @@ def run(bench: Bench) -> None:
     bench.heading("The window")
     times = bench.figures("frame_bench", "roam" if route == "cpu" else "edit", route, f"{bench.side}x{bench.side}")
     if route == "cpu":
-        bench.under("A frame of panning and zooming, median", times["median"], 33, "ms")
+        bench.under("A frame of panning and zooming, mean", times["mean"], 33, "ms")
         bench.under("The same, 95th percentile", times["p95"], 33, "ms")
     else:
         bench.under(f"A frame that re-initializes f32, by {times['route']}", times["median"], 4, "ms")
+        bench.row(
+            "The same at 256²",
+            ms(bench.figures("frame_bench", "edit", route, "256x256")["median"]),
+            "",
+            "",
+            "",
+            "",
+            None,
+        )
     start_and_idle_rows(bench, route)
     leak_rows(bench, route)

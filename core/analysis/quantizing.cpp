@@ -5,6 +5,7 @@
 
 #include "core/analysis/explain.h"
 #include "core/analysis/pass.h"
+#include "core/base/progress.h"
 #include "core/base/text.h"
 #include "core/compute/cpu/ggml.h"
 #include "core/compute/element_jobs.h"
@@ -12,6 +13,7 @@
 #include "core/compute/picking.h"
 #include "core/compute/quantized.h"
 #include "core/compute/statistics.h"
+#include "core/compute/streaming.h"
 #include "core/compute/summarize.h"
 #include "core/tensor/block_types.h"
 
@@ -92,6 +94,26 @@ void fill(const Plan& plan, const Tensor& from, const Storage& output) {
   plan.write(from, {output, plan.dtype, plan.layout});
 }
 
+// Some lines at a time, since the work takes several times their memory.
+PairSums quantizing_error(const Tensor& tensor, const QuantScheme& scheme) {
+  constexpr int64_t kMostElements = int64_t{1} << 25;
+  const Shape& shape = tensor.layout.shape;
+  const int axis = scheme.has_groups() ? checked_axis(scheme, shape) : tensor.layout.rank() - 1;
+  const int64_t most =
+      is_streamed(tensor.storage) ? std::min(kMostElements, 64 * slab_elements(tensor)) : kMostElements;
+  const std::vector<Slab> slabs = slabs_of_whole_lines(tensor.layout, axis, most);
+  PairSums total;
+  for (const Slab& slab : slabs) {
+    const ProgressScope scope(&slab - slabs.data(), 1, std::ssize(slabs));
+    const Tensor original = slab_in_memory(tensor, slab, tensor.device());
+    const Plan plan = plan_for(original.dtype, slab.shape, scheme);
+    const Tensor result = allocate_tensor(original.device(), plan.dtype, {plan.elements}).with_layout(plan.layout);
+    fill(plan, original, result.storage);
+    merge_slab(total, sum_pair(original, where_decodable(result)), slab, shape);
+  }
+  return total;
+}
+
 }  // namespace
 
 QuantScheme QuantScheme::named(std::string_view name) {
@@ -166,11 +188,8 @@ std::vector<QuantReport> try_quantizing(std::span<const NamedTensor> tensors, co
   for_each_sized(tensors, size, [&](const NamedTensor& named) {
     QuantReport& report = reports.emplace_back(reports.size());
     try {
-      const Plan plan = plan_for(named.tensor.dtype, named.tensor.layout.shape, scheme);
-      const Tensor original = loader.load(named.tensor);
-      const Tensor result = allocate_tensor(original.device(), plan.dtype, {plan.elements}).with_layout(plan.layout);
-      fill(plan, original, result.storage);
-      report.sums = sum_pair(original, where_decodable(result));
+      plan_for(named.tensor.dtype, named.tensor.layout.shape, scheme);  // Refuses before anything is read.
+      report.sums = quantizing_error(loader.load(named.tensor), scheme);
     } catch (const OutOfMemory&) {
       throw;
     } catch (const Error& error) {

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstdint>
 
+#include <array>
 #include "core/base/portable.h"
 
 namespace tensorloupe {
@@ -50,7 +51,11 @@ struct ColorScale {
     if (!centred) {
       t = squeezed(fraction(value, low, high), room_below, room_above);
     } else {
-      t = value >= 0 ? 0.5 + strength(value, high, room_above) / 2 : 0.5 - strength(-value, -low, room_below) / 2;
+      // Chosen by index, because a branch on the signs of noise is mispredicted half of the time.
+      const int side = value < 0 ? 1 : 0;
+      t = 0.5 +
+          copysign(strength(fabs(value), std::array{high, -low}[side], std::array{room_above, room_below}[side]) / 2,
+                   value);
     }
     return static_cast<Shade>(rint(t * (kGradientShades - 1)));
   }

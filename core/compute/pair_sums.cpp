@@ -55,16 +55,6 @@ PairSums rescaled(PairSums sums, double scale) {
   return sums;
 }
 
-// Without reading what lies between its lines, if that is much.
-Tensor box_in_memory(const Tensor& tensor, const Slab& slab, Device device) {
-  const Tensor box = tensor.with_layout(slab.within(tensor.layout));
-  if (!is_streamed(tensor.storage)) return box;
-  if (reach_of(box.layout).length() <= 2 * box.layout.count()) return load_reach(box, reach_of(box.layout), device);
-  Tensor copy = allocate_tensor(device, value_type(box.dtype), slab.shape).with_layout(dense_like(box.layout));
-  cast_elements(box, copy);
-  return copy;
-}
-
 PairSums sum_pair_in_slabs(const Tensor& a, const Tensor& b, const Tolerance& tolerance) {
   const Tensor& leader = is_streamed(a.storage) ? a : b;
   // If the two lie across each other, each slab of one costs a pass over the other, so they had better be few.
@@ -76,15 +66,8 @@ PairSums sum_pair_in_slabs(const Tensor& a, const Tensor& b, const Tolerance& to
   PairSums total;
   for_each_piece(leader.device(), std::ssize(slabs), [&](int64_t piece, Device device) -> Sequel {
     const Slab& slab = slabs[piece];
-    PairSums part = sum_pair(box_in_memory(a, slab, device), box_in_memory(b, slab, device), tolerance);
-    for (int64_t* position : {&part.worst, &part.first_nonfinite}) {
-      if (*position != PairSums::kNowhere) *position = slab.whole_position(*position, a.layout.shape);
-    }
-    return [&total, part] {
-      const double scale = part.peak > total.peak ? part.scale : total.scale;
-      total = rescaled(total, scale);
-      total.merge(rescaled(part, scale));
-    };
+    const PairSums part = sum_pair(slab_in_memory(a, slab, device), slab_in_memory(b, slab, device), tolerance);
+    return [&, part] { merge_slab(total, part, slab, a.layout.shape); };
   });
   return total;
 }
@@ -92,6 +75,15 @@ PairSums sum_pair_in_slabs(const Tensor& a, const Tensor& b, const Tolerance& to
 bool is_wide_integer(DType dtype) { return dtype == DType::i64 || dtype == DType::u64; }
 
 }  // namespace
+
+void merge_slab(PairSums& total, PairSums part, const Slab& slab, const Shape& shape) {
+  for (int64_t* position : {&part.worst, &part.first_nonfinite}) {
+    if (*position != PairSums::kNowhere) *position = slab.whole_position(*position, shape);
+  }
+  const double scale = part.peak > total.peak ? part.scale : total.scale;
+  total = rescaled(total, scale);
+  total.merge(rescaled(part, scale));
+}
 
 double PairSums::cosine() const {
   return dd == 0 ? 1 : std::clamp((aa + ad) / std::sqrt(aa) / std::sqrt(bb), -1.0, 1.0);

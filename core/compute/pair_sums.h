@@ -98,6 +98,10 @@ struct PairSums {
   double dd = 0;
 };
 
+struct Slab;
+// Adds the sums of one slab of tensors that have this shape.
+void merge_slab(PairSums& total, PairSums part, const Slab& slab, const Shape& shape);
+
 // The shapes must agree; types, layouts and devices need not. The parts of a complex number count as two values.
 PairSums sum_pair(const Tensor& a, const Tensor& b, const Tolerance& tolerance = {});
 

@@ -10,7 +10,27 @@ namespace tensorloupe {
 namespace {
 
 Tensor take_as(DType dtype, const Tensor& tensor, std::span<const int64_t> row_offsets,
+               std::span<const int64_t> column_offsets);
+
+// Empty unless each row lies within a few slabs.
+std::optional<Tensor> take_row_by_row(DType dtype, const Tensor& tensor, std::span<const int64_t> row_offsets,
+                                      std::span<const int64_t> column_offsets) {
+  if (!is_streamed(tensor.storage) || column_offsets.empty()) return std::nullopt;
+  const auto [low, high] = std::ranges::minmax(column_offsets);
+  if (high - low > 8 * slab_elements(tensor)) return std::nullopt;
+  const Tensor out = allocate_tensor(Device::cpu, dtype, {std::ssize(row_offsets), std::ssize(column_offsets)});
+  for_each_piece(Device::cpu, std::ssize(row_offsets), [&](int64_t row, Device) -> Sequel {
+    const Tensor line = on_device(tensor.with_layout({{high - low + 1}, {1}, row_offsets[row] + low}), Device::cpu);
+    copy_elements(take_as(dtype, line, std::array{line.layout.offset - low}, column_offsets),
+                  out.with_layout(sliced(out.layout, 0, row, 1)));
+    return [] {};
+  });
+  return on_device(out, tensor.device());
+}
+
+Tensor take_as(DType dtype, const Tensor& tensor, std::span<const int64_t> row_offsets,
                std::span<const int64_t> column_offsets) {
+  if (std::optional<Tensor> taken = take_row_by_row(dtype, tensor, row_offsets, column_offsets)) return *taken;
   const Tensor source = readable(tensor);
   std::vector<int64_t> offsets(row_offsets.begin(), row_offsets.end());
   // Decoding leaves out the blocks before the first element's.
@@ -115,6 +135,16 @@ Matches find_matches(const Tensor& tensor, const ValueTest& test, size_t most_po
 }
 
 RowSketch::RowSketch(const Tensor& tensor) {
+  if (is_streamed(tensor.storage)) {
+    const Tensor matrix = tensor.with_layout(as_matrix(tensor.layout));
+    rows = matrix.layout.shape[0];
+    width = std::min(matrix.layout.shape[1], kWidest);
+    for (const Slab& slab : slabs_of_whole_lines(matrix.layout, 1, 64 * slab_elements(tensor))) {
+      const RowSketch part(slab_in_memory(matrix, slab, tensor.device()));
+      values.insert(values.end(), part.values.begin(), part.values.end());
+    }
+    return;
+  }
   const Tensor source = readable(tensor);
   const Layout matrix = as_matrix(source.layout);
   rows = matrix.shape[0];

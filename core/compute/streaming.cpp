@@ -3,6 +3,7 @@
 #include "core/base/portable.h"
 #include "core/base/progress.h"
 #include "core/compute/cpu/parallel.h"
+#include "core/compute/memory.h"
 #include "core/tensor/block_types.h"
 
 namespace tensorloupe {
@@ -124,6 +125,30 @@ int64_t Slab::whole_position(int64_t position, const Shape& whole) const {
 std::vector<Slab> slabs_of(const Layout& layout, int64_t most_elements, int64_t skippable) {
   std::vector<Slab> slabs;
   if (layout.count() > 0) split(layout, {Index(layout.shape.size()), layout.shape}, most_elements, skippable, slabs);
+  return slabs;
+}
+
+Tensor slab_in_memory(const Tensor& tensor, const Slab& slab, Device device) {
+  const Tensor box = tensor.with_layout(slab.within(tensor.layout));
+  if (!is_streamed(tensor.storage)) return box;
+  if (reach_of(box.layout).length() <= 2 * box.layout.count()) return load_reach(box, reach_of(box.layout), device);
+  Tensor copy = allocate_tensor(device, value_type(box.dtype), slab.shape).with_layout(dense_like(box.layout));
+  cast_elements(box, copy);
+  return copy;
+}
+
+std::vector<Slab> slabs_of_whole_lines(const Layout& layout, int axis, int64_t most_elements) {
+  const Slab all{Index(layout.shape.size()), layout.shape};
+  const std::vector<int> axes = layout.axes_in_memory_order();
+  const auto cut = std::ranges::find_if(axes, [&](int other) { return other != axis && layout.shape[other] > 1; });
+  if (cut == axes.end() || layout.count() == 0) return {all};
+  const int64_t size = layout.shape[*cut];
+  const int64_t step = std::max<int64_t>(most_elements / (layout.count() / size), 1);
+  std::vector<Slab> slabs(divide_up(size, step), all);
+  for (int64_t i = 0; i < std::ssize(slabs); ++i) {
+    slabs[i].origin[*cut] = i * step;
+    slabs[i].shape[*cut] = std::min(step, size - i * step);
+  }
   return slabs;
 }
 

@@ -42,6 +42,12 @@ struct Slab {
 };
 std::vector<Slab> slabs_of(const Layout& layout, int64_t most_elements, int64_t skippable);
 
+// For work that needs all of one axis at once. It cuts one other axis, so a slab may be larger than `most_elements`.
+std::vector<Slab> slabs_of_whole_lines(const Layout& layout, int axis, int64_t most_elements);
+
+// The slab alone. Of a streamed tensor it is read to `device`, without what lies between its lines if that is much.
+Tensor slab_in_memory(const Tensor& tensor, const Slab& slab, Device device);
+
 // Calls work(piece, device) for each of `pieces`, on several threads if that suits the device, and again with the host
 // if the GPU has no room. What that returns is then called, in order and on this thread.
 using Sequel = std::function<void()>;

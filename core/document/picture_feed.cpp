@@ -103,6 +103,7 @@ void PictureFeed::update(const LazyTensor& tensor, const Plane& plane, const Cam
                     [&cache = cache_, tensor, tail] { return Spread::of_elements(cache.open(tensor), tail); });
   if (!needs_coloring) {
     cells_.reset();
+    elements_.poll(deadline);
     return;
   }
   const std::shared_ptr<const Grid> grid = overview();

@@ -58,7 +58,8 @@ void Image::save_png(const std::filesystem::path& path) const {
     png_image png{.version = PNG_IMAGE_VERSION,
                   .width = static_cast<png_uint_32>(width()),
                   .height = static_cast<png_uint_32>(height()),
-                  .format = PNG_FORMAT_RGB};
+                  .format = PNG_FORMAT_RGB,
+                  .flags = PNG_IMAGE_FLAG_FAST};  // Filters gain nothing on flat colours or noise.
     png_alloc_size_t bytes = PNG_IMAGE_PNG_SIZE_MAX(png);
     std::vector<std::byte> encoded(bytes);
     if (png_image_write_to_memory(&png, encoded.data(), &bytes, 0, pixels_.data(), 0, nullptr) == 0) {

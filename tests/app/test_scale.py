@@ -41,6 +41,7 @@ def pair(tmp_path):
     b["layer.0.weight"][[7, 250], [9, 3]] = np.nan
     b["layer.1.weight"][120] = 0
     b["layer.2.weight"] = np.ascontiguousarray(b["layer.2.weight"].T)
+    b["layer.4.weight"] = b["layer.4.weight"][generator.permutation(300)]
     b["layer.3.weight"] = b["layer.3.weight"].astype(np.float16)
     save_file(a, tmp_path / "a.safetensors")
     save_file(b, tmp_path / "b.safetensors")
@@ -60,12 +61,13 @@ def rounded(text):
         "diff a.safetensors b.safetensors",
         "quant b.safetensors --as int4",
         "quant a.safetensors --as q4_0",
+        "quant a.safetensors --as int3 --axis 0 --group 32",
         "timeline a.safetensors b.safetensors",
     ],
 )
 @pytest.mark.usefixtures("pair")
 def test_a_small_budget_changes_no_answer(app, words):
-    whole, streamed = (app.run(*words.split(), "--json", *more) for more in ([], ["--memory", "40K"]))
+    whole, streamed = (app.run(*words.split(), "--json", *more) for more in ([], ["--memory", "8K"]))
     assert whole.returncode == streamed.returncode < 2, streamed.stderr
     assert rounded(streamed.stdout) == rounded(whole.stdout)
 
@@ -75,7 +77,7 @@ def test_a_small_budget_changes_no_file(app, tmp_path, pair, view):
     app("convert", "b.safetensors", "--view", view, "--memory", "40K", "-o", "c.safetensors")
     for name, array in load_file(tmp_path / "c.safetensors").items():
         np.testing.assert_array_equal(array, eval("array" + view, {"array": pair[name]}))
-    for name, more in (("whole.png", []), ("streamed.png", ["--memory", "40K"])):
+    for name, more in (("whole.png", []), ("streamed.png", ["--memory", "8K"])):
         app("render", "b.safetensors", "--tensor", "layer.0.*", "--view", view, "--size", "400x200", "-o", name, *more)
     assert (tmp_path / "whole.png").read_bytes() == (tmp_path / "streamed.png").read_bytes()
 

@@ -127,3 +127,21 @@ def test_an_idle_window_draws_nothing(launch):
     before = window.frame()["frame"]
     time.sleep(1.5)
     assert window.frame()["frame"] == before
+
+
+def test_a_streamed_tensor_looks_and_reads_as_a_loaded_one_and_can_be_edited(launch, route, tmp_path):
+    array = np.random.default_rng(1).normal(size=(1500, 2000)).astype(np.float32)
+    array[1234, 567] = 40
+    np.save(tmp_path / "m.npy", array)
+    pictures = []
+    for budget in ([], ["--memory", "1M"]):
+        window = launch("m.npy", *budget, route=route)
+        pictures.append(window.pixels())
+        window.keys("m")
+        window.move(*window.point("canvas"))
+        assert window.text("hover").startswith("[1234, 567] = 40 ")
+        window.keys("Return")
+        window.enter("50")
+        assert window.text("Max") == "50"
+        window.close()
+    assert (pictures[0] == pictures[1]).all()

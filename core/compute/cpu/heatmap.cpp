@@ -16,7 +16,9 @@ class Strip {
   explicit Strip(const Reduction& reduction) : reduction_(reduction) {}
 
   void clear(int64_t length) { cells_.assign(length, {}); }
-  Cell<Value> at(int64_t i) const { return cells_[i]; }
+  void fold_into(Cell<Value>& cell, int64_t first, int64_t end) const {
+    for (int64_t i = first; i < end; ++i) cell.merge(cells_[i]);
+  }
 
   void add(std::span<const Value> line) {
     for (size_t i = 0; i < line.size(); ++i) {
@@ -41,15 +43,24 @@ class Strip<float> {
   void clear(int64_t length) {
     std::fill_n(low_.begin(), length, Cell<float>().low);
     std::fill_n(high_.begin(), length, Cell<float>().high);
-    std::fill_n(sums_.begin(), length, 0.0);
+    if (reduction_.needs_sum()) std::fill_n(sums_.begin(), length, 0.0);
   }
 
-  Cell<float> at(int64_t i) const { return {low_[i], high_[i], {sums_[i]}}; }
+  void fold_into(Cell<float>& cell, int64_t first, int64_t end) const {
+    constexpr int64_t kWorthACall = 6;
+    if (end - first >= kWorthACall) {
+      const auto [low, high] = simd::fold_bounds(&low_[first], &high_[first], end - first);
+      cell.widen(low, high);
+    } else {
+      for (int64_t i = first; i < end; ++i) cell.widen(low_[i], high_[i]);
+    }
+    for (int64_t i = first; reduction_.needs_sum() && i < end; ++i) cell.sum.total += sums_[i];
+  }
 
   void add(std::span<const float> line) {
     const int64_t length = std::ssize(line);
     for (int64_t i = simd::widen_bounds(line.data(), length, low_.data(), high_.data()); i < length; ++i) {
-      Cell<float> cell = at(i);
+      Cell<float> cell{low_[i], high_[i]};
       cell.widen(line[i], line[i]);
       low_[i] = cell.low;
       high_[i] = cell.high;
@@ -90,8 +101,9 @@ void summarize_band(Codec codec, const Tensor& tensor, const Reduction& reductio
     }
     for (int64_t position = block; position < block_end;) {
       const int64_t cell_end = inner.bins.edge(cell_number + 1);
-      for (const int64_t stop = std::min(cell_end, block_end); position < stop; ++position)
-        cell.merge(strip.at(position - block));
+      const int64_t stop = std::min(cell_end, block_end);
+      strip.fold_into(cell, position - block, stop - block);
+      position = stop;
       if (position < cell_end) break;
       cells(outer_cell, cell_number++) = cell.result(summary, (cell_end - cell_start) * (end_line - first_line));
       cell = {};

@@ -114,6 +114,21 @@ int64_t keep_outside(const float* values, int64_t count, float low, float high, 
   return i;
 }
 
+std::pair<float, float> fold_bounds(const float* low, const float* high, int64_t count) {
+  const Floats floats;
+  auto least = hn::Set(floats, low[0]);
+  auto greatest = hn::Set(floats, high[0]);
+  auto has_nan = hn::MaskFalse(floats);
+  for (int64_t i = 0; i < count; i += lanes(floats)) {
+    const auto highs = hn::LoadNOr(greatest, floats, high + i, count - i);
+    least = hn::Min(least, hn::LoadNOr(least, floats, low + i, count - i));
+    greatest = hn::Max(greatest, highs);
+    has_nan = hn::Or(has_nan, hn::IsNaN(highs));
+  }
+  return {hn::ReduceMin(floats, least),
+          hn::AllFalse(floats, has_nan) ? hn::ReduceMax(floats, greatest) : std::numeric_limits<float>::quiet_NaN()};
+}
+
 }  // namespace tensorloupe::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -126,6 +141,11 @@ HWY_EXPORT(finite_moments);
 HWY_EXPORT(widen_bounds);
 HWY_EXPORT(add_powers);
 HWY_EXPORT(keep_outside);
+HWY_EXPORT(fold_bounds);
+
+std::pair<float, float> fold_bounds(const float* low, const float* high, int64_t count) {
+  return HWY_DYNAMIC_DISPATCH(fold_bounds)(low, high, count);
+}
 
 int64_t keep_outside(const float* values, int64_t count, float low, float high, float* kept, int64_t& kept_count) {
   return HWY_DYNAMIC_DISPATCH(keep_outside)(values, count, low, high, kept, kept_count);

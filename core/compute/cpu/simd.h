@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 // The inner loops over f32 values, compiled for several instruction sets and chosen at run time.
 // Each handles whole vectors only and returns how many values that was; the caller's scalar code does the rest.
@@ -31,7 +32,10 @@ int64_t keep_outside(const float* values, int64_t count, float low, float high, 
 // `generator` stands at the first element's draw. Handles nothing for most types.
 int64_t fill_random(const FillRule& rule, const Pcg32& generator, DType dtype, int64_t count, std::byte* to);
 
-// These two handle everything.
+// The rest handle everything.
+
+// The least of `low` and the greatest of `high`, which is NaN if any of them is.
+std::pair<float, float> fold_bounds(const float* low, const float* high, int64_t count);
 // to[y · to_pitch + x] = from[x · from_pitch + y], where the width and height are multiples of 16.
 void transpose(int word_bytes, const std::byte* from, int64_t from_pitch, std::byte* to, int64_t to_pitch,
                int64_t width, int64_t height);

@@ -63,7 +63,7 @@ struct Packet<BlockCodec> {
       case DType::q3_k:
         return decode_as<DType::q3_k, 2>(codec);
       case DType::q4_k:
-        return decode_as<DType::q4_k, 16>(codec);
+        return decode_q4_k(codec);
       case DType::q5_k:
         return decode_as<DType::q5_k, 16>(codec);
       case DType::q6_k:
@@ -88,6 +88,24 @@ struct Packet<BlockCodec> {
   int64_t offset;
 
  private:
+  // The commonest type of all. Left to the compiler, its codes would come a byte at a time.
+  __device__ Values decode_q4_k(const BlockCodec& codec) const {
+    const uint8_t* block = data + (offset >> codec.shift) * codec.bytes;
+    const unsigned first = static_cast<unsigned>(offset) % 256;
+    const auto words = __builtin_bit_cast(
+        Vector<uint32_t>, __ldg(reinterpret_cast<const uint4*>(block + 16 + first / 64 * 32 + first % 32)));
+    const BlockElement group = BlockFields{block}.with_group_fields(first, 0);
+    Values values;
+#pragma unroll
+    for (int i = 0; i < kSize; ++i) {
+      const uint32_t codes = (words.elements[i / 4] >> (first / 32 % 2 * 4)) & 0x0F0F0F0F;
+      // The code as the lowest byte of 2^23. The product has 21 bits at most, so fusing it changes nothing.
+      const float level = __uint_as_float(__byte_perm(codes, 0x4B000000, 0x7540 + i % 4)) - 0x1p23F;
+      values[i] = fmaf(group.scale, level, group.shift);
+    }
+    return values;
+  }
+
   template <DType kType, int kAlignment>
   __device__ Values decode_as(const BlockCodec& codec) const {
     const auto* block =

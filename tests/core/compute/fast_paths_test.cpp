@@ -155,6 +155,26 @@ TEST_P(FastPaths, TrimmedRangesHoldTheTrueQuantilesOfAnyShapeOfDistribution) {
   }
 }
 
+TEST_P(FastPaths, MoreThanTwoToTheThirtyTwoElementsInMemory) {
+  if (backend_for(device()).memory_bytes() < (int64_t{14} << 30)) GTEST_SKIP() << "it takes 9 GB";
+  const Tensor tensor = allocate_tensor(device(), DType::bf16, {66'000, 66'000});
+  zero(tensor.storage);
+  const Index far{65'990, 33'500};
+  write_element(tensor, far, Element::nearest(DType::bf16, -7));
+  const Statistics statistics = compute_statistics(tensor);
+  EXPECT_EQ(std::pair(statistics.zeros, statistics.min.value()), std::pair(tensor.layout.count() - 1, -7.0));
+  const Bins bins = Bins::of_size(100, 0, 66'000);
+  std::vector<double> expected(size_t{660} * 660);
+  expected[659 * 660 + 335] = -7;
+  EXPECT_EQ(download_values(summarize(tensor, 1, bins, bins, Summary::extreme)), expected);
+  Pcg32 generator(1);
+  const FillRule rule = plan_fill(Init::uniform, DType::bf16, tensor.layout.shape, generator);
+  fill(tensor, rule);
+  Pcg32 serial = rule.start;
+  serial.advance(static_cast<uint64_t>(tensor.layout.offset_of(far)));
+  EXPECT_EQ(read_element(tensor, far).bits, rule.random_bits(serial));
+}
+
 TEST(ByteLists, TheQuickReaderTakesOnlyWhatAPlainOneWould) {
   Random random(5);
   constexpr std::string_view kCharacters = "0123456789012225,,,,,,  -.:/x]\x80\xB0";

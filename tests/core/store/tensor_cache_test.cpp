@@ -3,6 +3,7 @@
 #include <cstring>
 #include <thread>
 
+#include "core/compute/statistics.h"
 #include "core/store/edits.h"
 #include "tests/support/backends.h"
 
@@ -103,6 +104,18 @@ TEST_P(Cache, EveryVersionOfARandomHistoryMatchesANaiveModel) {
   for (int look = 0; look < 100; ++look) {
     const auto& [tensor, model] = versions[random.between(0, std::ssize(versions) - 1)];
     ASSERT_EQ(values_of(cache.load(tensor)), model);
+  }
+}
+
+TEST_P(Cache, StreamsWhatIsOverTheBudgetOrWillNeverFit) {
+  const SeekableSource sevens{[](int64_t, std::span<std::byte> out) { std::ranges::fill(out, std::byte{7}); }};
+  TensorCache tight(device(), TensorCache::Limits{0, 1 << 20});
+  TensorCache generous(device(), TensorCache::Limits{INT64_MAX / 4, INT64_MAX / 4});
+  for (const auto& [cache, bytes] : {std::pair(&tight, int64_t{2} << 20), {&generous, int64_t{1} << 46}}) {
+    const Tensor tensor =
+        cache->open({LazyStorage::read(bytes, sevens, "w"), DType::u8, {{1 << 20}, {1}, bytes - (1 << 20)}});
+    EXPECT_EQ(compute_statistics(tensor).mean, 7);
+    EXPECT_EQ(cache->resident_bytes(), 0);
   }
 }
 
