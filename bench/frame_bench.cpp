@@ -12,6 +12,7 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
+#include <imgui.h>
 #include <numeric>
 #include "core/base/text.h"
 #include "core/store/edits.h"
@@ -41,51 +42,70 @@ void open_matrix(ui::AppWindow& app, DType dtype, const Shape& shape) {
       {"new", {{"weight", new_tensor(dtype, shape, Order::row_major, Init::xavier, generator)}}}, {}, "bench");
 }
 
-// Until it is drawn and the GPU is idle, before the buffers are swapped.
-double milliseconds_to_draw(ui::AppWindow& app, Clock::time_point start) {
+// In milliseconds, until the picture is drawn and the GPU is idle, before the buffers are swapped.
+struct FrameTimes {
+  double total = 0;
+  double finishing = 0;  // In glFinish.
+};
+
+double milliseconds_since(Clock::time_point start) {
+  return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
+}
+
+FrameTimes draw(ui::AppWindow& app, Clock::time_point start) {
   ui::Window::wait_for_events(0);
   app.draw_frame();
+  const Clock::time_point drawn = Clock::now();
   ui::Window::wait_for_gpu();
-  const std::chrono::duration<double, std::milli> elapsed = Clock::now() - start;
+  const FrameTimes times{milliseconds_since(start), milliseconds_since(drawn)};
   app.present(false);
-  return elapsed.count();
+  return times;
 }
 
 // If the picture and the statistics take several frames, all of them count.
-double edit(ui::AppWindow& app, int /*frame*/) {
+FrameTimes edit(ui::AppWindow& app, int /*frame*/) {
   ui::Session& session = app.session();
   const Clock::time_point start = Clock::now();
   ++session.init.seed;
   ui::reinitialize(session, ui::RangeAfter::refit_then_hold, 1);
   for (;;) {
-    const double elapsed = milliseconds_to_draw(app, start);
-    if (const std::optional<std::string> error = session.viewer.feed().error()) throw Error(*error);
-    const LazyTensor& shown = session.workspace.current().state().shown;
+    const FrameTimes times = draw(app, start);
     const PictureFeed& feed = session.viewer.feed();
-    if (feed.overview()->key.tensor == shown && feed.element_spread()->key.first == shown) return elapsed;
+    if (const std::optional<std::string> error = feed.error()) throw Error(*error);
+    const LazyTensor& shown = session.workspace.current().state().shown;
+    if (feed.overview()->key.tensor == shown && feed.element_spread()->key.first == shown) return times;
   }
 }
 
 // In to single elements and out again, drifting sideways.
-double roam(ui::AppWindow& app, int frame) {
+FrameTimes roam(ui::AppWindow& app, int frame) {
   Camera& camera = app.session().viewer.camera;
   const Clock::time_point start = Clock::now();
   const double factor = frame % 110 < 55 ? 1.09 : 1 / 1.09;
   camera.zoom(factor, 400, 300);
   camera.pan(25 * std::cos(frame / 9.0), 25 * std::sin(frame / 9.0));
-  return milliseconds_to_draw(app, start);
+  return draw(app, start);
 }
 
-void time_frames(ui::AppWindow& app, double (*step)(ui::AppWindow&, int)) {
+void time_frames(ui::AppWindow& app, FrameTimes (*step)(ui::AppWindow&, int)) {
+  // Both are drags, during which thumbnails wait.
+  ui::Window::ignore_mouse();
+  ImGui::GetIO().AddMouseButtonEvent(ImGuiMouseButton_Left, true);
   for (int i = 0; i < kWarmUps; ++i) step(app, i);
   std::vector<double> times(kSamples);
-  for (int i = 0; i < kSamples; ++i) times[i] = step(app, kWarmUps + i);
+  double finishing = 0;
+  for (int i = 0; i < kSamples; ++i) {
+    const FrameTimes frame = step(app, kWarmUps + i);
+    times[i] = frame.total;
+    finishing += frame.finishing / kSamples;
+  }
   std::ranges::sort(times);
   report({{"route", app.session().route->name()},
           {"mean", std::reduce(times.begin(), times.end()) / kSamples},
           {"median", times[kSamples / 2]},
           {"p95", times[kSamples * 95 / 100]},
-          {"worst", times.back()}});
+          {"worst", times.back()},
+          {"mean_gl_finish", finishing}});
 }
 
 void churn(ui::AppWindow& app, DType dtype, const Shape& shape) {

@@ -53,9 +53,14 @@ void draw_name(Sheet& sheet, const Rect& rect, std::string_view name, Rgb color)
   constexpr std::string_view kUsual = ".weight";
   if (name.ends_with(kUsual) && text_width(name, style) > rect.width() - 6) name.remove_suffix(kUsual.size());
   std::string_view mark;
-  while (!name.empty() && text_width(fmt("{}{}", mark, printable(name)), style) > rect.width() - 6) {
-    pop_character(name);
-    mark = "…";
+  while (!name.empty() && text_width(fmt("{}{}", mark, printable(name)), style) > rect.width() - 4) {
+    const size_t dot = name.find('.');
+    mark = dot == std::string_view::npos ? "…" : "";
+    if (mark.empty()) {
+      name.remove_prefix(dot + 1);
+    } else {
+      pop_character(name);
+    }
   }
   sheet.text(rect.centre(), fmt("{}{}", mark, name), style);
 }
@@ -88,7 +93,7 @@ void draw_map(Sheet& sheet, Rect area, const ByteMap& map) {
     if (is_hidden && told != &piece) continue;
     drawn_end = piece.bytes.end;
     const std::vector<Rect> rects = lines.rects_of(piece);
-    const Rgb color = mixed(category_color(static_cast<int64_t>(piece.tensor)), sheet.ink.background, 0.25F);
+    const Rgb color = mixed(category_color(&piece - map.pieces.data()), sheet.ink.background, 0.25F);
     for (const Rect& rect : rects) {
       if (is_hovered || piece.tensor == scene.tensor)
         rings.emplace_back(rect, is_hovered ? sheet.ink.text : sheet.ink.accent);

@@ -20,10 +20,10 @@ void draw_heading(std::string_view text) {
 
 class HelpDialog final : public Dialog {
  public:
-  HelpDialog() : Dialog("Keys and mouse", 1200) {}
+  HelpDialog() : Dialog("Keys and mouse", 1400) {}
 
   void draw(Session& /*session*/) override {
-    if (!ImGui::BeginTable("keys", ImGui::GetContentRegionAvail().x < dp(900) ? 1 : 4,
+    if (!ImGui::BeginTable("keys", ImGui::GetContentRegionAvail().x < dp(900) ? 1 : 5,
                            ImGuiTableFlags_SizingStretchSame))
       return;
     ImGui::TableNextColumn();
@@ -40,7 +40,7 @@ class HelpDialog final : public Dialog {
     std::string_view menu;
     for (const Action& action : all_actions()) {
       if (std::exchange(menu, action.menu) != action.menu) {
-        if (menu == "Tensor" || menu == "View" || menu == "Debug") ImGui::TableNextColumn();
+        if (menu == "Tensor" || menu == "View" || menu == "Debug" || menu == "Learn") ImGui::TableNextColumn();
         draw_heading(menu);
       }
       draw_line(action.name, action.key_text(), action.description);
