@@ -7,10 +7,12 @@
 #include "core/analysis/finding.h"
 #include "core/analysis/levels.h"
 #include "core/analysis/pass.h"
+#include "core/base/progress.h"
 #include "core/base/text.h"
 #include "core/compute/complex.h"
 #include "core/compute/memory.h"
 #include "core/compute/picking.h"
+#include "core/compute/streaming.h"
 #include "core/compute/value_reader.h"
 
 namespace tensorloupe {
@@ -32,6 +34,18 @@ Tensor cast_to(DType dtype, const Tensor& tensor) {
   return result;
 }
 
+// A slab at a time, which takes little memory and stops at the first difference.
+bool rounds_to(const Tensor& a, const Tensor& b, const Rounding& rounding) {
+  constexpr int64_t kMostElements = int64_t{1} << 24;
+  const std::vector<Slab> slabs = slabs_of(dense_like(a.layout), kMostElements, 0);
+  return std::ranges::all_of(slabs, [&](const Slab& slab) {
+    const ProgressScope scope(&slab - slabs.data(), 1, std::ssize(slabs));
+    const Tensor part = a.with_layout(slab.within(a.layout));
+    const Tensor rounded = cast_to(rounding.dtype, rounding.via ? cast_to(*rounding.via, part) : part);
+    return sum_pair(rounded, b.with_layout(slab.within(b.layout))).differing == 0;
+  });
+}
+
 // Of two types that both fit, the one that b has is the likelier. A few values may fit a coarse type by chance.
 std::vector<DType> likely_types(const Tensor& b) {
   constexpr int64_t kFewestForCoarse = 8;
@@ -50,7 +64,7 @@ std::vector<DType> likely_types(const Tensor& b) {
 std::optional<Rounding> find_rounding(const Tensor& a, const Tensor& b, int64_t position) {
   if (is_complex(a.dtype) || is_complex(b.dtype)) {
     if (a.dtype != DType::c128) return std::nullopt;
-    return sum_pair(cast_to(DType::c64, a), b).differing == 0 ? std::optional(Rounding{DType::c64}) : std::nullopt;
+    return rounds_to(a, b, {DType::c64}) ? std::optional(Rounding{DType::c64}) : std::nullopt;
   }
   const double before = value_at_position(a, position);
   const double after = value_at_position(b, position);
@@ -60,7 +74,7 @@ std::optional<Rounding> find_rounding(const Tensor& a, const Tensor& b, int64_t 
       // By way of another type, only the 16-bit ones are usual.
       if (via && (via == dtype || info(dtype).encoding.bits != 16 || a.dtype == via)) continue;
       if (!same_value(Element::nearest(dtype, halfway).value(), after)) continue;
-      if (sum_pair(cast_to(dtype, via ? cast_to(*via, a) : a), b).differing == 0) return Rounding{dtype, false, via};
+      if (rounds_to(a, b, {dtype, false, via})) return Rounding{dtype, false, via};
     }
   }
   if (a.dtype != DType::f32 || float_from_bits(Element::nearest(DType::f32, before).bits & 0xFFFF0000) != after)
