@@ -38,7 +38,7 @@ std::optional<int64_t> Arguments::chosen_memory() const {
   const double bytes =
       is_unit ? std::ldexp(number, 10 * static_cast<int>(std::string_view("kmgt").find(unit.front()) + 1)) : 0;
   if (std::isnan(bytes) || bytes < 1024 || bytes > 0x1p60)
-    fail("--memory must be a size such as 512M or 1.5G, not {}", in_quotes(memory));
+    fail("--memory must be a size such as 512M or 1.5G, and at least 1K, not {}", in_quotes(memory));
   return static_cast<int64_t>(bytes);
 }
 

@@ -13,6 +13,7 @@
 #include <nlohmann/json.hpp>
 
 #include <imgui.h>
+#include <malloc.h>
 #include <numeric>
 #include "core/base/text.h"
 #include "core/store/edits.h"
@@ -119,7 +120,7 @@ void churn(ui::AppWindow& app, DType dtype, const Shape& shape) {
     int objects = 0;
     for (GLuint name = 1; name < 100'000; ++name)
       objects += glIsTexture(name) + glIsBuffer(name) + glIsProgram(name) + glIsVertexArray(name);
-    report({{"gl_objects", objects}});
+    report({{"gl_objects", objects}, {"heap_bytes", mallinfo2().uordblks + mallinfo2().hblkhd}});
     std::cin.ignore(100, '\n');
   }
 }

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import subprocess
 import time
 from pathlib import Path
@@ -42,21 +41,20 @@ def start_and_idle_rows(bench: Bench, route: str) -> None:
 
 
 def leak_rows(bench: Bench, route: str) -> None:
-    def held(pid: int, line: str) -> list[float]:
-        host = re.findall(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]
+    def held(line: str) -> list[float]:
         query = ["nvidia-smi", "--query-gpu=memory.used", "--format=csv,noheader,nounits"]
         device = subprocess.check_output(query, text=True).split()[0] if route != "cpu" else 0
-        return [int(host) / 1024, float(device), json.loads(line)["gl_objects"]]
+        return [json.loads(line)["heap_bytes"] / 1024, float(device), json.loads(line)["gl_objects"]]
 
     command = bench.command("frame_bench", "churn", route, "256x256")
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as churn:
         readings = []
         for line in churn.stdout or []:
-            readings.append(held(churn.pid, line))
+            readings.append(held(line))
             print(file=churn.stdin, flush=True)
     host, device, objects = (after - before for before, after in zip(*readings, strict=True))
-    # The allocators keep a little. Losing each tensor would be 250 MiB.
-    bench.under("Growth over 1,000 tensors opened and closed: host", host, 16, "MiB")
+    # Under 1 KiB a tensor, since the drivers' caches and ImGui's buffers come and go.
+    bench.under("Growth over 1,000 tensors opened and closed: heap in use", host, 1000, "KiB")
     if route != "cpu":
         bench.under("The same: GPU", device, 0, "MiB")
     bench.under("The same: OpenGL", objects, 0, "objects")

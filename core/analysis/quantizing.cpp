@@ -94,14 +94,29 @@ void fill(const Plan& plan, const Tensor& from, const Storage& output) {
   plan.write(from, {output, plan.dtype, plan.layout});
 }
 
+std::vector<Slab> slabs_of_whole_groups(const Layout& layout, const QuantScheme& scheme, int64_t most) {
+  if (layout.rank() == 0) return {Slab{}};
+  const int axis = scheme.has_groups() ? checked_axis(scheme, layout.shape) : layout.rank() - 1;
+  const int64_t length = layout.shape[axis];
+  const int64_t group = scheme.has_groups() ? group_size(scheme, length) : kLargestBlock;
+  const int64_t step = divide_up(most, group) * group;
+  std::vector<Slab> slabs;
+  for (Slab slab : slabs_of_whole_lines(layout, axis, most)) {
+    for (; slab.origin[axis] < length; slab.origin[axis] += step) {
+      slab.shape[axis] = std::min(step, length - slab.origin[axis]);
+      slabs.push_back(slab);
+    }
+  }
+  return slabs;
+}
+
 // Some lines at a time, since the work takes several times their memory.
 PairSums quantizing_error(const Tensor& tensor, const QuantScheme& scheme) {
   constexpr int64_t kMostElements = int64_t{1} << 25;
   const Shape& shape = tensor.layout.shape;
-  const int axis = scheme.has_groups() ? checked_axis(scheme, shape) : tensor.layout.rank() - 1;
-  const int64_t most =
-      is_streamed(tensor.storage) ? std::min(kMostElements, 64 * slab_elements(tensor)) : kMostElements;
-  const std::vector<Slab> slabs = slabs_of_whole_lines(tensor.layout, axis, most);
+
+  const int64_t most = is_streamed(tensor.storage) ? std::min(kMostElements, 8 * slab_elements(tensor)) : kMostElements;
+  const std::vector<Slab> slabs = slabs_of_whole_groups(tensor.layout, scheme, most);
   PairSums total;
   for (const Slab& slab : slabs) {
     const ProgressScope scope(&slab - slabs.data(), 1, std::ssize(slabs));

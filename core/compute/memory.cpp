@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "core/base/progress.h"
 #include "core/base/text.h"
 #include "core/compute/backend.h"
 #include "core/compute/complex.h"
@@ -65,6 +66,19 @@ int64_t cast_in_slabs(const Tensor& from, const Tensor& to) {
       },
       [&](const Slab&, int64_t part) { misfits += part; });
   return misfits;
+}
+
+// Quantizing takes several times the memory of its values. No block may lie in two slabs, or it would be rounded twice.
+void quantize_in_slabs(const Tensor& from, const Tensor& to) {
+  const int64_t most = holds_whole_blocks(to.dtype, to.layout) ? int64_t{1} << 24 : to.layout.count();
+  const std::vector<Slab> slabs = slabs_of_whole_lines(to.layout, to.layout.rank() - 1, most);
+  for (const Slab& slab : slabs) {
+    const ProgressScope scope(&slab - slabs.data(), 1, std::ssize(slabs));
+    const Tensor part = slab_in_memory(from, slab, from.device());
+    write_quantized(to.storage, to.dtype, std::array{slab.within(to.layout)}, [&](const Tensor& values) {
+      copy_tensor(is_block_type(part.dtype) ? decoded(part) : part, values);
+    });
+  }
 }
 
 // Neighbours come in one read.
@@ -176,14 +190,12 @@ Tensor dense_copy(const Tensor& tensor, Order order) {
 
 int64_t cast_elements(const Tensor& from, const Tensor& to) {
   check_castable(from.dtype, to.dtype);
-  if (is_streamed(from.storage))
-    return is_block_type(to.dtype) ? cast_elements(on_device(from, to.device()), to) : cast_in_slabs(from, to);
-  if (is_block_type(from.dtype)) return cast_elements(decoded(from), to);
   if (is_block_type(to.dtype)) {
-    write_quantized(to.storage, to.dtype, std::span(&to.layout, 1),
-                    [&](const Tensor& values) { copy_tensor(from, values); });
+    quantize_in_slabs(from, to);
     return 0;
   }
+  if (is_streamed(from.storage)) return cast_in_slabs(from, to);
+  if (is_block_type(from.dtype)) return cast_elements(decoded(from), to);
   if (from.dtype != to.dtype && is_complex(from.dtype)) {
     return cast_elements(real_parts(from), real_parts(to)) + cast_elements(imaginary_parts(from), imaginary_parts(to));
   }

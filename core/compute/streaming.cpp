@@ -129,7 +129,7 @@ std::vector<Slab> slabs_of(const Layout& layout, int64_t most_elements, int64_t 
 }
 
 Tensor slab_in_memory(const Tensor& tensor, const Slab& slab, Device device) {
-  const Tensor box = tensor.with_layout(slab.within(tensor.layout));
+  Tensor box = tensor.with_layout(slab.within(tensor.layout));
   if (!is_streamed(tensor.storage)) return box;
   if (reach_of(box.layout).length() <= 2 * box.layout.count()) return load_reach(box, reach_of(box.layout), device);
   Tensor copy = allocate_tensor(device, value_type(box.dtype), slab.shape).with_layout(dense_like(box.layout));

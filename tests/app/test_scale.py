@@ -61,6 +61,8 @@ def rounded(text):
         "diff a.safetensors b.safetensors",
         "quant b.safetensors --as int4",
         "quant a.safetensors --as q4_0",
+        "quant a.safetensors --as q4_k --view .reshape(-1)",
+        "quant a.safetensors --as int4 --group 100 --view .reshape(-1)",
         "quant a.safetensors --as int3 --axis 0 --group 32",
         "timeline a.safetensors b.safetensors",
     ],
