@@ -109,6 +109,15 @@ void time_frames(ui::AppWindow& app, FrameTimes (*step)(ui::AppWindow&, int)) {
           {"mean_gl_finish", finishing}});
 }
 
+int64_t heap_bytes() {
+#if __GLIBC_PREREQ(2, 33)
+  const auto heap = mallinfo2();
+#else
+  const auto heap = mallinfo();
+#endif
+  return static_cast<int64_t>(heap.uordblks) + static_cast<int64_t>(heap.hblkhd);
+}
+
 void churn(ui::AppWindow& app, DType dtype, const Shape& shape) {
   for (const int count : {100, 1000}) {
     for (int i = 0; i < count; ++i) {
@@ -120,7 +129,7 @@ void churn(ui::AppWindow& app, DType dtype, const Shape& shape) {
     int objects = 0;
     for (GLuint name = 1; name < 100'000; ++name)
       objects += glIsTexture(name) + glIsBuffer(name) + glIsProgram(name) + glIsVertexArray(name);
-    report({{"gl_objects", objects}, {"heap_bytes", mallinfo2().uordblks + mallinfo2().hblkhd}});
+    report({{"gl_objects", objects}, {"heap_bytes", heap_bytes()}});
     std::cin.ignore(100, '\n');
   }
 }
