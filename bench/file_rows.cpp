@@ -34,7 +34,7 @@ Milliseconds time_loading(Device device, const std::filesystem::path& file) {
   return {{"load", time}};
 }
 
-// Both sides go from memory to a file, and back.
+// Both sides write a file. nlohmann/json is spared reading it.
 Milliseconds time_json(const std::filesystem::path& folder) {
   std::vector<uint8_t> bytes(size_t{64} << 20);
   std::mt19937 dice(1);
@@ -45,30 +45,40 @@ Milliseconds time_json(const std::filesystem::path& folder) {
       "new",
       {{"w", {LazyStorage::read(std::ssize(bytes), source, "w"), DType::u8, Layout::dense({std::ssize(bytes)})}}}};
   const std::filesystem::path ours = folder / "ours.json";
-  const std::filesystem::path theirs = folder / "nlohmann.json";
+
   TensorCache cache(Device::cpu, 0);
   Milliseconds times;
-  int saves = 0;
   // Under a new name each time, since freeing the old file is no part of writing.
-  times["dump"] = median_milliseconds(3, [&] {
-    save_tensor_file(file, folder / (std::to_string(saves++) + ".json"), {.encoding = JsonEncoding::bytes}, cache);
+  const auto time_writing = [&](const std::function<void(const std::filesystem::path&)>& write) {
+    std::vector<std::filesystem::path> paths;
+    const double time =
+        median_milliseconds(3, [&] { write(paths.emplace_back(folder / (std::to_string(paths.size()) + ".json"))); });
+    for (const std::filesystem::path& path : paths) std::filesystem::remove(path);
+    return time;
+  };
+  const auto save = [&](const std::filesystem::path& path) {
+    save_tensor_file(file, path, {.encoding = JsonEncoding::bytes}, cache);
+  };
+  times["dump"] = time_writing(save);
+  save(ours);
+  const std::string text = InputFile(ours).read_text(0, InputFile(ours).size());
+  times["write"] = time_writing([&](const std::filesystem::path& path) {
+    OutputFile out(path);
+    out.write(text);
+    out.commit();
   });
-  std::filesystem::rename(folder / "0.json", ours);
-  while (--saves > 0) std::filesystem::remove(folder / (std::to_string(saves) + ".json"));
   Tensor loaded;
   times["load"] = median_milliseconds(3, [&] { loaded = cache.load(open_tensor_file(ours).tensors.at(0).tensor); });
   require(std::memcmp(loaded.storage.data(), bytes.data(), bytes.size()) == 0, "JSON load");
 
   const nlohmann::json value = nlohmann::json::binary(bytes);
-  times["nlohmann dump"] = median_milliseconds(1, [&] { std::ofstream(theirs) << value.dump(); });
+  times["nlohmann dump"] =
+      time_writing([&](const std::filesystem::path& path) { std::ofstream(path) << value.dump(); });
   std::vector<uint8_t> parsed;
-  times["nlohmann load"] = median_milliseconds(1, [&] {
-    const InputFile text(ours);
-    parsed = nlohmann::json::parse(text.read_text(0, text.size()))["tensors"][0]["data"]["bytes"]
-                 .get<std::vector<uint8_t>>();
-  });
+  times["nlohmann load"] = median_milliseconds(
+      1, [&] { parsed = nlohmann::json::parse(text)["tensors"][0]["data"]["bytes"].get<std::vector<uint8_t>>(); });
   require(parsed == bytes, "JSON dump");
-  std::filesystem::remove(theirs);
+
   return times;
 }
 

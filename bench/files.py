@@ -4,7 +4,7 @@ import json
 import subprocess
 from pathlib import Path
 
-from harness import Bench, median_ms
+from harness import Bench, median_ms, ms
 from inputs import random_file
 
 
@@ -67,7 +67,7 @@ def run(bench: Bench) -> None:
 def run_json(bench: Bench) -> None:
     bench.heading('64 MiB as {"bytes": […]}, against nlohmann/json')
     times = bench.figures("op_bench", "json", "cpu", bench.folder)
-    for row in ("dump", "load"):
-        bench.faster(row, times[row], times[f"nlohmann {row}"], "", 10)
+    bench.faster("dump", times["dump"], times["nlohmann dump"], f"writing the text {ms(times['write'])}", 10)
+    bench.faster("load", times["load"], times["nlohmann load"], "", 10)
     words = ["convert", bench.folder / "ours.json", "--encoding", "bytes", "-o", bench.folder / "again.json"]
     bench.under("Peak memory, from JSON to JSON", Bench("cpu", 0, bench.folder).peak_mib(*words), 128, "MiB")

@@ -61,18 +61,22 @@ size_t take_plain_bytes(std::string_view& text, std::span<std::byte> out) {
 }
 
 int64_t skip_plain_items(std::string_view& text) {
-  // The compiler makes vectors of a loop of fixed length with no way out.
-  constexpr size_t kRun = 128;
+  using Characters = signed char __attribute__((vector_size(16)));
+  constexpr size_t kRun = 8 * sizeof(Characters);
   int64_t commas = 0;
   for (; text.size() >= kRun; text.remove_prefix(kRun)) {
-    uint8_t found = 0;
-    uint8_t stops = 0;
-    for (size_t i = 0; i < kRun; ++i) {
-      found += text[i] == ',' ? 1 : 0;
-      stops |= (text[i] >= '[' ? 1 : 0) | (text[i] == '"' ? 1 : 0);
+    Characters found{};
+    Characters stops{};
+    for (size_t i = 0; i < kRun; i += sizeof(Characters)) {
+      Characters next;
+      std::memcpy(&next, &text[i], sizeof next);
+      found -= next == ',';  // A true comparison is -1.
+      stops |= (next >= '[') | (next == '"');
     }
-    if (stops != 0) break;
-    commas += found;
+    if (std::bit_cast<__uint128_t>(stops) != 0) break;
+    // The product gathers the sum of all eight bytes in the highest.
+    for (const uint64_t counts : std::bit_cast<std::array<uint64_t, 2>>(found))
+      commas += static_cast<int64_t>(counts * 0x0101010101010101 >> 56);
   }
   for (; !text.empty() && is_plain(text.front()); text.remove_prefix(1)) commas += text.front() == ',' ? 1 : 0;
   return commas;
