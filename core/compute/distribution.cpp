@@ -103,6 +103,8 @@ Interval trimmed_range(const Tensor& tensor, const Statistics& statistics, int64
   const Interval whole{statistics.min.value(), statistics.max.value()};
   trimmed = std::min(trimmed, (statistics.finite() - 1) / 2);
   if (trimmed == 0 || whole.low == whole.high) return whole;
+  // Isolating a zero takes the most passes of all.
+  if (statistics.finite() - statistics.zeros <= trimmed) return {0, 0};
 
   const int64_t upper_rank = statistics.finite() - 1 - trimmed;
   Histogram histogram = histogram_of_tails(tensor, statistics, trimmed);

@@ -139,11 +139,12 @@ TEST_P(FastPaths, ComparisonsKeepTheFirstOfEqualErrors) {
 
 TEST_P(FastPaths, TrimmedRangesHoldTheTrueQuantilesOfAnyShapeOfDistribution) {
   Random random(4);
-  for (int shape = 0; shape < 4; ++shape) {
+  for (int shape = 0; shape < 5; ++shape) {
     std::vector<double> values(50'000);
     for (double& value : values) {
       const double x = random.normal();
-      value = static_cast<float>(std::array{x, std::erf(x), std::exp(x), x > 0 ? 0 : x * x * x}.at(shape));
+      value = static_cast<float>(
+          std::array{x, std::erf(x), std::exp(x), x > 0 ? 0 : x * x * x, std::abs(x) > 3.5 ? x : 0}.at(shape));
     }
     const Tensor tensor = tensor_of(device(), DType::f32, values);
     const Interval range = trimmed_range(tensor, compute_statistics(tensor), 50);
