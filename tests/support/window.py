@@ -96,7 +96,8 @@ class Window:
     def enter(self, text):
         """Replaces what is in the focused field."""
         self.keys("ctrl+a")
-        self.send("type", "--delay", 2, "--", text)
+        # For a character that the keyboard lacks, xdotool remaps a key only briefly, which a busy window would miss.
+        self.send("type", "--delay", 2 if text.isascii() else 600, "--", text)
         self.keys("Return")
 
     def screen(self):
