@@ -80,11 +80,6 @@ void read_streamed(const Storage& storage, int64_t offset, std::span<std::byte> 
   stream_of(storage).read(offset, out);
 }
 
-Storage in_memory(const Storage& storage, Device device) {
-  if (!is_streamed(storage)) return storage;
-  return where_it_fits(device, [&](Device chosen) { return load_bytes(storage, {0, storage.bytes}, chosen); });
-}
-
 Tensor in_memory(const Tensor& tensor) {
   if (!is_streamed(tensor.storage)) return tensor;
   return where_it_fits(tensor.device(),

@@ -16,9 +16,8 @@ namespace tensorloupe {
 Storage streamed_storage(int64_t bytes, Device device, int64_t slab_bytes, ReadAt read);
 bool is_streamed(const Storage& storage);
 
-// These give back what is in memory already. Where the device has no room, the result is on the host.
-Storage in_memory(const Storage& storage, Device device);
-// Only the part that the layout reaches, so the offset changes.
+// A tensor that is in memory comes back as it is. Of a streamed one, only the part that the layout reaches is read, so
+// the offset changes. Where the device has no room, the result is on the host.
 Tensor in_memory(const Tensor& tensor);
 
 // The rest are for streamed tensors.

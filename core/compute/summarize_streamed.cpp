@@ -1,10 +1,10 @@
 #include <chrono>
 
 #include "core/compute/memory.h"
+#include "core/compute/reduction.h"
 #include "core/compute/streaming.h"
 #include "core/compute/summarize.h"
 #include "core/compute/walk.h"
-#include "core/tensor/encoding.h"
 
 namespace tensorloupe {
 namespace {
@@ -63,22 +63,13 @@ struct Piece {
 
 // The summary of two parts of a cell, of which the second has `share` of the elements.
 double merged(double a, double b, double share, Summary summary) {
-  if (std::isnan(a) || std::isnan(b)) return kNaN;
-  if (std::isinf(a) || std::isinf(b)) return a == kInfinity || b == kInfinity ? kInfinity : -kInfinity;
-  const double low = std::min(a, b);
-  const double high = std::max(a, b);
-  switch (summary) {
-    case Summary::extreme:
-      return -low > high ? low : high;
-    case Summary::min:
-      return low;
-    case Summary::max:
-      return high;
-    case Summary::mean:
-      return std::lerp(a, b, share);
-    case Summary::rms:
-      break;
+  const bool is_averaged = summary == Summary::mean || summary == Summary::rms;
+  if (!is_averaged || !std::isfinite(a) || !std::isfinite(b)) {
+    Cell<double> cell;
+    for (const double part : {a, b}) cell.widen(part, part);
+    return cell.result(summary, 2);
   }
+  if (summary == Summary::mean) return std::lerp(a, b, share);
   return a == b ? a : std::hypot(a * std::sqrt(1 - share), b * std::sqrt(share));
 }
 

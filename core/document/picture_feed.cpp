@@ -54,7 +54,7 @@ void PictureFeed::request(GridFeed& feed, const GridKey& key, const std::shared_
       const bool by_rows = partial.whole_rows > 0;
       const Layout whole =
           sliced(partial.cells.layout, by_rows ? 0 : 1, 0, by_rows ? partial.whole_rows : partial.whole_columns);
-      if (!preview || whole.count() == 0) return;
+      if (whole.count() == 0) return;
       const ProgressScope aside(0, 0, 1);
       const Spread spread = Spread::of_cells(partial.cells.with_layout(whole));
       const std::scoped_lock lock(preview->mutex);
@@ -62,7 +62,8 @@ void PictureFeed::request(GridFeed& feed, const GridKey& key, const std::shared_
           Grid{key, partial.cells, {}, PlanePoint{partial.whole_rows, partial.whole_columns}});
       preview->spread = spread;
     };
-    const Tensor cells = key.plane.summarize(tensor, key.rows, key.columns, key.summary, publish);
+    const Tensor cells =
+        key.plane.summarize(tensor, key.rows, key.columns, key.summary, preview ? OnPartial(publish) : OnPartial());
     return std::make_shared<const Grid>(key, cells, find_landmarks(cells));
   });
 }
