@@ -92,8 +92,7 @@ class CommandLine {
 
   void add_device(CLI::App& app) {
     app.add_option("--device", arguments_.device, "Where to compute")->check(CLI::IsMember({"auto", "cuda", "cpu"}));
-    app.add_option("--memory", arguments_.memory,
-                   "Such as 512M. A larger tensor is streamed from its file, unless it is edited or copied");
+    app.add_option("--memory", arguments_.memory, "Such as 512M. A larger tensor is streamed, not loaded");
   }
   void add_json(CLI::App& app) { app.add_flag("--json", arguments_.json, "Print JSON"); }
 

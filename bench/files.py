@@ -32,15 +32,23 @@ def process_rows(bench: Bench, path: Path) -> None:
 
 
 def memory_rows(bench: Bench, path: Path) -> None:
-    for command, *more in (
+    out = bench.folder / "out.safetensors"
+    commands: list[list[str | Path]] = [
         ["stats"],
         ["check"],
         ["diff", path],
         ["quant", "--as", "int8"],
-        ["convert", "--dtype", "f16", "-o", bench.folder / "w.npy"],
-    ):
-        bench.under(f"Peak memory of `{command}` on that tensor", bench.peak_mib(command, path, *more), 1024, "MiB")
-    (bench.folder / "w.npy").unlink()
+        ["convert", "-o", out, "--dtype", "f16"],
+        ["convert", "-o", out, "--view", ".T"],
+        ["convert", "-o", out.with_suffix(".gguf"), "--dtype", "q8_0"],
+        ["init", "-o", out, "--init", "normal"],
+        ["repair", "-o", out, "--clamp", "2"],
+    ]
+    for command, *more in commands:
+        label = " ".join(word for word in (command, *more) if isinstance(word, str) and word != "-o")
+        bench.under(f"Peak memory of `{label}` on that tensor", bench.peak_mib(command, path, *more), 1024, "MiB")
+        for written in bench.folder.glob("out.*"):
+            written.unlink()
 
 
 def growth_rows(bench: Bench) -> None:

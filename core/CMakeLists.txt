@@ -24,6 +24,8 @@ target_include_directories(tensorloupe_core PUBLIC $<BUILD_INTERFACE:${PROJECT_S
 target_include_directories(tensorloupe_core SYSTEM PRIVATE ${GGML_INCLUDE_DIR})
 target_compile_features(tensorloupe_core PUBLIC cxx_std_20 INTERFACE $<$<BOOL:${TENSORLOUPE_CUDA}>:cuda_std_20>)
 target_compile_options(tensorloupe_core PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>)
+# Lets the compiler turn choices between floating-point values into vector code. No result changes.
+set_source_files_properties(compute/cpu/simd_writes.cpp PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
 # By their paths: libzip's CMake package needs its command-line tools, and zlib has none.
 get_target_property(zip_library libzip::zip LOCATION)
 target_link_libraries(tensorloupe_core

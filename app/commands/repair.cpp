@@ -31,7 +31,7 @@ Repair repair_for(const NamedTensor& named, Repair asked, bool takes_all, Tensor
   if (!holds_reals(named.tensor.dtype)) return {};
   if (is_training_state(named)) return {asked.replacement};
   if (is_complex(named.tensor.dtype)) asked.bounds.reset();
-  const Tensor tensor = cache.load(named.tensor);
+  const Tensor tensor = cache.open(named.tensor);
   return is_mask(named.name, tensor, compute_statistics(tensor)) ? Repair() : asked;
 }
 
@@ -59,8 +59,8 @@ void run_repair(const Arguments& arguments) {
       const Shape shape = target.view.shape();
       if (arguments.mean_rows) target.repair.rows = parse_rows(*arguments.mean_rows, shape.empty() ? 0 : shape.front());
       if (target.repair.is_empty()) return;
-      const Tensor before = cache.load(named.tensor);
-      const RepairOutcome outcome(before, cache.load(repaired(named.tensor, target.view, target.repair)));
+      const Tensor before = cache.open(named.tensor);
+      const RepairOutcome outcome(before, cache.open(repaired(named.tensor, target.view, target.repair)));
       if (outcome.overflowed > 0)
         fail("{} would overflow {}; add --clamp", counted(outcome.overflowed, "value"), dtype_name(named.tensor.dtype));
       if (outcome.changed == 0) return;

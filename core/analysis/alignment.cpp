@@ -57,22 +57,19 @@ LazyTensor with_rows(const LazyTensor& tensor, std::vector<int64_t> rows) {
   if (rows.empty()) return tensor;
   const DType dtype = real_type_for(tensor.dtype);
   const Layout layout = Layout::dense(tensor.layout.shape);
-  auto compute = [from = tensor.dtype, old = tensor.layout, rows = std::move(rows), dtype, layout](
-                     const Storage& input, const Storage& output) {
-    copy_elements(take_rows({input, from, old}, rows), {output, dtype, layout});
+  auto make = [from = tensor.dtype, old = tensor.layout, rows = std::move(rows), dtype, layout](
+                  std::span<const Storage> inputs, const Stretch& output) {
+    for_each_box(output, dtype, layout, [&](const Slab& box, const Tensor& elements) {
+      copy_rows({inputs.front(), from, old}, rows, box, elements);
+    });
   };
-  return {LazyStorage::computed(memory_bytes(dtype, layout.count()), tensor.storage, std::move(compute)), dtype,
-          layout};
+  const Recipe recipe{std::move(make), lie_alike(tensor.layout, layout) ? element_size(dtype) : 0};
+  return {LazyStorage::made(memory_bytes(dtype, layout.count()), {tensor.storage}, recipe), dtype, layout};
 }
 
 LazyTensor with_axes(LazyTensor tensor, const std::vector<int>& axes) {
   if (!axes.empty()) tensor.layout = tensor.layout.permuted(axes);
   return tensor;
-}
-
-// Reading a block for each element is slow on the host, and the search reads them several times.
-Tensor quick_to_read(const Tensor& tensor) {
-  return is_block_type(tensor.dtype) && tensor.device() == Device::cpu ? decoded(tensor) : tensor;
 }
 
 }  // namespace

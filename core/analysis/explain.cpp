@@ -88,17 +88,23 @@ Explanation explain(const Tensor& a, const Tensor& b, const Tolerance& tolerance
 
 LazyTensor lazy_difference(const LazyTensor& a, const LazyTensor& b) {
   const DType dtype = real_type_for(a.dtype) == DType::f64 ? DType::f64 : real_type_for(b.dtype);
-  const Layout layout = Layout::dense(a.layout.shape);
-  const auto piece = [&](const LazyTensor& tensor, bool only_copies) -> LazyStorage::Piece {
-    return {tensor.storage, [from = tensor.dtype, old = tensor.layout, dtype, layout, only_copies](
-                                const Storage& input, const Storage& output) {
-              const Tensor source = readable({input, from, old});
-              run_job(output.device, {SubtractJob{ValueReader(source), RealArray({output, dtype, layout}), only_copies},
-                                      layout.count()});
-            }};
+  // In the order of a's memory.
+  const std::vector<int> order = a.layout.axes_in_memory_order();
+  const std::array sides{std::pair(a.dtype, a.layout.permuted(order)), std::pair(b.dtype, b.layout.permuted(order))};
+  const Layout dense = Layout::dense(sides.front().second.shape);
+  const auto subtract = [=](std::span<const Storage> inputs, const Stretch& output) {
+    for_each_box(output, dtype, dense, [&](const Slab& box, const Tensor& elements) {
+      for (size_t i = 0; i < sides.size(); ++i) {
+        const Tensor side{inputs[i], sides[i].first, sides[i].second};
+        const Tensor values = readable(slab_in_memory(side, box, elements.device()));
+        run_job(elements.device(),
+                {SubtractJob{ValueReader(values), RealArray(elements), i == 0}, values.layout.count()});
+      }
+    });
   };
-  return {LazyStorage::assembled(memory_bytes(dtype, layout.count()), {piece(a, true), piece(b, false)}), dtype,
-          layout};
+  return {LazyStorage::made(memory_bytes(dtype, dense.count()), {a.storage, b.storage},
+                            {subtract, element_size(dtype), !lie_alike(a.layout, b.layout)}),
+          dtype, dense_like(a.layout)};
 }
 
 }  // namespace tensorloupe

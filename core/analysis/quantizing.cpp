@@ -94,6 +94,13 @@ void fill(const Plan& plan, const Tensor& from, const Storage& output) {
   plan.write(from, {output, plan.dtype, plan.layout});
 }
 
+Tensor quantized(const Tensor& tensor, const QuantScheme& scheme) {
+  const Plan plan = plan_for(tensor.dtype, tensor.layout.shape, scheme);
+  const Tensor result = allocate_tensor(tensor.device(), plan.dtype, {plan.elements}).with_layout(plan.layout);
+  fill(plan, tensor, result.storage);
+  return where_decodable(result);
+}
+
 std::vector<Slab> slabs_of_whole_groups(const Layout& layout, const QuantScheme& scheme, int64_t most) {
   if (layout.rank() == 0) return {Slab{}};
   const int axis = scheme.has_groups() ? checked_axis(scheme, layout.shape) : layout.rank() - 1;
@@ -121,10 +128,7 @@ PairSums quantizing_error(const Tensor& tensor, const QuantScheme& scheme) {
   for (const Slab& slab : slabs) {
     const ProgressScope scope(&slab - slabs.data(), 1, std::ssize(slabs));
     const Tensor original = slab_in_memory(tensor, slab, tensor.device());
-    const Plan plan = plan_for(original.dtype, slab.shape, scheme);
-    const Tensor result = allocate_tensor(original.device(), plan.dtype, {plan.elements}).with_layout(plan.layout);
-    fill(plan, original, result.storage);
-    merge_slab(total, sum_pair(original, where_decodable(result)), slab, shape);
+    merge_slab(total, sum_pair(original, quantized(original, scheme)), slab, shape);
   }
   return total;
 }
@@ -181,11 +185,21 @@ double QuantScheme::bits_per_value(const Shape& shape) const {
 
 Quantized lazy_quantized(const LazyTensor& tensor, const QuantScheme& scheme) {
   const Plan plan = plan_for(tensor.dtype, tensor.layout.shape, scheme);
-  const auto compute = [plan, dtype = tensor.dtype, layout = tensor.layout](
-                           const Storage& input, const Storage& output) { fill(plan, {input, dtype, layout}, output); };
-  return {{LazyStorage::computed(memory_bytes(plan.dtype, plan.elements), tensor.storage, compute), plan.dtype,
-           plan.layout},
-          plan.block};
+  const auto make = [plan, scheme, dtype = tensor.dtype, layout = tensor.layout](std::span<const Storage> inputs,
+                                                                                 const Stretch& output) {
+    const Tensor from{inputs.front(), dtype, layout};
+    if (output.bytes.bytes == memory_bytes(plan.dtype, plan.elements)) return fill(plan, from, output.bytes);
+    zero(output.bytes);
+    for_each_box(output, plan.dtype, plan.layout, [&](const Slab& box, const Tensor& elements) {
+      copy_elements(quantized(slab_in_memory(from, box, elements.device()), scheme), elements);
+    });
+  };
+  const Recipe recipe = scheme.has_groups()
+                            ? Recipe{make, memory_bytes(plan.dtype, plan.block), !lie_alike(tensor.layout, plan.layout)}
+                            : casting_recipe(tensor.dtype, tensor.layout, plan.dtype, plan.layout);
+  return {
+      {LazyStorage::made(memory_bytes(plan.dtype, plan.elements), {tensor.storage}, recipe), plan.dtype, plan.layout},
+      plan.block};
 }
 
 std::array<std::string, 5> QuantReport::figures() const {

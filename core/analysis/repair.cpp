@@ -70,13 +70,7 @@ void check_suits(DType dtype, const Shape& shape, const Repair& repair) {
   if (std::ssize(repair.rows) == shape[repair.axis]) fail("no rows are left to take the mean of");
 }
 
-struct Mending {
-  DType dtype;
-  std::vector<Layout> chain;
-  Write write;
-};
-
-Mending plan_mending(const RepairTarget& target) {
+ViewChange plan_mending(const RepairTarget& target) {
   const auto& [tensor, view, repair] = target;
   repair.check();
   tensor.storage->check_whole();
@@ -88,11 +82,12 @@ Mending plan_mending(const RepairTarget& target) {
     if (layout.strides[axis] == 0) layout.shape[axis] = std::min<int64_t>(layout.shape[axis], 1);
   }
   check_no_self_overlap(layout);
-  return {tensor.dtype, chain, [repair = repair](const Tensor& values) {
-            if (!is_complex(values.dtype)) return mend(values, repair);
-            mend(real_parts(values), repair);
-            mend(imaginary_parts(values), repair);
-          }};
+  const auto write = [repair = repair](const Slab&, const Tensor& values) {
+    if (!is_complex(values.dtype)) return mend(values, repair);
+    mend(real_parts(values), repair);
+    mend(imaginary_parts(values), repair);
+  };
+  return {tensor.dtype, chain, write, true, !repair.rows.empty()};
 }
 
 }  // namespace
@@ -120,7 +115,8 @@ LazyTensor repaired(const LazyTensor& tensor, const View& view, const Repair& re
 }
 
 LazyStorage::Pointer repaired_together(std::span<const RepairTarget> targets) {
-  std::vector<Mending> steps;
+  std::vector<ViewChange> steps;
+  int64_t grain = 1;
   steps.reserve(targets.size());
   for (const RepairTarget& target : targets) {
     const auto is_shared = [&](const RepairTarget& other) {
@@ -129,15 +125,20 @@ LazyStorage::Pointer repaired_together(std::span<const RepairTarget> targets) {
     if (!target.repair.rows.empty() && std::ranges::any_of(targets, is_shared))
       fail("the chosen tensors share memory, so their rows cannot all get their means; choose one of them");
     steps.push_back(plan_mending(target));
+    grain = std::lcm(grain, steps.back().grain());
   }
-  return LazyStorage::changed(targets.front().tensor.storage, [steps](const Storage& storage) {
-    const Storage original = steps.size() > 1 ? copy_storage(storage, storage.device) : Storage();
-    for (const auto& [dtype, chain, write] : steps) {
-      if (steps.size() > 1 && !is_block_type(dtype))
-        copy_elements({original, dtype, chain.front()}, {storage, dtype, chain.front()});
-      (is_block_type(dtype) ? change_quantized : write_through)(storage, dtype, chain, write);
+  const auto make = [steps](std::span<const Storage>, const Stretch& output) {
+    const Storage original = steps.size() > 1 ? copy_storage(output.bytes, output.bytes.device) : Storage();
+    for (const ViewChange& step : steps) {
+      if (steps.size() > 1 && !is_block_type(step.dtype)) {
+        for_each_box(output, step.dtype, step.chain.front(), [&](const Slab&, const Tensor& elements) {
+          copy_elements({original, step.dtype, elements.layout}, elements);
+        });
+      }
+      step.apply(output);
     }
-  });
+  };
+  return LazyStorage::changed(targets.front().tensor.storage, {make, grain});
 }
 
 RepairOutcome::RepairOutcome(const Tensor& before, const Tensor& after) {

@@ -20,6 +20,7 @@ struct Binning;
 struct Caster;
 struct ElementJob;
 struct FillRule;
+struct IndexedWalk;
 struct LineSums;
 struct LineWalk;
 struct PairSums;
@@ -74,7 +75,7 @@ class Backend {
                              const Walk& from_walk, int64_t first, int64_t count) const = 0;
   // `offsets` and `bits` are on the host.
   virtual void gather(const Tensor& tensor, std::span<const int64_t> offsets, std::span<uint64_t> bits) const = 0;
-  virtual void fill(const Tensor& tensor, const FillRule& rule) const = 0;
+  virtual void fill(const Tensor& tensor, const IndexedWalk& walk, const FillRule& rule) const = 0;
 
   virtual Statistics statistics(const Tensor& tensor, double scale) const = 0;
   virtual void histogram(const Tensor& tensor, const Binning& binning, std::span<int64_t> slots) const = 0;

@@ -7,6 +7,7 @@
 
 #include "core/base/portable.h"
 #include "core/compute/block_elements.h"
+#include "core/compute/words.h"
 #include "core/tensor/block_types.h"
 #include "core/tensor/element.h"
 #include "core/tensor/encoding.h"
@@ -116,23 +117,6 @@ decltype(auto) visit_codec(DType dtype, const ByteTable* tables, Visitor&& visit
       return visitor(WideMagnitudeCodec{});
     default:
       return visitor(TableCodec{reinterpret_cast<const float*>(tables + static_cast<int>(dtype))});
-  }
-}
-
-// For work that moves elements without looking at them: passes an unsigned integer of the element's size.
-template <class Visitor>
-void visit_word(DType dtype, Visitor&& visitor) {
-  switch (element_size(dtype)) {
-    case 1:
-      return visitor(uint8_t{});
-    case 2:
-      return visitor(uint16_t{});
-    case 4:
-      return visitor(uint32_t{});
-    case 8:
-      return visitor(uint64_t{});
-    default:
-      return visitor(__uint128_t{});
   }
 }
 

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <cstdint>
 
-#include <array>
+#include <algorithm>
 #include "core/base/portable.h"
 
 namespace tensorloupe {
@@ -39,7 +39,7 @@ struct ColorScale {
 
   // How far from the middle of a centred gradient, from 0 to 1.
   TL_PORTABLE double strength(double magnitude, double limit, double room) const {
-    const double at_quiet = quiet > 0 ? fmin(quiet / limit / 2, 0.12) : 0;
+    const double at_quiet = quiet > 0 ? std::min(quiet / limit / 2, 0.12) : 0;
     if (magnitude < quiet) return at_quiet * magnitude / quiet;
     return squeezed(fraction(magnitude, quiet, limit), at_quiet, room);
   }
@@ -51,13 +51,11 @@ struct ColorScale {
     if (!centred) {
       t = squeezed(fraction(value, low, high), room_below, room_above);
     } else {
-      // Chosen by index, because a branch on the signs of noise is mispredicted half of the time.
-      const int side = value < 0 ? 1 : 0;
-      t = 0.5 +
-          copysign(strength(fabs(value), std::array{high, -low}[side], std::array{room_above, room_below}[side]) / 2,
-                   value);
+      const bool is_below = value < 0;
+      const double away = strength(fabs(value), is_below ? -low : high, is_below ? room_below : room_above);
+      t = 0.5 + copysign(away / 2, value);
     }
-    return static_cast<Shade>(rint(t * (kGradientShades - 1)));
+    return static_cast<Shade>(static_cast<int>(rint(t * (kGradientShades - 1))));
   }
 
   bool operator==(const ColorScale&) const = default;

@@ -10,7 +10,9 @@ namespace tensorloupe {
 
 // A dense array of f32 or f64.
 struct RealArray {
-  explicit RealArray(const Tensor& tensor) : data(tensor.storage.data()), is_wide(tensor.dtype == DType::f64) {}
+  explicit RealArray(const Tensor& tensor)
+      : data(tensor.storage.data() + tensor.layout.offset * element_size(tensor.dtype)),
+        is_wide(tensor.dtype == DType::f64) {}
 
   TL_PORTABLE double get(int64_t i) const {
     return is_wide ? reinterpret_cast<const double*>(data)[i] : reinterpret_cast<const float*>(data)[i];

@@ -6,6 +6,8 @@
 #include "core/base/names.h"
 #include "core/compute/backend.h"
 #include "core/compute/memory.h"
+#include "core/compute/streaming.h"
+#include "core/compute/walk.h"
 
 namespace tensorloupe {
 namespace {
@@ -77,9 +79,17 @@ FillRule plan_fill(const Initializer& initializer, DType dtype, const Shape& sha
 }
 
 void fill(const Tensor& tensor, const FillRule& rule) {
-  check_writable(tensor);
-  wait_for_stream(tensor.storage);
-  if (tensor.layout.count() > 0) backend_for(tensor.device()).fill(tensor, rule);
+  fill_box(tensor, Index(tensor.layout.shape.size()), tensor.layout.shape, rule);
+}
+
+void fill_box(const Tensor& box, const Index& origin, const Shape& whole, FillRule rule) {
+  check_writable(box);
+  wait_for_stream(box.storage);
+  if (box.layout.count() == 0) return;
+  const int64_t drawn_before = dense_like({whole, box.layout.strides}).offset_of(origin);
+  rule.start.advance(static_cast<uint64_t>(drawn_before * rule.draws_per_element()));
+  const Layout places = Slab{origin, box.layout.shape}.within(Layout::dense(whole));
+  backend_for(box.device()).fill(box, IndexedWalk(box.layout, places), rule);
 }
 
 void initialize(const Tensor& tensor, const Initializer& initializer, Pcg32& generator) {

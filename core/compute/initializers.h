@@ -31,5 +31,7 @@ FillRule plan_fill(const Initializer& initializer, DType dtype, const Shape& sha
 
 // A strided view gets the values of a dense tensor with the same shape and order of strides.
 void fill(const Tensor& tensor, const FillRule& rule);
+// Gives a box from for_each_box the values that it would get as part of the whole.
+void fill_box(const Tensor& box, const Index& origin, const Shape& whole, FillRule rule);
 
 }  // namespace tensorloupe

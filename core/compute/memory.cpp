@@ -140,12 +140,16 @@ Tensor allocate_tensor(Device device, DType dtype, const Shape& shape, Order ord
   return {backend_for(device).allocate(memory_bytes(dtype, element_count(shape))), dtype, Layout::dense(shape, order)};
 }
 
+Storage part_of(const Storage& storage, Reach bytes) {
+  Storage part = storage;
+  part.memory = {storage.memory, storage.data() + bytes.first};
+  part.bytes = bytes.length();
+  return part;
+}
+
 Storage copy_storage(const Storage& storage, Device device) {
+  if (is_streamed(storage)) return load_bytes(storage, {0, storage.bytes}, device);
   Storage copy = backend_for(device).allocate(storage.bytes);
-  if (is_streamed(storage)) {
-    backend_for(device).read_into(copy, std::bind_front(read_streamed, storage));
-    return copy;
-  }
   backend_for(device == Device::cpu ? storage.device : device).copy_bytes(copy.data(), storage.data(), storage.bytes);
   return copy;
 }
@@ -157,12 +161,9 @@ Storage on_device(const Storage& storage, Device device) {
 Tensor on_device(const Tensor& tensor, Device device) {
   if (is_streamed(tensor.storage)) return load_reach(tensor, reach_of(tensor.layout), device);
   if (tensor.device() == device) return tensor;
-  const bool has_blocks = is_block_type(tensor.dtype);
-  const Reach units = has_blocks ? blocks_in_reach(tensor.dtype, tensor.layout) : reach_of(tensor.layout);
-  const Reach bytes = units.times(has_blocks ? block_type(tensor.dtype).bytes : element_size(tensor.dtype));
-  const Storage part{{tensor.storage.memory, tensor.storage.data() + bytes.first}, bytes.length(), tensor.device()};
-  Tensor moved{copy_storage(part, device), tensor.dtype, tensor.layout};
-  moved.layout.offset -= units.first * (has_blocks ? block_type(tensor.dtype).elements : 1);
+  const Reach bytes = bytes_in_reach(tensor.dtype, tensor.layout);
+  Tensor moved{copy_storage(part_of(tensor.storage, bytes), device), tensor.dtype, tensor.layout};
+  moved.layout.offset -= elements_in(tensor.dtype, bytes.first);
   return moved;
 }
 
@@ -218,6 +219,16 @@ int64_t cast_elements(const Tensor& from, const Tensor& to) {
                                   reinterpret_cast<uint8_t*>(first_element(target))},
                                  dense.count());
   });
+  return misfits;
+}
+
+int64_t count_misfits(const Tensor& tensor, DType dtype) {
+  const auto count = [dtype](const Slab& slab, const Tensor& part) {
+    return cast_elements(part, allocate_tensor(part.device(), dtype, slab.shape).with_layout(dense_like(part.layout)));
+  };
+  if (!is_streamed(tensor.storage)) return count(Slab::all_of(tensor.layout.shape), tensor);
+  int64_t misfits = 0;
+  for_each_slab(tensor, count, [&](const Slab&, int64_t part) { misfits += part; });
   return misfits;
 }
 

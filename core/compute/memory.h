@@ -15,6 +15,8 @@ namespace tensorloupe {
 
 // Not initialized. Throws OutOfMemory.
 Tensor allocate_tensor(Device device, DType dtype, const Shape& shape, Order order = Order::row_major);
+// Shares the memory.
+Storage part_of(const Storage& storage, Reach bytes);
 Storage copy_storage(const Storage& storage, Device device);
 // Copies only if it is elsewhere.
 Storage on_device(const Storage& storage, Device device);
@@ -34,6 +36,8 @@ void copy_elements(const Tensor& from, const Tensor& to);
 Tensor dense_copy(const Tensor& tensor, Order order = Order::row_major);
 // Between types, block types too, on one device, without overlap. Returns how many values did not fit.
 int64_t cast_elements(const Tensor& from, const Tensor& to);
+// What that would return.
+int64_t count_misfits(const Tensor& tensor, DType dtype);
 
 // `value` is one element, or as many as the last axis has.
 void fill_with(const Tensor& tensor, std::span<const std::byte> value);

@@ -2,12 +2,15 @@
 
 #include <algorithm>
 
+#include <limits>
 #include "core/base/text.h"
 #include "core/compute/backend.h"
 #include "core/compute/complex.h"
 #include "core/compute/memory.h"
 #include "core/compute/pair_walk.h"
+#include "core/compute/quantized.h"
 #include "core/compute/streaming.h"
+#include "core/tensor/block_types.h"
 
 namespace tensorloupe {
 namespace {
@@ -74,6 +77,39 @@ PairSums sum_pair_in_slabs(const Tensor& a, const Tensor& b, const Tolerance& to
 
 bool is_wide_integer(DType dtype) { return dtype == DType::i64 || dtype == DType::u64; }
 
+// Its 64 bits of mantissa hold any integer.
+long double exact_value(DType dtype, const std::byte* memory) {
+  static_assert(std::numeric_limits<long double>::digits >= 64);
+  const Element element = Element::load(dtype, memory);
+  if (dtype == DType::u64) return static_cast<long double>(element.bits);
+  return dtype == DType::i64 ? static_cast<long double>(static_cast<int64_t>(element.bits)) : element.value();
+}
+
+// f64 cannot tell all integers beyond 2⁵³ apart, so this goes through the differences again, on the host.
+PairSums with_exact_differences(PairSums sums, const Tensor& a, const Tensor& b, const Tolerance& tolerance) {
+  const auto on_host = [](const Tensor& tensor) {
+    return dense_copy(on_device(is_block_type(tensor.dtype) ? decoded(tensor) : tensor, Device::cpu));
+  };
+  const Tensor from_a = on_host(a);
+  const Tensor from_b = on_host(b);
+  sums.differing = sums.beyond_tolerance = sums.nonfinite;
+  sums.worst = PairSums::kNowhere;
+  sums.largest_error = sums.sum_d = sums.ad = sums.dd = 0;
+  for (int64_t i = 0; i < a.layout.count(); ++i) {
+    const long double x = exact_value(from_a.dtype, from_a.storage.data() + i * element_size(from_a.dtype));
+    const long double d = exact_value(from_b.dtype, from_b.storage.data() + i * element_size(from_b.dtype)) - x;
+    if (d == 0 || !std::isfinite(d)) continue;
+    ++sums.differing;
+    sums.beyond_tolerance += std::abs(d) > tolerance.absolute + tolerance.relative * std::abs(x) ? 1 : 0;
+    sums.note_error(static_cast<double>(std::abs(d)), i);
+    const auto scaled = static_cast<double>(d * sums.scale);
+    sums.sum_d += scaled;
+    sums.ad += static_cast<double>(x * sums.scale) * scaled;
+    sums.dd += scaled * scaled;
+  }
+  return sums;
+}
+
 }  // namespace
 
 void merge_slab(PairSums& total, PairSums part, const Slab& slab, const Shape& shape) {
@@ -98,20 +134,8 @@ PairSums sum_pair(const Tensor& a, const Tensor& b, const Tolerance& tolerance) 
   if (is_complex(a.dtype) || is_complex(b.dtype))
     return by_whole_elements(sum_real_pair(as_complex_parts(a), as_complex_parts(b), tolerance));
   const PairSums sums = sum_real_pair(a, b, tolerance);
-  if (sums.differing > 0 || sums.peak < 0x1p53 || !is_wide_integer(a.dtype) || !is_wide_integer(b.dtype)) return sums;
-  // f64 cannot tell such integers apart, but their halves it can.
-  PairSums exact = by_whole_elements(sum_real_pair(in_halves(a, DType::u32), in_halves(b, DType::u32), tolerance));
-  return {.scale = sums.scale,
-          .finite = sums.finite,
-          .differing = std::min(exact.differing, sums.finite),
-          .beyond_tolerance = exact.largest_error > tolerance.absolute + tolerance.relative * sums.peak ? 1 : 0,
-          .worst = exact.worst,
-          .largest_error = exact.largest_error,
-          .peak = sums.peak,
-          .sum_a = sums.sum_a,
-          .aa = sums.aa,
-          .bb = sums.bb,
-          .dd = exact.dd};
+  const bool is_beyond_f64 = sums.peak >= 0x1p53 && (is_wide_integer(a.dtype) || is_wide_integer(b.dtype));
+  return is_beyond_f64 ? with_exact_differences(sums, a, b, tolerance) : sums;
 }
 
 }  // namespace tensorloupe

@@ -4,10 +4,15 @@
 
 #include "core/compute/element_jobs.h"
 #include "core/compute/memory.h"
+#include "core/compute/quantized.h"
 #include "core/compute/streaming.h"
+#include "core/compute/stretches.h"
+#include "core/tensor/block_types.h"
 
 namespace tensorloupe {
 namespace {
+
+constexpr int64_t kMostDecoded = int64_t{1} << 25;
 
 Tensor take_as(DType dtype, const Tensor& tensor, std::span<const int64_t> row_offsets,
                std::span<const int64_t> column_offsets);
@@ -71,6 +76,11 @@ DType real_type_for(DType dtype) {
   return value_type(dtype) == DType::f32 || info(dtype).encoding.bits <= 16 ? DType::f32 : DType::f64;
 }
 
+Tensor quick_to_read(const Tensor& tensor) {
+  const bool is_slow = is_block_type(tensor.dtype) && tensor.device() == Device::cpu && !is_streamed(tensor.storage);
+  return is_slow && tensor.layout.count() <= kMostDecoded ? decoded(tensor) : tensor;
+}
+
 std::vector<double> values_at(const Tensor& tensor, std::span<const int64_t> positions) {
   const Walk walk = Walk::in_index_order(tensor.layout);
   std::vector<int64_t> offsets;
@@ -89,23 +99,36 @@ Tensor take(const Tensor& tensor, std::span<const int64_t> row_offsets, std::spa
   return take_as(real_type_for(tensor.dtype), tensor, row_offsets, column_offsets);
 }
 
-Tensor take_rows(const Tensor& tensor, std::span<const int64_t> rows) {
-  const Layout matrix = as_matrix(tensor.layout);
+void copy_rows(const Tensor& tensor, std::span<const int64_t> rows, const Slab& box, const Tensor& out) {
+  Slab all_rows = box;
+  all_rows.origin.front() = 0;
+  const Layout matrix = as_matrix(all_rows.within(tensor.layout));
   std::vector<int64_t> row_offsets;
-  row_offsets.reserve(rows.size());
-  for (const int64_t row : rows) row_offsets.push_back(matrix.offset + row * matrix.strides[0]);
+  row_offsets.reserve(matrix.shape[0]);
+  for (const int64_t row : rows.subspan(box.origin.front(), matrix.shape[0]))
+    row_offsets.push_back(matrix.offset + row * matrix.strides[0]);
   std::vector<int64_t> column_offsets(matrix.shape[1]);
   for (int64_t column = 0; column < matrix.shape[1]; ++column) column_offsets[column] = column * matrix.strides[1];
+  copy_tensor(take(tensor, row_offsets, column_offsets).with_layout(Layout::dense(box.shape)), out);
+}
+
+Tensor take_rows(const Tensor& tensor, std::span<const int64_t> rows) {
   Shape shape = tensor.layout.shape;
   shape.front() = std::ssize(rows);
-  return take(tensor, row_offsets, column_offsets).with_layout(Layout::dense(shape));
+  return derived_tensor(
+      tensor, real_type_for(tensor.dtype), shape,
+      [order = std::vector(rows.begin(), rows.end())](const Tensor& source, const Slab& box, const Tensor& out) {
+        copy_rows(source, order, box, out);
+      });
 }
 
 Tensor scaled_copy(const Tensor& tensor, double factor) {
-  Tensor copy = allocate_tensor(tensor.device(), real_type_for(tensor.dtype), tensor.layout.shape);
-  cast_elements(tensor, copy);
-  run_job(copy.device(), {MendJob{ValueWriter(copy), true, 0, factor, -kInfinity, kInfinity}, copy.layout.count()});
-  return copy;
+  return derived_tensor(
+      tensor, real_type_for(tensor.dtype), tensor.layout.shape,
+      [factor](const Tensor& source, const Slab& box, const Tensor& out) {
+        cast_elements(source.with_layout(box.within(source.layout)), out);
+        run_job(out.device(), {MendJob{ValueWriter(out), true, 0, factor, -kInfinity, kInfinity}, out.layout.count()});
+      });
 }
 
 Matches find_matches(const Tensor& tensor, const ValueTest& test, size_t most_positions) {
@@ -139,8 +162,9 @@ RowSketch::RowSketch(const Tensor& tensor) {
     const Tensor matrix = tensor.with_layout(as_matrix(tensor.layout));
     rows = matrix.layout.shape[0];
     width = std::min(matrix.layout.shape[1], kWidest);
-    for (const Slab& slab : slabs_of_whole_lines(matrix.layout, 1, 64 * slab_elements(tensor))) {
-      const RowSketch part(slab_in_memory(matrix, slab, tensor.device()));
+    for (const Slab& slab :
+         slabs_of_whole_lines(matrix.layout, 1, std::min(64 * slab_elements(tensor), kMostDecoded))) {
+      const RowSketch part(quick_to_read(slab_in_memory(matrix, slab, tensor.device())));
       values.insert(values.end(), part.values.begin(), part.values.end());
     }
     return;

@@ -10,14 +10,21 @@
 // magnitude.
 namespace tensorloupe {
 
+struct Slab;
+
 // f32 if that holds every value of the type, else f64.
 DType real_type_for(DType dtype);
+
+// Decodes a block type on the host, where reading a block for each element is slow, unless the tensor is large.
+Tensor quick_to_read(const Tensor& tensor);
 
 std::vector<double> values_at(const Tensor& tensor, std::span<const int64_t> positions);
 // Element [r, c] is the one at offset row_offsets[r] + column_offsets[c] of the storage.
 Tensor take(const Tensor& tensor, std::span<const int64_t> row_offsets, std::span<const int64_t> column_offsets);
 // Of a vector or a matrix. Row i of the result is rows[i].
 Tensor take_rows(const Tensor& tensor, std::span<const int64_t> rows);
+// Sets `out` to one box of that.
+void copy_rows(const Tensor& tensor, std::span<const int64_t> rows, const Slab& box, const Tensor& out);
 
 // Row-major, in real_type_for its type, and with 0 for what is not finite.
 Tensor scaled_copy(const Tensor& tensor, double factor);

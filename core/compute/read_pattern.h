@@ -20,14 +20,4 @@ struct TimedReads {
   int64_t reads = 0;  // Counted by adding up what was read.
 };
 
-// Calls visit(Word{}) with an unsigned type of so many bytes.
-template <class Visit>
-decltype(auto) with_word_of(int bytes, Visit visit) {
-  if (bytes == 1) return visit(uint8_t{});
-  if (bytes == 2) return visit(uint16_t{});
-  if (bytes == 4) return visit(uint32_t{});
-  if (bytes == 8) return visit(uint64_t{});
-  return visit(__uint128_t{});
-}
-
 }  // namespace tensorloupe

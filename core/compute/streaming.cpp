@@ -19,24 +19,6 @@ struct Stream {
 
 const Stream& stream_of(const Storage& storage) { return *std::get_deleter<Stream>(storage.memory); }
 
-struct Unit {
-  int64_t elements;
-  int64_t bytes;
-};
-
-Unit unit_of(DType dtype) {
-  return is_block_type(dtype) ? Unit{block_type(dtype).elements, block_type(dtype).bytes}
-                              : Unit{1, element_size(dtype)};
-}
-
-Storage load_bytes(const Storage& storage, Reach bytes, Device device) {
-  const Backend& backend = backend_for(device);
-  Storage loaded = backend.allocate(bytes.length());
-  backend.read_into(
-      loaded, [&](int64_t offset, std::span<std::byte> out) { read_streamed(storage, bytes.first + offset, out); });
-  return loaded;
-}
-
 template <class Load>
 auto where_it_fits(Device device, const Load& load) {
   try {
@@ -80,6 +62,14 @@ void read_streamed(const Storage& storage, int64_t offset, std::span<std::byte> 
   stream_of(storage).read(offset, out);
 }
 
+Storage load_bytes(const Storage& storage, Reach bytes, Device device) {
+  const Backend& backend = backend_for(device);
+  Storage loaded = backend.allocate(bytes.length());
+  backend.read_into(
+      loaded, [&](int64_t offset, std::span<std::byte> out) { read_streamed(storage, bytes.first + offset, out); });
+  return loaded;
+}
+
 Tensor in_memory(const Tensor& tensor) {
   if (!is_streamed(tensor.storage)) return tensor;
   return where_it_fits(tensor.device(),
@@ -119,7 +109,7 @@ int64_t Slab::whole_position(int64_t position, const Shape& whole) const {
 
 std::vector<Slab> slabs_of(const Layout& layout, int64_t most_elements, int64_t skippable) {
   std::vector<Slab> slabs;
-  if (layout.count() > 0) split(layout, {Index(layout.shape.size()), layout.shape}, most_elements, skippable, slabs);
+  if (layout.count() > 0) split(layout, Slab::all_of(layout.shape), most_elements, skippable, slabs);
   return slabs;
 }
 
@@ -133,7 +123,7 @@ Tensor slab_in_memory(const Tensor& tensor, const Slab& slab, Device device) {
 }
 
 std::vector<Slab> slabs_of_whole_lines(const Layout& layout, int axis, int64_t most_elements) {
-  const Slab all{Index(layout.shape.size()), layout.shape};
+  const Slab all = Slab::all_of(layout.shape);
   const std::vector<int> axes = layout.axes_in_memory_order();
   const auto cut = std::ranges::find_if(axes, [&](int other) { return other != axis && layout.shape[other] > 1; });
   if (cut == axes.end() || layout.count() == 0) return {all};

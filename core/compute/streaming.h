@@ -12,6 +12,10 @@
 // slab at a time, or else all at once through in_memory.
 namespace tensorloupe {
 
+// On the CPU, a slab stays in a core's cache. On a GPU, it keeps many threads reading.
+inline constexpr int64_t kCpuSlab = int64_t{1} << 20;
+inline constexpr int64_t kGpuSlab = int64_t{256} << 20;
+
 // Slabs of up to `slab_bytes` are computed on `device`.
 Storage streamed_storage(int64_t bytes, Device device, int64_t slab_bytes, ReadAt read);
 bool is_streamed(const Storage& storage);
@@ -23,6 +27,7 @@ Tensor in_memory(const Tensor& tensor);
 // The rest are for streamed tensors.
 void read_streamed(const Storage& storage, int64_t offset, std::span<std::byte> out);
 
+Storage load_bytes(const Storage& storage, Reach bytes, Device device);
 // The elements of a storage from `first` on, under the tensor's layout, which may reach beyond them.
 Tensor load_reach(const Tensor& tensor, Reach elements, Device device);
 
@@ -32,6 +37,7 @@ int64_t skippable_elements(const Tensor& tensor);
 
 // A box of a tensor's indices.
 struct Slab {
+  static Slab all_of(const Shape& shape) { return {Index(shape.size()), shape}; }
   Layout within(Layout layout) const;
   // From a position in the box to one in the whole `shape`, both in row-major order.
   int64_t whole_position(int64_t position, const Shape& whole) const;

@@ -30,10 +30,10 @@ Walk Walk::in_memory_order(Layout layout) {
   return in_index_order(layout.permuted(layout.axes_in_memory_order()));
 }
 
-IndexedWalk::IndexedWalk(const Layout& layout) {
+IndexedWalk::IndexedWalk(const Layout& layout, const Layout& places) {
   const std::vector<int> axes = layout.axes_in_memory_order();
   memory = Walk::in_index_order(layout.permuted(axes));
-  position = Walk::in_index_order(Layout::dense(layout.shape).permuted(axes));
+  position = Walk::in_index_order(places.permuted(axes));
 }
 
 }  // namespace tensorloupe

@@ -35,7 +35,9 @@ struct Walk {
 
 // Visits a layout along its strides, knowing each element's place in row-major order.
 struct IndexedWalk {
-  explicit IndexedWalk(const Layout& layout);
+  explicit IndexedWalk(const Layout& layout) : IndexedWalk(layout, Layout::dense(layout.shape)) {}
+  // For part of a tensor, `places` is the same part of its row-major layout.
+  IndexedWalk(const Layout& layout, const Layout& places);
 
   Walk memory;
   Walk position;

@@ -20,34 +20,49 @@ bool best_effort(Work work) {
   }
 }
 
-}  // namespace
+using Paths = std::vector<std::filesystem::path>;
 
-RecentFiles::RecentFiles(std::filesystem::path store) : store_(std::move(store)) { load(); }
-
-void RecentFiles::load() {
+Paths stored_paths(const std::filesystem::path& store) {
+  Paths paths;
   best_effort([&] {
-    const InputFile file(store_);
+    const InputFile file(store);
     const Json stored = parse_json(file.read_text(0, std::min<int64_t>(file.size(), 1 << 20)));
     const Json& list = field(stored, "recent");
-    paths_.clear();
     for (const Json& path : list) {
-      if (path.is_string() && paths_.size() < kMostPaths) paths_.emplace_back(path.get<std::string>());
+      if (path.is_string() && paths.size() < kMostPaths) paths.emplace_back(path.get<std::string>());
     }
+  });
+  return paths;
+}
+
+Paths with_first(Paths paths, const std::filesystem::path& path) {
+  std::erase(paths, path);
+  paths.insert(paths.begin(), path);
+  paths.resize(std::min(paths.size(), kMostPaths));
+  return paths;
+}
+
+void add_to_store(const std::filesystem::path& store, const std::filesystem::path& path) {
+  best_effort([&] {
+    std::error_code reported_by_the_write;
+    std::filesystem::create_directories(store.parent_path(), reported_by_the_write);
+    OutputFile out(store);
+    // Read again, since another window may have added to it.
+    out.write(dump_json({{"version", 1}, {"recent", with_first(stored_paths(store), path)}}) + "\n");
+    out.commit();
   });
 }
 
+}  // namespace
+
+RecentFiles::RecentFiles(std::filesystem::path store) : store_(std::move(store)), paths_(stored_paths(store_)) {}
+
 void RecentFiles::add(const std::filesystem::path& path) {
-  load();  // Another window may have added to it.
-  std::erase(paths_, path);
-  paths_.insert(paths_.begin(), path);
-  paths_.resize(std::min(paths_.size(), kMostPaths));
+  paths_ = with_first(paths_, path);
   if (store_.empty()) return;
-  best_effort([&] {
-    std::error_code reported_by_the_write;
-    std::filesystem::create_directories(store_.parent_path(), reported_by_the_write);
-    OutputFile out(store_);
-    out.write(dump_json({{"version", 1}, {"recent", paths_}}) + "\n");
-    out.commit();
+  writing_ = std::async(std::launch::async, [earlier = std::move(writing_), store = store_, path]() mutable {
+    if (earlier.valid()) earlier.get();
+    add_to_store(store, path);
   });
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <future>
 #include <vector>
 
 namespace tensorloupe {
@@ -15,10 +16,9 @@ class RecentFiles {
   void add(const std::filesystem::path& path);
 
  private:
-  void load();
-
   std::filesystem::path store_;
   std::vector<std::filesystem::path> paths_;
+  std::future<void> writing_;  // Syncing a file can take longer than a frame.
 };
 
 }  // namespace tensorloupe

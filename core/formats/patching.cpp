@@ -64,7 +64,7 @@ void overwrite(const SharedFile& source, const LazyStorage::Pointer& storage, co
   const auto add = [&](std::span<const std::byte> bytes) { crc = member != nullptr ? add_to_crc(crc, bytes) : 0; };
   if (member != nullptr) copy_bytes(file_range(source, member->offset)(), start - member->offset, add);
   out.seek(start);
-  const Tensor bytes = cache.load({storage, DType::u8, Layout::dense({storage->bytes()})});
+  const Tensor bytes = cache.open({storage, DType::u8, Layout::dense({storage->bytes()})});
   copy_bytes(element_reader(bytes, Order::row_major), storage->bytes(), [&](std::span<const std::byte> chunk) {
     add(chunk);
     out.write(chunk);

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/base/disk_room.h"
 #include "core/base/names.h"
 #include "core/formats/format.h"
 #include "core/formats/gguf/gguf.h"
@@ -48,6 +49,19 @@ const WriterRow* writer_for(const std::filesystem::path& path) {
 bool needs_a_patch(const TensorFile& file, const std::filesystem::path& path) {
   return writer_for(path) == nullptr && file.origin && extension_of(path) == origin_extension(file);
 }
+double least_saved_bytes(const TensorFile& file, const SaveOptions& options, const WriterRow& writer) {
+  // As text, a value may take a digit and a comma. Compressed, it may take next to nothing.
+  if (writer.name == ".ingp") return 0;
+  const bool may_be_text = writer.dialects != Dialects::none || writer.name == ".csv" || writer.name == ".tsv";
+  double total = 0;
+  for (const NamedTensor& named : file.tensors) {
+    const int64_t count = named.tensor.layout.count();
+    const int64_t bytes = packed_bytes(options.dtype.value_or(named.tensor.dtype), count);
+    total += static_cast<double>(may_be_text ? std::min(bytes, 2 * count) : bytes);
+  }
+  return total;
+}
+
 constexpr std::string_view kOnlyPatched =
     "this format is only copied with new values, and needs the file unchanged on disk and its types and shapes as they "
     "were";
@@ -132,6 +146,7 @@ std::vector<std::string> save_tensor_file(const TensorFile& file, const std::fil
     check_undamaged(saved.tensors);
     SaveOptions settled = options;
     settle_types(saved, settled.dtype, writer.held_as, notes);
+    check_disk_room(path.parent_path(), least_saved_bytes(saved, settled, writer));
     OutputFile out(path);
     writer.write({saved, settled, cache, out, notes});
     out.commit();

@@ -112,9 +112,11 @@ ElementStream::ElementStream(const SaveJob& job, const NamedTensor& named, Order
     return;
   }
   const ProgressScope loading(0, 0, 1);
+  Tensor opened = job.cache.open(tensor);
   // Across its memory, each chunk of a streamed tensor would cost a pass over all of it.
-  const bool goes_along_memory = dense_like(tensor.layout).is_dense(order);
-  reader_ = element_reader(goes_along_memory ? job.cache.open(tensor) : job.cache.load(tensor), order);
+  if (is_streamed(opened.storage) && !lie_alike(tensor.layout, Layout::dense(tensor.layout.shape, order)))
+    opened = job.cache.open(lazy_dense_copy(tensor, order));
+  reader_ = element_reader(opened, order);
 }
 
 std::span<const std::byte> ElementStream::next() {

@@ -135,9 +135,6 @@ Specimen made_contiguous(const Specimen& specimen) {
   return Specimen::of(lazy_dense_copy(apply_view(specimen.whole, specimen.view), Order::row_major));
 }
 
-int64_t slots_in(const LazyTensor& tensor) {
-  if (!is_block_type(tensor.dtype)) return tensor.storage->bytes() / element_size(tensor.dtype);
-  return tensor.storage->bytes() / block_type(tensor.dtype).bytes * block_type(tensor.dtype).elements;
-}
+int64_t slots_in(const LazyTensor& tensor) { return elements_in(tensor.dtype, tensor.storage->bytes()); }
 
 }  // namespace tensorloupe

@@ -16,28 +16,23 @@ bool is_all_of(DType dtype, const Layout& layout, int64_t storage_bytes) {
 }
 
 // `write` sets every element of the view.
-LazyTensor overwritten(const LazyTensor& tensor, const View& view, Write write) {
+LazyTensor overwritten(const LazyTensor& tensor, const View& view, WriteBox write) {
   tensor.storage->check_whole();
   const std::vector<Layout> chain = view.resolve(tensor.layout);
   if (is_block_type(tensor.dtype)) cpu::check_has_quantizer(tensor.dtype);
   check_no_self_overlap(chain.front());
-  const auto change = [dtype = tensor.dtype, chain, write = std::move(write)](const Storage& storage) {
-    (is_block_type(dtype) ? write_quantized : write_through)(storage, dtype, chain, write);
-  };
+  const ViewChange change{tensor.dtype, chain, std::move(write)};
   const LazyStorage& before = *tensor.storage;
-  LazyTensor result = tensor;
-  if (chain.size() == 1 && is_all_of(tensor.dtype, chain.front(), before.bytes())) {
-    // Nothing of the old values is left, so they need not be read.
-    const auto compute = [change, is_decoded_first = is_block_type(tensor.dtype)](const Storage&,
-                                                                                  const Storage& output) {
-      if (is_decoded_first) zero(output);
-      change(output);
-    };
-    result.storage = LazyStorage::computed(before.bytes(), nullptr, compute, before.file_offset());
-  } else {
-    result.storage = LazyStorage::changed(tensor.storage, change);
-  }
-  return result;
+  // Where nothing of the old values is left, they need not be read.
+  const bool replaces_all = chain.size() == 1 && is_all_of(tensor.dtype, chain.front(), before.bytes());
+  const auto make = [change, replaces_all](std::span<const Storage>, const Stretch& output) {
+    if (replaces_all && is_block_type(change.dtype)) zero(output.bytes);  // Its blocks are decoded first.
+    change.apply(output);
+  };
+  const Recipe recipe{make, change.grain()};
+  return {replaces_all ? LazyStorage::made(before.bytes(), {}, recipe, before.file_offset())
+                       : LazyStorage::changed(tensor.storage, recipe),
+          tensor.dtype, tensor.layout};
 }
 
 }  // namespace
@@ -45,9 +40,9 @@ LazyTensor overwritten(const LazyTensor& tensor, const View& view, Write write) 
 LazyTensor new_tensor(DType dtype, const Shape& shape, Order order, const Initializer& initializer, Pcg32& generator) {
   if (is_block_type(dtype)) return converted(new_tensor(DType::f32, shape, order, initializer, generator), dtype);
   const Layout layout = Layout::dense(shape, order);
-  const FillRule rule = plan_fill(initializer, dtype, shape, generator);
-  const auto compute = [=](const Storage&, const Storage& output) { fill({output, dtype, layout}, rule); };
-  return {LazyStorage::computed(layout.count() * element_size(dtype), nullptr, compute), dtype, layout};
+  // Its bytes are all replaced, so they are never asked for.
+  const LazyTensor blank{LazyStorage::made(memory_bytes(dtype, layout.count()), {}, {}), dtype, layout};
+  return reinitialized(blank, View(shape), initializer, generator);
 }
 
 LazyTensor reinitialized(const LazyTensor& tensor, const View& view, const Initializer& initializer, Pcg32& generator) {
@@ -56,12 +51,14 @@ LazyTensor reinitialized(const LazyTensor& tensor, const View& view, const Initi
 
 LazyTensor filled(const LazyTensor& tensor, const View& view, const FillRule& rule) {
   if (is_block_type(tensor.dtype)) cpu::check_quantizable(tensor.dtype, rule.constant);
-  return overwritten(tensor, view, [rule](const Tensor& target) { fill(target, rule); });
+  return overwritten(tensor, view, [rule, shape = view.shape()](const Slab& box, const Tensor& target) {
+    fill_box(target, box.origin, shape, rule);
+  });
 }
 
 LazyTensor filled(const LazyTensor& tensor, const View& view, Element value) {
   if (is_block_type(tensor.dtype)) cpu::check_quantizable(tensor.dtype, value.value());
-  return overwritten(tensor, view, [value](const Tensor& target) { fill_with(target, value); });
+  return overwritten(tensor, view, [value](const Slab&, const Tensor& target) { fill_with(target, value); });
 }
 
 LazyTensor with_element(const LazyTensor& tensor, const View& view, const Index& index, Element element) {

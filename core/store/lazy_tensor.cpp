@@ -30,9 +30,9 @@ LazyStorage::Pointer LazyStorage::read(int64_t bytes, ByteSource source, std::st
   // Small ones gain nothing from it, and a file may hold very many.
   constexpr int64_t kSmallestSeekable = 4096;
   if (const auto* seekable = source.target<SeekableSource>(); seekable != nullptr && bytes >= kSmallestSeekable) {
-    storage->seekable_ = {[read = seekable->read_at, context](int64_t offset, std::span<std::byte> out) {
+    storage->seekable_ = [read = seekable->read_at, context](int64_t offset, std::span<std::byte> out) {
       in_context(context, [&] { read(offset, out); });
-    }};
+    };
   }
   storage->source_ = [source = std::move(source), context = std::move(context)]() -> ByteReader {
     return [reader = in_context(context, source), context](std::span<std::byte> out) {
@@ -59,24 +59,38 @@ LazyStorage::Pointer LazyStorage::assembled(int64_t bytes, std::vector<Piece> pi
   return storage;
 }
 
-LazyStorage::Pointer LazyStorage::changed(Pointer before, Change change) {
+LazyStorage::Pointer LazyStorage::made(int64_t bytes, std::vector<Pointer> inputs, Recipe recipe,
+                                       std::optional<int64_t> file_offset) {
+  auto storage = std::make_shared<LazyStorage>();
+  storage->bytes_ = bytes;
+  storage->file_offset_ = file_offset;
+  storage->recipe_ = std::move(recipe);
+  storage->take_inputs(std::move(inputs));
+  return storage;
+}
+
+LazyStorage::Pointer LazyStorage::changed(Pointer before, Recipe recipe) {
   auto storage = std::make_shared<LazyStorage>();
   storage->bytes_ = before->bytes_;
   storage->file_offset_ = before->file_offset_;
-  storage->change_ = std::move(change);
+  storage->recipe_ = std::move(recipe);
   storage->damage_ = before->damage_;
-  storage->inputs_ = {std::move(before)};
+  storage->before_ = std::move(before);
   return storage;
+}
+
+void LazyStorage::take_inputs(std::vector<Pointer> inputs) {
+  for (const Pointer& input : inputs) {
+    if (input->damage_) damage_ = input->damage_;
+  }
+  inputs_ = std::move(inputs);
 }
 
 LazyStorage::Pointer LazyStorage::combined(int64_t bytes, std::vector<Pointer> inputs, Combine combine) {
   auto storage = std::make_shared<LazyStorage>();
   storage->bytes_ = bytes;
   storage->combine_ = std::move(combine);
-  for (const Pointer& input : inputs) {
-    if (input->damage_) storage->damage_ = input->damage_;
-  }
-  storage->inputs_ = std::move(inputs);
+  storage->take_inputs(std::move(inputs));
   return storage;
 }
 
@@ -91,10 +105,7 @@ void LazyStorage::check_whole() const {
   if (damage_) fail("{}: {}", damage_->context, damage_->reason);
 }
 
-Reach LazyTensor::byte_reach() const {
-  return is_block_type(dtype) ? blocks_in_reach(dtype, layout).times(block_type(dtype).bytes)
-                              : reach_of(layout).times(element_size(dtype));
-}
+Reach LazyTensor::byte_reach() const { return bytes_in_reach(dtype, layout); }
 
 LazyTensor apply_view(const LazyTensor& tensor, const View& view) {
   const std::vector<Layout> chain = view.resolve(tensor.layout);
@@ -106,14 +117,12 @@ LazyTensor apply_view(const LazyTensor& tensor, const View& view) {
   return result;
 }
 
-LazyTensor lazy_dense_copy(const LazyTensor& tensor, Order order) {
+LazyTensor lazy_dense_copy(const LazyTensor& tensor, Order order, std::optional<DType> dtype) {
   const Layout dense = Layout::dense(tensor.layout.shape, order);
-  const DType dtype = value_type(tensor.dtype);
-  const auto copy = [from = tensor.dtype, layout = tensor.layout, dtype, dense](const Storage& input,
-                                                                                const Storage& output) {
-    cast_elements({input, from, layout}, {output, dtype, dense});
-  };
-  return {LazyStorage::computed(dense.count() * element_size(dtype), tensor.storage, copy), dtype, dense};
+  const DType to = dtype.value_or(value_type(tensor.dtype));
+  return {LazyStorage::made(memory_bytes(to, dense.count()), {tensor.storage},
+                            casting_recipe(tensor.dtype, tensor.layout, to, dense)),
+          to, dense};
 }
 
 LazyTensor lazy_part(const LazyTensor& tensor, ComplexPart part) {

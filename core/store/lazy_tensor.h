@@ -8,7 +8,9 @@
 #include <string>
 #include <vector>
 
+#include "core/compute/backend.h"
 #include "core/compute/complex.h"
+#include "core/compute/stretches.h"
 #include "core/tensor/dtype.h"
 #include "core/tensor/layout.h"
 #include "core/tensor/view.h"
@@ -24,7 +26,7 @@ using ByteSource = std::function<ByteReader()>;
 struct SeekableSource {
   ByteReader operator()() const;
 
-  std::function<void(int64_t offset, std::span<std::byte> out)> read_at;
+  ReadAt read_at;
 };
 
 ByteReader element_reader(const Tensor& tensor, Order order);
@@ -43,7 +45,7 @@ class LazyStorage {
   using Pointer = std::shared_ptr<const LazyStorage>;
   using Compute = std::function<void(const Storage& input, const Storage& output)>;
   using Combine = std::function<void(std::span<const Storage> inputs, const Storage& output)>;
-  using Change = std::function<void(const Storage&)>;
+
   struct Piece {
     Pointer input;  // May be null.
     Compute compute;
@@ -57,7 +59,11 @@ class LazyStorage {
   static Pointer computed(int64_t bytes, Pointer input, Compute compute, std::optional<int64_t> file_offset = {});
   // The pieces run in order, with one input in memory at a time.
   static Pointer assembled(int64_t bytes, std::vector<Piece> pieces, std::optional<int64_t> file_offset = {});
-  static Pointer changed(Pointer before, Change change);
+  // These two can be streamed, if the recipe has a grain.
+  static Pointer made(int64_t bytes, std::vector<Pointer> inputs, Recipe recipe,
+                      std::optional<int64_t> file_offset = {});
+  // The recipe finds the bytes of `before` in its output.
+  static Pointer changed(Pointer before, Recipe recipe);
   // `combine` works on host memory.
   static Pointer combined(int64_t bytes, std::vector<Pointer> inputs, Combine combine);
   // Cannot be loaded, and neither can anything that is made from it.
@@ -72,21 +78,24 @@ class LazyStorage {
  private:
   friend class TensorCache;
 
+  void take_inputs(std::vector<Pointer> inputs);
+
   int64_t bytes_ = 0;
   std::optional<int64_t> file_offset_;
   bool is_verbatim_ = false;
-  std::optional<SeekableSource> seekable_;  // The same as `source_`.
+  ReadAt seekable_;  // The same as `source_`. May be null.
   // Exactly one of these four is set, unless there is damage.
   ByteSource source_;
   std::vector<Piece> pieces_;
-  Change change_;
+  Recipe recipe_;
   Combine combine_;
-  std::vector<Pointer> inputs_;  // Of `change_` or `combine_`.
+  std::vector<Pointer> inputs_;  // Of `recipe_` or `combine_`.
+  Pointer before_;               // If the recipe is a change.
   std::shared_ptr<const Damage> damage_;
 
   mutable std::mutex kept_mutex_;
   mutable std::optional<Storage> kept_;  // A host copy of the source, which outlives the file.
-  mutable ByteSource spilled_;           // Likewise, in a temporary file.
+  mutable ReadAt spilled_;               // Likewise, in a temporary file.
 };
 
 // A tensor that need not be in memory yet. TensorCache loads it.
@@ -106,8 +115,8 @@ struct LazyTensor {
 
 // Shares the storage, unless the view has a reshape that needs a copy.
 LazyTensor apply_view(const LazyTensor& tensor, const View& view);
-// That of a block type is f32.
-LazyTensor lazy_dense_copy(const LazyTensor& tensor, Order order);
+// Unless `dtype` is given, that of a block type is f32.
+LazyTensor lazy_dense_copy(const LazyTensor& tensor, Order order, std::optional<DType> dtype = {});
 // A tensor of real numbers comes back as it is.
 LazyTensor lazy_part(const LazyTensor& tensor, ComplexPart part);
 

@@ -96,13 +96,7 @@ LazyTensor converted(const LazyTensor& tensor, DType dtype) {
     cpu::check_has_quantizer(dtype);
     check_whole_blocks(dtype, tensor.layout.shape);
   }
-  const Layout layout =
-      Layout::dense(tensor.layout.shape, is_block_type(dtype) ? Order::row_major : tensor.layout.nearest_order());
-  const auto convert = [from = tensor.dtype, old = tensor.layout, dtype, layout](const Storage& input,
-                                                                                 const Storage& output) {
-    cast_elements({input, from, old}, {output, dtype, layout});
-  };
-  return assembled(dtype, layout, {{tensor.storage, convert}});
+  return lazy_dense_copy(tensor, is_block_type(dtype) ? Order::row_major : tensor.layout.nearest_order(), dtype);
 }
 
 std::vector<LazyTensor> packed_together(std::span<const LazyTensor> tensors) {

@@ -18,9 +18,6 @@ namespace tensorloupe {
 namespace {
 
 constexpr int64_t kReadChunk = int64_t{8} << 20;
-// On the CPU, a slab stays in a core's cache. On a GPU, it keeps many threads reading.
-constexpr int64_t kCpuSlab = int64_t{1} << 20;
-constexpr int64_t kGpuSlab = int64_t{256} << 20;
 constexpr int64_t kWorthStreaming = int64_t{32} << 20;
 
 // Older steps of a history are replayed when needed, not kept.
@@ -103,28 +100,21 @@ Tensor TensorCache::load(const LazyTensor& tensor) {
   return where_decodable({load(tensor.storage, device_for(tensor.dtype)), tensor.dtype, tensor.layout});
 }
 
-std::optional<SeekableSource> TensorCache::seekable(const LazyStorage& lazy) {
+ReadAt TensorCache::seekable(const LazyStorage& lazy) {
   const std::scoped_lock lock(lazy.kept_mutex_);
-  if (lazy.kept_) return std::nullopt;
-  return lazy.spilled_ ? *lazy.spilled_.target<SeekableSource>() : lazy.seekable_;
-}
-
-std::optional<Tensor> TensorCache::streamed_if_above(const LazyTensor& tensor, int64_t bytes) {
-  const LazyStorage& lazy = *tensor.storage;
-  const std::optional<SeekableSource> source = lazy.bytes_ > bytes ? seekable(lazy) : std::nullopt;
-  if (!source || resident(tensor.storage)) return std::nullopt;
-  const Device device = device_for(tensor.dtype);
-  const int64_t slab = std::min(device == Device::cpu ? kCpuSlab : kGpuSlab, setup().limits.largest_loaded / 2);
-  return Tensor{streamed_storage(lazy.bytes_, device, slab, source->read_at), tensor.dtype, tensor.layout};
+  if (lazy.kept_) return nullptr;
+  return lazy.spilled_ ? lazy.spilled_ : lazy.seekable_;
 }
 
 template <class Load>
 Tensor TensorCache::loaded_or_streamed(const LazyTensor& tensor, const Load& load) {
-  if (std::optional<Tensor> streamed = streamed_if_above(tensor, setup().limits.largest_loaded)) return *streamed;
+  if (tensor.storage->bytes_ > setup().limits.largest_loaded) {
+    if (std::optional<Tensor> result = streamed(tensor)) return *result;
+  }
   try {
     return where_decodable({load(!seekable(*tensor.storage)), tensor.dtype, tensor.layout});
   } catch (const OutOfMemory&) {
-    if (std::optional<Tensor> streamed = streamed_if_above(tensor, 0)) return *streamed;
+    if (std::optional<Tensor> result = streamed(tensor)) return *result;
     throw;
   }
 }
@@ -135,12 +125,12 @@ Tensor TensorCache::open(const LazyTensor& tensor) {
 }
 
 std::optional<Tensor> TensorCache::stream_if_large(const LazyTensor& tensor) {
-  return streamed_if_above(tensor, kWorthStreaming);
+  return tensor.storage->bytes_ > kWorthStreaming && seekable(*tensor.storage) ? streamed(tensor) : std::nullopt;
 }
 
 Tensor TensorCache::open_once(const LazyTensor& tensor) {
-  const std::optional<Tensor> streamed = stream_if_large(tensor);
-  return streamed ? *streamed : open(tensor);
+  const std::optional<Tensor> large = stream_if_large(tensor);
+  return large ? *large : open(tensor);
 }
 
 Storage TensorCache::load(const LazyStorage::Pointer& lazy, Device device, bool may_use_host) {
@@ -198,21 +188,37 @@ Storage TensorCache::build(const LazyStorage& lazy, Device device) {
   lazy.check_whole();
   if (lazy.source_) return read_source(lazy, device);
   if (lazy.combine_) return on_device(combine_on_host(lazy), device);
-  if (!lazy.change_) {
+  if (lazy.before_) return build_changed(lazy, device);
+  if (lazy.recipe_.make) {
+    std::vector<Storage> inputs;
+    inputs.reserve(lazy.inputs_.size());
+    for (const LazyStorage::Pointer& input : lazy.inputs_) inputs.push_back(input_on(input, device));
     Storage output = backend_for(device).allocate(lazy.bytes_);
-    int64_t done = 0;
-    for (const LazyStorage::Piece& piece : lazy.pieces_) {
-      const ProgressScope scope(done++, 1, std::ssize(lazy.pieces_));
-      piece.compute(piece.input ? on_device(load(piece.input, device), device) : Storage{nullptr, 0, device}, output);
-    }
+    lazy.recipe_.make(inputs, {output});
     return output;
   }
-  // One copy of the latest version at hand, then every change since.
+  Storage output = backend_for(device).allocate(lazy.bytes_);
+  int64_t done = 0;
+  for (const LazyStorage::Piece& piece : lazy.pieces_) {
+    const ProgressScope scope(done++, 1, std::ssize(lazy.pieces_));
+    piece.compute(piece.input ? on_device(load(piece.input, device), device) : Storage{nullptr, 0, device}, output);
+  }
+  return output;
+}
+
+Storage TensorCache::input_on(const LazyStorage::Pointer& lazy, Device device) {
+  const ReadAt read = lazy->bytes_ > setup().limits.largest_loaded && !resident(lazy) ? stream_reader(lazy) : nullptr;
+  return read ? streamed_storage(lazy->bytes_, device, slab_bytes(device), read)
+              : on_device(load(lazy, device), device);
+}
+
+// One copy of the latest version at hand, then every change since.
+Storage TensorCache::build_changed(const LazyStorage& lazy, Device device) {
   std::vector<const LazyStorage*> changes{&lazy};
-  const auto earlier = [&]() -> const LazyStorage::Pointer& { return changes.back()->inputs_.front(); };
-  while (earlier()->change_ && !resident(earlier())) changes.push_back(earlier().get());
+  const auto earlier = [&]() -> const LazyStorage::Pointer& { return changes.back()->before_; };
+  while (earlier()->before_ && !resident(earlier())) changes.push_back(earlier().get());
   Storage storage = copy_storage(load(earlier(), device), device);
-  for (const LazyStorage* step : changes | std::views::reverse) step->change_(storage);
+  for (const LazyStorage* step : changes | std::views::reverse) step->recipe_.make({}, {storage});
   return storage;
 }
 
@@ -221,22 +227,17 @@ std::optional<Storage> TensorCache::kept(const LazyStorage& lazy) {
   return lazy.kept_;
 }
 
-ByteSource TensorCache::spilled(const LazyStorage& lazy) {
-  const std::scoped_lock lock(lazy.kept_mutex_);
-  return lazy.spilled_;
-}
-
 ByteReader TensorCache::open_source(const LazyStorage& lazy) {
-  const ByteSource copy = spilled(lazy);
-  return copy ? copy() : lazy.source_();
+  const ReadAt read = seekable(lazy);
+  return read ? SeekableSource{read}() : lazy.source_();
 }
 
 Storage TensorCache::read_source(const LazyStorage& lazy, Device device) {
   if (const std::optional<Storage> host = kept(lazy)) return on_device(*host, device);
   const Backend& backend = backend_for(device);
   Storage storage = backend.allocate(lazy.bytes_);
-  if (const std::optional<SeekableSource> source = lazy.bytes_ > kReadChunk ? seekable(lazy) : std::nullopt) {
-    backend.read_into(storage, source->read_at);
+  if (const ReadAt read = lazy.bytes_ > kReadChunk ? seekable(lazy) : nullptr) {
+    backend.read_into(storage, read);
     return storage;
   }
   const Storage staging = cpu_backend().allocate(device == Device::cpu ? 0 : std::min(lazy.bytes_, kReadChunk));
@@ -255,58 +256,6 @@ Storage TensorCache::read_source(const LazyStorage& lazy, Device device) {
 std::optional<ByteReader> TensorCache::read_directly(const LazyStorage::Pointer& lazy) {
   if (!lazy->source_ || kept(*lazy) || resident(lazy)) return std::nullopt;
   return open_source(*lazy);
-}
-
-std::vector<LazyStorage::Pointer> TensorCache::sources_in_files(std::vector<LazyStorage::Pointer> pending) {
-  std::vector<LazyStorage::Pointer> sources;
-  std::set<const LazyStorage*> seen;
-  while (!pending.empty()) {
-    const LazyStorage::Pointer next = std::move(pending.back());
-    pending.pop_back();
-    if (!next || !seen.insert(next.get()).second) continue;
-    if (next->source_ && !kept(*next) && !spilled(*next)) sources.push_back(next);
-    pending.insert(pending.end(), next->inputs_.begin(), next->inputs_.end());
-    for (const LazyStorage::Piece& piece : next->pieces_) pending.push_back(piece.input);
-  }
-  return sources;
-}
-
-bool TensorCache::depends_on_file(const LazyStorage::Pointer& lazy) { return !sources_in_files({lazy}).empty(); }
-
-void TensorCache::keep_source(const LazyStorage::Pointer& lazy) {
-  for (const LazyStorage::Pointer& source : sources_in_files({lazy})) {
-    Storage host = on_device(load(source, device()), Device::cpu);
-    const std::scoped_lock lock(source->kept_mutex_);
-    source->kept_ = std::move(host);
-  }
-}
-
-void TensorCache::spill_sources(std::span<const LazyStorage::Pointer> storages) {
-  std::vector<LazyStorage::Pointer> sources = sources_in_files({storages.begin(), storages.end()});
-  if (sources.empty()) return;
-  std::ranges::stable_sort(sources, {}, &LazyStorage::file_offset);
-  int64_t total = 0;
-  for (const LazyStorage::Pointer& source : sources) total += source->bytes_;
-  TemporaryFile copy;
-  std::vector<std::byte> chunk;
-  int64_t written = 0;
-  for (const LazyStorage::Pointer& source : sources) {
-    const ByteReader reader = source->source_();
-    for (int64_t left = source->bytes_; left > 0; left -= std::ssize(chunk), written += std::ssize(chunk)) {
-      report_progress(written, total);
-      chunk.resize(std::min(left, kReadChunk));
-      reader(chunk);
-      copy.append(chunk);
-    }
-  }
-  const auto file = std::make_shared<const InputFile>("a temporary copy", copy);
-  int64_t start = 0;
-  for (const LazyStorage::Pointer& source : sources) {
-    const std::scoped_lock lock(source->kept_mutex_);
-    source->spilled_ =
-        SeekableSource{[file, start](int64_t offset, std::span<std::byte> out) { file->read(start + offset, out); }};
-    start += source->bytes_;
-  }
 }
 
 }  // namespace tensorloupe

@@ -48,7 +48,8 @@ class TensorCache {
   // A reader straight from the file, unless the bytes are already in memory or must be computed.
   std::optional<ByteReader> read_directly(const LazyStorage::Pointer& lazy);
 
-  // Copies the file's bytes beneath `lazy` to the host for good, so that edits survive a change to the file.
+  // Copies the file's bytes beneath `lazy` for good, so that edits survive a change to the file: to the host, or to a
+  // temporary file if they are over the budget.
   void keep_source(const LazyStorage::Pointer& lazy);
   static bool depends_on_file(const LazyStorage::Pointer& lazy);
   // Likewise for a whole model, but to a temporary file.
@@ -67,26 +68,37 @@ class TensorCache {
 
   const Setup& setup() const;
   Device device_for(DType dtype) const;
-  std::optional<Tensor> streamed_if_above(const LazyTensor& tensor, int64_t bytes);
   template <class Load>
   Tensor loaded_or_streamed(const LazyTensor& tensor, const Load& load);
-  static std::optional<SeekableSource> seekable(const LazyStorage& lazy);
+  static ReadAt seekable(const LazyStorage& lazy);
   Storage load(const LazyStorage::Pointer& lazy, Device device, bool may_use_host = true);
   Storage build_where_it_fits(const LazyStorage& lazy, Device device, bool may_use_host);
   Storage combine_on_host(const LazyStorage& lazy);
   Storage build(const LazyStorage& lazy, Device device);
+  Storage build_changed(const LazyStorage& lazy, Device device);
+  Storage input_on(const LazyStorage::Pointer& lazy, Device device);
   static Storage read_source(const LazyStorage& lazy, Device device);
-  static std::vector<LazyStorage::Pointer> sources_in_files(std::vector<LazyStorage::Pointer> pending);
-  static ByteSource spilled(const LazyStorage& lazy);
   static ByteReader open_source(const LazyStorage& lazy);
   static std::optional<Storage> kept(const LazyStorage& lazy);
   std::shared_ptr<Slot> touch(const LazyStorage::Pointer& lazy);
   std::optional<Storage> resident(const LazyStorage::Pointer& lazy);
   void trim_to(int64_t budget, bool keep_latest);
 
+  // In streams.cpp.
+  int64_t slab_bytes(Device device) const;
+  std::optional<Tensor> streamed(const LazyTensor& tensor);
+  ReadAt stream_reader(const LazyStorage::Pointer& lazy);
+  ReadAt any_reader(const LazyStorage::Pointer& lazy);
+  ReadAt recipe_reader(const LazyStorage& lazy);
+  static bool is_spilled(const LazyStorage& lazy);
+  static void spill(std::span<const LazyStorage::Pointer> storages, int64_t chunk_bytes,
+                    const std::function<ByteReader(const LazyStorage&)>& open);
+  static std::vector<LazyStorage::Pointer> sources_in_files(std::vector<LazyStorage::Pointer> pending);
+
   std::function<Setup()> choose_;
   mutable std::once_flag chosen_;
   mutable Setup setup_{};
+  std::mutex spilling_;
   std::mutex mutex_;
   std::list<std::shared_ptr<Slot>> slots_;  // Most recently used first.
 };

@@ -13,6 +13,10 @@ Reach blocks_in_reach(DType dtype, const Layout& layout) {
   return {elements.first / block_type(dtype).elements, divide_up(elements.end, block_type(dtype).elements)};
 }
 
+Reach bytes_in_reach(DType dtype, const Layout& layout) {
+  return (is_block_type(dtype) ? blocks_in_reach(dtype, layout) : reach_of(layout)).times(unit_of(dtype).bytes);
+}
+
 bool rows_are_whole_blocks(DType dtype, const Shape& shape) {
   return !shape.empty() && shape.back() % block_type(dtype).elements == 0;
 }

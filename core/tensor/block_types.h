@@ -63,6 +63,8 @@ inline bool needs_lookup_grid(DType dtype) { return is_block_type(dtype) && bloc
 
 // The numbers of the blocks from the lowest element's to the highest's.
 Reach blocks_in_reach(DType dtype, const Layout& layout);
+// For any type.
+Reach bytes_in_reach(DType dtype, const Layout& layout);
 bool rows_are_whole_blocks(DType dtype, const Shape& shape);
 void check_whole_blocks(DType dtype, const Shape& shape);
 // Row-major, and each row is whole blocks: a file can hold the bytes as they are.

@@ -96,6 +96,13 @@ int element_size(DType dtype) {
   return (info(dtype).encoding.bits + 7) / 8;
 }
 
+Unit unit_of(DType dtype) {
+  return is_block_type(dtype) ? Unit{block_type(dtype).elements, block_type(dtype).bytes}
+                              : Unit{1, element_size(dtype)};
+}
+
+int64_t elements_in(DType dtype, int64_t bytes) { return bytes / unit_of(dtype).bytes * unit_of(dtype).elements; }
+
 int64_t memory_bytes(DType dtype, int64_t count) {
   return is_block_type(dtype) ? packed_bytes(dtype, count) : count * element_size(dtype);
 }

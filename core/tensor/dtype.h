@@ -23,6 +23,8 @@ enum class Specials : uint8_t {
 
 // All that is needed to read and write one element. Kernels take it by value.
 struct Encoding {
+  bool operator==(const Encoding&) const = default;
+
   Kind kind;
   int bits;
   int exponent_bits = 0;
@@ -62,5 +64,14 @@ std::string all_dtype_names();
 int64_t packed_bytes(DType dtype, int64_t count);
 // And in memory.
 int64_t memory_bytes(DType dtype, int64_t count);
+
+// The least that has an address in memory: one block, or one element.
+struct Unit {
+  int64_t elements;
+  int64_t bytes;
+};
+Unit unit_of(DType dtype);
+// In the whole units among so many bytes of memory.
+int64_t elements_in(DType dtype, int64_t bytes);
 
 }  // namespace tensorloupe

@@ -87,3 +87,35 @@ def test_a_small_budget_changes_no_file(app, tmp_path, pair, view):
 @pytest.mark.parametrize("size", ["100", "0G", "-1M", "nanG", "2X", "G"])
 def test_a_budget_needs_a_size_and_a_unit(cli, size):
     assert "--memory must be a size such as 512M" in cli.error("stats", "w.npy", f"--memory={size}")
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "init b.safetensors --init normal -o OUT.safetensors",
+        "init b.safetensors --init arange --view [::-2,7:].T -o OUT.safetensors",
+        "repair b.safetensors --replace-nonfinite 0 --clamp 2 -o OUT.safetensors",
+        "convert a.safetensors --dtype q4_k -o OUT.gguf",
+        "convert b.npz --dtype f16 -o OUT.safetensors",
+        "new --shape 300x200 --init xavier --layout col -o OUT.npy",
+    ],
+)
+def test_a_small_budget_changes_no_edit(app, tmp_path, pair, words):
+    np.savez_compressed(tmp_path / "b.npz", **pair)
+    app(*words.replace("OUT", "whole").split())
+    app(*words.replace("OUT", "streamed").split(), "--memory", "20K")
+    (whole,), (streamed,) = tmp_path.glob("whole.*"), tmp_path.glob("streamed.*")
+    assert whole.read_bytes() == streamed.read_bytes()
+
+
+@pytest.mark.parametrize("budget", [[], ["--memory", "4K"]])
+def test_every_difference_of_large_integers_counts(app, tmp_path, budget):
+    a = np.full(5000, 2**62, np.int64)
+    b = a.copy()
+    b[::10] += 1
+    b[3] += 2**20
+    np.save(tmp_path / "a.npy", a)
+    np.save(tmp_path / "b.npy", b)
+    (report,) = json.loads(app.run("diff", "a.npy", "b.npy", "--json", *budget).stdout)["pairs"]
+    assert (report["max_error"], report["max_error_at"]) == (2**20, [3])
+    assert report["rel_error"] == pytest.approx(np.linalg.norm(b - a) / np.linalg.norm(a.astype(np.float64)), rel=1e-12)

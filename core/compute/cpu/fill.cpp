@@ -36,8 +36,7 @@ void fill_pattern(Word* data, const IndexedWalk& walk, const FillRule rule, int6
 
 }  // namespace
 
-void CpuBackend::fill(const Tensor& tensor, const FillRule& rule) const {
-  const IndexedWalk walk(tensor.layout);
+void CpuBackend::fill(const Tensor& tensor, const IndexedWalk& walk, const FillRule& rule) const {
   visit_word(tensor.dtype, [&]<class Word>(Word) {
     auto* data = reinterpret_cast<Word*>(tensor.storage.data());
     parallel_for(walk.memory.count, kGrain, [&](int64_t first, int64_t end) {

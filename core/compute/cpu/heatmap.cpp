@@ -133,10 +133,8 @@ void CpuBackend::summarize(const Tensor& tensor, const Reduction& reduction) con
 
 void CpuBackend::shade(const Tensor& cells, const ColorScale& scale, std::span<Shade> shades) const {
   const auto* values = reinterpret_cast<const double*>(cells.storage.data());
-  parallel_for(std::ssize(shades), kGrain / 4, [&](int64_t first, int64_t end) {
-    std::transform(values + first, values + end, shades.begin() + first,
-                   [scale](double value) { return scale.shade(value); });
-  });
+  parallel_for(std::ssize(shades), kGrain / 4,
+               [&](int64_t first, int64_t end) { simd::shade(scale, values + first, end - first, &shades[first]); });
 }
 
 }  // namespace tensorloupe::cpu

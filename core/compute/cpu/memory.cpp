@@ -33,16 +33,6 @@ void CpuBackend::set_bytes(const Lines& lines, uint8_t value, std::optional<Cuda
   for (int64_t line = 0; line < lines.count; ++line) std::memset(lines.data + line * lines.pitch, value, lines.bytes);
 }
 
-int64_t CpuBackend::cast_elements(const Caster& caster, int64_t count) const {
-  std::atomic<int64_t> total = 0;
-  parallel_for(count, kGrain / 8, [&total, caster](int64_t first, int64_t end) {
-    int64_t misfits = 0;
-    for (int64_t i = first; i < end; ++i) misfits += caster(i) ? 0 : 1;
-    total += misfits;
-  });
-  return total;
-}
-
 void CpuBackend::decode_blocks(DType dtype, const std::byte* blocks, int64_t count, float* values) const {
   parallel_for(count, kGrain, [&](int64_t first, int64_t end) {
     dequantize(dtype, blocks + packed_bytes(dtype, first), {values + first, values + end});

@@ -10,6 +10,7 @@ namespace tensorloupe {
 
 template <class Value>
 struct Moments;
+struct ColorScale;
 struct FillRule;
 class Pcg32;
 enum class DType : uint8_t;
@@ -32,6 +33,9 @@ int64_t keep_outside(const float* values, int64_t count, float low, float high, 
 // `generator` stands at the first element's draw. Handles nothing for most types.
 int64_t fill_random(const FillRule& rule, const Pcg32& generator, DType dtype, int64_t count, std::byte* to);
 
+// To f16 or bf16. Handles nothing if a value is not finite, or too large for the type.
+int64_t narrow(const float* values, int64_t count, DType dtype, std::byte* to);
+
 // The rest handle everything.
 
 // The least of `low` and the greatest of `high`, which is NaN if any of them is.
@@ -39,6 +43,7 @@ std::pair<float, float> fold_bounds(const float* low, const float* high, int64_t
 // to[y · to_pitch + x] = from[x · from_pitch + y], where the width and height are multiples of 16.
 void transpose(int word_bytes, const std::byte* from, int64_t from_pitch, std::byte* to, int64_t to_pitch,
                int64_t width, int64_t height);
+void shade(const ColorScale& scale, const double* values, int64_t count, uint16_t* shades);
 // Spares reading what is about to be overwritten. Other threads see the bytes after hwy::FlushStream.
 void copy_past_cache(std::byte* to, const std::byte* from, int64_t bytes);
 

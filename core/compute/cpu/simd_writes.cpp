@@ -1,3 +1,4 @@
+#include "core/compute/color_scale.h"
 #include "core/compute/cpu/simd.h"
 #include "core/compute/cpu/simd_targets.h"
 #include "core/compute/fill_rule.h"
@@ -17,12 +18,19 @@ using Form = FillRule::Form;
 // Enough independent generators to hide the latency of a 64-bit product.
 constexpr int kGenerators = 64;
 
-HWY_INLINE void store_as(DType dtype, const std::array<float, kGenerators>& values, std::byte* to) {
+bool can_store(DType dtype) {
+  // Without the F16C instructions, Highway rounds to f16 in another way.
+  const bool has_f16 = HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3;
+  return dtype == DType::f32 || dtype == DType::bf16 || (dtype == DType::f16 && has_f16);
+}
+
+// As many values as there are generators.
+HWY_INLINE void store_as(DType dtype, const float* values, std::byte* to) {
   const hn::CappedTag<float, kGenerators> floats;
   const hn::RebindToUnsigned<decltype(floats)> words;
   const hn::Rebind<uint16_t, decltype(floats)> halves;
   for (size_t i = 0; i < kGenerators; i += hn::Lanes(floats)) {
-    const auto vector = hn::LoadU(floats, values.data() + i);
+    const auto vector = hn::LoadU(floats, values + i);
     if (dtype == DType::f32) {
       hn::StoreU(vector, floats, reinterpret_cast<float*>(to) + i);
     } else if (dtype == DType::f16) {
@@ -55,21 +63,44 @@ HWY_FLATTEN void fill_as(const FillRule rule, Pcg32 generator, DType dtype, int6
       values[i] = rule.random_value(kForm, Pcg32::resume(states[i], increment));
       states[i] = states[i] * leap.multiplier + leap.increment;
     }
-    store_as(dtype, values, to + done * (dtype == DType::f32 ? 4 : 2));
+    store_as(dtype, values.data(), to + done * (dtype == DType::f32 ? 4 : 2));
   }
 }
 
 int64_t fill_random(const FillRule& rule, const Pcg32& generator, DType dtype, int64_t count, std::byte* to) {
-  // Without the F16C instructions, Highway rounds to f16 in another way.
-  const bool has_f16 = HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3;
-  if (!rule.suits_vectors() || (dtype != DType::f32 && dtype != DType::bf16 && (dtype != DType::f16 || !has_f16)))
-    return 0;
+  if (!rule.suits_vectors() || !can_store(dtype)) return 0;
   count -= count % kGenerators;
   if (count == 0) return 0;
   (rule.form == Form::normal    ? fill_as<Form::normal>
    : rule.form == Form::uniform ? fill_as<Form::uniform>
                                 : fill_as<Form::symmetric>)(rule, generator, dtype, count, to);
   return count;
+}
+
+int64_t narrow(const float* values, int64_t count, DType dtype, std::byte* to) {
+  count -= count % kGenerators;
+  const float limit = dtype == DType::f16 ? 65504 : 1e37F;
+  int64_t fitting = 0;
+  for (int64_t i = 0; i < count; ++i) fitting += std::abs(values[i]) <= limit ? 1 : 0;
+  if (fitting < count || !can_store(dtype)) return 0;
+  for (int64_t done = 0; done < count; done += kGenerators) store_as(dtype, values + done, to + 2 * done);
+  return count;
+}
+
+// With its choices made outside the loop, the compiler makes vectors of the very function that the GPU runs.
+template <bool kCentred>
+HWY_FLATTEN void shade_linearly(ColorScale scale, const double* values, int64_t count, Shade* shades) {
+  scale.log_knee = 0;
+  scale.centred = kCentred;
+  for (int64_t i = 0; i < count; ++i) shades[i] = scale.shade(values[i]);
+}
+
+void shade(const ColorScale& scale, const double* values, int64_t count, Shade* shades) {
+  if (scale.log_knee > 0) {
+    for (int64_t i = 0; i < count; ++i) shades[i] = scale.shade(values[i]);
+  } else {
+    (scale.centred ? shade_linearly<true> : shade_linearly<false>)(scale, values, count, shades);
+  }
 }
 
 // Squares of 16 bytes a side. Interleaving the first half of the lines with the second, once for each bit of a line's
@@ -133,6 +164,8 @@ HWY_AFTER_NAMESPACE();
 namespace tensorloupe::simd {
 
 HWY_EXPORT(fill_random);
+HWY_EXPORT(narrow);
+HWY_EXPORT(shade);
 HWY_EXPORT(transpose);
 HWY_EXPORT(copy_past_cache);
 
@@ -143,6 +176,14 @@ int64_t fill_random(const FillRule& rule, const Pcg32& generator, DType dtype, i
 void transpose(int word_bytes, const std::byte* from, int64_t from_pitch, std::byte* to, int64_t to_pitch,
                int64_t width, int64_t height) {
   HWY_DYNAMIC_DISPATCH(transpose)(word_bytes, from, from_pitch, to, to_pitch, width, height);
+}
+
+int64_t narrow(const float* values, int64_t count, DType dtype, std::byte* to) {
+  return HWY_DYNAMIC_DISPATCH(narrow)(values, count, dtype, to);
+}
+
+void shade(const ColorScale& scale, const double* values, int64_t count, Shade* shades) {
+  HWY_DYNAMIC_DISPATCH(shade)(scale, values, count, shades);
 }
 
 void copy_past_cache(std::byte* to, const std::byte* from, int64_t bytes) {

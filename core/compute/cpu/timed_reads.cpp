@@ -5,6 +5,7 @@
 #include "core/compute/cpu/cpu_backend.h"
 #include "core/compute/cpu/parallel.h"
 #include "core/compute/read_pattern.h"
+#include "core/compute/words.h"
 
 namespace tensorloupe::cpu {
 namespace {

@@ -20,7 +20,7 @@ class CudaBackend final : public Backend {
   void copy_elements(DType dtype, std::byte* to, const Walk& to_walk, const std::byte* from, const Walk& from_walk,
                      int64_t first, int64_t count) const override;
   void gather(const Tensor& tensor, std::span<const int64_t> offsets, std::span<uint64_t> bits) const override;
-  void fill(const Tensor& tensor, const FillRule& rule) const override;
+  void fill(const Tensor& tensor, const IndexedWalk& walk, const FillRule& rule) const override;
   Statistics statistics(const Tensor& tensor, double scale) const override;
   void histogram(const Tensor& tensor, const Binning& binning, std::span<int64_t> slots) const override;
   int64_t distance_to_match(const Tensor& tensor, const Search& search) const override;

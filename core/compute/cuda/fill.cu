@@ -26,8 +26,7 @@ __global__ void pattern_kernel(Word* data, const IndexedWalk walk, const FillRul
 
 }  // namespace
 
-void CudaBackend::fill(const Tensor& tensor, const FillRule& rule) const {
-  const IndexedWalk walk(tensor.layout);
+void CudaBackend::fill(const Tensor& tensor, const IndexedWalk& walk, const FillRule& rule) const {
   if (fill_in_packets(tensor, walk.memory, rule)) return;
   const int64_t blocks = resident_blocks(walk.memory.count, kBlockSize);
   visit_word(tensor.dtype, [&]<class Word>(Word) {

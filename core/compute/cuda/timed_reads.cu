@@ -3,6 +3,7 @@
 #include "core/compute/cuda/cuda_backend.h"
 #include "core/compute/cuda/kernels.cuh"
 #include "core/compute/read_pattern.h"
+#include "core/compute/words.h"
 
 namespace tensorloupe::cuda {
 namespace {

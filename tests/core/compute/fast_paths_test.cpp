@@ -4,6 +4,7 @@
 #include "core/compute/quantized.h"
 #include "core/compute/summarize.h"
 #include "core/formats/json/byte_lists.h"
+#include "core/tensor/casting.h"
 #include "tests/support/backends.h"
 
 // Tensors that are large and regular enough for the vector code, held against plain loops.
@@ -96,6 +97,45 @@ TEST_P(FastPaths, FillsHaveTheBitsOfTheScalarRule) {
         }
       }
     }
+  }
+}
+
+TEST_P(FastPaths, LongCastsAgreeWithCastingOneElement) {
+  Random random(8);
+  for (const auto& [from, to] : {std::pair(DType::bf16, DType::f16),
+                                 {DType::f16, DType::f64},
+                                 {DType::i4, DType::u8},
+                                 {DType::f8_e5m2, DType::i16},
+                                 {DType::f32, DType::f16},
+                                 {DType::f32, DType::bf16}}) {
+    const Encoding& type = info(from).encoding;
+    // Any bits in the first part, and in the rest values that fit, down to those that become subnormal.
+    const Tensor source = generated(device(), from, {100'003}, [&](int64_t i) {
+      return i < 30'000
+                 ? Element{from, random.bits() & low_mask(type.bits)}
+                 : Element::nearest(from, std::ldexp(random.normal(), static_cast<int>(random.between(-28, 10))));
+    });
+    const Tensor target = allocate_tensor(device(), to, source.layout.shape);
+    const int64_t misfits = cast_elements(source, target);
+    std::vector<Element> expected;
+    int64_t expected_misfits = 0;
+    for (const Element element : elements_of(source)) {
+      expected.push_back(cast(element, to));
+      expected_misfits += comes_near(info(to).encoding, expected.back().bits, element.value()) ? 0 : 1;
+    }
+    EXPECT_TRUE(elements_of(target) == expected) << dtype_name(from) << " to " << dtype_name(to);
+    EXPECT_EQ(misfits, expected_misfits);
+  }
+}
+
+TEST_P(FastPaths, ShadesAreThoseOfTheScalarRule) {
+  Random random(9);
+  const Tensor cells = random_tensor(device(), DType::f64, {100, 301}, random, true);
+  for (const ColorScale& scale : {ColorScale{-2, 5, true, 0.4, 0.1, 0.2}, ColorScale{-1, 4, false, 0, 0.1, 0},
+                                  ColorScale{3, 3}, ColorScale{-4, 4, true, 0, 0, 0, 0.01}}) {
+    std::vector<Shade> expected;
+    for (const double value : values_of(cells)) expected.push_back(scale.shade(value));
+    EXPECT_TRUE(download_shades(cells, scale) == expected);
   }
 }
 

@@ -1,0 +1,142 @@
+// The part of TensorCache that keeps bytes out of memory: streaming a storage, and spilling one to a temporary file.
+
+#include <algorithm>
+#include <set>
+
+#include "core/base/disk_room.h"
+#include "core/base/progress.h"
+#include "core/base/system.h"
+#include "core/store/tensor_cache.h"
+
+namespace tensorloupe {
+namespace {
+
+constexpr int64_t kSpillChunk = int64_t{8} << 20;
+constexpr int64_t kWidestBand = int64_t{256} << 20;
+
+ReadAt reader_of(Storage storage) {
+  return [storage = std::move(storage)](int64_t offset, std::span<std::byte> out) {
+    backend_for(storage.device).copy_bytes(out.data(), storage.data() + offset, std::ssize(out));
+  };
+}
+
+}  // namespace
+
+int64_t TensorCache::slab_bytes(Device device) const {
+  return std::min(device == Device::cpu ? kCpuSlab : kGpuSlab, setup().limits.largest_loaded / 2);
+}
+
+std::optional<Tensor> TensorCache::streamed(const LazyTensor& tensor) {
+  const ReadAt read = resident(tensor.storage) ? nullptr : stream_reader(tensor.storage);
+  if (!read) return std::nullopt;
+  const Device device = device_for(tensor.dtype);
+  return Tensor{streamed_storage(tensor.storage->bytes_, device, slab_bytes(device), read), tensor.dtype,
+                tensor.layout};
+}
+
+// Null if it is to be had only as a whole.
+ReadAt TensorCache::stream_reader(const LazyStorage::Pointer& lazy) {
+  lazy->check_whole();
+  if (ReadAt read = seekable(*lazy)) return read;
+  if (kept(*lazy) || (!lazy->source_ && lazy->recipe_.grain == 0)) return nullptr;
+  if (!lazy->source_ && !lazy->recipe_.reads_across_memory) return recipe_reader(*lazy);
+
+  // What can only be read from its start, or is slow to read in small parts, is written out once.
+  const ReadAt made = lazy->source_ ? nullptr : recipe_reader(*lazy);
+  const std::scoped_lock lock(spilling_);
+  if (is_spilled(*lazy)) return seekable(*lazy);
+  try {
+    spill(std::array{lazy}, made ? std::min(setup().limits.largest_loaded, kWidestBand) : kSpillChunk,
+          [&](const LazyStorage& storage) { return made ? SeekableSource{made}() : open_source(storage); });
+  } catch (const Error&) {
+    return nullptr;  // The disk may be full, and memory not. A fault in the source shows again when it is loaded.
+  }
+  return seekable(*lazy);
+}
+
+ReadAt TensorCache::any_reader(const LazyStorage::Pointer& lazy) {
+  if (const std::optional<Storage> storage = kept(*lazy) ? kept(*lazy) : resident(lazy)) return reader_of(*storage);
+  const bool is_worth_streaming = lazy->bytes_ > setup().limits.largest_loaded || seekable(*lazy);
+  const ReadAt read = is_worth_streaming ? stream_reader(lazy) : nullptr;
+  return read ? read : reader_of(load(lazy, device()));
+}
+
+ReadAt TensorCache::recipe_reader(const LazyStorage& lazy) {
+  if (lazy.before_) return stretch_reader(lazy.bytes_, lazy.recipe_, {}, any_reader(lazy.before_));
+  std::vector<Storage> inputs;
+  inputs.reserve(lazy.inputs_.size());
+  for (const LazyStorage::Pointer& input : lazy.inputs_)
+    inputs.push_back(streamed_storage(input->bytes_, Device::cpu, slab_bytes(Device::cpu), any_reader(input)));
+  return stretch_reader(lazy.bytes_, lazy.recipe_, std::move(inputs));
+}
+
+bool TensorCache::is_spilled(const LazyStorage& lazy) {
+  const std::scoped_lock lock(lazy.kept_mutex_);
+  return static_cast<bool>(lazy.spilled_);
+}
+
+void TensorCache::spill(std::span<const LazyStorage::Pointer> storages, int64_t chunk_bytes,
+                        const std::function<ByteReader(const LazyStorage&)>& open) {
+  int64_t total = 0;
+  for (const LazyStorage::Pointer& storage : storages) total += storage->bytes_;
+  TemporaryFile copy;
+  std::error_code ignored;
+  in_context("a temporary copy (see TMPDIR)",
+             [&] { check_disk_room(std::filesystem::temp_directory_path(ignored), static_cast<double>(total)); });
+  std::vector<std::byte> chunk;
+  int64_t written = 0;
+  for (const LazyStorage::Pointer& storage : storages) {
+    const ByteReader reader = open(*storage);
+    for (int64_t left = storage->bytes_; left > 0; left -= std::ssize(chunk), written += std::ssize(chunk)) {
+      report_progress(written, total);
+      chunk.resize(std::min(left, chunk_bytes));
+      const ProgressScope scope(written, std::ssize(chunk), total);
+      reader(chunk);
+      copy.append(chunk);
+    }
+  }
+  const auto file = std::make_shared<const InputFile>("a temporary copy", copy);
+  int64_t start = 0;
+  for (const LazyStorage::Pointer& storage : storages) {
+    const std::scoped_lock lock(storage->kept_mutex_);
+    storage->spilled_ = [file, start](int64_t offset, std::span<std::byte> out) { file->read(start + offset, out); };
+    start += storage->bytes_;
+  }
+}
+
+std::vector<LazyStorage::Pointer> TensorCache::sources_in_files(std::vector<LazyStorage::Pointer> pending) {
+  std::vector<LazyStorage::Pointer> sources;
+  std::set<const LazyStorage*> seen;
+  while (!pending.empty()) {
+    const LazyStorage::Pointer next = std::move(pending.back());
+    pending.pop_back();
+    if (!next || !seen.insert(next.get()).second) continue;
+    if (next->source_ && !kept(*next) && !is_spilled(*next)) sources.push_back(next);
+    pending.push_back(next->before_);
+    pending.insert(pending.end(), next->inputs_.begin(), next->inputs_.end());
+    for (const LazyStorage::Piece& piece : next->pieces_) pending.push_back(piece.input);
+  }
+  return sources;
+}
+
+bool TensorCache::depends_on_file(const LazyStorage::Pointer& lazy) { return !sources_in_files({lazy}).empty(); }
+
+void TensorCache::keep_source(const LazyStorage::Pointer& lazy) {
+  for (const LazyStorage::Pointer& source : sources_in_files({lazy})) {
+    if (source->bytes_ > std::min(setup().limits.largest_loaded, Limits::usual(Device::cpu).largest_loaded)) {
+      spill_sources(std::array{source});
+      continue;
+    }
+    Storage host = on_device(load(source, device()), Device::cpu);
+    const std::scoped_lock lock(source->kept_mutex_);
+    source->kept_ = std::move(host);
+  }
+}
+
+void TensorCache::spill_sources(std::span<const LazyStorage::Pointer> storages) {
+  std::vector<LazyStorage::Pointer> sources = sources_in_files({storages.begin(), storages.end()});
+  std::ranges::stable_sort(sources, {}, &LazyStorage::file_offset);
+  if (!sources.empty()) spill(sources, kSpillChunk, open_source);
+}
+
+}  // namespace tensorloupe
