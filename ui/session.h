@@ -87,6 +87,7 @@ struct Session {
         relaxed(1, wake),
         leisurely(1, wake),
         thorough(2, wake),
+        errands(2, wake),
         jobs(wake),
         workspace(cache, jobs, std::move(recent_store)),
         viewer(cache, urgent, relaxed),
@@ -103,6 +104,7 @@ struct Session {
   TaskQueue relaxed;    // Statistics.
   TaskQueue leisurely;  // Thumbnails.
   TaskQueue thorough;   // Passes over whole models.
+  TaskQueue errands;    // Listing folders.
   Jobs jobs;
   Workspace workspace;
   Viewer viewer;

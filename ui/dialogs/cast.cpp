@@ -19,8 +19,7 @@ class CastDialog final : public RebuildForm {
     dtype_dropdown(dtype_, nullptr, WithBlockTypes::yes);
     if (is_block_type(dtype())) return;  // Nothing is out of range without being an error.
     misfits_.request(dtype(), [&cache = session.cache, lazy = tensor(), to = dtype()] {
-      const Tensor from = cache.open(lazy);
-      return cast_elements(from, allocate_tensor(from.device(), to, from.layout.shape, from.layout.nearest_order()));
+      return count_misfits(cache.open(lazy), to);
     });
     misfits_.poll(session.frame.deadline);
     session.frame.busy = session.frame.busy || misfits_.is_busy();

@@ -9,17 +9,17 @@
 namespace tensorloupe::ui {
 
 enum class OpenFor : uint8_t { looking, raw_data, comparing, checkpoints, lesson };
-std::unique_ptr<Dialog> make_open_dialog(const Session& session, OpenFor purpose = OpenFor::looking);
+std::unique_ptr<Dialog> make_open_dialog(Session& session, OpenFor purpose = OpenFor::looking);
 // `reason` is why the file could not be opened in the usual way, if that was tried.
 std::unique_ptr<Dialog> make_raw_dialog(Session& session, std::filesystem::path path, std::string reason);
 // `reason` is why the table did not read, if that is why we ask.
 std::unique_ptr<Dialog> make_table_dialog(std::string reason, std::function<void(const TableDialect&)> read);
-std::unique_ptr<Dialog> make_layers_dialog(const Session& session);
+std::unique_ptr<Dialog> make_layers_dialog(Session& session);
 // With `then`, only the whole document can be saved, and `then` runs once it is.
-std::unique_ptr<Dialog> make_save_dialog(const Session& session, std::shared_ptr<Document> document,
+std::unique_ptr<Dialog> make_save_dialog(Session& session, std::shared_ptr<Document> document,
                                          std::function<void()> then);
-std::unique_ptr<Dialog> make_export_dialog(const Session& session);
-std::unique_ptr<Dialog> make_export_diagram_dialog(const Session& session);
+std::unique_ptr<Dialog> make_export_dialog(Session& session);
+std::unique_ptr<Dialog> make_export_diagram_dialog(Session& session);
 std::unique_ptr<Dialog> make_lessons_dialog();
 std::unique_ptr<Dialog> make_new_tensor_dialog();
 // `proceed` runs once the edits are saved or given up.

@@ -11,11 +11,11 @@ namespace {
 
 class ExportDialog final : public Form {
  public:
-  explicit ExportDialog(const Session& session)
+  explicit ExportDialog(Session& session)
       : Form("Export figure", 640), browser_(session, file_name_for(session.viewer.tensor().name(), ".png")) {}
 
   void draw(Session& session) override {
-    const bool picked = browser_.draw_list(9);
+    const bool picked = browser_.draw_list(session, 9);
     field_label("Name");
     focus_next();
     browser_.draw_name_field();
@@ -45,6 +45,6 @@ class ExportDialog final : public Form {
 
 }  // namespace
 
-std::unique_ptr<Dialog> make_export_dialog(const Session& session) { return std::make_unique<ExportDialog>(session); }
+std::unique_ptr<Dialog> make_export_dialog(Session& session) { return std::make_unique<ExportDialog>(session); }
 
 }  // namespace tensorloupe::ui

@@ -10,7 +10,7 @@ namespace {
 
 class ExportDiagramDialog final : public Form {
  public:
-  explicit ExportDiagramDialog(const Session& session)
+  explicit ExportDiagramDialog(Session& session)
       : Form("Export diagram", 640),
         scene_(session.blackboard.scene()),
         browser_(session, file_name_for(scene_.name, ".svg")) {
@@ -20,7 +20,7 @@ class ExportDiagramDialog final : public Form {
   }
 
   void draw(Session& session) override {
-    const bool picked = browser_.draw_list(9);
+    const bool picked = browser_.draw_list(session, 9);
     field_label("Name");
     focus_next();
     browser_.draw_name_field();
@@ -52,7 +52,7 @@ class ExportDiagramDialog final : public Form {
 
 }  // namespace
 
-std::unique_ptr<Dialog> make_export_diagram_dialog(const Session& session) {
+std::unique_ptr<Dialog> make_export_diagram_dialog(Session& session) {
   return std::make_unique<ExportDiagramDialog>(session);
 }
 

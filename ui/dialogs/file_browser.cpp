@@ -14,7 +14,8 @@ std::string file_name_for(std::string name, std::string_view extension) {
   return printable(name) + std::string(extension);
 }
 
-FileBrowser::FileBrowser(const Session& session, std::string initial_name) : name(std::move(initial_name)) {
+FileBrowser::FileBrowser(Session& session, std::string initial_name)
+    : name(std::move(initial_name)), listing_(session.errands) {
   const std::shared_ptr<Document>& document = session.workspace.current().document;
   std::error_code error;
   enter(document && !document->path().empty() ? document->path().parent_path() : fs::current_path(error));
@@ -23,11 +24,15 @@ FileBrowser::FileBrowser(const Session& session, std::string initial_name) : nam
 void FileBrowser::enter(const fs::path& folder) {
   folder_ = folder.lexically_normal();
   if (!folder_.has_filename()) folder_ = folder_.parent_path();
-  entries_.clear();
+  listing_.reset();
   entered_ = true;
+}
 
+std::vector<FileBrowser::Entry> FileBrowser::list(const fs::path& folder) {
+  std::vector<Entry> entries;
   std::error_code error;
-  for (fs::directory_iterator entry(folder_, error), end; !error && entry != end; entry.increment(error)) {
+  for (fs::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
+    report_progress(0, 1);
     std::error_code unreadable;
     const bool looks_like_tensors = is_tensor_extension(extension_of(entry->path()));
     const Group group = entry->is_directory(unreadable) ? Group::folder
@@ -35,15 +40,16 @@ void FileBrowser::enter(const fs::path& folder) {
                                                         : Group::other;
     std::string entry_name = entry->path().filename().string();
     if (!entry_name.starts_with('.'))
-      entries_.push_back({std::move(entry_name), group, static_cast<int64_t>(entry->file_size(unreadable))});
+      entries.push_back({std::move(entry_name), group, static_cast<int64_t>(entry->file_size(unreadable))});
   }
-  problem_ = error ? "Cannot list this folder: " + error.message() : "";
-  std::ranges::sort(entries_, [](const Entry& a, const Entry& b) {
+  if (error) fail("Cannot list this folder: {}", error.message());
+  std::ranges::sort(entries, [](const Entry& a, const Entry& b) {
     return a.group != b.group ? a.group < b.group : natural_less(a.name, b.name);
   });
+  return entries;
 }
 
-bool FileBrowser::draw_list(int lines) {
+bool FileBrowser::draw_list(Session& session, int lines) {
   if (icon_button("Parent folder", Icon::up, "Go to the parent folder.")) enter(folder_.parent_path());
   ImGui::SameLine();
   ImGui::AlignTextToFramePadding();
@@ -55,14 +61,19 @@ bool FileBrowser::draw_list(int lines) {
   ImGui::BeginChild("entries", {0, height}, ImGuiChildFlags_AlwaysUseWindowPadding);
   ImGui::PopStyleColor();
   if (std::exchange(entered_, false)) ImGui::SetScrollY(0);
-  if (!problem_.empty()) wrapped_text(problem_, colors().error);
+  listing_.request(folder_, [folder = folder_] { return list(folder); });
+  listing_.poll(session.frame.deadline);
+  session.frame.busy = session.frame.busy || listing_.is_busy();
+  if (listing_.is_busy()) wrapped_text("Reading the folder…", colors().faint);
+  if (listing_.has_failed()) wrapped_text(listing_.error(), colors().error);
+  const std::span<const Entry> entries = listing_.is_current() ? *listing_.result() : std::span<const Entry>();
   ImGui::PushStyleVarY(ImGuiStyleVar_ItemSpacing, 0);
   std::optional<Entry> opened;
   ImGuiListClipper clipper;
-  clipper.Begin(static_cast<int>(entries_.size()), dp(24));
+  clipper.Begin(static_cast<int>(entries.size()), dp(24));
   while (clipper.Step()) {
     for (int i = clipper.DisplayStart; i < clipper.DisplayEnd; ++i) {
-      const Entry& entry = entries_[i];
+      const Entry& entry = entries[i];
       const ListRow row = list_row(i, dp(24), entry.name == name);
       log_item("file " + entry.name);
       if (row.clicked && !entry.is_folder()) name = entry.name;

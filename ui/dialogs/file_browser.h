@@ -15,10 +15,10 @@ std::string file_name_for(std::string name, std::string_view extension);
 class FileBrowser {
  public:
   // Starts beside the current document, or else in the working folder.
-  FileBrowser(const Session& session, std::string initial_name);
+  FileBrowser(Session& session, std::string initial_name);
 
   // Returns whether a file was double-clicked.
-  bool draw_list(int lines);
+  bool draw_list(Session& session, int lines);
   void draw_name_field();
 
   std::filesystem::path path() const;
@@ -42,11 +42,11 @@ class FileBrowser {
     int64_t bytes;
   };
 
+  static std::vector<Entry> list(const std::filesystem::path& folder);
   void enter(const std::filesystem::path& folder);
 
   std::filesystem::path folder_;
-  std::vector<Entry> entries_;
-  std::string problem_;
+  Latest<std::filesystem::path, std::vector<Entry>> listing_;
   std::filesystem::path warned_;
   bool entered_ = false;
 };

@@ -17,11 +17,11 @@ std::optional<int64_t> parse_dims(std::string_view text) {
 
 class LayersDialog final : public Form {
  public:
-  explicit LayersDialog(const Session& session)
+  explicit LayersDialog(Session& session)
       : Form("Cut into layers", 640), document_(session.workspace.current().document), browser_(session, "") {}
 
   void draw(Session& session) override {
-    const bool picked = browser_.draw_list(9);
+    const bool picked = browser_.draw_list(session, 9);
     field_label("Config");
     focus_next();
     browser_.draw_name_field();
@@ -61,6 +61,6 @@ class LayersDialog final : public Form {
 
 }  // namespace
 
-std::unique_ptr<Dialog> make_layers_dialog(const Session& session) { return std::make_unique<LayersDialog>(session); }
+std::unique_ptr<Dialog> make_layers_dialog(Session& session) { return std::make_unique<LayersDialog>(session); }
 
 }  // namespace tensorloupe::ui

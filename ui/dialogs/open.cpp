@@ -27,11 +27,11 @@ constexpr auto kWordings = std::to_array<Wording>({
 
 class OpenDialog final : public Form {
  public:
-  OpenDialog(const Session& session, OpenFor purpose)
+  OpenDialog(Session& session, OpenFor purpose)
       : Form(kWordings.at(static_cast<size_t>(purpose)).title, 640), browser_(session, ""), purpose_(purpose) {}
 
   void draw(Session& session) override {
-    const bool picked = browser_.draw_list(15);
+    const bool picked = browser_.draw_list(session, 15);
     field_label("Name");
     focus_next();
     browser_.draw_name_field();
@@ -75,7 +75,7 @@ class OpenDialog final : public Form {
 
 }  // namespace
 
-std::unique_ptr<Dialog> make_open_dialog(const Session& session, OpenFor purpose) {
+std::unique_ptr<Dialog> make_open_dialog(Session& session, OpenFor purpose) {
   return std::make_unique<OpenDialog>(session, purpose);
 }
 

@@ -85,7 +85,7 @@ class RepairDialog final : public TensorForm {
     changes_.request({kind_, texts_.at(kind_)}, [&cache = session.cache, before = tensor(), view = scope(),
                                                  kind = kind_, text = texts_.at(kind_), columns = column_axis_] {
       const LazyTensor after = repaired(before, view, typed_repair(kind, text, view.shape(), columns));
-      return RepairOutcome(cache.load(before), cache.glance_at(after));
+      return RepairOutcome(cache.open(before), cache.glance_at(after));
     });
     changes_.poll(session.frame.deadline);
     session.frame.busy = session.frame.busy || changes_.is_busy();

@@ -23,7 +23,7 @@ std::string gaps_in(const TensorFile& file) {
 
 class SaveDialog final : public Form {
  public:
-  SaveDialog(const Session& session, std::shared_ptr<Document> document, std::function<void()> then)
+  SaveDialog(Session& session, std::shared_ptr<Document> document, std::function<void()> then)
       : Form("Save as", 820), document_(std::move(document)), then_(std::move(then)), browser_(session, "") {
     const TensorHandle& current = session.workspace.current();
     if (current && current.document == document_ && !then_) {
@@ -42,7 +42,7 @@ class SaveDialog final : public Form {
     if (scope_ == kDocument && !gaps_.empty())
       wrapped_text(fmt("The saved file will not be the whole model: {}.", gaps_), colors().warning);
     log_text("gaps", gaps_);
-    const bool picked = browser_.draw_list(9);
+    const bool picked = browser_.draw_list(session, 9);
     field_label("Name");
     focus_next();
     browser_.draw_name_field();
@@ -197,7 +197,7 @@ class SaveDialog final : public Form {
 
 }  // namespace
 
-std::unique_ptr<Dialog> make_save_dialog(const Session& session, std::shared_ptr<Document> document,
+std::unique_ptr<Dialog> make_save_dialog(Session& session, std::shared_ptr<Document> document,
                                          std::function<void()> then) {
   return std::make_unique<SaveDialog>(session, std::move(document), std::move(then));
 }
