@@ -1,4 +1,5 @@
 #include "core/document/tasks.h"
+#include "core/base/priority.h"
 
 namespace tensorloupe {
 
@@ -15,6 +16,8 @@ void TaskQueue::push(std::function<void()> work) {
 }
 
 void TaskQueue::serve(const std::stop_token& stop) {
+  // With few cores and software OpenGL, drawing would otherwise wait its turn behind the work.
+  lower_thread_priority();
   std::unique_lock lock(mutex_);
   while (has_work_.wait(lock, stop, [&] { return !waiting_.empty(); })) {
     std::function<void()> work = std::move(waiting_.front());

@@ -92,7 +92,12 @@ template <bool kCentred>
 HWY_FLATTEN void shade_linearly(ColorScale scale, const double* values, int64_t count, Shade* shades) {
   scale.log_knee = 0;
   scale.centred = kCentred;
-  for (int64_t i = 0; i < count; ++i) shades[i] = scale.shade(values[i]);
+  constexpr int kRun = 64;
+  int64_t done = 0;
+  for (; done + kRun <= count; done += kRun) {
+    for (int i = 0; i < kRun; ++i) shades[done + i] = scale.shade(values[done + i]);
+  }
+  for (; done < count; ++done) shades[done] = scale.shade(values[done]);
 }
 
 void shade(const ColorScale& scale, const double* values, int64_t count, Shade* shades) {
