@@ -60,7 +60,11 @@ void run_repair(const Arguments& arguments) {
       if (arguments.mean_rows) target.repair.rows = parse_rows(*arguments.mean_rows, shape.empty() ? 0 : shape.front());
       if (target.repair.is_empty()) return;
       const Tensor before = cache.open(named.tensor);
-      const RepairOutcome outcome(before, cache.open(repaired(named.tensor, target.view, target.repair)));
+      // Loading one of many tensors in a storage would copy all of it each time.
+      const LazyTensor after = repaired(named.tensor, target.view, target.repair);
+      const bool is_part = after.byte_reach().length() < after.storage->bytes();
+      const std::optional<Tensor> part = is_part ? cache.streamed(after) : std::nullopt;
+      const RepairOutcome outcome(before, part ? *part : cache.open(after));
       if (outcome.overflowed > 0)
         fail("{} would overflow {}; add --clamp", counted(outcome.overflowed, "value"), dtype_name(named.tensor.dtype));
       if (outcome.changed == 0) return;

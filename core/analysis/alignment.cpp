@@ -55,7 +55,7 @@ std::vector<Number> inverse(const std::vector<Number>& order) {
 
 LazyTensor with_rows(const LazyTensor& tensor, std::vector<int64_t> rows) {
   if (rows.empty()) return tensor;
-  const DType dtype = real_type_for(tensor.dtype);
+  const DType dtype = type_of_rows(tensor.dtype);
   const Layout layout = Layout::dense(tensor.layout.shape);
   auto make = [from = tensor.dtype, old = tensor.layout, rows = std::move(rows), dtype, layout](
                   std::span<const Storage> inputs, const Stretch& output) {

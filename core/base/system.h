@@ -98,6 +98,12 @@ class OutputFile {
   int64_t buffer_offset_ = 0;
 };
 
+// What is streamed has no limit but the disk, which a mistyped shape must not fill before it fails.
+void check_disk_room(const std::filesystem::path& folder, double bytes);
+
+// Threads that this one starts inherit it.
+void lower_thread_priority();
+
 // Aligned for any vector type. Null if the memory is not to be had.
 std::byte* allocate_host_memory(int64_t bytes);
 void free_host_memory(std::byte* memory);
@@ -116,6 +122,8 @@ std::optional<TerminalSize> terminal_size(Stream stream);
 std::string environment_variable(const char* name);
 // Where the app keeps what it remembers between runs. Empty if the user has no home.
 std::filesystem::path state_folder();
+// Likewise, for what the user chose.
+std::filesystem::path config_folder();
 
 // By Unicode's tables, whatever the user's locale.
 char32_t lower_case_of(char32_t character);

@@ -48,6 +48,13 @@ int open_for_reading(const std::filesystem::path& path) {
   return setrlimit(RLIMIT_NOFILE, &limit) == 0 ? open(path.c_str(), kFlags) : -1;
 }
 
+std::filesystem::path xdg_folder(const char* variable, const char* below_home) {
+  const std::filesystem::path chosen = environment_variable(variable);
+  if (chosen.is_absolute()) return chosen / "tensorloupe";
+  const std::filesystem::path home = environment_variable("HOME");
+  return home.empty() ? home : home / below_home / "tensorloupe";
+}
+
 }  // namespace
 
 void FileDescriptor::reset(int number) {
@@ -242,12 +249,20 @@ std::string environment_variable(const char* name) {
   return value != nullptr ? value : "";
 }
 
-std::filesystem::path state_folder() {
-  const std::filesystem::path state = environment_variable("XDG_STATE_HOME");
-  if (state.is_absolute()) return state / "tensorloupe";
-  const std::filesystem::path home = environment_variable("HOME");
-  return home.empty() ? home : home / ".local/state/tensorloupe";
+std::filesystem::path state_folder() { return xdg_folder("XDG_STATE_HOME", ".local/state"); }
+
+std::filesystem::path config_folder() { return xdg_folder("XDG_CONFIG_HOME", ".config"); }
+
+void check_disk_room(const std::filesystem::path& folder, double bytes) {
+  std::error_code unknown;
+  const std::filesystem::space_info space = std::filesystem::space(folder.empty() ? "." : folder, unknown);
+  if (unknown || space.capacity == 0 || bytes <= static_cast<double>(space.available)) return;
+  fail("it needs at least {}, but the disk has {} free", short_bytes(static_cast<int64_t>(std::min(bytes, 0x1p62))),
+       short_bytes(static_cast<int64_t>(space.available)));
 }
+
+// Linux keeps a priority for each thread.
+void lower_thread_priority() { setpriority(PRIO_PROCESS, 0, std::min(getpriority(PRIO_PROCESS, 0) + 6, 19)); }
 
 char32_t lower_case_of(char32_t character) {
   static const std::unique_ptr<std::remove_pointer_t<locale_t>, decltype(&freelocale)> unicode(

@@ -70,8 +70,8 @@ int64_t cast_in_slabs(const Tensor& from, const Tensor& to) {
 
 // Quantizing takes several times the memory of its values. No block may lie in two slabs, or it would be rounded twice.
 void quantize_in_slabs(const Tensor& from, const Tensor& to) {
-  const int64_t most = holds_whole_blocks(to.dtype, to.layout) ? int64_t{1} << 24 : to.layout.count();
-  const std::vector<Slab> slabs = slabs_of_whole_lines(to.layout, to.layout.rank() - 1, most);
+  const std::vector<Slab> slabs = holds_whole_blocks(to.dtype, to.layout) ? slabs_of(to.layout, int64_t{1} << 24, 0)
+                                                                          : std::vector{Slab::all_of(to.layout.shape)};
   for (const Slab& slab : slabs) {
     const ProgressScope scope(&slab - slabs.data(), 1, std::ssize(slabs));
     const Tensor part = slab_in_memory(from, slab, from.device());

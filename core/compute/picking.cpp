@@ -99,6 +99,8 @@ Tensor take(const Tensor& tensor, std::span<const int64_t> row_offsets, std::spa
   return take_as(real_type_for(tensor.dtype), tensor, row_offsets, column_offsets);
 }
 
+DType type_of_rows(DType dtype) { return dtype == DType::i64 || dtype == DType::u64 ? dtype : real_type_for(dtype); }
+
 void copy_rows(const Tensor& tensor, std::span<const int64_t> rows, const Slab& box, const Tensor& out) {
   Slab all_rows = box;
   all_rows.origin.front() = 0;
@@ -109,14 +111,18 @@ void copy_rows(const Tensor& tensor, std::span<const int64_t> rows, const Slab& 
     row_offsets.push_back(matrix.offset + row * matrix.strides[0]);
   std::vector<int64_t> column_offsets(matrix.shape[1]);
   for (int64_t column = 0; column < matrix.shape[1]; ++column) column_offsets[column] = column * matrix.strides[1];
-  copy_tensor(take(tensor, row_offsets, column_offsets).with_layout(Layout::dense(box.shape)), out);
+  // Taken as f64, which only moves their bits.
+  const bool is_wide = out.dtype == DType::i64 || out.dtype == DType::u64;
+  const Tensor taken =
+      take({tensor.storage, is_wide ? DType::f64 : tensor.dtype, tensor.layout}, row_offsets, column_offsets);
+  copy_tensor({taken.storage, out.dtype, Layout::dense(box.shape)}, out);
 }
 
 Tensor take_rows(const Tensor& tensor, std::span<const int64_t> rows) {
   Shape shape = tensor.layout.shape;
   shape.front() = std::ssize(rows);
   return derived_tensor(
-      tensor, real_type_for(tensor.dtype), shape,
+      tensor, type_of_rows(tensor.dtype), shape,
       [order = std::vector(rows.begin(), rows.end())](const Tensor& source, const Slab& box, const Tensor& out) {
         copy_rows(source, order, box, out);
       });

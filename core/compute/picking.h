@@ -23,6 +23,7 @@ std::vector<double> values_at(const Tensor& tensor, std::span<const int64_t> pos
 Tensor take(const Tensor& tensor, std::span<const int64_t> row_offsets, std::span<const int64_t> column_offsets);
 // Of a vector or a matrix. Row i of the result is rows[i].
 Tensor take_rows(const Tensor& tensor, std::span<const int64_t> rows);
+DType type_of_rows(DType dtype);
 // Sets `out` to one box of that.
 void copy_rows(const Tensor& tensor, std::span<const int64_t> rows, const Slab& box, const Tensor& out);
 

@@ -129,10 +129,14 @@ std::vector<Slab> slabs_of_whole_lines(const Layout& layout, int axis, int64_t m
   if (cut == axes.end() || layout.count() == 0) return {all};
   const int64_t size = layout.shape[*cut];
   const int64_t step = std::max<int64_t>(most_elements / (layout.count() / size), 1);
-  std::vector<Slab> slabs(divide_up(size, step), all);
-  for (int64_t i = 0; i < std::ssize(slabs); ++i) {
-    slabs[i].origin[*cut] = i * step;
-    slabs[i].shape[*cut] = std::min(step, size - i * step);
+  std::vector<Slab> slabs;
+  for (int64_t first = 0; first < size; first += step) {
+    const Layout part = sliced(layout, *cut, first, std::min(step, size - first));
+    for (Slab& slab : part.count() > most_elements ? slabs_of_whole_lines(part, axis, most_elements)
+                                                   : std::vector{Slab::all_of(part.shape)}) {
+      slab.origin[*cut] += first;
+      slabs.push_back(std::move(slab));
+    }
   }
   return slabs;
 }

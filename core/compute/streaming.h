@@ -47,7 +47,7 @@ struct Slab {
 };
 std::vector<Slab> slabs_of(const Layout& layout, int64_t most_elements, int64_t skippable);
 
-// For work that needs all of one axis at once. It cuts one other axis, so a slab may be larger than `most_elements`.
+// For work that needs all of one axis at once. A slab has at least one line, however long.
 std::vector<Slab> slabs_of_whole_lines(const Layout& layout, int axis, int64_t most_elements);
 
 // The slab alone. Of a streamed tensor it is read to `device`, without what lies between its lines if that is much.

@@ -16,6 +16,18 @@ std::vector<int> long_axes_in_memory_order(const Layout& layout) {
   return axes;
 }
 
+// Such a block could lie in two boxes, and would be rounded twice.
+bool lines_share_blocks(const Layout& layout, int64_t block) {
+  const std::vector<int> axes = long_axes_in_memory_order(layout);
+  int64_t covered = reach_of(layout).first % block + 1;
+  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
+    const int64_t stride = std::abs(layout.strides[*axis]);
+    if (axis != axes.rbegin() && (stride % block != 0 || stride < covered)) return true;
+    covered += (layout.shape[*axis] - 1) * stride;
+  }
+  return false;
+}
+
 void find_boxes(const Layout& layout, const Slab& box, Reach wanted, std::vector<Slab>& boxes) {
   const Layout part = box.within(layout);
   const Reach reach = reach_of(part);
@@ -71,9 +83,7 @@ Recipe casting_recipe(DType from_type, const Layout& from, DType to_type, const 
 }
 
 int64_t ViewChange::grain() const {
-  // A block that lay in two boxes would be rounded twice.
-  const bool splits_blocks =
-      is_block_type(dtype) && chain.front().count() > 1 && !holds_whole_blocks(dtype, chain.front());
+  const bool splits_blocks = is_block_type(dtype) && lines_share_blocks(chain.front(), block_type(dtype).elements);
   return needs_all_at_once || chain.size() > 1 || splits_blocks ? 0 : unit_of(dtype).bytes;
 }
 

@@ -1,5 +1,5 @@
 #include "core/document/tasks.h"
-#include "core/base/priority.h"
+#include "core/base/system.h"
 
 namespace tensorloupe {
 

@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <array>
 
-#include "core/base/disk_room.h"
 #include "core/base/names.h"
+#include "core/base/system.h"
 #include "core/formats/format.h"
 #include "core/formats/gguf/gguf.h"
 #include "core/formats/patching.h"

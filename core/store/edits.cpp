@@ -29,7 +29,7 @@ LazyTensor overwritten(const LazyTensor& tensor, const View& view, WriteBox writ
     if (replaces_all && is_block_type(change.dtype)) zero(output.bytes);  // Its blocks are decoded first.
     change.apply(output);
   };
-  const Recipe recipe{make, change.grain()};
+  const Recipe recipe{make, change.grain(), false, bytes_in_reach(tensor.dtype, chain.front())};
   return {replaces_all ? LazyStorage::made(before.bytes(), {}, recipe, before.file_offset())
                        : LazyStorage::changed(tensor.storage, recipe),
           tensor.dtype, tensor.layout};

@@ -42,6 +42,16 @@ LazyStorage::Pointer LazyStorage::read(int64_t bytes, ByteSource source, std::st
   return storage;
 }
 
+LazyStorage::Pointer LazyStorage::held(Storage storage) {
+  auto lazy = std::make_shared<LazyStorage>();
+  lazy->bytes_ = storage.bytes;
+  lazy->source_ = [bytes = Tensor{storage, DType::u8, Layout::dense({storage.bytes})}] {
+    return element_reader(bytes, Order::row_major);
+  };
+  lazy->kept_ = std::move(storage);
+  return lazy;
+}
+
 LazyStorage::Pointer LazyStorage::computed(int64_t bytes, Pointer input, Compute compute,
                                            std::optional<int64_t> file_offset) {
   return assembled(bytes, {{std::move(input), std::move(compute)}}, file_offset);

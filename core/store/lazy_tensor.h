@@ -36,6 +36,7 @@ struct Damage {
   std::string context;  // The file and the tensor.
   std::string reason;
   int64_t missing_bytes = 0;
+  bool is_awaited = false;  // Nothing is wrong: a running program has just not sent it.
 };
 
 // How to get a storage's bytes, rather than the bytes. It never changes: an edit makes a new one on top of the old.
@@ -55,6 +56,8 @@ class LazyStorage {
   // `is_verbatim` if `source` gives the very bytes there.
   static Pointer read(int64_t bytes, ByteSource source, std::string context, std::optional<int64_t> file_offset = {},
                       bool is_verbatim = false);
+  // In memory already, on either device. Nothing may write to it any more.
+  static Pointer held(Storage storage);
   // `input` may be null.
   static Pointer computed(int64_t bytes, Pointer input, Compute compute, std::optional<int64_t> file_offset = {});
   // The pieces run in order, with one input in memory at a time.
@@ -93,8 +96,13 @@ class LazyStorage {
   Pointer before_;               // If the recipe is a change.
   std::shared_ptr<const Damage> damage_;
 
+  // This change and those before it that can be streamed, latest first. Listed when it is first streamed.
+  mutable std::once_flag changes_listed_;
+  mutable std::vector<std::pair<Reach, const LazyStorage*>> changes_;
+  mutable int64_t common_grain_ = 1;
+
   mutable std::mutex kept_mutex_;
-  mutable std::optional<Storage> kept_;  // A host copy of the source, which outlives the file.
+  mutable std::optional<Storage> kept_;  // A copy of the source, which outlives the file.
   mutable ReadAt spilled_;               // Likewise, in a temporary file.
 };
 

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <set>
 
-#include "core/base/disk_room.h"
+#include <numeric>
+#include <ranges>
 #include "core/base/progress.h"
 #include "core/base/system.h"
+#include "core/base/text.h"
 #include "core/store/tensor_cache.h"
 
 namespace tensorloupe {
@@ -39,14 +41,16 @@ ReadAt TensorCache::stream_reader(const LazyStorage::Pointer& lazy) {
   lazy->check_whole();
   if (ReadAt read = seekable(*lazy)) return read;
   if (kept(*lazy) || (!lazy->source_ && lazy->recipe_.grain == 0)) return nullptr;
-  if (!lazy->source_ && !lazy->recipe_.reads_across_memory) return recipe_reader(*lazy);
+  if (!lazy->source_ && !lazy->recipe_.reads_across_memory) return recipe_reader(lazy);
 
-  // What can only be read from its start, or is slow to read in small parts, is written out once.
-  const ReadAt made = lazy->source_ ? nullptr : recipe_reader(*lazy);
+  // What can only be read from its start, or is slow to read in small parts, is written out once. Each takes a
+  // descriptor, so small ones are not.
+  if (lazy->bytes_ <= kSpillChunk) return nullptr;
+  const ReadAt made = lazy->source_ ? nullptr : recipe_reader(lazy);
   const std::scoped_lock lock(spilling_);
   if (is_spilled(*lazy)) return seekable(*lazy);
   try {
-    spill(std::array{lazy}, made ? std::min(setup().limits.largest_loaded, kWidestBand) : kSpillChunk,
+    spill(std::array{lazy}, made ? std::clamp(setup().limits.largest_loaded, kSpillChunk, kWidestBand) : kSpillChunk,
           [&](const LazyStorage& storage) { return made ? SeekableSource{made}() : open_source(storage); });
   } catch (const Error&) {
     return nullptr;  // The disk may be full, and memory not. A fault in the source shows again when it is loaded.
@@ -55,14 +59,34 @@ ReadAt TensorCache::stream_reader(const LazyStorage::Pointer& lazy) {
 }
 
 ReadAt TensorCache::any_reader(const LazyStorage::Pointer& lazy) {
-  if (const std::optional<Storage> storage = kept(*lazy) ? kept(*lazy) : resident(lazy)) return reader_of(*storage);
+  for (const std::optional<Storage>& at_hand : {kept(*lazy), resident(lazy)}) {
+    if (at_hand) return reader_of(*at_hand);
+  }
   const bool is_worth_streaming = lazy->bytes_ > setup().limits.largest_loaded || seekable(*lazy);
-  const ReadAt read = is_worth_streaming ? stream_reader(lazy) : nullptr;
-  return read ? read : reader_of(load(lazy, device()));
+  if (ReadAt read = is_worth_streaming ? stream_reader(lazy) : nullptr) return read;
+  return reader_of(load(lazy, device()));
 }
 
-ReadAt TensorCache::recipe_reader(const LazyStorage& lazy) {
-  if (lazy.before_) return stretch_reader(lazy.bytes_, lazy.recipe_, {}, any_reader(lazy.before_));
+// In one loop, since a checkpoint may have thousands of tensors in one storage, each with its edit.
+ReadAt TensorCache::changes_reader(const LazyStorage::Pointer& lazy) {
+  std::call_once(lazy->changes_listed_, [&] {
+    for (const LazyStorage* step = lazy.get(); step->before_ && step->recipe_.grain > 0; step = step->before_.get()) {
+      lazy->changes_.emplace_back(step->recipe_.changed, step);
+      lazy->common_grain_ = std::lcm(lazy->common_grain_, step->recipe_.grain);
+    }
+  });
+  const auto make = [lazy](std::span<const Storage>, const Stretch& output) {
+    for (const auto& [reach, step] : lazy->changes_ | std::views::reverse) {
+      if (reach.meets({output.first, output.first + output.bytes.bytes})) step->recipe_.make({}, output);
+    }
+  };
+  return stretch_reader(lazy->bytes_, {make, lazy->common_grain_}, {},
+                        any_reader(lazy->changes_.back().second->before_));
+}
+
+ReadAt TensorCache::recipe_reader(const LazyStorage::Pointer& pointer) {
+  const LazyStorage& lazy = *pointer;
+  if (lazy.before_) return changes_reader(pointer);
   std::vector<Storage> inputs;
   inputs.reserve(lazy.inputs_.size());
   for (const LazyStorage::Pointer& input : lazy.inputs_)

@@ -44,6 +44,8 @@ class TensorCache {
   // For one pass: streamed if it is large and not in memory yet, since that is quicker than allocating for it.
   std::optional<Tensor> stream_if_large(const LazyTensor& tensor);
   Tensor open_once(const LazyTensor& tensor);
+  // Whatever its size. Empty if it is in memory already, or cannot be streamed.
+  std::optional<Tensor> streamed(const LazyTensor& tensor);
 
   // A reader straight from the file, unless the bytes are already in memory or must be computed.
   std::optional<ByteReader> read_directly(const LazyStorage::Pointer& lazy);
@@ -86,10 +88,11 @@ class TensorCache {
 
   // In streams.cpp.
   int64_t slab_bytes(Device device) const;
-  std::optional<Tensor> streamed(const LazyTensor& tensor);
+
   ReadAt stream_reader(const LazyStorage::Pointer& lazy);
   ReadAt any_reader(const LazyStorage::Pointer& lazy);
-  ReadAt recipe_reader(const LazyStorage& lazy);
+  ReadAt recipe_reader(const LazyStorage::Pointer& pointer);
+  ReadAt changes_reader(const LazyStorage::Pointer& lazy);
   static bool is_spilled(const LazyStorage& lazy);
   static void spill(std::span<const LazyStorage::Pointer> storages, int64_t chunk_bytes,
                     const std::function<ByteReader(const LazyStorage&)>& open);

@@ -119,3 +119,12 @@ def test_every_difference_of_large_integers_counts(app, tmp_path, budget):
     (report,) = json.loads(app.run("diff", "a.npy", "b.npy", "--json", *budget).stdout)["pairs"]
     assert (report["max_error"], report["max_error_at"]) == (2**20, [3])
     assert report["rel_error"] == pytest.approx(np.linalg.norm(b - a) / np.linalg.norm(a.astype(np.float64)), rel=1e-12)
+
+
+def test_permuted_large_integers_are_not_blamed_for_rounding(app, tmp_path):
+    generator = np.random.default_rng(2)
+    a = generator.integers(2**60, 2**61, (50, 40))
+    np.save(tmp_path / "a.npy", a)
+    np.save(tmp_path / "b.npy", a[generator.permutation(50)])
+    (report,) = json.loads(app.run("diff", "a.npy", "b.npy", "--json").stdout)["pairs"]
+    assert (report["verdict"], report["max_error"]) == ("rows_permuted", 0)

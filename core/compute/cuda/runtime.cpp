@@ -27,7 +27,7 @@ std::string explain(cudaError_t status) {
       return "no NVIDIA GPU is visible";
     case cudaErrorNoKernelImageForDevice:
     case cudaErrorUnsupportedPtxVersion:
-      return "this build has no kernels for this GPU; delete the build folder and build again on this machine";
+      return "this build has no kernels for this GPU";
     default:
       return cudaGetErrorString(status);
   }

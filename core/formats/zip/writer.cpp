@@ -179,6 +179,9 @@ void write_zip(std::vector<NewZipMember> members, OutputFile& out) {
     const int64_t index = check(zip_file_add(archive.get(), name.c_str(), handle.get(), ZIP_FL_ENC_GUESS));
     std::ignore = handle.release();
     check(zip_set_file_compression(archive.get(), index, ZIP_CM_STORE, 0));
+    // As in NumPy, so that the same tensors give the same bytes.
+    constexpr zip_uint16_t kNewYear1980 = 1 << 5 | 1;
+    check(zip_file_set_dostime(archive.get(), index, 0, kNewYear1980, 0));
   }
   check(zip_close(archive.get()));
   std::ignore = archive.release();  // zip_close freed it.

@@ -110,22 +110,40 @@ TEST_P(Streams, CopiesAndComparisonsGiveTheSameBytesAStretchAtATime) {
       converted(blocks, DType::f32),
       blocks,
       reinitialized(blocks, View(shape), {Init::normal}, generator),
+      reinitialized(blocks, parse_view("[::-2, 5:70]", shape), {Init::normal}, generator),
       with_element(blocks, View(shape), {50, 3}, Element::nearest(DType::f32, 40)),
       repaired(blocks, View(shape), {.bounds = std::pair(-8, 8)}),
-      lazy_dense_copy(b, Order::column_major),
-      lazy_dense_copy(apply_view(b, random.view(shape)), Order::row_major),
+      lazy_dense_copy(apply_view(b, parse_view("[::-1, 3::2]", shape)), Order::row_major),
       lazy_difference(a, b),
       lazy_difference(turned(blocks), turned(b)),
-      lazy_difference(lazy_dense_copy(a, Order::column_major), b),
+
       b_arranged_as_a(blocks, shuffled),
       lazy_quantized(b, {.integer_bits = 4, .group = 100}).tensor,
-      lazy_quantized(a, {.integer_bits = 3, .group = 32, .axis = 0}).tensor,
+      lazy_quantized(turned(a), {.integer_bits = 3, .group = 32, .axis = 0}).tensor,
       lazy_quantized(a, {DType::q8_0}).tensor,
   };
   for (const LazyTensor& tensor : tensors) {
     SCOPED_TRACE(&tensor - tensors.data());
     expect_same_when_streamed(tensor, random);
   }
+}
+
+TEST_P(Streams, WhatCannotBeReadInPartsGoesThroughATemporaryFile) {
+  Random random(6);
+  const Tensor values = random_tensor(Device::cpu, DType::f64, {1100, 1000}, random, true);
+  expect_same_when_streamed(in_a_file(values, false), random);
+  expect_same_when_streamed(lazy_dense_copy(in_a_file(values), Order::column_major), random);
+}
+
+TEST_P(Streams, ThousandsOfEditsToOneStorage) {
+  constexpr int64_t kCount = 20'000;
+  LazyTensor tensor = in_a_file(tensor_of(Device::cpu, DType::i32, std::vector<double>(kCount)));
+  std::vector<double> expected(kCount);
+  for (int64_t i = 0; i < kCount; ++i) {
+    expected[i] = static_cast<double>(i);
+    tensor = with_element(tensor, View({kCount}), {i}, Element::nearest(DType::i32, expected[i]));
+  }
+  EXPECT_EQ(values_of(TensorCache(device(), TensorCache::Limits{0, kBudget}).open(tensor)), expected);
 }
 
 TEST_P(Streams, AnEditOverTheBudgetOutlivesTheFileWithoutBeingLoaded) {
