@@ -33,6 +33,9 @@ dependencies:
   - libhwy=1.4
   - tbb-devel=2023.1
   - cli11=2.7
+  # Packaging
+  - patchelf=0.19
+  - hatchling=1.32
   # Tests. The Python packages are the independent readers and writers.
   - gtest=1.17
   - xdotool=4.20260303
@@ -45,6 +48,8 @@ dependencies:
   - onnx=1.21
   - msgpack-python=1.2
   - pillow=12.3
+  - zsh=5.9
+  - fish=4.6
   # Linters
   - clang-tools=22.1
   - clang-22=22.1 # The built-in headers that clang-tidy needs.

@@ -4,3 +4,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(tensorloupe ${sources})
 target_link_libraries(tensorloupe PRIVATE tensorloupe_ui CLI11::CLI11)
 target_compile_definitions(tensorloupe PRIVATE TENSORLOUPE_VERSION="${PROJECT_VERSION}")
+embed_files(tensorloupe
+  bash_completion ${PROJECT_SOURCE_DIR}/assets/completion/tensorloupe.bash
+  zsh_completion ${PROJECT_SOURCE_DIR}/assets/completion/_tensorloupe
+  fish_completion ${PROJECT_SOURCE_DIR}/assets/completion/tensorloupe.fish)

@@ -88,6 +88,8 @@ struct Arguments {
   LayoutArguments access;
   std::string lesson;
   bool presents = false;
+  std::string zoom;
+  bool is_for_program = false;
 };
 
 double number_option(std::string_view name, const std::optional<std::string>& text, double otherwise);

@@ -1,7 +1,9 @@
 #include <CLI/CLI.hpp>
 
 #include "app/commands/commands.h"
+#include "app/completion.h"
 #include "app/console.h"
+#include "app/examples.h"
 #include "core/base/names.h"
 #include "core/base/system.h"
 #include "core/compute/summarize.h"
@@ -14,6 +16,29 @@ namespace tensorloupe::app {
 namespace {
 
 constexpr int kCouldNotDoTheJob = 2;
+// The group of what only our own scripts and packages use.
+constexpr const char* kHidden = "";
+
+// CLI11 keeps them only as the text "{a,b}".
+std::vector<std::string> choices_of(const CLI::Option& option) {
+  const std::string type = option.get_type_name();
+  const size_t open = type.find('{');
+  if (open == std::string::npos) return {};
+  std::vector<std::string> choices = CLI::detail::split(type.substr(open + 1, type.rfind('}') - open - 1), ',');
+  std::erase(choices, "");
+  return choices;
+}
+
+CommandSyntax syntax_of(const CLI::App& app, std::string name) {
+  CommandSyntax syntax{std::move(name)};
+  for (const CLI::Option* option : app.get_options()) {
+    if (option->get_lnames().empty() || option->get_group() == kHidden) continue;
+    std::vector<std::string> names{"--" + option->get_lnames().front()};
+    for (const std::string& letter : option->get_snames()) names.insert(names.begin(), "-" + letter);
+    syntax.options.push_back({names, option->get_items_expected_max() > 0, choices_of(*option)});
+  }
+  return syntax;
+}
 
 using Command = std::function<Outcome(const Arguments&)>;
 
@@ -36,6 +61,10 @@ class CommandLine {
     program_.add_flag("--watch", arguments_.watch, "Follow the last PATH as another program writes it");
     program_.add_option("--lesson", arguments_.lesson, "Begin a lesson: a name that `lessons` lists, or a file");
     program_.add_flag("--present", arguments_.presents, "Large type and no side panes, for a projector");
+    program_.add_option("--zoom", arguments_.zoom, "The rows and columns to begin with, such as 0:64,128:256");
+    program_.add_flag("--for-program", arguments_.is_for_program)->group(kHidden);
+    program_.get_formatter()->enable_footer_formatting(false);
+    program_.footer(examples_for(""));
     add_choice(program_);
     add_display(program_);
     declare_reports();
@@ -44,9 +73,15 @@ class CommandLine {
     declare_analyses();
     declare_histories();
     declare_teaching();
+    declare_helpers();
   }
 
   int run(int argc, char** argv) {
+    // What is being typed need not parse.
+    if (argc > 1 && std::string_view(argv[1]) == "complete") {
+      print_completions(syntax(), {argv + 2, argv + argc});
+      return 0;
+    }
     try {
       program_.parse(argc, argv);
     } catch (const CLI::Success& request) {
@@ -56,7 +91,7 @@ class CommandLine {
     }
     if (chosen_ && !arguments_.paths.empty())
       fail("unexpected argument {}; see --help", in_quotes(arguments_.paths.front()));
-    for (const char* option : {"--screenshot", "--watch", "--lesson", "--present"}) {
+    for (const char* option : {"--screenshot", "--watch", "--lesson", "--present", "--zoom"}) {
       if (chosen_ && program_.count(option) > 0) fail("{} is for the window, not a subcommand", option);
     }
     refuse_mistyped_subcommand();
@@ -64,6 +99,14 @@ class CommandLine {
   }
 
  private:
+  std::vector<CommandSyntax> syntax() const {
+    std::vector<CommandSyntax> commands{syntax_of(program_, "")};
+    for (const CLI::App* command : program_.get_subcommands({})) {
+      if (command->get_group() != kHidden) commands.push_back(syntax_of(*command, command->get_name()));
+    }
+    return commands;
+  }
+
   void refuse_mistyped_subcommand() const {
     if (arguments_.paths.empty() || arguments_.watch) return;
     const std::string& word = arguments_.paths.front();
@@ -72,13 +115,17 @@ class CommandLine {
         is_cached_model(word))
       return;
     std::vector<std::string> names;
-    for (const CLI::App* command : program_.get_subcommands({})) names.push_back(command->get_name());
+    for (const CommandSyntax& command : syntax()) {
+      if (!command.name.empty()) names.push_back(command.name);
+    }
     fail("{} is neither a file nor one of the subcommands: {}", in_quotes(word), join(names, ", "));
   }
 
   template <class Run>
   CLI::App& add_command(const char* name, const char* description, Run run) {
-    return *program_.add_subcommand(name, description)->callback([this, run] { chosen_ = as_command(run); });
+    return *program_.add_subcommand(name, description)->footer(examples_for(name))->callback([this, run] {
+      chosen_ = as_command(run);
+    });
   }
 
   template <class Run>
@@ -294,6 +341,17 @@ class CommandLine {
     lessons.add_option("LESSON", arguments_.path, "A name or a file");
     add_device(lessons);
     add_json(lessons);
+  }
+
+  void declare_helpers() {
+    const auto print_script = +[](const Arguments& arguments) { print(completion_script(arguments.path)); };
+    add_command("completion", "Print a shell's completion script", print_script)
+        .add_option("SHELL", arguments_.path)
+        ->required()
+        ->check(CLI::IsMember({"bash", "zsh", "fish"}));
+
+    CLI::App& serve = add_file_command("serve", "Give a file's tensors to the Python package", run_serve);
+    serve.group(kHidden)->add_option("--dtype", arguments_.dtype);
   }
 
   CLI::App program_{"Tensorloupe shows tensors as heatmaps. With no subcommand, it opens the window.", "tensorloupe"};

@@ -137,7 +137,7 @@ void churn(ui::AppWindow& app, DType dtype, const Shape& shape) {
 void run(std::string_view job, std::string_view route, const Shape& shape, DType dtype) {
   if (job != "edit" && job != "roam" && job != "churn")
     fail("usage: frame_bench edit|roam|churn [ROUTE [SHAPE [DTYPE]]]");
-  ui::AppWindow app(route, {});
+  ui::AppWindow app(route, ui::AppWindow::Remembers::no);
   if (job == "churn") return churn(app, dtype, shape);
   open_matrix(app, dtype, shape);
   draw_until_settled(app, 5);

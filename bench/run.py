@@ -8,10 +8,11 @@ import tempfile
 from pathlib import Path
 
 import files
+import live
 import window
 from harness import Bench
 
-SECTIONS = ("kernels", "files", "json", "window")
+SECTIONS = ("kernels", "files", "json", "window", "live")
 
 
 def main() -> None:
@@ -25,10 +26,12 @@ def main() -> None:
     if unknown := set(sections) - set(SECTIONS):
         parser.error(f"unknown section {unknown.pop()}")
     with tempfile.TemporaryDirectory(dir=arguments.folder) as folder:
+        # The windows here must not meet the user's programs or settings.
+        os.environ |= {"TENSORLOUPE_SOCKET": f"{folder}/socket", "XDG_CONFIG_HOME": folder, "XDG_STATE_HOME": folder}
         bench = Bench(arguments.device, arguments.side, Path(folder))
         if bench.device == "auto":
             bench.device = "cuda" if json.loads(bench.output("tensorloupe", "doctor", "--json"))["gpu"] else "cpu"
-        needs_torch = "kernels" in sections or ("files" in sections and bench.device == "cuda")
+        needs_torch = "kernels" in sections or "live" in sections or ("files" in sections and bench.device == "cuda")
         if needs_torch and importlib.util.find_spec("torch") is None:
             parser.error("the peers need PyTorch: set PYTHON to an interpreter that has it, NumPy and safetensors")
         if "kernels" in sections:
@@ -37,10 +40,11 @@ def main() -> None:
             files.run(bench)
         if "json" in sections:
             files.run_json(bench)
-        if "window" in sections and (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
-            window.run(bench)
-        elif "window" in sections:
-            print("\nThe window was not measured: there is no display.")
+        for name, run in (("window", window.run), ("live", live.run)):
+            if name in sections and (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
+                run(bench)
+            elif name in sections:
+                print(f"\nThe section {name} was not measured: there is no display.")
     print(f"\nGoals missed: {bench.missed}")
 
 

@@ -13,9 +13,9 @@ find_library(GGML_BASE_LIBRARY ggml-base REQUIRED)
 find_path(GGML_INCLUDE_DIR ggml.h REQUIRED)
 
 # tensorloupe::core is what other programs link. Only include/ is installed; the rest is ours to change.
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS base/*.cpp compute/*.cpp formats/*.cpp library/*.cpp store/*.cpp tensor/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS base/*.cpp compute/*.cpp formats/*.cpp library/*.cpp link/*.cpp store/*.cpp tensor/*.cpp)
 file(GLOB_RECURSE public_headers CONFIGURE_DEPENDS include/*.h)
-list(FILTER sources EXCLUDE REGEX "/compute/cuda/")
+list(FILTER sources EXCLUDE REGEX "/compute/cuda/|/gpu_sharing_")
 add_library(tensorloupe_core STATIC ${sources})
 add_library(tensorloupe::core ALIAS tensorloupe_core)
 set_target_properties(tensorloupe_core PROPERTIES EXPORT_NAME core POSITION_INDEPENDENT_CODE ON)
@@ -35,14 +35,15 @@ target_link_libraries(tensorloupe_core
 
 if(TENSORLOUPE_CUDA)
   file(GLOB kernels CONFIGURE_DEPENDS compute/cuda/*.cu)
-  target_sources(tensorloupe_core PRIVATE ${kernels} compute/cuda/allocation.cpp compute/cuda/pinned.cpp compute/cuda/runtime.cpp)
+  target_sources(tensorloupe_core PRIVATE ${kernels} compute/cuda/allocation.cpp compute/cuda/pinned.cpp compute/cuda/runtime.cpp
+    link/gpu_sharing_cuda.cpp)
   target_link_libraries(tensorloupe_core PUBLIC CUDA::cudart_static)
 else()
-  target_sources(tensorloupe_core PRIVATE compute/cuda/absent.cpp)
+  target_sources(tensorloupe_core PRIVATE compute/cuda/absent.cpp link/gpu_sharing_absent.cpp)
 endif()
 
 # Analyses, pictures, lessons and documents, which only the app needs.
-file(GLOB sources CONFIGURE_DEPENDS analysis/*.cpp diagram/*.cpp document/*.cpp learn/*.cpp picture/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS analysis/*.cpp diagram/*.cpp document/*.cpp learn/*.cpp live/*.cpp picture/*.cpp)
 add_library(tensorloupe_viewer STATIC ${sources})
 target_link_libraries(tensorloupe_viewer PUBLIC tensorloupe_core PRIVATE Fontconfig::Fontconfig Freetype::Freetype PNG::PNG)
 

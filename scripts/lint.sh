@@ -3,9 +3,9 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-sources() { find app bench core examples scripts tests ui -type f \( "$@" \) | sort; }
+sources() { find app bench core assets examples python scripts tests ui -type f \( "$@" \) | sort; }
 mapfile -t cpp < <(sources -name '*.cpp' -o -name '*.h' -o -name '*.cu' -o -name '*.cuh')
-mapfile -t shell < <(sources -name '*.sh')
+mapfile -t shell < <(sources -name '*.sh' -o -name '*.bash')
 mapfile -t python < <(sources -name '*.py' -not -path 'tests/*')
 
 if [ "${1-}" = --fix ]; then

@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-FOLDERS = ("app", "bench", "core", "examples", "tests", "ui")
+FOLDERS = ("app", "bench", "core", "examples", "python", "tests", "ui")
 
 
 LIBRARY_USERS = (ROOT / "examples/ripple", ROOT / "tests/package/bridge")

@@ -32,4 +32,8 @@ add_pytest(window.cpu ui "not gpu")
 add_pytest(window.cuda ui gpu)
 add_pytest(package.cpu package "not gpu")
 add_pytest(package.cuda package gpu)
+add_pytest(python.cpu python "not gpu")
+add_pytest(python.cuda python gpu)
+add_pytest(shipping shipping "not gpu")
+set_tests_properties(shipping PROPERTIES TIMEOUT 3600) # It compiles the kernels for every GPU.
 add_pytest(scripts scripts "not gpu")

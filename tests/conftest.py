@@ -1,9 +1,12 @@
 import functools
 import shutil
+import tempfile
 from pathlib import Path
 
 import pytest
 from program import Program
+
+pytest_plugins = ["window_fixtures"]
 
 SKIPPED = 77  # What CMakeLists.txt tells ctest.
 
@@ -46,3 +49,11 @@ def app(request, executable, tmp_path):
 def cli(executable, tmp_path):
     """The program, for what does not depend on the back end."""
     return Program(executable, tmp_path, "cpu")
+
+
+@pytest.fixture(autouse=True)
+def socket_path(monkeypatch):
+    """No test may meet the user's own window. Not in tmp_path, which is too long for a socket."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        monkeypatch.setenv("TENSORLOUPE_SOCKET", f"{folder}/socket")
+        yield Path(folder) / "socket"

@@ -1,6 +1,7 @@
 find_package(glad REQUIRED)
 find_package(glfw3 REQUIRED)
 find_package(imgui REQUIRED)
+find_package(PNG REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 if(TENSORLOUPE_CUDA)
@@ -10,7 +11,8 @@ else()
 endif()
 add_library(tensorloupe_ui STATIC ${sources})
 target_compile_definitions(tensorloupe_ui PUBLIC IMGUI_DEFINE_MATH_OPERATORS GLFW_INCLUDE_NONE)
-target_link_libraries(tensorloupe_ui PUBLIC tensorloupe_viewer imgui::imgui PRIVATE glad::glad glfw)
+target_link_libraries(tensorloupe_ui PUBLIC tensorloupe_viewer imgui::imgui PRIVATE glad::glad glfw PNG::PNG)
 embed_files(tensorloupe_ui
+  icon ${PROJECT_SOURCE_DIR}/assets/icon.png
   heatmap_vertex_shader ${PROJECT_SOURCE_DIR}/shaders/heatmap.vert
   heatmap_fragment_shader ${PROJECT_SOURCE_DIR}/shaders/heatmap.frag)

@@ -20,6 +20,8 @@ std::string key_name(ImGuiKey key) {
       return "=";
     case ImGuiKey_Minus:
       return "-";
+    case ImGuiKey_Period:
+      return ".";
     case ImGuiKey_Slash:
       return "/";
     case ImGuiKey_LeftBracket:

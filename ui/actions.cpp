@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <vector>
 
+#include "core/base/text.h"
 #include "core/compute/summarize.h"
+#include "core/document/snippets.h"
 #include "core/formats/tcnn/initialize.h"
 #include "ui/commands.h"
 #include "ui/debug_commands.h"
@@ -86,6 +88,12 @@ void toggle_metadata(Session& s) {
   if (s.preferences.drawer == Drawer::metadata) s.wanted_focus = Focus::metadata;
 }
 
+void copy_text(Session& s, const std::string& text) {
+  ImGui::SetClipboardText(text.c_str());
+  const std::string_view lines = trimmed(text);
+  s.jobs.notify(fmt("Copied: {}", lines.substr(lines.rfind('\n') + 1)));
+}
+
 void scale_interface(Session& s, float change) {
   s.preferences.zoom = std::clamp(s.preferences.zoom + change, 0.75F, 2.5F);
 }
@@ -137,6 +145,10 @@ std::vector<Action> changing_actions() {
     {"Edit", "Copy readout", kCtrl | ImGuiKey_C, "Copy the index, value, bits and offset under the pointer.",
      [](const Session& s) { return !s.frame.hover_text.empty(); },
      [](Session& s) { ImGui::SetClipboardText(s.frame.hover_text.c_str()); }},
+    {"Edit", "Copy as command", kCtrl | kShift | ImGuiKey_C, "Copy the command line that reopens this view.",
+     has_tensor, [](Session& s) { copy_text(s, command_to_reopen(s.viewer)); }},
+    {"Edit", "Copy as Python", kCtrl | kShift | ImGuiKey_P, "Copy the selection, or else the view, as a NumPy slice.",
+     has_tensor, [](Session& s) { copy_text(s, python_for_slice(s.viewer)); }},
     {"Edit", "Paste a matrix", kCtrl | ImGuiKey_V, "Open cells from a spreadsheet, or an array that NumPy or PyTorch printed.",
      nullptr, paste},
 

@@ -13,6 +13,11 @@ namespace tensorloupe::ui {
 
 namespace {
 
+std::filesystem::path stored_path(AppWindow::Remembers remembers, const std::filesystem::path& folder,
+                                  const char* name) {
+  return remembers == AppWindow::Remembers::no || folder.empty() ? "" : folder / name;
+}
+
 TensorCache::Setup cache_setup(bool may_use_gpu, std::optional<int64_t> memory) {
   const Device device = may_use_gpu ? choose_device("auto") : Device::cpu;
   return {device, memory ? TensorCache::Limits{*memory, *memory} : TensorCache::Limits::usual(device)};
@@ -20,14 +25,16 @@ TensorCache::Setup cache_setup(bool may_use_gpu, std::optional<int64_t> memory) 
 
 }  // namespace
 
-AppWindow::AppWindow(std::string_view route, std::filesystem::path recent_store, std::optional<int64_t> memory)
+AppWindow::AppWindow(std::string_view route, Remembers remembers, std::optional<int64_t> memory)
     : requested_route_(route),
       cuda_start_(std::async(std::launch::async,
                              [is_wanted = route != "cpu"] {
                                if (is_wanted) cuda_status();
                                Window::wake();
                              })),
-      session_(std::bind_front(cache_setup, route != "cpu", memory), Window::wake, std::move(recent_store)) {
+      session_(std::bind_front(cache_setup, route != "cpu", memory), Window::wake,
+               stored_path(remembers, state_folder(), "recent.json")),
+      settings_(stored_path(remembers, config_folder(), "settings.json"), session_) {
   if (const std::string path = environment_variable("TENSORLOUPE_FRAME_LOG"); !path.empty()) log_.emplace(path);
   session_.workspace.open_checkpoints = std::bind_front(open_checkpoints, std::ref(session_));
 }
@@ -43,6 +50,14 @@ void AppWindow::take_window_events() {
   std::vector<std::filesystem::path> dropped = window_.take_dropped_paths();
   std::ranges::sort(dropped, natural_less, [](const std::filesystem::path& path) { return path.string(); });
   for (const std::filesystem::path& path : dropped) session_.workspace.open(path);
+}
+
+// Only once the last values have been drawn, so that a slow window gets fewer rather than falling behind.
+void AppWindow::ask_programs() {
+  if (window_.is_minimized() || session_.frame.busy) return;
+  const Drawer tab = session_.preferences.drawer;
+  session_.live.ask(session_.workspace.current(), session_.frame.listed,
+                    tab == Drawer::findings || tab == Drawer::map || tab == Drawer::compare || tab == Drawer::quantize);
 }
 
 float AppWindow::type_scale() const {
@@ -64,6 +79,8 @@ void AppWindow::draw_frame() {
   Window::begin_frame();
   shell_.draw(session_);
   session_.frame.busy = session_.frame.busy || fonts_.has_missing() || !session_.route;
+  ask_programs();
+  if (!ImGui::IsAnyMouseDown()) settings_.save_changes(session_);
   window_.render();
 
   const std::shared_ptr<Document>& document = session_.workspace.current().document;

@@ -7,6 +7,7 @@
 #include "ui/kit/fonts.h"
 #include "ui/kit/frame_log.h"
 #include "ui/session.h"
+#include "ui/settings.h"
 #include "ui/shell.h"
 
 namespace tensorloupe::ui {
@@ -14,8 +15,10 @@ namespace tensorloupe::ui {
 // A window with a session in it. The members are in the order of their dependencies.
 class AppWindow {
  public:
+  enum class Remembers : uint8_t { no, yes };  // Settings and recent files.
+
   // `route` is "auto" or a route's name. Throws NoDisplay.
-  AppWindow(std::string_view route, std::filesystem::path recent_store, std::optional<int64_t> memory = {});
+  AppWindow(std::string_view route, Remembers remembers, std::optional<int64_t> memory = {});
 
   Window& window() { return window_; }
   Session& session() { return session_; }
@@ -28,6 +31,7 @@ class AppWindow {
  private:
   void settle_route();
   void take_window_events();
+  void ask_programs();
   float type_scale() const;
 
   Window window_{true};
@@ -35,6 +39,7 @@ class AppWindow {
   std::string requested_route_;
   std::future<void> cuda_start_;
   Session session_;
+  Settings settings_;
   Shell shell_;
   std::optional<FrameLog> log_;
   std::pair<bool, float> theme_{false, 0};

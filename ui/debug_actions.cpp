@@ -2,6 +2,7 @@
 #include "ui/actions.h"
 #include "ui/debug_commands.h"
 #include "ui/dialogs/dialogs.h"
+#include "ui/panels/live.h"
 
 namespace tensorloupe::ui {
 namespace {
@@ -15,7 +16,7 @@ bool is_comparing(const Session& s) { return s.contrast.is_active(); }
 bool has_steps(const Session& s) { return s.run.has_checkpoints(); }
 bool has_list(const Session& s) {
   const Drawer tab = s.preferences.drawer;
-  return tab == Drawer::findings || tab == Drawer::compare || tab == Drawer::quantize;
+  return tab == Drawer::findings || tab == Drawer::compare || tab == Drawer::quantize || tab == Drawer::live;
 }
 
 template <Drawer kTab>
@@ -71,6 +72,14 @@ std::vector<Action> debug_actions() {
        s.preferences.drawer = Drawer::timeline;
      },
      [](const Session& s) { return s.preferences.show_change; }},
+
+    tab_action<Drawer::live>("Live", ImGuiKey_F12, "Follow the tensors of a running program.", true),
+    {"Debug", "Pause", ImGuiKey_Period, "Hold a running program's tensors still. The program goes on.",
+     [](const Session& s) { return s.live.is_paused || current_source(s) != nullptr; },
+     [](Session& s) { s.live.is_paused = !s.live.is_paused; }, [](const Session& s) { return s.live.is_paused; }},
+    {"Debug", "Fetch all", kShift | ImGuiKey_Period, "Take every tensor from one step and pause, to save or compare them.",
+     [](const Session& s) { return current_source(s) != nullptr && current_source(s)->takes_requests(); },
+     [](Session& s) { s.live.fetch_all(s.workspace.current().document); }},
   };
 }
 // clang-format on

@@ -13,6 +13,7 @@
 #include "core/document/training_run.h"
 #include "core/document/viewer.h"
 #include "core/document/workspace.h"
+#include "core/live/live_programs.h"
 #include "ui/gl/route.h"
 
 namespace tensorloupe::ui {
@@ -37,7 +38,7 @@ class Dialog : public Panel {
   bool finished = false;
 };
 
-enum class Drawer : uint8_t { closed, memory, findings, map, compare, quantize, timeline, metadata };
+enum class Drawer : uint8_t { closed, memory, findings, map, compare, quantize, timeline, live, metadata };
 
 struct Preferences {
   float zoom = 1;
@@ -53,6 +54,10 @@ struct Preferences {
   bool show_landmarks = true;
   bool show_line_plot = true;
   bool drag_selects = false;
+  // In design pixels.
+  float tree_width = 280;
+  float inspector_width = 296;
+  float drawer_share = 0.36F;
 };
 
 struct InitSettings {
@@ -73,6 +78,7 @@ struct FrameNotes {
   std::optional<Index> linked;          // Pointed at in the memory panel.
   std::optional<Index> hovered;
   std::string hover_text;
+  std::vector<TensorHandle> listed;  // In sight, and so worth asking a running program for.
 };
 
 enum class Focus : uint8_t { none, filter, expression, metadata };
@@ -81,7 +87,7 @@ enum class Focus : uint8_t { none, filter, expression, metadata };
 struct Session {
   // `wake` is called from other threads when there is something new to draw.
   Session(std::function<TensorCache::Setup()> choose_device, const std::function<void()>& wake,
-          std::filesystem::path recent_store)
+          const std::filesystem::path& recent_store)
       : cache(std::move(choose_device)),
         urgent(2, wake),
         relaxed(1, wake),
@@ -89,14 +95,15 @@ struct Session {
         thorough(2, wake),
         errands(2, wake),
         jobs(wake),
-        workspace(cache, jobs, std::move(recent_store)),
+        workspace(cache, jobs, recent_store),
         viewer(cache, urgent, relaxed),
         contrast(cache, urgent, relaxed),
         checkups(cache, thorough),
         comparison(cache, thorough),
         run(cache, jobs, workspace, urgent, thorough, wake),
         blackboard(cache, urgent, thorough),
-        lesson(workspace, viewer, blackboard) {}
+        lesson(workspace, viewer, blackboard),
+        live(cache, jobs, workspace, wake) {}
 
   std::optional<Route> route;  // Empty while CUDA starts.
   TensorCache cache;
@@ -115,6 +122,7 @@ struct Session {
   TrainingRun run;
   Blackboard blackboard;
   LessonPlayer lesson;
+  LivePrograms live;
 
   Preferences preferences;
   InitSettings init;

@@ -102,6 +102,10 @@ void Shell::draw(Session& session) {
   session.jobs.poll();
   // A dialog is about the document as it was when it opened.
   session.jobs.attempt([&] { session.run.update(dialog_ != nullptr || session.next_dialog != nullptr); });
+  session.jobs.attempt([&] {
+    if (session.live.take_news(dialog_ != nullptr || session.next_dialog != nullptr))
+      session.preferences.drawer = Drawer::live;
+  });
   session.checkups.update();
   session.lesson.update();
   session.comparison.follow(session.workspace.documents());
@@ -151,10 +155,11 @@ void Shell::draw_panes(Session& session, float height) {
   const auto side_width = [&](bool shown, float design_width) {
     return shown ? std::floor(std::min(dp(design_width), total * 0.33F)) : 0;
   };
-  float& left_width = has_lesson ? lesson_width_ : tree_width_;
+  float& left_width = has_lesson ? lesson_width_ : session.preferences.tree_width;
   const float left = side_width(has_lesson || (session.preferences.show_tree && !is_presenting), left_width);
   // In a lesson, the inspector would give the answers away.
-  const float right = side_width(session.preferences.show_inspector && !is_presenting && !has_lesson, inspector_width_);
+  const float right = side_width(session.preferences.show_inspector && !is_presenting && !has_lesson,
+                                 session.preferences.inspector_width);
   const float middle = total - left - right - dp(5) * (static_cast<float>(left > 0) + static_cast<float>(right > 0));
 
   // The side panes go first, so that the heatmap shows this frame's changes.
@@ -166,7 +171,7 @@ void Shell::draw_panes(Session& session, float height) {
   const ImVec2 middle_corner = ImGui::GetCursorPos();
   if (right > 0) {
     ImGui::Dummy({middle, height});
-    splitter("inspector edge", inspector_width_, right, -1, height);
+    splitter("inspector edge", session.preferences.inspector_width, right, -1, height);
     pane("inspector", {right, height}, colors().panel, 0, [&] { draw_inspector(session); });
   }
   draw_middle(session, middle_corner, {middle, height});
@@ -178,7 +183,7 @@ void Shell::draw_middle(Session& session, ImVec2 corner, ImVec2 size) {
   const bool has_diagram = session.preferences.drawer == Drawer::memory && session.viewer.tensor();
   const bool has_heatmap = !diagram_replaces_heatmap(session);
   if (!has_diagram) session.blackboard.rest();
-  float& share = has_diagram ? memory_share_ : drawer_share_;
+  float& share = has_diagram ? memory_share_ : session.preferences.drawer_share;
   float below = !is_open ? DrawerPanel::closed_height() : std::floor(is_brief ? dp(118) : size.y * share);
   if (!has_heatmap) below = size.y - std::min(std::max(toolbar_height_, dp(40)), size.y / 2);
   if (!session.viewer.tensor()) below = std::floor(size.y * 0.85F);

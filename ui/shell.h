@@ -34,10 +34,7 @@ class Shell {
   std::unique_ptr<Dialog> dialog_;
   std::unique_ptr<Dialog> closed_dialog_;  // Until the frame that it last drew, textures and all, has been rendered.
   bool narrow_ = false;
-  float tree_width_ = 280;
-  float inspector_width_ = 296;
   float lesson_width_ = 350;
-  float drawer_share_ = 0.36F;
   float memory_share_ = 0.58F;
   float toolbar_height_ = 0;
 };

@@ -25,6 +25,7 @@ void run_timeline(const Arguments& arguments);
 void run_watch(const Arguments& arguments);
 void run_layout(const Arguments& arguments);
 void run_lessons(const Arguments& arguments);
+void run_serve(const Arguments& arguments);
 
 // For the window to fall back on.
 void print_listing(const TensorFile& file);

@@ -1,3 +1,4 @@
+#include "app/advice.h"
 #include "app/commands/commands.h"
 #include "app/console.h"
 #include "core/base/text.h"
@@ -18,15 +19,18 @@ void run_doctor(const Arguments& arguments) {
   }
   const ui::Route route = ui::choose_route(arguments.requested_route(), window ? display : "");
   const CudaStatus& cuda = cuda_status();
+  const std::vector<std::string> advice = route_advice(route, window ? std::optional(display) : std::nullopt);
   if (arguments.json) {
     print(dump_json({{"route", route.name()},
                      {"reason", route.reason},
+                     {"advice", advice},
                      {"gpu", cuda.available ? Json(cuda.detail) : Json()},
                      {"opengl", window ? Json(display) : Json()}}) +
           "\n");
   } else {
     print(
         fmt("Route:   {}\nWhy:     {}\nCUDA:    {}\nOpenGL:  {}\n", route.name(), route.reason, cuda.detail, display));
+    for (const std::string& line : advice) print(fmt("Advice:  {}\n", line));
   }
 }
 

@@ -5,6 +5,7 @@
 #include "app/inputs.h"
 #include "core/base/system.h"
 #include "core/base/text.h"
+#include "core/link/address.h"
 #include "ui/app_window.h"
 #include "ui/learn_commands.h"
 
@@ -48,6 +49,29 @@ class Pacer {
   bool was_busy_ = false;
 };
 
+// Rows, then columns.
+std::array<Reach, 2> zoom_region(const std::string& text, const Plane& plane) {
+  const Layout part = in_context("--zoom", [&] {
+    const Shape shape{plane.rows(), plane.columns()};
+    return parse_view("[" + text + "]", shape).resolve(Layout::dense(shape)).front();
+  });
+  if (part.rank() != 2 || part.count() == 0 || part.strides != Shape{plane.columns(), 1})
+    fail("--zoom takes two ranges that are not empty, such as 0:64,128:256");
+  const Index corner = unravel(part.offset, {plane.rows(), plane.columns()});
+  return {Reach{corner[0], corner[0] + part.shape[0]}, Reach{corner[1], corner[1] + part.shape[1]}};
+}
+
+// The first of a user's windows takes the tensors of that user's programs.
+std::unique_ptr<link::ListeningSocket> claim_socket(const Arguments& arguments) {
+  try {
+    return arguments.screenshot.empty() ? link::ListeningSocket::claim(link::socket_path()) : nullptr;
+  } catch (const Error& error) {
+    if (arguments.is_for_program) throw;
+    print_message(fmt("this window will not show running programs' tensors: {}", error.what()));
+    return nullptr;
+  }
+}
+
 void open_arguments(ui::Session& session, const Arguments& arguments) {
   const auto show_chosen = [&session, &arguments] {
     TensorHandle tensor = session.workspace.current();
@@ -56,6 +80,10 @@ void open_arguments(ui::Session& session, const Arguments& arguments) {
     session.workspace.select(tensor);
     const View view = chosen_view(arguments.view, tensor.document->file().tensors[tensor.index]);
     tensor.document->set_view(tensor.index, view, "View " + view.text());
+    if (arguments.zoom.empty()) return;
+    session.viewer.follow(tensor);
+    const auto [rows, columns] = zoom_region(arguments.zoom, session.viewer.plane());
+    session.viewer.camera.look_at_region(rows, columns);
   };
   for (const std::string& path : arguments.paths) {
     if (arguments.watch && &path == &arguments.paths.back()) {
@@ -120,15 +148,21 @@ void fall_back_to_terminal(const ui::NoDisplay& reason, const Arguments& argumen
 void run_window(const Arguments& arguments) {
   if (arguments.watch && arguments.paths.empty()) fail("--watch needs a file or folder");
   const std::optional<int64_t> memory = arguments.chosen_memory();
-  const DisplaySettings display = arguments.display_settings();
-  // A screenshot is a script's doing, and does not belong among the recent files.
-  const std::filesystem::path state = arguments.screenshot.empty() ? state_folder() : "";
+  DisplaySettings display = arguments.display_settings();
+  std::unique_ptr<link::ListeningSocket> socket = claim_socket(arguments);
+  if (arguments.is_for_program && !socket) return;  // Another program started one at the same moment.
   try {
-    ui::AppWindow app(arguments.requested_route(), state.empty() ? state : state / "recent.json", memory);
-    app.session().viewer.set_display(display);
-    open_arguments(app.session(), arguments);
+    // A screenshot is a script's doing: it looks the same for everyone, and is no recent file.
+    using enum ui::AppWindow::Remembers;
+    ui::AppWindow app(arguments.requested_route(), arguments.screenshot.empty() ? yes : no, memory);
+    ui::Session& session = app.session();
+    if (socket) session.jobs.attempt([&] { session.live.listen(std::move(socket)); });
+    display.dark_background = session.viewer.display().dark_background;
+    session.viewer.set_display(display);
+    open_arguments(session, arguments);
     run_loop(app, arguments.screenshot);
   } catch (const ui::NoDisplay& reason) {
+    if (arguments.is_for_program) fail("cannot open a window: {}", reason.what());
     fall_back_to_terminal(reason, arguments);
   }
 }

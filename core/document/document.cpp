@@ -16,6 +16,11 @@ TensorState state_of(const LazyTensor& whole, const View& view, uint64_t revisio
   return {whole, view, apply_view(whole, view), revision, reread, map};
 }
 
+bool is_edit(const Document::Step& step) {
+  const Document::Change& change = step.changes.front();
+  return !change.before || change.before->whole != change.after.whole;
+}
+
 uint64_t new_lineage() {
   static std::atomic<uint64_t> last = 0;
   return ++last;
@@ -57,6 +62,24 @@ void Document::succeed(const Document& earlier) {
     const auto same = std::ranges::find(file_.tensors, earlier.file_.tensors[old].name, &NamedTensor::name);
     if (same == file_.tensors.end() || same->tensor.layout.shape != state.whole.layout.shape) continue;
     states_[same - file_.tensors.begin()] = state_of(same->tensor, state.view, 0, same->reread, state.index_map);
+  }
+}
+
+bool Document::has_only_views() const { return !saved_once_ && std::ranges::none_of(history_, is_edit); }
+
+void Document::refresh(std::span<const Refreshed> tensors) {
+  for (const auto& [tensor, whole] : tensors) {
+    const auto renew = [&](TensorState& state) {
+      state = state_of(whole, state.view, state.revision, {}, state.index_map);
+    };
+    renew(states_[tensor]);
+    file_.tensors[tensor].tensor = whole;
+    for (Step& step : history_) {
+      if (step.tensor != tensor) continue;
+      renew(*step.changes.front().before);
+      renew(step.changes.front().after);
+    }
+    ++version_;
   }
 }
 
@@ -235,12 +258,7 @@ std::optional<size_t> Document::travel_to(size_t steps) {
   return changed;
 }
 
-bool Document::can_redo_an_edit() const {
-  return std::ranges::any_of(history().subspan(steps_done_), [](const Step& step) {
-    const Change& change = step.changes.front();
-    return !change.before || change.before->whole != change.after.whole;
-  });
-}
+bool Document::can_redo_an_edit() const { return std::ranges::any_of(history().subspan(steps_done_), is_edit); }
 
 std::vector<uint64_t> Document::revisions() const {
   std::vector<uint64_t> result;

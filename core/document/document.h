@@ -76,6 +76,14 @@ class Document {
   // Leaves the lineage, to keep its edits beside the successor.
   void set_aside();
 
+  // New values from a running program, in the same shapes. They are no step, so the history must have only views.
+  struct Refreshed {
+    size_t tensor;
+    LazyTensor whole;
+  };
+  void refresh(std::span<const Refreshed> tensors);
+  bool has_only_views() const;
+
   // Each of these is one step of the history.
   void set_view(size_t tensor, const View& view, std::string label);
   void set_index_map(size_t tensor, const std::optional<IndexMap>& map, std::string label);

@@ -1,24 +1,28 @@
 #pragma once
 
 #include <filesystem>
-#include <future>
+#include <memory>
 #include <vector>
 
 namespace tensorloupe {
 
+class StoredFile;
+
 class RecentFiles {
  public:
   // An empty `store` keeps the list in memory only.
-  explicit RecentFiles(std::filesystem::path store);
+  explicit RecentFiles(const std::filesystem::path& store);
+  RecentFiles(const RecentFiles&) = delete;
+  RecentFiles& operator=(const RecentFiles&) = delete;
+  ~RecentFiles();
 
   // Latest first.
   const std::vector<std::filesystem::path>& paths() const { return paths_; }
   void add(const std::filesystem::path& path);
 
  private:
-  std::filesystem::path store_;
+  std::unique_ptr<StoredFile> store_;
   std::vector<std::filesystem::path> paths_;
-  std::future<void> writing_;  // Syncing a file can take longer than a frame.
 };
 
 }  // namespace tensorloupe

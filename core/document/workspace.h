@@ -24,8 +24,8 @@ struct TensorHandle {
 // The open documents, and which tensor is current.
 class Workspace {
  public:
-  Workspace(TensorCache& cache, Jobs& jobs, std::filesystem::path recent_store)
-      : cache_(cache), jobs_(jobs), recent_(std::move(recent_store)) {}
+  Workspace(TensorCache& cache, Jobs& jobs, const std::filesystem::path& recent_store)
+      : cache_(cache), jobs_(jobs), recent_(recent_store) {}
 
   const std::vector<std::shared_ptr<Document>>& documents() const { return documents_; }
   const RecentFiles& recent() const { return recent_; }

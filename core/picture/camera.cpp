@@ -80,6 +80,22 @@ void Camera::set_frame(int width, int height, double largest_cell) {
   least_step_ = 1 / largest_cell;
   compute_fit();
   if (fitted_) fit(fit_mode_);
+  if (const auto region = std::exchange(wanted_region_, std::nullopt)) show_region(region->front(), region->back());
+}
+
+void Camera::show_region(Reach rows, Reach columns) {
+  const auto step_for = [&](const AxisCamera& axis, Reach wanted) {
+    return std::max(static_cast<double>(wanted.length()) / axis.pixels, least_step_);
+  };
+  const double coarser = std::max(step_for(y_, rows), step_for(x_, columns));
+  fitted_ = false;
+  // Square cells, unless that would show far more than was asked for.
+  zoomed_apart_ = 2 * std::min(step_for(y_, rows), step_for(x_, columns)) < coarser;
+  for (auto [axis, wanted, fitted] : {std::tuple(&y_, rows, &fitted_y_), std::tuple(&x_, columns, &fitted_x_)}) {
+    axis->step = std::min(zoomed_apart_ ? step_for(*axis, wanted) : coarser, fitted->step);
+    axis->origin = (static_cast<double>(wanted.first + wanted.end) - axis->pixels * axis->step) / 2;
+    pull_into_frame(*axis);
+  }
 }
 
 void Camera::compute_fit() {

@@ -4,8 +4,10 @@
 #include <optional>
 #include <vector>
 
+#include <array>
 #include "core/compute/bins.h"
 #include "core/picture/plane.h"
+#include "core/tensor/layout.h"
 
 namespace tensorloupe {
 
@@ -56,6 +58,9 @@ class Camera {
   // Centres a row or column, at least `line_pixels` thick and with its whole length in sight.
   void look_at_line(bool is_row, int64_t line, double line_pixels);
 
+  // Shows at least these rows and columns, once the frame's size is known.
+  void look_at_region(Reach rows, Reach columns) { wanted_region_ = {rows, columns}; }
+
   const AxisCamera& x() const { return x_; }
   const AxisCamera& y() const { return y_; }
   // As they would be if fitted.
@@ -64,9 +69,11 @@ class Camera {
 
  private:
   void compute_fit();
+  void show_region(Reach rows, Reach columns);
   void set_steps(double step_x, double step_y, double about_x, double about_y);
 
   AxisCamera x_, y_, fitted_x_, fitted_y_;
+  std::optional<std::array<Reach, 2>> wanted_region_;
   double least_step_ = 1;
   bool prefers_square_ = false;
   Fit fit_mode_ = Fit::automatic;

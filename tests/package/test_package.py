@@ -2,7 +2,9 @@
 
 import ctypes
 import gc
+import os
 import shutil
+import socket
 import subprocess
 import weakref
 from pathlib import Path
@@ -11,6 +13,7 @@ import numpy as np
 import pytest
 from arrays import NUMPY_TYPES, TYPES, initialized
 from dlpack_bridge import Bridge
+from link import FakeWindow
 
 ROOT = Path(__file__).parent.parent.parent
 
@@ -45,6 +48,24 @@ def ripple(prefix):
 @pytest.fixture(scope="session")
 def bridge(prefix):
     return Bridge(ctypes.PyDLL(build(Path(__file__).parent / "bridge", prefix) / "libbridge.so"))
+
+
+@pytest.fixture(scope="session")
+def shower(prefix):
+    return build(Path(__file__).parent / "shower", prefix) / "shower"
+
+
+def test_one_call_shows_a_matrix_an_array_or_a_dltensor(shower, app, socket_path):
+    env = os.environ | ({"CUDA_VISIBLE_DEVICES": ""} if app.device == "cpu" else {})
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(socket_path))
+        listener.listen()
+        listener.settimeout(60)
+        with subprocess.Popen([shower], env=env) as process:
+            window = FakeWindow(listener)
+            shown = {name: array.tolist() for _ in range(3) for name, array in window.take()["arrays"].items()}
+    assert process.returncode == 0
+    assert shown == {"matrix": [[0, 1, 2], [3, 4, 5]], "array": [7, 8], "dlpack": [0.5, 1.5]}
 
 
 def test_only_the_public_headers_are_installed(prefix):

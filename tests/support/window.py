@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 import time
 
 import numpy as np
@@ -10,13 +11,19 @@ from PIL import ImageGrab
 
 
 class Window:
-    def __init__(self, executable, folder, display, arguments, env=None):
+    def __init__(self, executable, folder, display, arguments, env=None, inherits_environment=True):
         self.display, self.log = display, folder / "frame.log"
         self.log.unlink(missing_ok=True)
         self.env = {k: v for k, v in os.environ.items() if k != "WAYLAND_DISPLAY"} | {"DISPLAY": display}
-        self.env |= {"TENSORLOUPE_FRAME_LOG": str(self.log), "XDG_STATE_HOME": str(folder / "state")} | (env or {})
+        self.env |= {"TENSORLOUPE_FRAME_LOG": str(self.log), "XDG_STATE_HOME": str(folder / "state")}
+        self.env |= {"XDG_CONFIG_HOME": str(folder / "config")} | (env or {})
+        ours = {
+            k: v
+            for k, v in self.env.items()
+            if inherits_environment or k.startswith(("DISPLAY", "TENSORLOUPE_", "XDG_"))
+        }
         self.xdotool("mousemove", 700, 5)
-        self.process = subprocess.Popen([executable, *map(str, arguments)], cwd=folder, env=self.env)
+        self.process = subprocess.Popen([executable, *map(str, arguments)], cwd=folder, env=ours)
         try:
             self.wait(lambda: True)
             self.id = int(self.xdotool("search", "--onlyvisible", "--class", "tensorloupe").split()[-1])
@@ -99,6 +106,10 @@ class Window:
         # For a character that the keyboard lacks, xdotool remaps a key only briefly, which a busy window would miss.
         self.send("type", "--delay", 2 if text.isascii() else 600, "--", text)
         self.keys("Return")
+
+    def clipboard(self):
+        code = "import tkinter; root = tkinter.Tk(); root.withdraw(); print(root.clipboard_get(), end='')"
+        return subprocess.check_output([sys.executable, "-c", code], env=self.env, text=True)
 
     def screen(self):
         return ImageGrab.grab(xdisplay=self.display).convert("RGB")

@@ -8,8 +8,13 @@
 
 #include <algorithm>
 
+#include <png.h>
 #include "core/base/system.h"
 #include "core/base/text.h"
+
+namespace tensorloupe::embedded {
+std::string_view icon();
+}
 
 namespace tensorloupe::ui {
 namespace {
@@ -20,6 +25,20 @@ constexpr PixelSize kUsualSize{1480, 920};
   const char* description = nullptr;
   glfwGetError(&description);
   throw NoDisplay(fmt("{} ({})", action, description != nullptr ? description : "no reason given"));
+}
+
+// Wayland takes it from the desktop entry instead.
+void set_icon(GLFWwindow* window) {
+  const std::string_view file = embedded::icon();
+  png_image png{.version = PNG_IMAGE_VERSION};
+  if (glfwGetPlatform() == GLFW_PLATFORM_WAYLAND ||
+      png_image_begin_read_from_memory(&png, file.data(), file.size()) == 0)
+    return;
+  png.format = PNG_FORMAT_RGBA;
+  std::vector<unsigned char> pixels(size_t{4} * png.width * png.height);
+  if (png_image_finish_read(&png, nullptr, pixels.data(), 0, nullptr) == 0) return;
+  const GLFWimage image{static_cast<int>(png.width), static_cast<int>(png.height), pixels.data()};
+  glfwSetWindowIcon(window, 1, &image);
 }
 
 // Within the screen, whatever its scale.
@@ -65,6 +84,7 @@ Window::Window(bool visible) : contexts_(std::make_unique<Contexts>()) {
   glfwWindowHint(GLFW_DEPTH_BITS, 0);
   glfwWindowHint(GLFW_STENCIL_BITS, 0);
   glfwWindowHintString(GLFW_X11_CLASS_NAME, "tensorloupe");
+  glfwWindowHintString(GLFW_WAYLAND_APP_ID, "tensorloupe");
   handle_ = glfwCreateWindow(kUsualSize.width, kUsualSize.height, "Tensorloupe", nullptr, nullptr);
   if (handle_ == nullptr) fail_without_display("the display has no OpenGL 3.3");
   glfwMakeContextCurrent(handle_);
@@ -72,6 +92,7 @@ Window::Window(bool visible) : contexts_(std::make_unique<Contexts>()) {
     fail_without_display("the display's OpenGL does not load");
   glfwSwapInterval(1);
   size_for_screen(handle_, content_scale());
+  set_icon(handle_);
   glfwSetWindowUserPointer(handle_, this);
   glfwSetDropCallback(handle_, [](GLFWwindow* window, int count, const char** paths) {
     std::vector<std::filesystem::path>& dropped = static_cast<Window*>(glfwGetWindowUserPointer(window))->dropped_;
@@ -118,6 +139,8 @@ void Window::ignore_mouse() { ImGui::GetIO().ConfigFlags |= ImGuiConfigFlags_NoM
 void Window::set_title(const std::string& title) {
   if (std::exchange(title_, title) != title) glfwSetWindowTitle(handle_, title.c_str());
 }
+
+bool Window::is_minimized() const { return glfwGetWindowAttrib(handle_, GLFW_ICONIFIED) != 0; }
 
 void Window::wait_for_events(std::optional<double> seconds) {
   if (!seconds) {

@@ -31,6 +31,7 @@ class Window {
   float content_scale() const;
 
   void set_title(const std::string& title);
+  bool is_minimized() const;
 
   // Returns once something happens or the time is up.
   static void wait_for_events(std::optional<double> seconds);

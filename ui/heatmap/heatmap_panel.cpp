@@ -11,6 +11,7 @@
 #include "ui/heatmap/pane_layout.h"
 #include "ui/heatmap/readout.h"
 #include "ui/kit/widgets.h"
+#include "ui/panels/live.h"
 #include "ui/panels/panels.h"
 
 namespace tensorloupe::ui {
@@ -56,6 +57,16 @@ void draw_blocks(const Session& session, const Canvas& canvas) {
   const int64_t block = other != nullptr ? session.contrast.counterpart()->block : 0;
   const bool follows_other = other != nullptr && (block > 0 || is_block_type(other->dtype));
   draw_block_borders(canvas, session.viewer, follows_other ? *other : session.viewer.drawn(), block);
+}
+
+std::string why_nothing_shows(const Session& session) {
+  const TensorHandle& tensor = session.viewer.tensor();
+  if (session.viewer.plane().rows() == 0)
+    return fmt("Shape {} has no elements.", shape_text(tensor.state().view.shape()));
+  const Damage* damage = tensor.state().whole.storage->damage();
+  if (damage == nullptr || !damage->is_awaited) return "";
+  const LiveSource* source = session.live.source_of(tensor.document);
+  return source != nullptr ? source->why_empty(tensor.index) : "The program had not sent this tensor.";
 }
 
 void draw_failure(Session& session, const std::string& message, ImVec2 min, ImVec2 max) {
@@ -111,8 +122,7 @@ class HeatmapPanel final : public Panel {
     Viewer& viewer = session.viewer;
     const ImVec2 min = ImGui::GetCursorScreenPos();
     const ImVec2 max = min + ImGui::GetContentRegionAvail() + dp(0, 6);
-    if (viewer.plane().rows() == 0) {
-      const std::string text = fmt("Shape {} has no elements.", shape_text(viewer.tensor().state().view.shape()));
+    if (const std::string text = why_nothing_shows(session); !text.empty()) {
       draw_text((min + max) / 2, {0.5F, 0.5F}, text, colors().faint, Font::label);
       log_text("empty", text);
       return;

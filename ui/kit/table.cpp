@@ -81,6 +81,7 @@ std::optional<size_t> Table::draw(const char* name, std::span<const TableColumn>
         if (!draw_cell(columns[c], edges[c], c + 1 < line.size() ? edges[c + 1] : edges.back(), row.middle(), line[c]))
           cut.push_back(line[c]);
       }
+      if (decorate) decorate(i, edges, row.middle());
       if (ImGui::IsItemHovered()) tooltip(row_text(cut, "\n"));
     }
   }

@@ -32,6 +32,8 @@ class Table {
                              int step = 0);
 
   std::optional<size_t> chosen;
+  // If set, draws more in each row. There is an edge before each column, and one after the last.
+  std::function<void(size_t row, std::span<const float> edges, float middle)> decorate;
 };
 
 // Goes on in the current line, and ends with a button. Returns whether that was pressed.

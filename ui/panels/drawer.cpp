@@ -47,6 +47,7 @@ DrawerPanel::DrawerPanel() {
   tabs_.push_back({Drawer::compare, "Compare", make_compare_panel()});
   tabs_.push_back({Drawer::quantize, "Quantize", make_quantize_panel()});
   tabs_.push_back({Drawer::timeline, "Timeline", make_timeline_panel()});
+  tabs_.push_back({Drawer::live, "Live", make_live_panel()});
   tabs_.push_back({Drawer::metadata, "Metadata", make_metadata_panel()});
 }
 

@@ -20,6 +20,7 @@ std::unique_ptr<Panel> make_model_map_panel();
 std::unique_ptr<Panel> make_compare_panel();
 std::unique_ptr<Panel> make_quantize_panel();
 std::unique_ptr<Panel> make_timeline_panel();
+std::unique_ptr<Panel> make_live_panel();
 std::unique_ptr<Panel> make_metadata_panel();
 
 // The inspector's sections. They are drawn only when there is a current tensor.

@@ -1,5 +1,6 @@
 #include "ui/kit/widgets.h"
 #include "ui/learn_commands.h"
+#include "ui/panels/live.h"
 #include "ui/panels/panels.h"
 
 namespace tensorloupe::ui {
@@ -48,17 +49,27 @@ void draw_status_bar(Session& session) {
     if (draw_progress("Reading", feed.fraction(), right, middle)) feed.cancel();
   }
 
-  if (session.run.is_watching()) {
-    const std::string& reason = session.run.waiting_for();
-    const std::string text =
-        reason.empty() ? "Watching" : (session.run.document() ? "Showing the last whole save: " : "Waiting: ") + reason;
+  const auto add_note = [&](std::string_view name, const std::string& text, ImU32 color) {
     const std::string shown = cut_off(text, (max.x - min.x) / 2, Font::small);
     right -= text_size(shown, Font::small).x;
     ImGui::SetCursorScreenPos({right, middle - text_size(shown, Font::small).y / 2});
-    label_text(shown, reason.empty() ? colors().accent : colors().warning, Font::small);
+    label_text(shown, color, Font::small);
     tooltip(printable(text));
-    log_text("watch", text);
+    log_text(name, text);
     right -= dp(16);
+  };
+  if (session.run.is_watching()) {
+    const std::string& reason = session.run.waiting_for();
+    add_note(
+        "watch",
+        reason.empty() ? "Watching" : (session.run.document() ? "Showing the last whole save: " : "Waiting: ") + reason,
+        reason.empty() ? colors().accent : colors().warning);
+  }
+  if (const LiveSource* source = current_source(session)) {
+    add_note("live", live_status(session, *source),
+             session.live.is_paused   ? colors().warning
+             : source->is_connected() ? colors().accent
+                                      : colors().faint);
   }
 
   const ImVec2 start(min.x + dp(12), middle);

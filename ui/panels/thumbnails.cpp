@@ -18,7 +18,8 @@ void Thumbnails::draw(Session& session, Key key, const LazyTensor& tensor, ImVec
 
   Entry& entry = entries_.try_emplace(key, session.leisurely).first->second;
   entry.last_frame = ImGui::GetFrameCount();
-  if (entry.uploaded && entry.uploaded->storage.expired() && !is_at_hand) entry.texture.reset();
+  // A picture that is about to be replaced stays, or a running program's would flicker.
+  if (entry.uploaded && entry.uploaded->storage.expired() && !affordable) entry.texture.reset();
   const bool heatmap_comes_first = session.viewer.feed().is_busy() || ImGui::IsMouseDown(ImGuiMouseButton_Left);
   if (affordable && !heatmap_comes_first) {
     entry.image.request(subject, [&cache = session.cache, tensor, subject, is_part] {

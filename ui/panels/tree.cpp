@@ -158,6 +158,10 @@ class TreePanel final : public Panel {
     const auto others = std::ssize(handle.document->sharing_memory(handle.index)) - 1;
     const std::string& remark = handle.document->file().tensors[handle.index].label;
     const Damage* damage = tensor.storage->damage();
+    if (damage != nullptr && damage->is_awaited) {
+      session.frame.listed.push_back(handle);  // For its thumbnail.
+      damage = nullptr;
+    }
     tooltip(fmt("{}{}\n{}, {}{}", printable(handle.name()),
                 damage != nullptr ? "\n" + damage->reason
                 : remark.empty()  ? ""

@@ -1,0 +1,90 @@
+#include "core/live/live_programs.h"
+
+#include <algorithm>
+
+#include "core/base/text.h"
+#include "core/live/live_source.h"
+
+namespace tensorloupe {
+
+LivePrograms::LivePrograms(TensorCache& cache, Jobs& jobs, Workspace& workspace, std::function<void()> wake)
+    : cache_(cache), jobs_(jobs), workspace_(workspace), wake_(std::move(wake)) {}
+
+LivePrograms::~LivePrograms() = default;
+
+void LivePrograms::listen(std::unique_ptr<link::ListeningSocket> socket) {
+  socket->listen();
+  listener_ = std::make_unique<Listener>(std::move(socket), cache_, wake_);
+}
+
+// A program that is run again takes over from the one that ended, so the view stays.
+LiveSource& LivePrograms::source_for(const Arrival& arrival) {
+  LiveSource* ended = nullptr;
+  bool is_taken = false;
+  for (LiveSource& source : sources_) {
+    if (source.name() != arrival.source) continue;
+    if (source.peer() == arrival.peer) return source;
+    if (!source.is_connected() && ended == nullptr) ended = &source;
+    is_taken = true;
+  }
+  if (ended != nullptr) return *ended;
+  return sources_.emplace_back(is_taken ? fmt("{} (process {})", arrival.source, arrival.process) : arrival.source);
+}
+
+bool LivePrograms::take_news(bool holds_still) {
+  if (!listener_) return false;
+  Listener::News news = listener_->take_news();
+  for (const std::string& problem : news.problems) jobs_.notify(problem, true);
+  const auto note_departures = [&] {
+    for (LiveSource& source : sources_) {
+      if (std::ranges::count(news.departed, source.peer()) > 0) source.lose_program();
+    }
+  };
+  for (Arrival& arrival : news.arrivals) {
+    note_departures();
+    source_for(arrival).receive(std::move(arrival));
+  }
+  note_departures();
+
+  bool has_begun = false;
+  for (LiveSource& source : sources_) {
+    if (source.document() && std::ranges::count(workspace_.documents(), source.document()) == 0)
+      source.forget_document();
+    if (holds_still) continue;
+    if (source.apply(workspace_, is_paused && &source != fetching_) && source.is_watched()) has_begun = true;
+    if (&source != fetching_ || (source.takes_requests() && source.document() && !source.is_all_of_one_step()))
+      continue;
+    fetching_ = nullptr;
+    is_paused = true;
+  }
+  if (!holds_still)
+    sources_.remove_if([](const LiveSource& source) { return !source.document() && !source.is_connected(); });
+  is_paused = is_paused && !sources_.empty();
+  return has_begun;
+}
+
+void LivePrograms::ask(const TensorHandle& current, std::span<const TensorHandle> listed, bool looks_at_all) {
+  for (LiveSource& source : sources_) {
+    const auto is_wanted = [&](const TensorHandle& tensor) {
+      return tensor && tensor.document == source.document() && tensor.index < source.entries().size() &&
+             !(is_paused && source.entries()[tensor.index].latest);
+    };
+    std::vector<size_t> others;
+    for (const TensorHandle& tensor : listed) {
+      if (is_wanted(tensor) && !is_paused && std::ranges::count(others, tensor.index) == 0)
+        others.push_back(tensor.index);
+    }
+    const bool wants_all =
+        &source == fetching_ || (looks_at_all && !is_paused && current.document == source.document());
+    if (std::optional<link::Want> want =
+            source.next_want(is_wanted(current) ? std::optional(current.index) : std::nullopt, others, wants_all))
+      listener_->ask(source.peer(), std::move(*want));
+  }
+}
+
+const LiveSource* LivePrograms::source_of(const std::shared_ptr<Document>& document) const {
+  const auto found = std::ranges::find(sources_, document, &LiveSource::document);
+  return !document || found == sources_.end() ? nullptr : &*found;
+}
+
+}  // namespace tensorloupe

@@ -1,0 +1,147 @@
+#include "core/live/live_source.h"
+
+#include <algorithm>
+
+#include "core/base/text.h"
+
+namespace tensorloupe {
+
+void LiveSource::receive(Arrival arrival) {
+  if (std::exchange(peer_, arrival.peer) != arrival.peer || arrival.step < (waiting_ ? waiting_->step : step_)) {
+    waiting_.reset();
+    begins_again_ = true;
+  }
+  name_ = arrival.source;
+  program_ = arrival.program;
+  state_ = arrival.state;
+  is_connected_ = true;
+  asked_.clear();
+  waiting_ ? waiting_->absorb(std::move(arrival)) : void(waiting_ = std::move(arrival));
+}
+
+void LiveSource::forget_document() {
+  document_.reset();
+  for (Entry& entry : entries_) entry.latest.reset();
+}
+
+// Returns whether the tensors or their shapes have changed.
+bool LiveSource::relist(std::vector<link::Listed> listing) {
+  std::ranges::sort(listing, natural_less, &link::Listed::name);
+  if (std::ranges::equal(listing, entries_, {}, {}, &Entry::listed)) return false;
+  std::vector<Entry> old = std::exchange(entries_, {});
+  const std::unordered_map<std::string, size_t> old_indices = std::exchange(indices_, {});
+  for (link::Listed& listed : listing) {
+    const auto known = old_indices.find(listed.name);
+    Entry entry = known == old_indices.end() ? Entry() : std::move(old[known->second]);
+    if (entry.listed != listed) entry.latest.reset();
+    entry.listed = std::move(listed);
+    indices_[entry.listed.name] = entries_.size();
+    entries_.push_back(std::move(entry));
+  }
+  return true;
+}
+
+LazyTensor LiveSource::tensor_of(const Entry& entry) const {
+  if (entry.latest) return entry.latest->tensor;
+  const auto& [name, dtype, shape] = entry.listed;
+  const Layout layout = Layout::dense(shape);
+  const Damage damage{printable(title_) + ": tensor " + in_quotes(name), "the program has not sent it", 0, true};
+  return {LazyStorage::damaged(memory_bytes(dtype, layout.count()), damage), dtype, layout};
+}
+
+std::shared_ptr<Document> LiveSource::new_document() const {
+  TensorFile file{.format = "live", .metadata = {{"program", program_}}};
+  file.tensors.reserve(entries_.size());
+  for (const Entry& entry : entries_) file.tensors.push_back({entry.listed.name, tensor_of(entry)});
+  return std::make_shared<Document>(std::move(file), "", title_);
+}
+
+bool LiveSource::apply(Workspace& workspace, bool is_paused) {
+  if (!waiting_) return false;
+  // A watch that was closed stays so until the program lists it anew.
+  if (!document_ && !waiting_->listing) waiting_.reset();
+  const bool holds_still = is_paused && document_;
+  if (!waiting_ || (holds_still && waiting_->listing)) return false;
+
+  bool is_rearranged = waiting_->listing && relist(*std::exchange(waiting_->listing, std::nullopt));
+  std::vector<Document::Refreshed> fresh;
+  for (size_t i = 0; begins_again_ && i < entries_.size(); ++i) {
+    entries_[i] = {entries_[i].listed};
+    fresh.push_back({i, tensor_of(entries_[i])});
+  }
+  begins_again_ = false;
+  std::erase_if(waiting_->tensors, [&](const auto& item) {
+    const auto& [name, snapshot] = item;
+    const auto index = indices_.find(name);
+    if (index == indices_.end()) return true;
+    Entry& entry = entries_[index->second];
+    if (holds_still && entry.latest) return false;
+    entry.absent_at = snapshot ? std::nullopt : std::optional(waiting_->step);
+    if (!snapshot) return true;
+    is_rearranged = is_rearranged || snapshot->tensor.layout.shape != entry.listed.shape;
+    entry.listed = {name, snapshot->tensor.dtype, snapshot->tensor.layout.shape};
+    entry.latest = snapshot;
+    entry.trend.add(snapshot->step, snapshot->statistics);
+    fresh.push_back({index->second, snapshot->tensor});
+    return true;
+  });
+  if (!holds_still) step_ = std::exchange(waiting_, std::nullopt)->step;
+
+  // One that is shown again after a while is meant to be looked at; a loop's must not keep taking the window.
+  const bool is_pointed_out =
+      Clock::now() - std::exchange(last_applied_, Clock::now()) > std::chrono::seconds(2) && !is_watched();
+  if (!document_) {
+    workspace.add(document_ = new_document());
+    return true;
+  }
+  if (is_rearranged || (!fresh.empty() && !document_->has_only_views())) {
+    const std::shared_ptr<Document> old = std::exchange(document_, new_document());
+    workspace.succeed(old, document_, workspace.current().document == old && !old->is_modified());
+  } else {
+    document_->refresh(fresh);
+  }
+  if (is_pointed_out && workspace.current().document != document_)
+    workspace.select({document_, most_telling_tensor(document_->file())});
+  return false;
+}
+
+std::optional<link::Want> LiveSource::next_want(std::optional<size_t> current, std::span<const size_t> others,
+                                                bool wants_all) {
+  constexpr int64_t kMostBytesBesides = int64_t{16} << 20;
+  if (!takes_requests() || !document_) return std::nullopt;
+  std::vector<size_t> chosen;
+  if (wants_all) {
+    if (asked_.size() == entries_.size()) return std::nullopt;
+    for (size_t i = 0; i < entries_.size(); ++i) chosen.push_back(i);
+  } else {
+    const bool is_asked = current ? std::ranges::count(asked_, *current) > 0 : asked_.empty() == others.empty();
+    if (is_asked) return std::nullopt;
+    if (current) chosen.push_back(*current);
+    int64_t bytes = 0;
+    for (size_t taken = 0; taken < others.size() && bytes < kMostBytesBesides; ++taken) {
+      const size_t next = others[turn_++ % others.size()];
+      if (next == current) continue;
+      chosen.push_back(next);
+      bytes += memory_bytes(entries_[next].listed.dtype, element_count(entries_[next].listed.shape));
+    }
+  }
+  asked_ = std::move(chosen);
+  link::Want want{name_};
+  for (const size_t index : asked_) want.names.push_back(entries_[index].listed.name);
+  return want;
+}
+
+bool LiveSource::is_all_of_one_step() const {
+  return std::ranges::all_of(entries_, [&](const Entry& entry) {
+    return entry.absent_at == step_ || (entry.latest && entry.latest->step == step_);
+  });
+}
+
+std::string LiveSource::why_empty(size_t tensor) const {
+  if (const std::optional<int64_t> step = entries_.at(tensor).absent_at)
+    return fmt("It had no value at step {}.", with_commas(*step));
+  return takes_requests() ? "It comes with the program's next step."
+                          : "The watch ended before this tensor was looked at.";
+}
+
+}  // namespace tensorloupe

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "core/document/workspace.h"
+#include "core/live/listener.h"
+#include "core/live/trend.h"
+
+namespace tensorloupe {
+
+// What one program shows or watches under one name, and the document that stands for it.
+class LiveSource {
+ public:
+  struct Entry {
+    link::Listed listed;
+    std::optional<Snapshot> latest;
+    std::optional<int64_t> absent_at;  // The last step at which it had no value, unless it has had one since.
+    Trend trend;
+  };
+
+  explicit LiveSource(std::string title) : title_(std::move(title)) {}
+
+  // Keeps it until apply().
+  void receive(Arrival arrival);
+  void lose_program() { is_connected_ = false; }
+  // Brings the document up to date. When paused, only with tensors that it lacks. Returns whether a document appeared.
+  bool apply(Workspace& workspace, bool is_paused);
+
+  // What to ask the program for next, if that has changed. `current` is always among it, and the others take turns.
+  std::optional<link::Want> next_want(std::optional<size_t> current, std::span<const size_t> others, bool wants_all);
+
+  uint64_t peer() const { return peer_; }
+  const std::string& name() const { return name_; }  // As the program calls it.
+  const std::string& program() const { return program_; }
+  const std::shared_ptr<Document>& document() const { return document_; }  // Null once it is closed.
+  void forget_document();
+  std::span<const Entry> entries() const { return entries_; }  // As in the document.
+
+  bool is_connected() const { return is_connected_; }
+  bool is_watched() const { return state_ != link::SourceState::shown; }
+  bool takes_requests() const { return is_connected_ && state_ == link::SourceState::watched; }
+  int64_t step() const { return step_; }
+  bool is_all_of_one_step() const;
+  // Why a tensor has no values to show.
+  std::string why_empty(size_t tensor) const;
+
+ private:
+  bool relist(std::vector<link::Listed> listing);
+  LazyTensor tensor_of(const Entry& entry) const;
+  std::shared_ptr<Document> new_document() const;
+
+  std::string title_;
+  std::string name_;
+  std::string program_;
+  uint64_t peer_ = 0;
+  bool is_connected_ = false;
+  link::SourceState state_ = link::SourceState::shown;
+  int64_t step_ = 0;
+  std::optional<Arrival> waiting_;
+  bool begins_again_ = false;  // The old run's values must not pass for the new one's.
+  Clock::time_point last_applied_;
+
+  std::vector<Entry> entries_;
+  std::unordered_map<std::string, size_t> indices_;
+  std::shared_ptr<Document> document_;
+  std::vector<size_t> asked_;
+  size_t turn_ = 0;
+};
+
+}  // namespace tensorloupe

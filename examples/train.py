@@ -1,0 +1,35 @@
+"""A small network learns a picture while the window watches. Needs PyTorch."""
+
+import argparse
+
+import torch
+
+import tensorloupe
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--steps", type=int, default=20_000)
+parser.add_argument("--rate", type=float, default=3e-4, help="try 1e8, to see a run blow up")
+arguments = parser.parse_args()
+
+device = "cuda" if torch.cuda.is_available() else "cpu"
+model = torch.nn.Sequential(
+    torch.nn.Linear(2, 64),
+    torch.nn.GELU(),
+    torch.nn.Linear(64, 64),
+    torch.nn.GELU(),
+    torch.nn.Linear(64, 64),
+    torch.nn.GELU(),
+    torch.nn.Linear(64, 1),
+).to(device)
+optimizer = torch.optim.AdamW(model.parameters(), arguments.rate)
+
+tensorloupe.watch(model)
+
+for step in range(arguments.steps):
+    points = 2 * torch.rand(1024, 2, device=device) - 1
+    loss = (model(points) - torch.cos(12 * points.norm(dim=1, keepdim=True))).square().mean()
+    optimizer.zero_grad()
+    loss.backward()
+    optimizer.step()
+    if step % 1000 == 0:
+        print(f"step {step}: loss {loss.item():.4f}")

@@ -1,0 +1,200 @@
+"""Tensors from this program to the window."""
+
+import atexit
+import json
+import math
+import os
+import sys
+import time
+import warnings
+import weakref
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from tensorloupe import _native
+from tensorloupe._naming import name_at_call
+from tensorloupe._native import Error
+from tensorloupe._optimizers import StepFollower
+from tensorloupe._tensors import Located, is_module, is_tensor, locate, tensors_in
+
+# A model up to this size is sent whole when the program stops, since the window cannot ask for more then.
+_MOST_ELEMENTS_AT_REST = 64 << 20
+
+_watches: dict[str, "Watch"] = {}
+
+
+def _send(action: str, source: str, tensors: dict[str, Located], **fields: object) -> None:
+    _native.introduce(os.getpid())
+    _native.call(action, source=source, tensors=[tensor.record(name) for name, tensor in tensors.items()], **fields)
+
+
+def _by_name(value: object, title: str) -> dict[str, Any]:
+    named: dict[str, Any] = {}
+    for name, tensor in tensors_in(value, title if is_tensor(value) else ""):
+        if named.setdefault(name, tensor) is not tensor:
+            raise Error(f"two tensors are named {name!r}")
+    return named
+
+
+def _take_name(name: str) -> str:
+    if not name or "\0" in name:
+        raise ValueError("a name cannot be empty or hold a NUL")
+    if name in _watches:
+        _watches[name].close()
+    return name
+
+
+def show(value: object, name: str | None = None) -> None:
+    """Shows a tensor, a PyTorch module, or dicts and lists of those, as they are now.
+
+    A tensor is anything with DLPack or the buffer protocol. This takes a copy and returns; a window is started if there
+    is none. Showing a name again replaces its values. The default name is the argument's source text.
+    """
+    name = name_at_call("show", value) if name is None else name
+    tensors = _by_name(value, name)
+    if not tensors:
+        raise TypeError(f"this {type(value).__name__} holds no tensor; for bare numbers, make an array of them first")
+    _send("show", _take_name(name), {key: locate(key, tensor) for key, tensor in tensors.items()})
+
+
+def watch(model: object, name: str | None = None, *, gradients: bool = True) -> "Watch":
+    """Keeps a PyTorch module's parameters, buffers and gradients up to date in the window.
+
+    They are read after the steps of any torch.optim optimizer that trains them. For another kind of loop, or for a dict
+    of any library's tensors, call `update` on the result once a step.
+    """
+    return Watch(model, name_at_call("watch", model) if name is None else name, gradients)
+
+
+class Watch:
+    """What `watch` returns. It goes on until it is closed, its name is used again, or its module is collected."""
+
+    def __init__(self, model: object, name: str, gradients: bool) -> None:
+        if not (is_module(model) or is_tensor(model) or hasattr(model, "items") or isinstance(model, list | tuple)):
+            raise TypeError(f"a {type(model).__name__} is neither a module, a tensor nor a dict of them")
+        self._name = _take_name(name)
+        self._key = _native.encoded(name)
+        self._process = os.getpid()
+        self._gradients = gradients
+        self._step = _native.library().tensorloupe_step
+        self._readers: dict[str, Callable[[], Any]] = {}
+        self._listing: dict[str, Located] = {}
+        self._last_wanted: list[str] = []
+        self._next_listing = 0.0
+        self._has_warned = False
+        self._follow(model)
+        self._list()
+        self._follower = StepFollower(model, self.update) if is_module(model) else None
+        self._shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+        if self._shell:
+            self._shell.events.register("post_run_cell", self._rest)
+        _watches[name] = self
+
+    def update(self, model: object = None) -> None:
+        """Counts a step, and sends what the window is waiting for. Call it where no tensor is half-updated.
+
+        Pass the tensors if they are new objects at each step, as in JAX.
+        """
+        if _watches.get(self._name) is not self:
+            return
+        if model is not None:
+            self._follow(model)
+        if self._model() is None:
+            self.close()
+        elif (wanted := self._step(self._key)) or time.monotonic() > self._next_listing:
+            self._last_wanted = json.loads(wanted) if wanted else self._last_wanted
+            self._guarded(lambda: self._offer(self._last_wanted) if wanted else self._list())
+
+    def close(self) -> None:
+        """Ends the watch. The window keeps what it has."""
+        if _watches.get(self._name) is not self:
+            return
+        self._rest()
+        del _watches[self._name]
+        if self._follower:
+            self._follower.stop()
+        if self._shell:
+            self._shell.events.unregister("post_run_cell", self._rest)
+        self._readers = {}
+        self._follow(None)
+        _native.call("end", source=self._name)
+
+    def __enter__(self) -> "Watch":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _follow(self, model: object) -> None:
+        # A watch must not be what keeps a model on the GPU.
+        self._model: Callable[[], Any] = weakref.ref(model) if is_module(model) else lambda: model
+
+    def _guarded(self, work: Callable[[], None]) -> None:
+        """No fault of ours is worth a training run."""
+        try:
+            work()
+        except Exception as error:
+            if not self._has_warned:
+                warnings.warn(f"tensorloupe could not send {self._name}: {error}", RuntimeWarning, stacklevel=3)
+            self._has_warned = True
+
+    def _list(self) -> None:
+        start = time.monotonic()
+        self._next_listing = start + 1
+        model = self._model()
+        self._readers, listing = {}, {}
+        for name, tensor in _by_name(model, self._name).items():
+            listing[name] = locate(name, tensor, is_only_listed=True)
+            listing[name].owner = None
+            if is_module(model):
+                self._readers[name] = _reader(model, name, False)
+                if self._gradients and tensor.requires_grad:
+                    listing[f"{name}.grad"], self._readers[f"{name}.grad"] = listing[name], _reader(model, name, True)
+        self._listing = listing
+        _send("watch", self._name, listing)
+        self._next_listing = start + max(1, 1000 * (time.monotonic() - start))
+
+    def _offer(self, names: Iterable[str]) -> None:
+        model = self._model()
+        present = {} if is_module(model) else _by_name(model, self._name)
+        found, absent = {}, []
+        for name in names:
+            tensor = self._readers[name]() if name in self._readers else present.get(name)
+            try:
+                if tensor is not None:
+                    found[name] = locate(name, tensor)
+            except Error:
+                tensor = None
+            if tensor is None:
+                absent.append(name)
+        _send("offer", self._name, found, absent=absent)
+
+    def _rest(self, *_: object) -> None:
+        is_mid_step = self._follower is not None and self._follower.is_stepping
+        if is_mid_step or self._model() is None or self._process != os.getpid() or not _native.call("has_window"):
+            return
+        self._guarded(self._list)
+        is_small = sum(math.prod(tensor.shape) for tensor in self._listing.values()) <= _MOST_ELEMENTS_AT_REST
+        self._guarded(lambda: self._offer(self._listing if is_small else self._last_wanted))
+
+
+def _reader(model: Any, name: str, of_gradient: bool) -> Callable[[], Any]:
+    """Looks the tensor up each time, since `to` and `load_state_dict` may replace it."""
+    path, _, attribute = name.rpartition(".")
+    holder = weakref.ref(model.get_submodule(path))
+
+    def read() -> Any:
+        tensor = getattr(holder(), attribute, None)
+        return tensor.grad if of_gradient and tensor is not None else tensor
+
+    return read
+
+
+@atexit.register
+def _close_all() -> None:
+    for each in list(_watches.values()):
+        each.close()
+
+
+# A data loader's worker has copies of them, which stand for nothing.
+os.register_at_fork(after_in_child=_watches.clear)

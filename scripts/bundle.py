@@ -1,0 +1,101 @@
+"""Lays the built app out with all that it needs, so that it runs from wherever it is unpacked.
+
+usage: bundle.py BUILD_FOLDER DESTINATION
+"""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+ENVIRONMENT = Path(sys.prefix)
+LIBRARIES = "lib/tensorloupe"
+
+# ImGui's package links back ends that we never call. The subcommands must start on a machine without these.
+UNUSED = ("libSDL2-2.0.so.0", "libvulkan.so.1", "libGL.so.1")
+# Compiled into the programs, or embedded in them.
+BUILT_IN = (
+    "cli11",
+    "cuda-cudart-static_linux-64",
+    "cuda-cccl_linux-64",
+    "dlpack",
+    "font-ttf-dejavu-sans-mono",
+    "font-ttf-ubuntu",
+    "nlohmann_json",
+)
+OTHER_FILES = {
+    "assets/icon.svg": "share/icons/hicolor/scalable/apps/tensorloupe.svg",
+    "assets/icon.png": "share/icons/hicolor/128x128/apps/tensorloupe.png",
+    "assets/tensorloupe.desktop": "share/applications/tensorloupe.desktop",
+    "assets/completion/tensorloupe.bash": "share/bash-completion/completions/tensorloupe",
+    "assets/completion/_tensorloupe": "share/zsh/site-functions/_tensorloupe",
+    "assets/completion/tensorloupe.fish": "share/fish/vendor_completions.d/tensorloupe.fish",
+    "README.md": "share/doc/tensorloupe/README.md",
+}
+
+
+def output(*command: str | Path) -> str:
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def copy(source: Path, target: Path) -> Path:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copy(source, target)
+    target.chmod(target.stat().st_mode | 0o644)
+    return target
+
+
+def add_binary(source: Path, target: Path, home: Path) -> set[Path]:
+    """Returns the environment's libraries that came along."""
+    output("strip", "--strip-unneeded", copy(source, target))
+    for name in UNUSED:
+        output("patchelf", "--remove-needed", name, target)
+    # An RPATH, unlike a RUNPATH, goes before whatever LD_LIBRARY_PATH a Python environment has set.
+    search = "$ORIGIN" if target.parent == home / LIBRARIES else f"$ORIGIN/../{LIBRARIES}"
+    output("patchelf", "--force-rpath", "--set-rpath", search, target)
+    taken = set()
+    for name in output("patchelf", "--print-needed", target).split():
+        library = ENVIRONMENT / "lib" / name
+        if library.exists() and not (home / LIBRARIES / name).exists():
+            taken |= {library.resolve()} | add_binary(library, home / LIBRARIES / name, home)
+    return taken
+
+
+def add_licences(libraries: set[Path], folder: Path) -> None:
+    files = {str(library.relative_to(ENVIRONMENT.resolve())) for library in libraries}
+    index = []
+    for record in sorted((ENVIRONMENT / "conda-meta").glob("*.json")):
+        package = json.loads(record.read_text())
+        if package["name"] not in BUILT_IN and files.isdisjoint(package["files"]):
+            continue
+        files -= set(package["files"])
+        texts = Path(package["extracted_package_dir"]) / "info/licenses"
+        if texts.is_dir():
+            shutil.copytree(texts, folder / package["name"])
+        for name in package["files"]:
+            if re.search(r"(^|/)(licen[cs]e|copying)", name, re.IGNORECASE):
+                copy(ENVIRONMENT / name, folder / package["name"] / Path(name).name)
+        if not (folder / package["name"]).exists():
+            raise SystemExit(f"found no licence for {package['name']}; delete .toolchain to fetch it again")
+        index.append(f"{package['name']} {package['version']}: {package['license']}\n")
+    if files:
+        raise SystemExit(f"no package owns {', '.join(sorted(files))}, so its licence is not known")
+    (folder / "INDEX").write_text("".join(index))
+
+
+def main() -> None:
+    build, home = (Path(word).resolve() for word in sys.argv[1:])
+    libraries: set[Path] = set()
+    for name in ("bin/tensorloupe", f"{LIBRARIES}/libtensorloupe_python.so"):
+        libraries |= add_binary(build / name, home / name, home)
+    for source, target in OTHER_FILES.items():
+        copy(ROOT / source, home / target)
+    shutil.copytree(ROOT / "docs", home / "share/doc/tensorloupe/docs")
+    add_licences(libraries, home / "share/doc/tensorloupe/licences")
+
+
+if __name__ == "__main__":
+    main()

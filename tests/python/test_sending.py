@@ -1,0 +1,227 @@
+"""The package against a stand-in for the window."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+from link import FakeWindow, frame
+from script import PACKAGE, Script, python_with_torch
+
+DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
+STEPS = "import time\nfor _ in range(30):\n  step()\n  time.sleep(0.02)"
+
+
+@pytest.fixture
+def listener(socket_path):
+    with socket.socket(socket.AF_UNIX) as server:
+        server.bind(str(socket_path))
+        server.listen()
+        server.settimeout(30)
+        yield server
+
+
+@pytest.fixture
+def script(socket_path, executable):
+    started = []
+
+    def start(**options):
+        env = {k: v for k, v in os.environ.items() if "DISPLAY" not in k} | {"TENSORLOUPE_PROGRAM": executable}
+        started.append(Script(env, **options))
+        return started[-1]
+
+    yield start
+    for each in started:
+        each.kill()
+
+
+def test_any_array_arrives_as_it_was_at_the_call(script, listener):
+    views = ["a", "a.T", "a[::-1, 1::2]", "a[:, 3]", "a[5, 5]", "a[:0]", "np.broadcast_to(a[0], (3, 30))"]
+    views += ["a.astype('>i4')", "a.astype('c8')", "a > 100", "a.astype('f2').reshape(4, 5, 30)[1::2, :, ::7].T"]
+    program = script()
+    program(f"a = np.arange(600.).reshape(20, 30); tensorloupe.show([{', '.join(views)}], 'all'); a[:] = -1")
+    arrays = FakeWindow(listener).take()["arrays"]
+    for i, view in enumerate(views):
+        expected = eval(view, {"np": np, "a": np.arange(600.0).reshape(20, 30)})
+        np.testing.assert_array_equal(arrays[str(i)], expected, err_msg=view)
+        assert arrays[str(i)].shape == expected.shape
+    assert arrays["1"].strides == (8, 240)
+
+
+def test_dlpack_and_buffers_need_no_numpy_of_ours(script, listener):
+    program = script()
+    program(
+        "import array, ml_dtypes\n"
+        "a = np.arange(12, dtype='f4').reshape(3, 4).T\n"
+        "class Old:\n"
+        "  def __dlpack__(self): return a.__dlpack__()\n"
+        "  def __dlpack_device__(self): return (1, 0)\n"
+        "class New(Old):\n"
+        "  def __dlpack__(self, **options): return a.__dlpack__(**options)\n"
+        "inner = {'bytes': b'ab', 'array': array.array('h', [-2])}\n"
+        "tensorloupe.show({'old': Old(), 'new': New(), 'epoch': 3, 'in': inner,"
+        " 'bf16': np.ones(2, ml_dtypes.bfloat16)}, 'all')"
+    )
+    arrays = {name: array.tolist() for name, array in FakeWindow(listener).take()["arrays"].items()}
+    expected = np.arange(12).reshape(3, 4).T.tolist()
+    assert arrays == {"old": expected, "new": expected, "in.bytes": [97, 98], "in.array": [-2], "bf16": [0x3F80] * 2}
+
+
+@pytest.mark.parametrize(
+    ("value", "words"),
+    [
+        ("[1, 2]", "holds no tensor"),
+        ("np.array(['a'])", "cannot be shown"),
+        ("{'a.b': np.ones(1), 'a': {'b': np.ones(1)}}", "two tensors are named 'a.b'"),
+        ("np.broadcast_to(1, (2**20, 2**20))", "repeats its elements too often"),
+    ],
+)
+@pytest.mark.usefixtures("listener")
+def test_what_cannot_be_shown_says_why(script, value, words):
+    assert words in script()(f"try: tensorloupe.show({value})\nexcept Exception as error: answer = str(error)")
+
+
+def test_a_tensor_is_named_by_its_source_text_and_sent_before_exit(listener, tmp_path):
+    (tmp_path / "look.py").write_text("import numpy, tensorloupe\nw = numpy.eye(2)\ntensorloupe.show(w.T)\n")
+    with subprocess.Popen([sys.executable, tmp_path / "look.py"], env=os.environ | {"PYTHONPATH": PACKAGE}) as process:
+        window = FakeWindow(listener)
+        assert (window.hello["program"], window.take()["source"]) == ("look.py", "w.T")
+    assert process.returncode == 0
+
+
+def test_a_window_that_does_not_answer_holds_nothing_up_and_later_gets_the_last_values(script, listener):
+    program = script()
+    program("for i in range(2000): tensorloupe.show(np.full(100_000, i), 'x')")
+    window = FakeWindow(listener)
+    first = window.take()
+    assert (first["step"], set(first["arrays"]["x"])) == (2000, {1999})
+    assert program("import os; answer = len(os.listdir('/proc/self/fd'))") < 20
+
+
+def test_only_what_is_wanted_is_sent_and_only_once(script, listener):
+    program = script()
+    program(
+        "t = {'a': np.zeros(4), 'b': np.zeros(4)}; w = tensorloupe.watch(t, 't')\ndef step(): t['a'] += 1; w.update()"
+    )
+    window = FakeWindow(listener)
+    first = window.take()
+    assert ([entry["name"] for entry in first["listing"]], first["arrays"]) == (["a", "b"], {})
+    program(STEPS)
+    window.want("t", "a", "gone")
+    program(STEPS)
+    update = window.take()
+    assert (list(update["arrays"]), update["absent"]) == (["a"], ["gone"])
+    assert update["arrays"]["a"].tolist() == [update["step"]] * 4
+    assert update["step"] > 30
+
+    program("w.close()")
+    last = window.take()
+    assert (last["step"], last["arrays"]["a"].tolist(), list(last["arrays"])) == (60, [60] * 4, ["a", "b"])
+
+
+@pytest.mark.parametrize(
+    "garbage",
+    [
+        b"GET / HTTP/1.1\r\n",
+        frame(b"{"),
+        frame([]),
+        frame({"type": "want", "source": "t", "names": [1]}),
+        frame({"type": "refusal", "reason": "too new"}),
+        b"TLNK" + b"\xff" * 8,
+    ],
+)
+def test_a_window_that_talks_nonsense_is_dropped_and_the_program_goes_on(script, listener, garbage):
+    program = script(stderr=subprocess.PIPE)
+    program("w = tensorloupe.watch({'a': np.zeros(4)}, 't'); step = w.update")
+    window = FakeWindow(listener)
+    window.take()
+    window.socket.sendall(garbage)
+    assert window.receive() is None
+    program(STEPS)
+    assert program.finish() == 0
+    assert program.process.stderr.read().startswith("tensorloupe: ")
+
+
+@pytest.mark.usefixtures("socket_path")
+def test_without_a_display_the_program_is_told_once_and_exits_promptly(script):
+    program = script(stderr=subprocess.PIPE)
+    program("for name in 'ab': tensorloupe.show(np.ones(3), name)")
+    start = time.monotonic()
+    assert program.finish() == 0
+    assert time.monotonic() - start < 10
+    assert program.process.stderr.read().count("there is no display") == 1
+
+
+def test_a_folder_that_others_can_enter_is_refused(script, socket_path):
+    socket_path.parent.chmod(0o755)
+    assert "yours alone" in script()("try: tensorloupe.show(b'a')\nexcept tensorloupe.Error as e: answer = str(e)")
+
+
+def test_a_forked_child_has_a_link_of_its_own(script, listener):
+    program = script()
+    program("import os; w = tensorloupe.watch({'a': np.zeros(4)}, 't')")
+    parent = FakeWindow(listener)
+    parent.take()
+    program.start("if os.fork() == 0: w.update(); tensorloupe.show(np.ones(2), 'child'); sys.exit()")
+    child = FakeWindow(listener)
+    assert child.take()["arrays"]["child"].tolist() == [1, 1]
+    assert child.receive() is None
+    program("w.close()")
+    assert parent.take()["source"] == "t"
+
+
+TRAINING = """
+import torch, copy, pickle
+torch.manual_seed(0)
+model = torch.nn.Sequential(torch.nn.Linear(8, 16), torch.nn.BatchNorm1d(16), torch.nn.Linear(16, 2)).to(device)
+model[2].bias.requires_grad_(False)
+optimizer = torch.optim.AdamW(model.parameters(), 0.01)
+other = torch.optim.SGD([torch.zeros(1, requires_grad=True)], 1)
+history = [None]
+def step():
+    model(torch.randn(5, 8, device=device)).square().mean().backward()
+    optimizer.step()
+    other.step()
+    history.append((model[0].weight.tolist(), model[0].weight.grad.tolist()))
+    optimizer.zero_grad()
+w = tensorloupe.watch(model, 'model')
+"""
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_module_is_sent_as_it_was_after_a_step(script, listener, device):
+    program = script(python=python_with_torch())
+    program(f"device = {device!r}" + TRAINING)
+    window = FakeWindow(listener)
+    names = {entry["name"] for entry in window.take()["listing"]}
+    assert {"0.weight", "0.weight.grad", "1.running_var", "2.bias"} <= names
+    assert "2.bias.grad" not in names
+    window.want("model", "0.weight", "0.weight.grad")
+    program(STEPS)
+    update = window.take()
+    sent = tuple(update["arrays"][name].tolist() for name in ("0.weight", "0.weight.grad"))
+    assert sent == program(f"answer = history[{update['step']}]")
+
+    assert program("answer = len(pickle.loads(pickle.dumps(copy.deepcopy(model))))") == 3
+    assert program("import weakref; ref = weakref.ref(model); del model; answer = ref() is None")
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_every_kind_of_torch_tensor(script, listener, device):
+    kinds = [
+        "t.requires_grad_()",
+        "t.T",
+        "t[:, 7]",
+        "t.to_sparse()",
+        "torch.complex(t, t).conj()",
+        "t.expand(2, 6, 10)",
+    ]
+    program = script(python=python_with_torch())
+    program(f"import torch; t = torch.arange(60., device={device!r}).reshape(6, 10); all = [{', '.join(kinds)}]")
+    program("tensorloupe.show(all, 'all')")
+    arrays = FakeWindow(listener).take()["arrays"]
+    assert [array.tolist() for array in arrays.values()] == program("answer = [x.to_dense().tolist() for x in all]")
+    assert "meta" in program("try: tensorloupe.show(t.to('meta'))\nexcept tensorloupe.Error as e: answer = str(e)")

@@ -1,0 +1,57 @@
+"""A Python process that uses the package, and runs what a test tells it to."""
+
+import importlib.util
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+PACKAGE = Path(__file__).parent.parent.parent / "python"
+LOOP = """
+import sys, tensorloupe, numpy as np
+for line in sys.stdin:
+    answer = None
+    exec(eval(line))
+    print(repr(answer), flush=True)
+"""
+
+
+def python_with_torch():
+    if "TENSORLOUPE_TEST_TORCH" in os.environ:
+        return os.environ["TENSORLOUPE_TEST_TORCH"]
+    if importlib.util.find_spec("torch") is None:
+        pytest.skip("no PyTorch; set TENSORLOUPE_TEST_TORCH to a Python that has it")
+    return sys.executable
+
+
+class Script:
+    def __init__(self, env, python=sys.executable, **options):
+        self.process = subprocess.Popen(
+            [python, "-c", LOOP],
+            env=env | {"PYTHONPATH": str(PACKAGE)},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            **options,
+        )
+
+    def start(self, code):
+        self.process.stdin.write(repr(code) + "\n")
+        self.process.stdin.flush()
+
+    def __call__(self, code):
+        """Gives what the code left in `answer`."""
+        self.start(code)
+        line = self.process.stdout.readline()
+        assert line, f"the script ended with {self.process.wait()}"
+        return eval(line)
+
+    def finish(self):
+        self.process.stdin.close()
+        return self.process.wait(60)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()

@@ -1,0 +1,174 @@
+#include "ui/panels/live.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/base/portable.h"
+#include "core/base/text.h"
+#include "core/compute/distribution.h"
+#include "ui/actions.h"
+#include "ui/kit/frame_log.h"
+#include "ui/kit/table.h"
+#include "ui/kit/widgets.h"
+#include "ui/panels/drawer.h"
+#include "ui/panels/panels.h"
+
+namespace tensorloupe::ui {
+namespace {
+
+using Measure = Trend::Measure;
+
+// Each span is drawn from its least value to its greatest, and joined to the one before.
+void draw_sparkline(const Trend& trend, Measure measure, Interval steps, ImVec2 min, ImVec2 max) {
+  const auto which = static_cast<size_t>(measure);
+  Interval range{kInfinity, -kInfinity};
+  for (const Trend::Span& span : trend.spans())
+    range = {std::min(range.low, span.low.at(which)), std::max(range.high, span.high.at(which))};
+  const auto between = [](float from, float to, double value, Interval ends) {
+    const double share = ends.high > ends.low ? (value / 2 - ends.low / 2) / (ends.high / 2 - ends.low / 2) : 0.5;
+    return std::lerp(from, to, static_cast<float>(share));
+  };
+  ImDrawList& list = *ImGui::GetWindowDrawList();
+  std::optional<ImVec2> last;
+  for (const Trend::Span& span : trend.spans()) {
+    const float x = between(min.x, max.x, static_cast<double>(span.last_step), steps);
+    if (span.has_nonfinite) list.AddRectFilled({x - dp(1), min.y}, {x + dp(1), max.y}, colors().error);
+    if (span.low.at(which) > span.high.at(which)) {
+      last.reset();
+      continue;
+    }
+    const float bottom = between(max.y, min.y, span.low.at(which), range);
+    const float top = between(max.y, min.y, span.high.at(which), range);
+    const ImVec2 middle(x, (top + bottom) / 2);
+    if (bottom - top > 1) list.AddLine({x, top}, {x, bottom}, faded(colors().accent, 0.45F), dp(1));
+    if (last) list.AddLine(*last, middle, colors().accent, dp(1.2F));
+    last = middle;
+  }
+  if (last) list.AddCircleFilled(*last, dp(2.2F), colors().accent);
+}
+
+std::string value_text(const Statistics& statistics, Measure measure) {
+  const double value = Trend::measured(statistics, measure);
+  if (std::isnan(value)) return "–";
+  return measure == Measure::zeros ? short_real(100 * value, 3) + "%" : short_real(value);
+}
+
+std::vector<TableCell> cells_for(const LiveSource& source, const LiveSource::Entry& entry, Measure measure) {
+  if (!entry.latest) {
+    const char* remark = entry.absent_at ? "has no value" : source.takes_requests() ? "not sent yet" : "was not sent";
+    return {{entry.listed.name, colors().faint}, {remark, colors().faint, Font::small}};
+  }
+  const Statistics& statistics = entry.latest->statistics;
+  const int64_t nonfinite = statistics.count - statistics.finite();
+  return {{entry.listed.name, nonfinite > 0 ? colors().error : colors().text},
+          {"", 0},
+          {value_text(statistics, measure), colors().text, Font::number},
+          {nonfinite > 0 ? short_count(nonfinite) : "", colors().error, Font::number},
+          {with_commas(entry.latest->step), entry.latest->step == source.step() ? colors().faint : colors().warning,
+           Font::number}};
+}
+
+class LivePanel final : public Panel {
+ public:
+  bool is_brief(const Session& session) const override { return current_source(session) == nullptr; }
+
+  void draw(Session& session) override {
+    const LiveSource* source = current_source(session);
+    if (source == nullptr) return draw_invitation();
+    draw_controls(session, *source);
+
+    const std::span<const LiveSource::Entry> entries = source->entries();
+    const TensorHandle current = session.workspace.current();
+    std::vector<size_t> rows;
+    Interval steps{kInfinity, static_cast<double>(source->step())};
+    for (size_t i = 0; i < entries.size(); ++i) {
+      if (!matches_filter(entries[i].listed.name, session.filter)) continue;
+      if (i == current.index) table_.chosen = rows.size();
+      rows.push_back(i);
+      if (const auto spans = entries[i].trend.spans(); !spans.empty())
+        steps.low = std::min(steps.low, static_cast<double>(spans.front().last_step));
+    }
+    const auto measure = static_cast<Measure>(measure_);
+    const std::string over_time = steps.low < steps.high ? fmt("Steps {} to {}", with_commas(std::llround(steps.low)),
+                                                               with_commas(source->step()))
+                                                         : "";
+    const auto columns = std::to_array<TableColumn>({{"Tensor", -2},
+                                                     {over_time.c_str(), -3},
+                                                     {"Now", 104, TableColumn::kNumber},
+                                                     {"NaN, Inf", 72, TableColumn::kNumber},
+                                                     {"At step", 84, TableColumn::kNumber}});
+    const auto cells = [&](size_t row) {
+      session.frame.listed.push_back({current.document, rows[row]});
+      return cells_for(*source, entries[rows[row]], measure);
+    };
+    table_.decorate = [&](size_t row, std::span<const float> edges, float middle) {
+      const Trend& trend = entries[rows[row]].trend;
+      draw_sparkline(trend, measure, steps, {edges[1] + dp(3), middle - dp(8)}, {edges[2] - dp(8), middle + dp(8)});
+      log_text("samples " + entries[rows[row]].listed.name, std::to_string(trend.spans().size()));
+    };
+    if (const auto picked = table_.draw("live", columns, rows.size(), cells, session.wanted_list_step))
+      session.workspace.select({current.document, rows[*picked]});
+  }
+
+ private:
+  static void draw_invitation() {
+    label_text("import tensorloupe; tensorloupe.watch(model)", colors().text, Font::number);
+    wrapped_text(
+        "With that line in a training script, its weights and gradients move here as it runs. "
+        "tensorloupe.show(x) sends any tensor once.",
+        colors().faint);
+  }
+
+  void draw_controls(Session& session, const LiveSource& source) {
+    action_button(session, "Pause", session.live.is_paused ? "Resume###pause" : "Pause###pause", dp(72));
+    log_item("Pause");
+    ImGui::SameLine();
+    action_button(session, "Fetch all");
+    ImGui::SameLine(0, dp(14));
+    const std::array options{Option{"RMS", "The root of the mean square."}, Option{"Mean", "Of the finite values."},
+                             Option{"Std", "The standard deviation."}, Option{"Peak", "The largest finite magnitude."},
+                             Option{"Zeros", "The share of the values that are zero."}};
+    ImGui::SetNextItemWidth(std::min(dp(270), ImGui::GetContentRegionAvail().x));
+    segmented("Measure", options, measure_);
+
+    const LiveSource::Entry* first = nullptr;
+    for (const LiveSource::Entry& entry : source.entries()) {
+      const std::optional<int64_t> step = entry.trend.first_nonfinite_step();
+      if (step && (first == nullptr || step < first->trend.first_nonfinite_step())) first = &entry;
+    }
+    if (first == nullptr) return;
+    ImGui::SameLine(0, dp(14));
+    draw_summary("live trouble",
+                 fmt("NaN or Inf first seen at step {}, in {}", with_commas(*first->trend.first_nonfinite_step()),
+                     first->listed.name),
+                 colors().error);
+  }
+
+  Table table_;
+  int measure_ = 0;
+};
+
+}  // namespace
+
+const LiveSource* current_source(const Session& session) {
+  return session.live.source_of(session.workspace.current().document);
+}
+
+std::string live_status(const Session& session, const LiveSource& source) {
+  const size_t index = session.workspace.current().index;
+  const Snapshot* shown =
+      index < source.entries().size() && source.entries()[index].latest ? &*source.entries()[index].latest : nullptr;
+  const bool has_ended = source.is_watched() ? !source.takes_requests() : !source.is_connected();
+  const char* state = session.live.is_fetching() ? "Fetching all"
+                      : session.live.is_paused   ? "Paused"
+                      : has_ended                ? "Ended"
+                                                 : "Live";
+  std::string text = fmt("{}  ·  {}", state, printable(source.program()));
+  if (shown == nullptr) return text;
+  if (source.is_watched() || shown->step > 1) text += "  ·  step " + with_commas(shown->step);
+  return text + (shown->came_by_gpu ? "  ·  CUDA IPC" : "  ·  shared memory");
+}
+
+std::unique_ptr<Panel> make_live_panel() { return std::make_unique<LivePanel>(); }
+
+}  // namespace tensorloupe::ui
