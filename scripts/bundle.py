@@ -8,14 +8,17 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 ENVIRONMENT = Path(sys.prefix)
 LIBRARIES = "lib/tensorloupe"
 
-# ImGui's package links back ends that we never call. The subcommands must start on a machine without these.
+# ImGui's package links back ends that we never call, and SDL alone would bring along a sound server. A library of traps
+# takes their place. OpenGL is the system's, which GLFW loads when a window opens.
 UNUSED = ("libSDL2-2.0.so.0", "libvulkan.so.1", "libGL.so.1")
+UNUSED_SYMBOLS = r"\b(?:SDL_|vk[A-Z]|gl[A-Z])\w+"
 # Compiled into the programs, or embedded in them.
 BUILT_IN = (
     "cli11",
@@ -26,6 +29,8 @@ BUILT_IN = (
     "font-ttf-ubuntu",
     "nlohmann_json",
 )
+# Packages whose licence comes with another.
+LICENSED_AS = {"libfreetype6": "freetype"}
 OTHER_FILES = {
     "assets/icon.svg": "share/icons/hicolor/scalable/apps/tensorloupe.svg",
     "assets/icon.png": "share/icons/hicolor/128x128/apps/tensorloupe.png",
@@ -64,15 +69,30 @@ def add_binary(source: Path, target: Path, home: Path) -> set[Path]:
     return taken
 
 
+def add_traps(imgui: Path) -> None:
+    names = re.findall(UNUSED_SYMBOLS, output("nm", "--dynamic", "--undefined-only", imgui))
+    source = "".join(f"void unused_{name}(void) {{ __builtin_trap(); }}\n" for name in names)
+    traps = imgui.with_name("libimgui_traps.so")
+    subprocess.run(["gcc", "-shared", "-nostdlib", "-xc", "-", "-o", traps], input=source, text=True, check=True)
+    output("patchelf", "--remove-rpath", traps)
+    # Under other names, so that no driver or overlay in the process binds to them.
+    with tempfile.NamedTemporaryFile("w") as renames:
+        print(*(f"{name} unused_{name}" for name in names), sep="\n", file=renames, flush=True)
+        output("patchelf", "--rename-dynamic-symbols", renames.name, imgui)
+    output("patchelf", "--add-needed", traps.name, imgui)
+
+
 def add_licences(libraries: set[Path], folder: Path) -> None:
     files = {str(library.relative_to(ENVIRONMENT.resolve())) for library in libraries}
     index = []
-    for record in sorted((ENVIRONMENT / "conda-meta").glob("*.json")):
-        package = json.loads(record.read_text())
+    records = (json.loads(path.read_text()) for path in sorted((ENVIRONMENT / "conda-meta").glob("*.json")))
+    packages = {record["name"]: record for record in records}
+    for package in packages.values():
         if package["name"] not in BUILT_IN and files.isdisjoint(package["files"]):
             continue
         files -= set(package["files"])
-        texts = Path(package["extracted_package_dir"]) / "info/licenses"
+        holder = packages[LICENSED_AS.get(package["name"], package["name"])]
+        texts = Path(holder["extracted_package_dir"]) / "info/licenses"
         if texts.is_dir():
             shutil.copytree(texts, folder / package["name"])
         for name in package["files"]:
@@ -91,6 +111,7 @@ def main() -> None:
     libraries: set[Path] = set()
     for name in ("bin/tensorloupe", f"{LIBRARIES}/libtensorloupe_python.so"):
         libraries |= add_binary(build / name, home / name, home)
+    add_traps(home / LIBRARIES / "libimgui.so")
     for source, target in OTHER_FILES.items():
         copy(ROOT / source, home / target)
     shutil.copytree(ROOT / "docs", home / "share/doc/tensorloupe/docs")

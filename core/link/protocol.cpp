@@ -39,11 +39,8 @@ Listed read_listed(const Json& entry, std::set<std::string>& taken) {
 Placed read_placed(const Json& entry, const std::vector<Segment>& segments, std::set<std::string>& taken) {
   const Listed listed = read_listed(entry, taken);
   return in_context("tensor " + in_quotes(listed.name), [&] {
-    Placed placed{listed.name,
-                  listed.dtype,
-                  {listed.shape, {}, 0},
-                  static_cast<size_t>(count_field(entry, "segment")),
-                  count_field(entry, "offset")};
+    Placed placed{listed.name, listed.dtype, Layout{listed.shape, {}, 0},
+                  static_cast<size_t>(count_field(entry, "segment")), count_field(entry, "offset")};
     for (const Json& stride : list_field(entry, "strides")) {
       if (!stride.is_number_integer()) fail("strides must be whole numbers");
       placed.layout.strides.push_back(stride.get<int64_t>());

@@ -119,10 +119,8 @@ link::Done Listener::take(const link::Update& update, Arrival arrival) {
   for (size_t i = 0; i < tensors->size(); ++i) {
     const Tensor& tensor = (*tensors)[i];
     const link::Placed& placed = update.tensors[i];
-    arrival.tensors[placed.name] = {{LazyStorage::held(tensor.storage), tensor.dtype, tensor.layout},
-                                    compute_statistics(tensor),
-                                    update.step,
-                                    !update.segments[placed.segment].file};
+    arrival.tensors[placed.name] = {LazyTensor{LazyStorage::held(tensor.storage), tensor.dtype, tensor.layout},
+                                    compute_statistics(tensor), update.step, !update.segments[placed.segment].file};
     if (update.state == link::SourceState::shown)
       arrival.listing->push_back({placed.name, tensor.dtype, tensor.layout.shape});
   }

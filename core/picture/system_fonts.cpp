@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 #include <string_view>
+#include "core/base/system.h"
 
 namespace tensorloupe {
 namespace {
@@ -12,9 +13,20 @@ namespace {
 template <class Object, void (*kDestroy)(Object*)>
 using Owned = std::unique_ptr<Object, decltype([](Object* object) { kDestroy(object); })>;
 
+// The library's own default is a path on the machine that built it.
+FcConfig* load_config() {
+  Owned<FcConfig, FcConfigDestroy> system(FcConfigCreate());
+  const auto* path = reinterpret_cast<const FcChar8*>("/etc/fonts/fonts.conf");
+  const bool is_loaded = system && environment_variable("FONTCONFIG_FILE").empty() &&
+                         FcConfigParseAndLoad(system.get(), path, FcFalse) == FcTrue &&
+                         FcConfigBuildFonts(system.get()) == FcTrue;
+  const FcFontSet* fonts = is_loaded ? FcConfigGetFonts(system.get(), FcSetSystem) : nullptr;
+  return fonts != nullptr && fonts->nfont > 0 ? system.release() : FcInitLoadConfigAndFonts();
+}
+
 // Every installed font, the most like a plain sans-serif first. Made once, and only if a character is missing.
 struct Catalogue {
-  Catalogue() : config(FcInitLoadConfigAndFonts()) {
+  Catalogue() : config(load_config()) {
     const Owned<FcPattern, FcPatternDestroy> pattern(FcNameParse(reinterpret_cast<const FcChar8*>("sans-serif")));
     if (!config || !pattern) return;
     FcConfigSubstitute(config.get(), pattern.get(), FcMatchPattern);
