@@ -34,7 +34,11 @@ endif()
 # Initializers must give the same bits everywhere, so no compiler may fuse a multiply with an add.
 add_compile_options(
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-Wno-missing-field-initializers;-ffp-contract=off;-fno-math-errno>"
-  "$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false;--expt-relaxed-constexpr;-lineinfo;-Xcompiler=-Wall,-ffp-contract=off>")
+  "$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false;--expt-relaxed-constexpr;-Xcompiler=-Wall,-ffp-contract=off>")
+# For the profiler and the sanitizer. It holds this folder's path, so what is shipped goes without.
+if(TENSORLOUPE_TESTS)
+  add_compile_options($<$<COMPILE_LANGUAGE:CUDA>:-lineinfo>)
+endif()
 if(TENSORLOUPE_WERROR)
   set(CMAKE_COMPILE_WARNING_AS_ERROR ON)
 endif()

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <cstdio>
 
+#include <pthread.h>
+#include <unistd.h>
+#include <atomic>
 #include "core/base/text.h"
 #include "core/link/address.h"
 
@@ -12,7 +15,9 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kBetweenSendings = 50ms;
-constexpr auto kSpareLife = 3s;
+// A data loader's workers would otherwise keep the link open after the program has been killed.
+std::atomic<int> socket_in_use = -1;
+void close_socket_in_child() { close(socket_in_use.exchange(-1)); }
 
 Timeout sooner(Timeout timeout, Clock::time_point moment) {
   const auto left = std::chrono::ceil<std::chrono::milliseconds>(moment - Clock::now());
@@ -30,6 +35,7 @@ Courier::~Courier() {
 }
 
 void Courier::run(const std::stop_token& stop) {
+  [[maybe_unused]] static const int once = pthread_atfork(nullptr, nullptr, close_socket_in_child);
   while (!stop.stop_requested()) {
     try {
       if (!connection_) find_window();
@@ -41,6 +47,7 @@ void Courier::run(const std::stop_token& stop) {
       next_attempt_ = Clock::now() + 5s;
     }
   }
+  socket_in_use = -1;
 }
 
 void Courier::complain(const std::string& text) {
@@ -58,7 +65,8 @@ void Courier::find_window() {
   const std::optional<std::string> outcome = started_ ? started_->outcome() : "";
   const bool is_starting = Clock::now() < patient_until_;
   if (SharedDescriptor socket = connect_to(socket_)) {
-    connection_.emplace(std::move(socket));
+    connection_.emplace(socket);
+    socket_in_use = socket->get();
     connection_->queue(to_message(hello));
     patient_until_ = {};
   } else if (is_starting && outcome && !outcome->empty()) {
@@ -88,8 +96,10 @@ void Courier::handle(const Message& message) {
   if (type == "want") {
     Want want = read_want(message);
     const std::scoped_lock lock(outbox_.mutex);
-    if (const auto source = outbox_.sources.find(want.source); source != outbox_.sources.end())
+    if (const auto source = outbox_.sources.find(want.source); source != outbox_.sources.end()) {
       source->second.wanted = std::move(want.names);
+      source->second.wanted_from = Clock::now() + std::chrono::milliseconds(want.rest_ms);
+    }
   }
 }
 
@@ -130,6 +140,7 @@ bool Courier::send_next() {
 
 // The next window is told of every watch. What was on its way is dropped, since it may be what ended this one.
 void Courier::hang_up() {
+  socket_in_use = -1;
   connection_.reset();
   welcome_.reset();
   on_their_way_.clear();
@@ -151,8 +162,12 @@ Timeout Courier::tidy_up() {
   std::unique_lock lock(outbox_.mutex);
   if (connection_) outbox_.asks_for_window = false;
   for (auto& [title, source] : outbox_.sources) {
-    if (source.spare && Clock::now() >= source.last_offer + kSpareLife) unused.push_back(std::move(source.spare));
-    if (source.spare) timeout = sooner(timeout, source.last_offer + kSpareLife);
+    const Clock::time_point expiry = source.state == SourceState::watched && connection_
+                                         ? std::max(source.last_offer, source.paid_until) + 30s
+                                         : source.last_offer + 3s;
+    if (source.spare && (Clock::now() >= expiry || source.spare->is_mostly_unused()))
+      unused.push_back(std::move(source.spare));
+    if (source.spare) timeout = sooner(timeout, expiry);
     if (!source.has_news() || source.is_on_its_way) continue;
     if (!connection_ || welcome_) timeout = sooner(timeout, connection_ ? source.next_sending : next_attempt_);
   }

@@ -18,6 +18,7 @@ struct Outbox {
     bool is_listing_due = false;
     bool is_end_due = false;
     std::vector<std::string> wanted;
+    Clock::time_point wanted_from;
     int64_t step = 0;
 
     std::unique_ptr<Parcel> ready;  // A newer one takes its place.

@@ -54,7 +54,7 @@ std::byte* Parcel::Compartment::on_host() {
 
 void Parcel::Compartment::reserve(std::optional<int> gpu) {
   if (gpu && (!device || device->capacity() < bytes)) {
-    device.reset();
+    if (device) outgrown.push_back(std::move(device));
     device = GpuBuffer::make(*gpu, bytes);
   }
   if (!device) on_host();
@@ -77,6 +77,10 @@ Clock::duration Parcel::pack(std::span<const Original> originals) {
   const Clock::time_point start = Clock::now();
   for (auto& [gpu, compartment] : compartments_) compartment.reserve(gpu);
   const Clock::duration allocating = Clock::now() - start;
+  int64_t total = 0;
+  for (const auto& [gpu, compartment] : compartments_) total += compartment.bytes;
+  most_bytes_ = std::max(most_bytes_, total);
+  if (4 * total >= most_bytes_) last_well_used_ = start;
 
   for (size_t i = 0; i < originals.size(); ++i) {
     const Original& original = originals[i];
@@ -101,8 +105,13 @@ Clock::duration Parcel::pack(std::span<const Original> originals) {
   return allocating;
 }
 
+bool Parcel::is_mostly_unused() const {
+  return most_bytes_ > (int64_t{64} << 20) && Clock::now() > last_well_used_ + std::chrono::seconds(60);
+}
+
 bool Parcel::uses_gpu() const {
-  return std::ranges::any_of(compartments_, [](const auto& entry) { return entry.second.device != nullptr; });
+  return std::ranges::any_of(compartments_,
+                             [](const auto& entry) { return entry.second.device || !entry.second.outgrown.empty(); });
 }
 
 void Parcel::describe(Update& update, const std::string& window_gpu) {
@@ -110,6 +119,7 @@ void Parcel::describe(Update& update, const std::string& window_gpu) {
   update.absent = absent;
   update.tensors = placed_;
   for (auto& [gpu, compartment] : compartments_) {
+    compartment.outgrown.clear();
     Segment& segment = update.segments.emplace_back(compartment.bytes);
     if (compartment.device) {
       compartment.device->wait_for_copies();

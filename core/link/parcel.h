@@ -27,6 +27,8 @@ class Parcel {
   // Waits for the GPU, and fills in the update's tensors and segments. `window_gpu` is a UUID, or empty.
   void describe(Update& update, const std::string& window_gpu);
   bool uses_gpu() const;
+  // As after one large request.
+  bool is_mostly_unused() const;
 
   int64_t step = 0;
   std::vector<std::string> absent;
@@ -46,11 +48,14 @@ class Parcel {
 
     int64_t bytes = 0;
     std::unique_ptr<GpuBuffer> device;
+    std::vector<std::unique_ptr<GpuBuffer>> outgrown;  // Freeing waits for the GPU, so it is left to describe().
     std::optional<HostBuffer> host;
   };
 
   std::map<std::optional<int>, Compartment> compartments_;
   std::vector<Placed> placed_;
+  int64_t most_bytes_ = 0;
+  Clock::time_point last_well_used_;
 };
 
 }  // namespace tensorloupe::link

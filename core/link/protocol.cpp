@@ -93,7 +93,9 @@ Message to_message(const Welcome& welcome) {
 
 Message to_message(const Refusal& refusal) { return {{{"type", "refusal"}, {"reason", refusal.reason}}}; }
 
-Message to_message(const Want& want) { return {{{"type", "want"}, {"source", want.source}, {"names", want.names}}}; }
+Message to_message(const Want& want) {
+  return {{{"type", "want"}, {"source", want.source}, {"names", want.names}, {"rest_ms", want.rest_ms}}};
+}
 
 Message to_message(const Done& done) {
   return {{{"type", "done"}, {"source", done.source}, {"needs_host_memory", done.needs_host_memory}}};
@@ -142,7 +144,8 @@ Welcome read_welcome(const Message& message) { return {string_field(message.body
 Refusal read_refusal(const Message& message) { return {string_field(message.body, "reason")}; }
 
 Want read_want(const Message& message) {
-  return {string_field(message.body, "source"), names_field(message.body, "names")};
+  return {string_field(message.body, "source"), names_field(message.body, "names"),
+          message.body.contains("rest_ms") ? std::min<int64_t>(count_field(message.body, "rest_ms"), 60'000) : 0};
 }
 
 Done read_done(const Message& message) {

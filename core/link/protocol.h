@@ -64,6 +64,7 @@ struct Update {
 struct Want {
   std::string source;
   std::vector<std::string> names;
+  int64_t rest_ms = 0;  // To be left before it.
 };
 
 // The segments of an update are the program's again.

@@ -89,6 +89,7 @@ void Sender::offer(const std::string& title, std::span<const Original> tensors, 
   lock.lock();
   std::swap(source.ready, parcel);
   if (!source.spare) source.spare = std::move(parcel);
+  source.wanted.clear();
   source.last_offer = Clock::now();
   if (const Clock::time_point since = std::exchange(source.copying_since, {}); since != Clock::time_point()) {
     const Clock::duration cost = source.last_offer - since - allocating + time_on_gpu(tensors);
@@ -133,9 +134,9 @@ std::vector<std::string> Sender::step(std::string_view title) {
   ++source.step;
   if (source.wanted.empty() || source.ready || source.is_on_its_way) return {};
   const Clock::time_point now = Clock::now();
-  if (now < source.paid_until || now < source.last_offer + kBetweenSteps) return {};
+  if (now < std::max({source.paid_until, source.wanted_from, source.last_offer + kBetweenSteps})) return {};
   source.copying_since = now;
-  return std::exchange(source.wanted, {});
+  return source.wanted;
 }
 
 void Sender::end_watch(const std::string& title) {

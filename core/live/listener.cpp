@@ -53,10 +53,16 @@ void Listener::accept_programs(const std::stop_token& stop) {
     const link::SharedDescriptor socket = socket_->accept(doorbell_);
     const std::scoped_lock lock(mutex_);
     peers_.remove_if([](const Peer& peer) { return peer.has_left; });
-    if (!socket || peers_.size() >= kMostPeers) continue;
+    if (!socket) continue;
     try {
-      Peer& peer = peers_.emplace_back(number);
+      if (peers_.size() >= kMostPeers) {
+        link::Connection(socket).queue(link::to_message(link::Refusal{fmt("it has {} programs already", kMostPeers)}));
+        continue;
+      }
+      std::list<Peer> newcomer;
+      Peer& peer = newcomer.emplace_back(number);
       peer.thread = std::jthread([this, &peer, socket](const std::stop_token& token) { serve(token, peer, socket); });
+      peers_.splice(peers_.end(), newcomer);
     } catch (const std::exception& error) {
       news_.problems.push_back(fmt("Cannot take a program's tensors: {}", error.what()));
     }

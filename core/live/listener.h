@@ -30,6 +30,7 @@ struct Arrival {
   std::string source;
   link::SourceState state = link::SourceState::shown;
   int64_t step = 0;
+  link::Clock::time_point begun = link::Clock::now();
   std::optional<std::vector<link::Listed>> listing;
   std::map<std::string, std::optional<Snapshot>> tensors;  // Empty for one without a value.
 };

@@ -31,6 +31,20 @@ LiveSource& LivePrograms::source_for(const Arrival& arrival) {
   return sources_.emplace_back(is_taken ? fmt("{} (process {})", arrival.source, arrival.process) : arrival.source);
 }
 
+void LivePrograms::finish_fetching(LiveSource& source) {
+  const bool has_answer = source.document() && source.is_all_of_one_step();
+  if (!has_answer && source.takes_requests() && source.document()) return;
+  fetching_ = nullptr;
+  if (!source.document()) return;
+  const auto is_fresh = [&](const LiveSource::Entry& entry) {
+    return entry.latest && entry.latest->step == source.step();
+  };
+  if (!has_answer || std::ranges::none_of(source.entries(), is_fresh))
+    return jobs_.notify("The program could not send them all, so these values are from different steps.", true);
+  source.drop_older_values();
+  is_paused = true;
+}
+
 bool LivePrograms::take_news(bool holds_still) {
   if (!listener_) return false;
   Listener::News news = listener_->take_news();
@@ -52,10 +66,7 @@ bool LivePrograms::take_news(bool holds_still) {
       source.forget_document();
     if (holds_still) continue;
     if (source.apply(workspace_, is_paused && &source != fetching_) && source.is_watched()) has_begun = true;
-    if (&source != fetching_ || (source.takes_requests() && source.document() && !source.is_all_of_one_step()))
-      continue;
-    fetching_ = nullptr;
-    is_paused = true;
+    if (&source == fetching_) finish_fetching(source);
   }
   if (!holds_still)
     sources_.remove_if([](const LiveSource& source) { return !source.document() && !source.is_connected(); });

@@ -38,6 +38,7 @@ class LivePrograms {
 
  private:
   LiveSource& source_for(const Arrival& arrival);
+  void finish_fetching(LiveSource& source);
 
   TensorCache& cache_;
   Jobs& jobs_;

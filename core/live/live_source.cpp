@@ -16,6 +16,7 @@ void LiveSource::receive(Arrival arrival) {
   state_ = arrival.state;
   is_connected_ = true;
   asked_.clear();
+  if (!arrival.tensors.empty()) work_begun_ = arrival.begun;
   waiting_ ? waiting_->absorb(std::move(arrival)) : void(waiting_ = std::move(arrival));
 }
 
@@ -117,18 +118,35 @@ std::optional<link::Want> LiveSource::next_want(std::optional<size_t> current, s
     const bool is_asked = current ? std::ranges::count(asked_, *current) > 0 : asked_.empty() == others.empty();
     if (is_asked) return std::nullopt;
     if (current) chosen.push_back(*current);
+    const bool is_their_turn = !current || Clock::now() >= next_turn_;
+    if (is_their_turn) next_turn_ = Clock::now() + std::chrono::milliseconds(500);
     int64_t bytes = 0;
-    for (size_t taken = 0; taken < others.size() && bytes < kMostBytesBesides; ++taken) {
+    for (size_t taken = 0; is_their_turn && taken < others.size() && bytes < kMostBytesBesides; ++taken) {
       const size_t next = others[turn_++ % others.size()];
       if (next == current) continue;
       chosen.push_back(next);
       bytes += memory_bytes(entries_[next].listed.dtype, element_count(entries_[next].listed.shape));
     }
   }
+  const bool is_urgent = current && !entries_[*current].latest && !entries_[*current].absent_at;
   asked_ = std::move(chosen);
   link::Want want{name_};
+  // The window's work takes the GPU or the cores from the program, so it then rests for twice as long.
+  if (const std::optional<Clock::time_point> begun = std::exchange(work_begun_, std::nullopt); begun && !is_urgent)
+    want.rest_ms =
+        std::min<int64_t>(2 * std::chrono::ceil<std::chrono::milliseconds>(Clock::now() - *begun).count(), 2000);
   for (const size_t index : asked_) want.names.push_back(entries_[index].listed.name);
   return want;
+}
+
+void LiveSource::drop_older_values() {
+  std::vector<Document::Refreshed> emptied;
+  for (size_t i = 0; i < entries_.size(); ++i) {
+    if (!entries_[i].latest || entries_[i].latest->step == step_) continue;
+    entries_[i].latest.reset();
+    emptied.push_back({i, tensor_of(entries_[i])});
+  }
+  if (document_->has_only_views()) document_->refresh(emptied);
 }
 
 bool LiveSource::is_all_of_one_step() const {

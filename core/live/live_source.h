@@ -41,6 +41,7 @@ class LiveSource {
   bool takes_requests() const { return is_connected_ && state_ == link::SourceState::watched; }
   int64_t step() const { return step_; }
   bool is_all_of_one_step() const;
+  void drop_older_values();
   // Why a tensor has no values to show.
   std::string why_empty(size_t tensor) const;
 
@@ -65,6 +66,8 @@ class LiveSource {
   std::shared_ptr<Document> document_;
   std::vector<size_t> asked_;
   size_t turn_ = 0;
+  Clock::time_point next_turn_;
+  std::optional<Clock::time_point> work_begun_;  // On the last update, until the next is asked for.
 };
 
 }  // namespace tensorloupe

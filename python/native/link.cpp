@@ -44,6 +44,10 @@ Json perform(const Json& request) {
   Sender& sender = Sender::instance();
   const std::string action = request.at("do");
   if (action == "has_window") return sender.has_window();
+  if (action == "finish") {
+    sender.finish();
+    return nullptr;
+  }
   if (action == "configure") {
     sender.configure(request.at("program").get<std::string>(), request.at("window").get<std::string>());
     return nullptr;

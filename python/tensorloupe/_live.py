@@ -1,14 +1,15 @@
 """Tensors from this program to the window."""
 
 import atexit
+import functools
 import json
 import math
 import os
 import sys
 import time
-import warnings
 import weakref
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any
 
 from tensorloupe import _native
@@ -23,8 +24,24 @@ _MOST_ELEMENTS_AT_REST = 64 << 20
 _watches: dict[str, "Watch"] = {}
 
 
+@functools.cache
+def _introduce(_process: int) -> None:
+    """Once in each process, since a forked child has a link of its own."""
+    script = Path(sys.argv[0]).name if sys.argv and not sys.argv[0].startswith("-") else ""
+    name = script if script and script != "ipykernel_launcher.py" else "Python"
+    _native.call("configure", program=name, window=_native.program())
+    # Its children end without running any other exit handlers.
+    if "multiprocessing.util" in sys.modules and sys.modules["multiprocessing"].parent_process():
+        sys.modules["multiprocessing.util"].Finalize(None, _finish, exitpriority=0)
+
+
+def _finish() -> None:
+    _close_all()
+    _native.call("finish")
+
+
 def _send(action: str, source: str, tensors: dict[str, Located], **fields: object) -> None:
-    _native.introduce(os.getpid())
+    _introduce(os.getpid())
     _native.call(action, source=source, tensors=[tensor.record(name) for name, tensor in tensors.items()], **fields)
 
 
@@ -74,20 +91,19 @@ class Watch:
             raise TypeError(f"a {type(model).__name__} is neither a module, a tensor nor a dict of them")
         self._name = _take_name(name)
         self._key = _native.encoded(name)
-        self._process = os.getpid()
         self._gradients = gradients
         self._step = _native.library().tensorloupe_step
         self._readers: dict[str, Callable[[], Any]] = {}
         self._listing: dict[str, Located] = {}
         self._last_wanted: list[str] = []
         self._next_listing = 0.0
-        self._has_warned = False
+        self._has_complained = False
         self._follow(model)
         self._list()
         self._follower = StepFollower(model, self.update) if is_module(model) else None
         self._shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
         if self._shell:
-            self._shell.events.register("post_run_cell", self._rest)
+            self._shell.events.register("post_run_cell", self._after_cell)
         _watches[name] = self
 
     def update(self, model: object = None) -> None:
@@ -99,44 +115,56 @@ class Watch:
             return
         if model is not None:
             self._follow(model)
-        if self._model() is None:
-            self.close()
-        elif (wanted := self._step(self._key)) or time.monotonic() > self._next_listing:
-            self._last_wanted = json.loads(wanted) if wanted else self._last_wanted
-            self._guarded(lambda: self._offer(self._last_wanted) if wanted else self._list())
+        if time.monotonic() > self._next_listing:
+            self._guarded(self._list)
+        if wanted := self._step(self._key):
+            self._last_wanted = json.loads(wanted)
+            # The window asks again only once it has an answer.
+            if not self._guarded(lambda: self._offer(self._last_wanted)):
+                self._guarded(lambda: _send("offer", self._name, {}, absent=self._last_wanted))
 
     def close(self) -> None:
         """Ends the watch. The window keeps what it has."""
-        if _watches.get(self._name) is not self:
-            return
-        self._rest()
-        del _watches[self._name]
-        if self._follower:
-            self._follower.stop()
-        if self._shell:
-            self._shell.events.unregister("post_run_cell", self._rest)
-        self._readers = {}
-        self._follow(None)
-        _native.call("end", source=self._name)
+        self._end(was_interrupted=False)
 
     def __enter__(self) -> "Watch":
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def __exit__(self, error: object, *_: object) -> None:
+        self._end(was_interrupted=error is not None)
+
+    def _end(self, was_interrupted: bool) -> None:
+        if _watches.get(self._name) is not self:
+            return
+        self._rest(was_interrupted)
+        del _watches[self._name]
+        if self._follower:
+            self._follower.stop()
+        if self._shell:
+            self._shell.events.unregister("post_run_cell", self._after_cell)
+        self._readers = {}
+        self._follow(None)
+        _native.call("end", source=self._name)
+
+    def _after_cell(self, result: Any) -> None:
+        self._rest(was_interrupted=not result.success)
 
     def _follow(self, model: object) -> None:
         # A watch must not be what keeps a model on the GPU.
-        self._model: Callable[[], Any] = weakref.ref(model) if is_module(model) else lambda: model
+        self._model: Callable[[], Any] = (
+            weakref.ref(model, lambda _: self.close()) if is_module(model) else lambda: model
+        )
 
-    def _guarded(self, work: Callable[[], None]) -> None:
-        """No fault of ours is worth a training run."""
+    def _guarded(self, work: Callable[[], None]) -> bool:
+        """No fault of ours is worth a training run, nor is a warning, which can be set to raise."""
         try:
             work()
         except Exception as error:
-            if not self._has_warned:
-                warnings.warn(f"tensorloupe could not send {self._name}: {error}", RuntimeWarning, stacklevel=3)
-            self._has_warned = True
+            if not self._has_complained:
+                print(f"tensorloupe: could not send {self._name}: {error}", file=sys.stderr)
+            self._has_complained = True
+            return False
+        return True
 
     def _list(self) -> None:
         start = time.monotonic()
@@ -169,12 +197,15 @@ class Watch:
                 absent.append(name)
         _send("offer", self._name, found, absent=absent)
 
-    def _rest(self, *_: object) -> None:
-        is_mid_step = self._follower is not None and self._follower.is_stepping
-        if is_mid_step or self._model() is None or self._process != os.getpid() or not _native.call("has_window"):
+    def _rest(self, was_interrupted: bool) -> None:
+        # Only an optimizer tells us whether an exception came in the midst of an update.
+        follower = self._follower if self._follower and self._follower.has_stepped else None
+        may_be_torn = follower.is_stepping if follower else was_interrupted
+        if may_be_torn or self._model() is None or not _native.call("has_window"):
             return
         self._guarded(self._list)
-        is_small = sum(math.prod(tensor.shape) for tensor in self._listing.values()) <= _MOST_ELEMENTS_AT_REST
+        sizes = (math.prod(tensor.shape) for name, tensor in self._listing.items() if not name.endswith(".grad"))
+        is_small = sum(sizes) <= _MOST_ELEMENTS_AT_REST
         self._guarded(lambda: self._offer(self._listing if is_small else self._last_wanted))
 
 
@@ -193,7 +224,7 @@ def _reader(model: Any, name: str, of_gradient: bool) -> Callable[[], Any]:
 @atexit.register
 def _close_all() -> None:
     for each in list(_watches.values()):
-        each.close()
+        each._end(was_interrupted=hasattr(sys, "last_value") and not hasattr(sys, "ps1"))
 
 
 # A data loader's worker has copies of them, which stand for nothing.

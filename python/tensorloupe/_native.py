@@ -4,7 +4,6 @@ import ctypes
 import functools
 import json
 import os
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -48,10 +47,3 @@ def call(action: str, **fields: object) -> Any:
     if "error" in answer:
         raise Error(answer["error"])
     return answer["result"]
-
-
-@functools.cache
-def introduce(_process: int) -> None:
-    """Once in each process, since a forked child has a link of its own."""
-    script = Path(sys.argv[0]).name if sys.argv and not sys.argv[0].startswith("-") else ""
-    call("configure", program=script if script and script != "ipykernel_launcher.py" else "Python", window=program())

@@ -225,3 +225,59 @@ def test_every_kind_of_torch_tensor(script, listener, device):
     arrays = FakeWindow(listener).take()["arrays"]
     assert [array.tolist() for array in arrays.values()] == program("answer = [x.to_dense().tolist() for x in all]")
     assert "meta" in program("try: tensorloupe.show(t.to('meta'))\nexcept tensorloupe.Error as e: answer = str(e)")
+
+
+@pytest.mark.parametrize("arrangement", ["one each", "wrapped", "one is left out"])
+def test_a_step_ends_with_the_last_of_its_optimizers(script, listener, arrangement):
+    program = script(python=python_with_torch())
+    program(f"""
+import torch
+model = torch.nn.ParameterDict({{name: torch.zeros(1) for name in 'abc'[: 2 + ({arrangement!r} == 'one is left out')]}})
+optimizers = [torch.optim.SGD([model[name]], 1) for name in 'ab']
+class Both(torch.optim.Optimizer):
+    def step(self):
+        for inner in inners: inner.step()
+if {arrangement!r} == 'wrapped':
+    inners, optimizers = optimizers, [Both(model.parameters(), {{}})]
+def step():
+    for parameter in model.values(): parameter.grad = -torch.ones(1)
+    for optimizer in optimizers: optimizer.step()
+w = tensorloupe.watch(model, 'model')""")
+    window = FakeWindow(listener)
+    window.take()
+    for _ in range(2):
+        window.want("model", "a", "b")
+        program(STEPS)
+        update = window.take()
+        assert [array.item() for array in update["arrays"].values()] == [update["step"]] * 2
+
+
+def test_a_failed_update_is_still_answered_and_slow_steps_still_list_new_tensors(script, listener):
+    program = script()
+    program("import time; t = {'a': np.zeros(2)}; w = tensorloupe.watch(t, 't'); t['a'] = np.broadcast_to(0, 2**40)")
+    window = FakeWindow(listener)
+    window.take()
+    window.want("t", "a")
+    program("time.sleep(0.3); w.update()")
+    assert window.take()["absent"] == ["a"]
+    window.want("t", "a")
+    program("t = t.update(a=np.zeros(2), b=np.ones(2)); time.sleep(1.2); w.update()")
+    assert [entry["name"] for entry in window.take()["listing"]] == ["a", "b"]
+
+
+def test_an_exception_sends_no_half_updated_values(script, listener):
+    program = script()
+    program("t = np.zeros(2); w = tensorloupe.watch(t, 't')")
+    window = FakeWindow(listener)
+    window.take()
+    program("try:\n  with w: t[0] = 1; 1 / 0\nexcept ZeroDivisionError: pass")
+    last = window.take()
+    assert (last["state"], last["arrays"]) == ("ended", {})
+
+
+def test_a_multiprocessing_child_delivers_before_it_ends(script, listener):
+    script().start(
+        "import multiprocessing\n"
+        "multiprocessing.get_context('fork').Process(target=tensorloupe.show, args=(np.ones(2), 'x')).start()"
+    )
+    assert FakeWindow(listener).take()["arrays"]["x"].tolist() == [1, 1]

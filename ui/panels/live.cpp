@@ -53,7 +53,8 @@ std::string value_text(const Statistics& statistics, Measure measure) {
   return measure == Measure::zeros ? short_real(100 * value, 3) + "%" : short_real(value);
 }
 
-std::vector<TableCell> cells_for(const LiveSource& source, const LiveSource::Entry& entry, Measure measure) {
+std::vector<TableCell> cells_for(const LiveSource& source, const LiveSource::Entry& entry, Measure measure,
+                                 bool is_still) {
   if (!entry.latest) {
     const char* remark = entry.absent_at ? "has no value" : source.takes_requests() ? "not sent yet" : "was not sent";
     return {{entry.listed.name, colors().faint}, {remark, colors().faint, Font::small}};
@@ -64,8 +65,8 @@ std::vector<TableCell> cells_for(const LiveSource& source, const LiveSource::Ent
           {"", 0},
           {value_text(statistics, measure), colors().text, Font::number},
           {nonfinite > 0 ? short_count(nonfinite) : "", colors().error, Font::number},
-          {with_commas(entry.latest->step), entry.latest->step == source.step() ? colors().faint : colors().warning,
-           Font::number}};
+          {with_commas(entry.latest->step),
+           is_still && entry.latest->step != source.step() ? colors().warning : colors().faint, Font::number}};
 }
 
 class LivePanel final : public Panel {
@@ -99,7 +100,7 @@ class LivePanel final : public Panel {
                                                      {"At step", 84, TableColumn::kNumber}});
     const auto cells = [&](size_t row) {
       session.frame.listed.push_back({current.document, rows[row]});
-      return cells_for(*source, entries[rows[row]], measure);
+      return cells_for(*source, entries[rows[row]], measure, session.live.is_paused || !source->takes_requests());
     };
     table_.decorate = [&](size_t row, std::span<const float> edges, float middle) {
       const Trend& trend = entries[rows[row]].trend;

@@ -5,7 +5,7 @@
 
 namespace tensorloupe::ui {
 
-void Thumbnails::draw(Session& session, Key key, const LazyTensor& tensor, ImVec2 corner, float side) {
+void Thumbnails::draw(Session& session, Key key, const LazyTensor& tensor, ImVec2 corner, float side, bool is_live) {
   // Scrolling past a huge tensor should not read it.
   constexpr int64_t kLargestUnasked = int64_t{256} << 20;
 
@@ -21,7 +21,11 @@ void Thumbnails::draw(Session& session, Key key, const LazyTensor& tensor, ImVec
   // A picture that is about to be replaced stays, or a running program's would flicker.
   if (entry.uploaded && entry.uploaded->storage.expired() && !affordable) entry.texture.reset();
   const bool heatmap_comes_first = session.viewer.feed().is_busy() || ImGui::IsMouseDown(ImGuiMouseButton_Left);
-  if (affordable && !heatmap_comes_first) {
+  // A running program's tensors change all the time, and drawing each of them would slow it down.
+  const bool is_resting =
+      entry.texture && entry.uploaded != subject && !entry.image.is_busy() && Clock::now() < entry.rests_until;
+  session.frame.has_timer = session.frame.has_timer || is_resting;
+  if (affordable && !heatmap_comes_first && !is_resting) {
     entry.image.request(subject, [&cache = session.cache, tensor, subject, is_part] {
       // A storage that holds more than this tensor is worth keeping for the next thumbnail.
       return render_thumbnail(is_part ? cache.open(tensor) : cache.glance_at(tensor), subject.side, subject.dark);
@@ -31,6 +35,7 @@ void Thumbnails::draw(Session& session, Key key, const LazyTensor& tensor, ImVec
   if (const auto* answer = entry.image.answer(); answer != nullptr && entry.uploaded != answer->key) {
     entry.texture.emplace(answer->result);
     entry.uploaded = answer->key;
+    if (is_live) entry.rests_until = Clock::now() + std::chrono::seconds(4);
   }
 
   ImDrawList& list = *ImGui::GetWindowDrawList();

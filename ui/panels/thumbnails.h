@@ -16,7 +16,7 @@ class Thumbnails {
  public:
   using Key = std::pair<uint64_t, size_t>;  // Whose picture it is; the values may change under it.
 
-  void draw(Session& session, Key key, const LazyTensor& tensor, ImVec2 corner, float side);
+  void draw(Session& session, Key key, const LazyTensor& tensor, ImVec2 corner, float side, bool is_live = false);
   // Once a frame: stops work on pictures that have scrolled away, and frees old ones.
   void sweep();
 
@@ -41,6 +41,7 @@ class Thumbnails {
     std::optional<Subject> uploaded;
     std::optional<Texture> texture;
     int last_frame = 0;
+    Clock::time_point rests_until;
   };
 
   std::map<Key, Entry> entries_;

@@ -168,8 +168,8 @@ class TreePanel final : public Panel {
                                   : "\n" + printable(remark),
                 counted(tensor.layout.count(), "element"), short_bytes(tensor.file_bytes()),
                 others > 0 ? "\nShares an allocation with " + counted(others, "other") : ""));
-    thumbnails_.draw(session, {handle.document->lineage(), handle.index}, tensor, {left, row.middle() - dp(16)},
-                     dp(32));
+    thumbnails_.draw(session, {handle.document->lineage(), handle.index}, tensor, {left, row.middle() - dp(16)}, dp(32),
+                     session.live.source_of(handle.document) != nullptr);
     left += dp(41);
     const bool modified = handle.document->is_modified(handle.index);
     const float room = row.max.x - left - (modified ? dp(12) : 0);
