@@ -8,7 +8,7 @@ import tensorloupe
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--steps", type=int, default=20_000)
-parser.add_argument("--rate", type=float, default=3e-4, help="try 1e8, to see a run blow up")
+parser.add_argument("--blow-up", type=int, metavar="STEP", help="from then on, raise the learning rate at each step")
 arguments = parser.parse_args()
 
 device = "cuda" if torch.cuda.is_available() else "cpu"
@@ -21,7 +21,7 @@ model = torch.nn.Sequential(
     torch.nn.GELU(),
     torch.nn.Linear(64, 1),
 ).to(device)
-optimizer = torch.optim.AdamW(model.parameters(), arguments.rate)
+optimizer = torch.optim.AdamW(model.parameters(), 2e-3)
 
 tensorloupe.watch(model)
 
@@ -31,5 +31,7 @@ for step in range(arguments.steps):
     optimizer.zero_grad()
     loss.backward()
     optimizer.step()
+    if arguments.blow_up is not None and step >= arguments.blow_up:
+        optimizer.param_groups[0]["lr"] = min(1.01 * optimizer.param_groups[0]["lr"], 1e9)
     if step % 1000 == 0:
         print(f"step {step}: loss {loss.item():.4f}")

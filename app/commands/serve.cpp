@@ -36,9 +36,6 @@ void print_elements(const LazyTensor& stored, DType dtype, TensorCache& cache) {
 
 void run_serve(const Arguments& arguments) {
   const std::optional<DType> floats = arguments.save_options(Dialect::ours).dtype;
-  if (floats &&
-      (is_block_type(*floats) || info(*floats).encoding.kind != Kind::floating || info(*floats).encoding.bits < 8))
-    fail("floats must be a type such as f32 or bf16, not {}", dtype_name(*floats));
   const TensorFile file = open_input(arguments.path, arguments);
   check_complete(file);
   Json tensors = Json::array();

@@ -13,6 +13,8 @@ void Viewer::follow(const TensorHandle& tensor) {
   if (tensor == tensor_ && (!tensor || tensor.state().view == view_)) return;
   if (is_later_step(tensor)) {
     tensor_ = tensor;
+    // A running program's colours follow its values.
+    if (tensor.document->file().format == "live") return release_range();
     // The range of a step that is all NaN or all zero is not worth keeping.
     const auto* spread = feed_.element_spread();
     if (hold_ == Hold::none && spread != nullptr && spread->result.statistics.deviation > 0) {

@@ -65,7 +65,10 @@ bool LivePrograms::take_news(bool holds_still) {
     if (source.document() && std::ranges::count(workspace_.documents(), source.document()) == 0)
       source.forget_document();
     if (holds_still) continue;
+    const std::shared_ptr<Document> before = source.document();
     if (source.apply(workspace_, is_paused && &source != fetching_) && source.is_watched()) has_begun = true;
+    if (before && before != source.document() && before->is_modified())
+      jobs_.notify(fmt("This is now {}. The program goes on in the document below it.", printable(before->title())));
     if (&source == fetching_) finish_fetching(source);
   }
   if (!holds_still)
@@ -91,6 +94,14 @@ void LivePrograms::ask(const TensorHandle& current, std::span<const TensorHandle
             source.next_want(is_wanted(current) ? std::optional(current.index) : std::nullopt, others, wants_all))
       listener_->ask(source.peer(), std::move(*want));
   }
+}
+
+std::shared_ptr<Document> LivePrograms::latest_document() const {
+  std::shared_ptr<Document> latest;
+  for (const LiveSource& source : sources_) {
+    if (source.document() && (!latest || source.takes_requests())) latest = source.document();
+  }
+  return latest;
 }
 
 const LiveSource* LivePrograms::source_of(const std::shared_ptr<Document>& document) const {

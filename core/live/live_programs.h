@@ -28,6 +28,8 @@ class LivePrograms {
   // Call at its end, once the last values are on screen. `listed` are the tensors in sight besides the current one.
   void ask(const TensorHandle& current, std::span<const TensorHandle> listed, bool looks_at_all);
 
+  // Of a watch, if there is one. May be null.
+  std::shared_ptr<Document> latest_document() const;
   // Null for any other document.
   const LiveSource* source_of(const std::shared_ptr<Document>& document) const;
   // Asks for every tensor of one step, and pauses once they are there.

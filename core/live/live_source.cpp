@@ -46,14 +46,16 @@ LazyTensor LiveSource::tensor_of(const Entry& entry) const {
   if (entry.latest) return entry.latest->tensor;
   const auto& [name, dtype, shape] = entry.listed;
   const Layout layout = Layout::dense(shape);
-  const Damage damage{printable(title_) + ": tensor " + in_quotes(name), "the program has not sent it", 0, true};
+  const Damage damage{printable(title_) + ": tensor " + in_quotes(name), "it has no value, or has not been sent", 0,
+                      true};
   return {LazyStorage::damaged(memory_bytes(dtype, layout.count()), damage), dtype, layout};
 }
 
 std::shared_ptr<Document> LiveSource::new_document() const {
   TensorFile file{.format = "live", .metadata = {{"program", program_}}};
   file.tensors.reserve(entries_.size());
-  for (const Entry& entry : entries_) file.tensors.push_back({entry.listed.name, tensor_of(entry)});
+  for (const Entry& entry : entries_)
+    file.tensors.push_back({entry.listed.name, tensor_of(entry), entry.listed.name.ends_with(".grad")});
   return std::make_shared<Document>(std::move(file), "", title_);
 }
 

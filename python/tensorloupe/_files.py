@@ -1,6 +1,7 @@
 """Any file that the app reads, through a process of the app's."""
 
 import ctypes
+import importlib
 import json
 import math
 import os
@@ -16,6 +17,7 @@ from tensorloupe import _native
 from tensorloupe._native import Error
 
 _CPU = (1, 0)
+_FLOATS = ("f64", "f32", "f16", "bf16")
 
 
 class _Server:
@@ -71,6 +73,9 @@ class StoredTensor:
 
     def __repr__(self) -> str:
         return f"StoredTensor(dtype={self.dtype!r}, shape={self.shape})"
+
+    def __array__(self, dtype: object = None, copy: bool | None = None) -> Any:
+        return importlib.import_module("numpy").from_dlpack(self)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return _CPU
@@ -164,5 +169,7 @@ def open(path: str | os.PathLike[str], *, floats: str | None = None, decode: boo
     `floats` converts every floating-point tensor, such as to "f32" for NumPy, which has no bf16. Otherwise ggml's block
     types come as f32. `decode` applies the scales of FP8, GPTQ, AWQ and bitsandbytes weights.
     """
+    if floats is not None and floats not in _FLOATS:
+        raise ValueError(f"floats must be one of {', '.join(map(repr, _FLOATS))}, not {floats!r}")
     options = [*(["--dtype", floats] if floats else []), *(["--decode"] if decode else [])]
     return File([_native.program(), "serve", "--device", "cpu", *options, "--", os.fspath(path)])

@@ -70,7 +70,10 @@ def show(value: object, name: str | None = None) -> None:
     name = name_at_call("show", value) if name is None else name
     tensors = _by_name(value, name)
     if not tensors:
-        raise TypeError(f"this {type(value).__name__} holds no tensor; for bare numbers, make an array of them first")
+        advice = (
+            "for a file, run the tensorloupe command on it" if isinstance(value, str | Path) else "make an array first"
+        )
+        raise TypeError(f"this {type(value).__name__} holds no tensor; {advice}")
     _send("show", _take_name(name), {key: locate(key, tensor) for key, tensor in tensors.items()})
 
 
@@ -126,6 +129,9 @@ class Watch:
     def close(self) -> None:
         """Ends the watch. The window keeps what it has."""
         self._end(was_interrupted=False)
+
+    def __repr__(self) -> str:
+        return f"Watch({self._name!r})"
 
     def __enter__(self) -> "Watch":
         return self

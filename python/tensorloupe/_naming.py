@@ -4,13 +4,20 @@ import ast
 import functools
 import linecache
 import sys
+import textwrap
+
+_LONGEST_NAME = 60
+_LONGEST_CALL = 20  # Lines.
+
+_unnamed_calls: dict[tuple[object, int], str] = {}
 
 
 @functools.lru_cache(maxsize=256)
-def _first_argument(line: str, function: str) -> str | None:
-    for whole in (line, line + " pass"):
+def _first_argument(lines: tuple[str, ...], function: str) -> str | None:
+    for count in range(1, len(lines) + 1):
+        statement = textwrap.dedent("".join(lines[:count])).strip()
         try:
-            tree = ast.parse(whole)
+            tree = ast.parse(statement + (" pass" if statement.endswith(":") else ""))
         except SyntaxError:
             continue
         arguments = [
@@ -25,7 +32,17 @@ def _first_argument(line: str, function: str) -> str | None:
 
 
 def name_at_call(function: str, value: object) -> str:
-    """For `show(w.T)`, "w.T". Only `function` itself may call this. Without source text, it is the value's type."""
+    """For `show(w.T)`, "w.T". Only `function` itself may call this.
+
+    Without source text, as at a prompt, it is a global variable's name, or else the type with a number for the call.
+    """
     caller = sys._getframe(2)
-    text = _first_argument(linecache.getline(caller.f_code.co_filename, caller.f_lineno).strip(), function)
-    return text if text and len(text) <= 60 else type(value).__name__
+    lines = linecache.getlines(caller.f_code.co_filename)[caller.f_lineno - 1 : caller.f_lineno + _LONGEST_CALL]
+    text = _first_argument(tuple(lines), function)
+    if text and len(text) <= _LONGEST_NAME:
+        return text
+    for name, held in list(caller.f_globals.items()):
+        if held is value and not name.startswith("_"):
+            return name
+    place = (caller.f_code, caller.f_lasti)
+    return _unnamed_calls.setdefault(place, f"{type(value).__name__} {len(_unnamed_calls) + 1}")

@@ -1,15 +1,15 @@
 """Finds where any library's tensor lies in memory."""
 
 import ctypes
+import dataclasses
 import sys
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import ItemsView, Iterator, Mapping, ValuesView
 from typing import Any
 
 from tensorloupe._native import Error
 
 
-@dataclass
+@dataclasses.dataclass
 class Located:
     dtype: str | tuple[int, int]  # A name, or DLPack's code and bits.
     shape: list[int]
@@ -148,7 +148,7 @@ def locate(name: str, value: Any, is_only_listed: bool = False) -> Located:
         if is_from("numpy", value, "ndarray") or is_from("numpy", value, "generic"):
             return _of_numpy(value)
         return _of_dlpack(value) if hasattr(value, "__dlpack__") else _of_buffer(memoryview(value))
-    except (Error, BufferError, RuntimeError, ValueError) as error:
+    except (Error, AttributeError, BufferError, RuntimeError, TypeError, ValueError) as error:
         raise Error(f"tensor {name!r}: {error}") from error
 
 
@@ -165,7 +165,8 @@ def is_tensor(value: object) -> bool:
 def tensors_in(value: Any, name: str = "", depth: int = 0) -> Iterator[tuple[str, Any]]:
     """Nested names are joined with dots. What is no tensor, such as a checkpoint's epoch, is passed over."""
     if is_tensor(value):
-        yield name, value
+        if depth == 0 or not (is_from("numpy", value, "ndarray") and value.dtype.kind in "OSUMm"):
+            yield name, value
         return
     if depth > 64:
         raise Error("the containers are nested too deep, or contain themselves")
@@ -173,6 +174,12 @@ def tensors_in(value: Any, name: str = "", depth: int = 0) -> Iterator[tuple[str
         parts = [*value.named_parameters(), *value.named_buffers()]
     elif isinstance(value, Mapping):
         parts = list(value.items())
+    elif dataclasses.is_dataclass(value):
+        parts = [(field.name, getattr(value, field.name)) for field in dataclasses.fields(value)]
+    elif depth == 0 and isinstance(value, Iterator | ValuesView | ItemsView):
+        items = list(value)
+        are_named = all(isinstance(item, tuple) and len(item) == 2 and isinstance(item[0], str) for item in items)
+        parts = items if are_named else list(enumerate(items))
     elif isinstance(value, tuple | list):
         parts = list(zip(getattr(value, "_fields", range(len(value))), value, strict=True))
     else:

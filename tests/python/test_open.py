@@ -35,7 +35,7 @@ def test_tensors_come_as_numpy_saved_them(tmp_path):
             assert (read.shape, read.dtype.name, file[name].shape) == (array.shape, array.dtype.name, array.shape)
             np.testing.assert_array_equal(read, array)
         np.from_dlpack(file["mask"])[:] = False
-        assert np.from_dlpack(file["mask"]).sum() == 3
+        assert np.asarray(file["mask"]).sum() == 3
 
 
 def test_quantized_and_bf16_weights(cli, tmp_path):
@@ -63,7 +63,7 @@ def test_faults_name_their_cause_and_spare_the_other_tensors(tmp_path):
     with pytest.raises(tensorloupe.Error, match=r"w\.safetensors"):
         tensorloupe.open(path)
     save_file({"a": np.ones(5000, np.float32), "b": np.ones(5000, np.float32)}, path)
-    with pytest.raises(tensorloupe.Error, match="such as f32"):
+    with pytest.raises(ValueError, match="'f32'"):
         tensorloupe.open(path, floats="i8")
     os.truncate(path, path.stat().st_size - 4)
     file = tensorloupe.open(path)

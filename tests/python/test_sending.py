@@ -281,3 +281,13 @@ def test_a_multiprocessing_child_delivers_before_it_ends(script, listener):
         "multiprocessing.get_context('fork').Process(target=tensorloupe.show, args=(np.ones(2), 'x')).start()"
     )
     assert FakeWindow(listener).take()["arrays"]["x"].tolist() == [1, 1]
+
+
+def test_calls_without_source_text_do_not_replace_each_other(script, listener):
+    program = script()
+    for line in ("a = np.ones(2); tensorloupe.show(a)", "tensorloupe.show(a + 1)", "tensorloupe.show(a * 2)"):
+        program(line)
+    program("tensorloupe.show(iter([('w', a), ('labels', np.array(['x']))]), 'named')")
+    window = FakeWindow(listener)
+    sources = {update["source"]: list(update["arrays"]) for update in (window.take() for _ in range(4))}
+    assert (set(sources), sources["named"]) == ({"a", "ndarray 1", "ndarray 2", "named"}, ["w"])

@@ -93,6 +93,9 @@ def test_a_watch_moves_pauses_and_keeps_edits_apart(launch, script):
     step_until(program, window, lambda: window.text("live") is None)
     assert value_at(window, 1, 1, (6, 8)) == edited
     assert program("answer = t['a'].std().item()") == 0
+    window.click("Go to the live document")
+    assert value_at(window, 1, 1, (6, 8)) == shown_step(window)
+    assert "Refit" not in window.frame()["areas"]
 
 
 def test_fetching_all_gives_one_step_to_save(launch, script, tmp_path):

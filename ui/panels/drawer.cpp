@@ -20,20 +20,25 @@ ImU32 badge_of(const Session& session, Drawer drawer) {
   return worst == Severity::error ? colors().error : worst == Severity::warning ? colors().warning : 0;
 }
 
-void draw_tab(Session& session, const Action& action, bool is_open, ImU32 badge) {
-  const std::string_view name = action.name;
-  const std::string_view title = name.substr(0, name.find(" panel"));
-  const float width = text_size(title, Font::label).x + dp(badge != 0 ? 32 : 20);
+std::string_view title_of(std::string_view action_name) { return action_name.substr(0, action_name.find(" panel")); }
+
+// `squeeze` is 1 if all the tabs fit.
+void draw_tab(Session& session, const Action& action, bool is_open, ImU32 badge, float squeeze) {
+  const float margin = dp(squeeze < 1 ? 5 : 10);
+  const float whole = text_size(title_of(action.name), Font::label).x;
+  const float room = std::min(whole, (whole + dp(20)) * squeeze - 2 * margin);
+  const std::string title = cut_off(title_of(action.name), room + 1, Font::label);
+  const float width = room + 2 * margin + dp(badge != 0 ? 12 : 0);
   const bool pressed = ImGui::InvisibleButton(action.name, {width, DrawerPanel::closed_height()});
   const ImVec2 min = ImGui::GetItemRectMin();
   const ImVec2 max = ImGui::GetItemRectMax();
   const float middle = (min.y + max.y) / 2;
-  draw_text({min.x + dp(10), middle}, {0, 0.5F}, title,
+  draw_text({min.x + margin, middle}, {0, 0.5F}, title,
             is_open || ImGui::IsItemHovered() ? colors().text : colors().faint, Font::label);
   ImDrawList& list = *ImGui::GetWindowDrawList();
-  if (is_open) list.AddRectFilled({min.x + dp(10), max.y - dp(3)}, {max.x - dp(10), max.y - dp(1)}, colors().accent);
-  if (badge != 0) list.AddCircleFilled({max.x - dp(13), middle}, dp(3), badge);
-  log_item(fmt("{} tab", title));
+  if (is_open) list.AddRectFilled({min.x + margin, max.y - dp(3)}, {max.x - margin, max.y - dp(1)}, colors().accent);
+  if (badge != 0) list.AddCircleFilled({max.x - margin - dp(3), middle}, dp(3), badge);
+  log_item(fmt("{} tab", title_of(action.name)));
   tooltip(action.description, action.key_text());
   if (pressed) action.perform(session);
 }
@@ -64,8 +69,11 @@ void DrawerPanel::draw(Session& session) {
   const ImVec2 corner = ImGui::GetWindowPos();
   const ImVec2 inside = ImGui::GetCursorScreenPos();
   ImGui::SetCursorScreenPos({inside.x - dp(10), corner.y});
+  float wanted = 0;
+  for (const Tab& tab : tabs_) wanted += text_size(title_of(tab.action), Font::label).x + dp(20);
+  const float squeeze = std::min((ImGui::GetWindowWidth() - dp(16)) / wanted, 1.0F);
   for (const Tab& tab : tabs_) {
-    draw_tab(session, action_named(tab.action), tab.drawer == open, badge_of(session, tab.drawer));
+    draw_tab(session, action_named(tab.action), tab.drawer == open, badge_of(session, tab.drawer), squeeze);
     ImGui::SameLine(0, 0);
   }
   ImGui::SetCursorScreenPos({inside.x, corner.y + closed_height() + dp(8)});

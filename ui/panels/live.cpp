@@ -75,8 +75,9 @@ class LivePanel final : public Panel {
 
   void draw(Session& session) override {
     const LiveSource* source = current_source(session);
-    if (source == nullptr) return draw_invitation();
-    draw_controls(session, *source);
+    if (source == nullptr) return draw_invitation(session);
+    draw_controls(session);
+    const bool has_trouble = draw_trouble(*source);
 
     const std::span<const LiveSource::Entry> entries = source->entries();
     const TensorHandle current = session.workspace.current();
@@ -93,11 +94,12 @@ class LivePanel final : public Panel {
     const std::string over_time = steps.low < steps.high ? fmt("Steps {} to {}", with_commas(std::llround(steps.low)),
                                                                with_commas(source->step()))
                                                          : "";
-    const auto columns = std::to_array<TableColumn>({{"Tensor", -2},
-                                                     {over_time.c_str(), -3},
-                                                     {"Now", 104, TableColumn::kNumber},
-                                                     {"NaN, Inf", 72, TableColumn::kNumber},
-                                                     {"At step", 84, TableColumn::kNumber}});
+    const auto columns =
+        std::to_array<TableColumn>({{"Tensor", -1},
+                                    {over_time.c_str(), -1},
+                                    {"Now", 92, TableColumn::kNumber},
+                                    {has_trouble ? "NaN, Inf" : "", has_trouble ? 72.0F : 1.0F, TableColumn::kNumber},
+                                    {"At step", 76, TableColumn::kNumber}});
     const auto cells = [&](size_t row) {
       session.frame.listed.push_back({current.document, rows[row]});
       return cells_for(*source, entries[rows[row]], measure, session.live.is_paused || !source->takes_requests());
@@ -112,7 +114,13 @@ class LivePanel final : public Panel {
   }
 
  private:
-  static void draw_invitation() {
+  static void draw_invitation(Session& session) {
+    if (const std::shared_ptr<Document> live = session.live.latest_document()) {
+      if (button("Go to the live document", "Show what the program sends.", {}, Emphasis::primary))
+        session.workspace.select({live, most_telling_tensor(live->file())});
+      return wrapped_text(fmt("This document stands still. The program's tensors are in {}.", printable(live->title())),
+                          colors().faint);
+    }
     label_text("import tensorloupe; tensorloupe.watch(model)", colors().text, Font::number);
     wrapped_text(
         "With that line in a training script, its weights and gradients move here as it runs. "
@@ -120,7 +128,7 @@ class LivePanel final : public Panel {
         colors().faint);
   }
 
-  void draw_controls(Session& session, const LiveSource& source) {
+  void draw_controls(Session& session) {
     action_button(session, "Pause", session.live.is_paused ? "Resume###pause" : "Pause###pause", dp(72));
     log_item("Pause");
     ImGui::SameLine();
@@ -131,18 +139,20 @@ class LivePanel final : public Panel {
                              Option{"Zeros", "The share of the values that are zero."}};
     ImGui::SetNextItemWidth(std::min(dp(270), ImGui::GetContentRegionAvail().x));
     segmented("Measure", options, measure_);
+  }
 
+  static bool draw_trouble(const LiveSource& source) {
     const LiveSource::Entry* first = nullptr;
     for (const LiveSource::Entry& entry : source.entries()) {
       const std::optional<int64_t> step = entry.trend.first_nonfinite_step();
       if (step && (first == nullptr || step < first->trend.first_nonfinite_step())) first = &entry;
     }
-    if (first == nullptr) return;
-    ImGui::SameLine(0, dp(14));
-    draw_summary("live trouble",
-                 fmt("NaN or Inf first seen at step {}, in {}", with_commas(*first->trend.first_nonfinite_step()),
-                     first->listed.name),
-                 colors().error);
+    if (first == nullptr) return false;
+    const std::string text = fmt("NaN or Inf first seen at step {}, in {}",
+                                 with_commas(*first->trend.first_nonfinite_step()), first->listed.name);
+    continue_line(text_size(text, Font::label).x, dp(14));
+    draw_summary("live trouble", text, colors().error);
+    return true;
   }
 
   Table table_;
