@@ -11,7 +11,7 @@ from pathlib import Path
 
 from harness import Bench, ms
 
-ROUNDS = 15
+ROUNDS = 24
 
 
 def step_ms(step: Callable[[], None], finish: Callable[[], None], seconds: float) -> float:
@@ -52,12 +52,13 @@ def training_row(bench: Bench, log: Path, width: int, batch: int) -> None:
         updates.append(int(texts["samples 0.weight"]) - before)
     if sum(updates) == 0:
         raise SystemExit("the window got no updates")
-    cost = 100 * (statistics.median(w / a for w, a in zip(watched, alone, strict=True)) - 1)
+    costs = [100 * (w / a - 1) for w, a in zip(watched, alone, strict=True)]
+    cost, error = statistics.mean(costs), statistics.stdev(costs) / len(costs) ** 0.5
     way = texts["live"].rpartition("·")[2].strip()
     label = (
         f"4 layers of {width}², {ms(statistics.median(alone))} a step, {statistics.mean(updates):.1f} updates a second"
     )
-    bench.under(f"{label} by {way}", cost, 3, "% slower")
+    bench.under(f"{label} by {way} (± {error:.1f})", cost, 3, "% slower")
 
 
 def run(bench: Bench) -> None:

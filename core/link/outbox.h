@@ -25,6 +25,7 @@ struct Outbox {
     std::unique_ptr<Parcel> spare;
     bool is_on_its_way = false;
     Clock::time_point last_offer;
+    Clock::time_point next_offer;
     Clock::time_point next_sending;
 
     // Copying is paid for from a small share of the time that passes. It may be ahead by a little, and no more.

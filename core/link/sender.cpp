@@ -18,7 +18,9 @@ using namespace std::chrono_literals;
 // Each unit of time that a watch spends copying must be followed by this many of the program's own.
 constexpr int kTimeRatio = 100;
 constexpr auto kCredit = 2s;
-constexpr auto kBetweenSteps = 100ms;
+constexpr auto kBetweenUpdates = 100ms;
+// An update also holds up the program's launches in ways that cannot be timed from here: by up to 10 ms, on an H100.
+constexpr auto kBetweenGpuUpdates = 500ms;
 
 std::atomic<Sender*> current_sender = nullptr;
 std::atomic<int> owning_process = 0;
@@ -91,6 +93,8 @@ void Sender::offer(const std::string& title, std::span<const Original> tensors, 
   if (!source.spare) source.spare = std::move(parcel);
   source.wanted.clear();
   source.last_offer = Clock::now();
+  const bool is_on_gpu = std::ranges::any_of(tensors, [](const Original& tensor) { return tensor.gpu.has_value(); });
+  source.next_offer = source.last_offer + (is_on_gpu ? kBetweenGpuUpdates : kBetweenUpdates);
   if (const Clock::time_point since = std::exchange(source.copying_since, {}); since != Clock::time_point()) {
     const Clock::duration cost = source.last_offer - since - allocating + time_on_gpu(tensors);
     source.paid_until = std::max(source.paid_until, since - kCredit) + kTimeRatio * cost;
@@ -134,7 +138,7 @@ std::vector<std::string> Sender::step(std::string_view title) {
   ++source.step;
   if (source.wanted.empty() || source.ready || source.is_on_its_way) return {};
   const Clock::time_point now = Clock::now();
-  if (now < std::max({source.paid_until, source.wanted_from, source.last_offer + kBetweenSteps})) return {};
+  if (now < std::max({source.paid_until, source.wanted_from, source.next_offer})) return {};
   source.copying_since = now;
   return source.wanted;
 }

@@ -12,7 +12,7 @@ from link import FakeWindow, frame
 from script import PACKAGE, Script, python_with_torch
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
-STEPS = "import time\nfor _ in range(30):\n  step()\n  time.sleep(0.02)"
+STEPS = "import time\nfor _ in range(30):\n  step()\n  time.sleep(0.03)"
 
 
 @pytest.fixture
