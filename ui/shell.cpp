@@ -150,7 +150,7 @@ void Shell::draw_panes(Session& session, float height) {
   const bool is_presenting = session.preferences.is_presenting;
   const bool has_lesson = session.lesson.is_active();
   // The heatmap comes first. F3 still brings the inspector back.
-  if (const bool narrow = total < dp(900); !is_presenting && std::exchange(narrow_, narrow) != narrow)
+  if (const bool narrow = total < dp(1040); !is_presenting && std::exchange(narrow_, narrow) != narrow)
     session.preferences.show_inspector = !narrow;
   const auto side_width = [&](bool shown, float design_width) {
     return shown ? std::floor(std::min(dp(design_width), total * 0.33F)) : 0;

@@ -26,7 +26,7 @@ std::string_view title_of(std::string_view action_name) { return action_name.sub
 void draw_tab(Session& session, const Action& action, bool is_open, ImU32 badge, float squeeze) {
   const float margin = dp(squeeze < 1 ? 5 : 10);
   const float whole = text_size(title_of(action.name), Font::label).x;
-  const float room = std::min(whole, (whole + dp(20)) * squeeze - 2 * margin);
+  const float room = is_open ? whole : std::min(whole, (whole + dp(20)) * squeeze - 2 * margin);
   const std::string title = cut_off(title_of(action.name), room + 1, Font::label);
   const float width = room + 2 * margin + dp(badge != 0 ? 12 : 0);
   const bool pressed = ImGui::InvisibleButton(action.name, {width, DrawerPanel::closed_height()});

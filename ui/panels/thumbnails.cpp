@@ -22,8 +22,8 @@ void Thumbnails::draw(Session& session, Key key, const LazyTensor& tensor, ImVec
   if (entry.uploaded && entry.uploaded->storage.expired() && !affordable) entry.texture.reset();
   const bool heatmap_comes_first = session.viewer.feed().is_busy() || ImGui::IsMouseDown(ImGuiMouseButton_Left);
   // A running program's tensors change all the time, and drawing each of them would slow it down.
-  const bool is_resting =
-      entry.texture && entry.uploaded != subject && !entry.image.is_busy() && Clock::now() < entry.rests_until;
+  const bool is_resting = entry.texture && entry.uploaded != subject && entry.uploaded->dark == subject.dark &&
+                          !entry.image.is_busy() && Clock::now() < entry.rests_until;
   session.frame.has_timer = session.frame.has_timer || is_resting;
   if (affordable && !heatmap_comes_first && !is_resting) {
     entry.image.request(subject, [&cache = session.cache, tensor, subject, is_part] {
