@@ -27,7 +27,7 @@ std::string hidden_label(const char* name) { return std::string("##") + name; }
 
 // `head_share` of what is kept comes from the beginning.
 std::string shortened(std::string_view text, float width, Font font, float head_share) {
-  if (text.empty()) return "";  // It would not fit a negative width.
+  if (text.empty()) return "";       // It would not fit a negative width.
   constexpr size_t kLongest = 2000;  // Wider than any screen.
   std::string safe = Fonts::drawable(printable(text.substr(0, kLongest)));
   const float full = text_size(safe, font).x;
