@@ -6,58 +6,89 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 from harness import Bench, ms
 
-ROUNDS = 24
+SECONDS_A_ROUND = 8
+SECONDS_A_TURN = 0.5
+# The window's work on a turn's last update comes after the turn.
+SECONDS_OF_AFTERMATH = 0.1
 
 
-def step_ms(step: Callable[[], None], finish: Callable[[], None], seconds: float) -> float:
-    start, count = time.perf_counter(), 0
-    while time.perf_counter() - start < seconds:
-        step()
-        count += 1
-    finish()
-    return 1000 * (time.perf_counter() - start) / count
+class Loop:
+    def __init__(self, device: str, width: int, batch: int) -> None:
+        import torch
+
+        layers = [part for _ in range(4) for part in (torch.nn.Linear(width, width), torch.nn.GELU())]
+        self.model = torch.nn.Sequential(*layers).to(device)
+        self.optimizer = torch.optim.AdamW(self.model.parameters(), 1e-4)
+        self.inputs = torch.randn(batch, width, device=device)
+
+    def step(self) -> None:
+        self.optimizer.zero_grad()
+        (self.model(self.inputs) - self.inputs).square().mean().backward()
+        self.optimizer.step()
+
+    def train(self, seconds: float) -> tuple[int, float]:
+        """Gives the steps, and the seconds that they took."""
+        import torch
+
+        start, count = time.perf_counter(), 0
+        while time.perf_counter() - start < seconds:
+            self.step()
+            count += 1
+        if self.inputs.is_cuda:
+            torch.cuda.synchronize()
+        return count, time.perf_counter() - start
 
 
-def training_row(bench: Bench, log: Path, width: int, batch: int) -> None:
-    import torch
+@dataclass
+class Turn:
+    cost: float  # In percent.
+    step_seconds: float
+    watched_seconds: float
 
+
+def take_turn(watched: Loop, alone: Loop) -> Turn:
+    """The other model is timed on both sides, so that the machine's drift cancels."""
+    before = alone.train(SECONDS_A_TURN / 2)
+    steps, seconds = watched.train(SECONDS_A_TURN)
+    later_steps, later_seconds = alone.train(SECONDS_OF_AFTERMATH)
+    after = alone.train(SECONDS_A_TURN / 2)
+    step = (before[1] + after[1]) / (before[0] + after[0])
+    lost = seconds + later_seconds - (steps + later_steps) * step
+    return Turn(100 * lost / (steps * step), step, seconds)
+
+
+def training_row(bench: Bench, log: Path, width: int, batch: int, rounds: int) -> None:
     import tensorloupe
 
-    layers = [part for _ in range(4) for part in (torch.nn.Linear(width, width), torch.nn.GELU())]
-    model = torch.nn.Sequential(*layers).to(bench.device)
-    optimizer = torch.optim.AdamW(model.parameters(), 1e-4)
-    inputs = torch.randn(batch, width, device=bench.device)
-    finish = torch.cuda.synchronize if bench.device == "cuda" else lambda: None
+    def text(name: str) -> str:
+        return str(json.loads(log.read_text())["texts"].get(name, 0))
 
-    def step() -> None:
-        optimizer.zero_grad()
-        (model(inputs) - inputs).square().mean().backward()
-        optimizer.step()
-
-    # In turns, so that the machine's drift falls on both. Starting and ending a watch are not timed.
-    alone, watched, updates = [], [], []
-    for _ in range(ROUNDS):
-        step_ms(step, finish, 0.4)
-        alone.append(step_ms(step, finish, 1))
-        with tensorloupe.watch(model, "model"):
-            step_ms(step, finish, 0.6)
-            before = int(json.loads(log.read_text())["texts"].get("samples 0.weight", 0))
-            watched.append(step_ms(step, finish, 1))
-            texts = json.loads(log.read_text())["texts"]
-        updates.append(int(texts["samples 0.weight"]) - before)
-    if sum(updates) == 0:
+    # Two equal models take turns, and swap roles each round. Starting and ending a watch are not timed.
+    loops = [Loop(bench.device, width, batch) for _ in range(2)]
+    turns, updates = [], 0
+    for _ in range(rounds):
+        loops.reverse()
+        with tensorloupe.watch(loops[0].model, "model"):
+            loops[0].train(0.6)
+            loops[1].train(0.3)
+            updates -= int(text("samples 0.weight"))
+            end = time.perf_counter() + SECONDS_A_ROUND
+            while time.perf_counter() < end:
+                turns.append(take_turn(*loops))
+            updates += int(text("samples 0.weight"))
+            way = text("live").rpartition("·")[2].strip()
+    if updates == 0:
         raise SystemExit("the window got no updates")
-    costs = [100 * (w / a - 1) for w, a in zip(watched, alone, strict=True)]
+    costs = [turn.cost for turn in turns]
     cost, error = statistics.mean(costs), statistics.stdev(costs) / len(costs) ** 0.5
-    way = texts["live"].rpartition("·")[2].strip()
-    label = (
-        f"4 layers of {width}², {ms(statistics.median(alone))} a step, {statistics.mean(updates):.1f} updates a second"
-    )
+    rate = updates / sum(turn.watched_seconds for turn in turns)
+    step = 1000 * statistics.median(turn.step_seconds for turn in turns)
+    label = f"4 layers of {width}², {ms(step)} a step, {rate:.1f} updates a second"
     bench.under(f"{label} by {way} (± {error:.1f})", cost, 3, "% slower")
 
 
@@ -75,8 +106,11 @@ def run(bench: Bench) -> None:
         try:
             while not log.exists() and window.poll() is None:
                 time.sleep(0.05)
-            for width, batch in ((256, 64), (4096, 2048) if bench.device == "cuda" else (1024, 64)):
-                training_row(bench, log, width, batch)
+            training_row(bench, log, 256, 64, rounds=8)
+            if bench.device == "cuda":
+                training_row(bench, log, 4096, 2048, rounds=2)
+            else:
+                training_row(bench, log, 1024, 64, rounds=8)
         finally:
             window.kill()
     torch.set_num_threads(threads)

@@ -1,5 +1,6 @@
 """The package against a stand-in for the window."""
 
+import importlib.util
 import os
 import socket
 import subprocess
@@ -225,6 +226,38 @@ def test_every_kind_of_torch_tensor(script, listener, device):
     arrays = FakeWindow(listener).take()["arrays"]
     assert [array.tolist() for array in arrays.values()] == program("answer = [x.to_dense().tolist() for x in all]")
     assert "meta" in program("try: tensorloupe.show(t.to('meta'))\nexcept tensorloupe.Error as e: answer = str(e)")
+
+
+# Each is shown behind work that is still queued, and then overwritten or freed.
+ON_OTHER_STREAMS = {
+    "cupy": """
+import cupy
+with cupy.cuda.Stream(non_blocking=True):
+    t = cupy.zeros((2048, 2048), 'f4')
+    t += cupy.arange(2048, dtype='f4')
+    for _ in range(500): t += 1
+    tensorloupe.show({'t': t.T}, 'all')
+    t[:] = -1""",
+    "jax": """
+import os; os.environ['XLA_PYTHON_CLIENT_PREALLOCATE'] = 'false'
+import jax.numpy as jnp
+t = jnp.zeros((2048, 2048)) + jnp.arange(2048.)
+assert t.device.platform == 'gpu'
+for _ in range(500): t += 1
+t = t.T
+tensorloupe.show({'t': t}, 'all')
+t.delete()""",
+}
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("library", ON_OTHER_STREAMS)
+def test_other_gpu_libraries_are_read_after_their_queued_work(script, listener, library):
+    if importlib.util.find_spec(library) is None:
+        pytest.skip(f"no {library}")
+    script()(ON_OTHER_STREAMS[library])
+    expected = np.broadcast_to(np.arange(2048.0)[:, None] + 500, (2048, 2048))
+    np.testing.assert_array_equal(FakeWindow(listener).take()["arrays"]["t"], expected)
 
 
 @pytest.mark.parametrize("arrangement", ["one each", "wrapped", "one is left out"])
