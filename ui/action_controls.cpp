@@ -83,9 +83,14 @@ void perform_pressed_keys(Session& session) {
     if (!session.lesson.is_waiting_for_answer()) action_named("Forward").perform(session);
     return;
   }
+  // The Escape that puts an error away must not also cost the selection.
+  const Action& dismiss = action_named("Dismiss errors");
+  if (dismiss.is_enabled(session) && !io.WantTextInput && ImGui::IsKeyChordPressed(dismiss.key)) {
+    dismiss.perform(session);
+    return;
+  }
   for (const Action& action : all_actions()) {
     if (action.key == 0 || (io.WantTextInput && !interrupts_typing(action))) continue;
-
     const ImGuiKey key = plain_key(action.key);
     if (io.KeyMods == (action.key & ImGuiMod_Mask_) && ImGui::IsKeyPressed(key, repeats(key))) action.perform(session);
   }

@@ -272,6 +272,8 @@ std::vector<Action> looking_actions() {
     {"View", "Light theme", ImGuiKey_F4, "Switch between the dark and light themes.",
      nullptr, [](Session& s) { change_display(s, [](DisplaySettings& display) { toggle(display.dark_background); }); },
      [](const Session& s) { return !s.viewer.display().dark_background; }},
+    {"View", "Dismiss errors", ImGuiKey_Escape, "Clear the messages at the bottom of the window.",
+     [](const Session& s) { return s.jobs.shows_error(); }, [](Session& s) { s.jobs.notices().clear(); }},
     {"View", "Larger text", kCtrl | ImGuiKey_Equal, "Enlarge the interface.",
      nullptr, [](Session& s) { scale_interface(s, 0.125F); }},
     {"View", "Smaller text", kCtrl | ImGuiKey_Minus, "Shrink the interface.",

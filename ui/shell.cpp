@@ -190,7 +190,7 @@ void Shell::draw_middle(Session& session, ImVec2 corner, ImVec2 size) {
   ImGui::SetCursorPos(corner + ImVec2(0, size.y - below));
   pane("drawer", {size.x, below}, colors().panel, kNoScrolling, [&] { drawer_->draw(session); });
   follow_counterpart(session);
-  session.frame.notice_floor = is_brief ? below : 0;
+  session.frame.notice_floor = is_brief || !is_open ? below : 0;
   ImGui::SetCursorPos(corner + ImVec2(0, size.y - below - dp(5)));
   drawer_splitter(is_open && !is_brief && has_heatmap, share, size);
   ImGui::SetCursorPos(corner);

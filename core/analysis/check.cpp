@@ -59,8 +59,12 @@ std::string CheckReport::summary() const {
     if (count(severity) > 0) parts.push_back(counted(count(severity), severity_name(severity)));
   }
   const int64_t read = std::ranges::count(tensors, "", &TensorHealth::problem);
-  return fmt("{} in {}{}", parts.empty() ? "no findings" : join(parts, ", "), counted(read, "tensor"),
-             read < std::ssize(tensors) ? fmt("; {} could not be read", with_commas(std::ssize(tensors) - read)) : "");
+  std::string text = fmt("{} in {}", parts.empty() ? "no findings" : join(parts, ", "), counted(read, "tensor"));
+  if (const int64_t unread = std::ranges::count_if(tensors, &TensorHealth::is_unreadable); unread > 0)
+    text += fmt("; {} could not be read", with_commas(unread));
+  if (const int64_t awaited = std::ranges::count_if(tensors, &TensorHealth::is_awaited); awaited > 0)
+    text += fmt("; no values came for {}", with_commas(awaited));
+  return text;
 }
 
 CheckReport check_tensors(std::span<const NamedTensor> tensors, TensorCache& cache, const CheckReport* earlier) {

@@ -10,6 +10,10 @@ namespace tensorloupe {
 
 // What can be told of one tensor by itself.
 struct TensorHealth {
+  // What a running program has not sent is no fault of the tensor's.
+  bool is_awaited() const { return tensor.storage->damage() != nullptr && tensor.storage->damage()->is_awaited; }
+  bool is_unreadable() const { return !problem.empty() && !is_awaited(); }
+
   LazyTensor tensor;
   Statistics statistics;
   std::vector<Finding> findings;

@@ -79,8 +79,10 @@ void Strip::draw_rulers(Sheet& sheet) const {
     if (numbers_each_) {
       sheet.text({rect.centre().x, rect.bottom + 10}, fmt("{}", slot), style);
     } else if (slot % per_line_ == 0) {
+      // Between low lines there is no room for the mark of a gap to pass the numbers.
+      const float reach = rect.height() >= 17 ? 14 : 5;
       if (slot != expected)
-        sheet.line({rect.left - 14, rect.top - 1.5F}, {rect.left - 3, rect.top - 1.5F}, sheet.ink.warning);
+        sheet.line({rect.left - reach, rect.top - 1.5F}, {rect.left - 1, rect.top - 1.5F}, sheet.ink.warning);
       if (rect.top >= free_from) {
         sheet.text({rect.left - 6, rect.centre().y}, with_commas(slot), style);
         free_from = rect.top + 13;

@@ -1,5 +1,7 @@
 #include "core/document/jobs.h"
 
+#include <algorithm>
+
 namespace tensorloupe {
 
 void Jobs::poll() {
@@ -21,6 +23,8 @@ void Jobs::notify(std::string text, bool is_error) {
   failures_ += is_error ? 1 : 0;
   notices_.push_back({std::move(text), is_error, Clock::now()});
 }
+
+bool Jobs::shows_error() const { return std::ranges::any_of(notices_, &Notice::is_error); }
 
 bool Jobs::attempt(const std::function<void()>& action) {
   try {

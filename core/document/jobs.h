@@ -38,6 +38,7 @@ class Jobs {
   // Runs `action`, turning a failure into a notice. Returns whether it went well.
   bool attempt(const std::function<void()>& action);
   std::list<Notice>& notices() { return notices_; }
+  bool shows_error() const;
   int failures() const { return failures_; }
 
  private:

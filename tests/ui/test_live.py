@@ -113,6 +113,16 @@ def test_fetching_all_gives_one_step_to_save(launch, script, tmp_path):
     assert (len(saved), saved["a"][0, 0], saved["more.59"].tolist()) == (62, step, [step] * 3)
 
 
+def test_a_tensor_that_never_came_is_no_fault_of_the_model(launch, socket_path):
+    window = launch()
+    end = End.to_window(socket_path)
+    listing = [{"name": name, "dtype": "f32", "shape": [2, 2]} for name in "xy"]
+    end.send(update(state="ended", listing=listing), [memory_file(np.float32([1, 2, 3, 4]).tobytes())])
+    window.wait(lambda: window.text("live"))
+    window.keys("F5")
+    assert window.text("check") == "No findings in 1 tensor; no values came for 1"
+
+
 def test_either_side_may_be_killed_and_come_back(launch, script):
     window, program = launch(), script()
     program(WATCH)

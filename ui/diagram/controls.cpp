@@ -66,8 +66,7 @@ void draw_stack(DiagramChoices& choices) {
   next(164);
   choose(choices.stack.activation, 164, [&](int& picked) { return segmented("activation", activations, picked); });
   next(90);
-  ImGui::AlignTextToFramePadding();
-  checkbox("Others", choices.compares_initializers, "Draw the usual initializers beside this one.");
+  toggle_button("Others", choices.compares_initializers, "Draw the usual initializers beside this one.");
 }
 
 }  // namespace
@@ -86,9 +85,7 @@ void draw_diagram_controls(Session& session) {
     next(52);
     action_button(session, "Traversal path", "Path", dp(52));
     next(70);
-    if (button("Sectors", "Mark where each 32-byte sector begins.", {},
-               choices.shows_sectors ? Emphasis::selected : Emphasis::plain, dp(70)))
-      choices.shows_sectors = !choices.shows_sectors;
+    toggle_button("Sectors", choices.shows_sectors, "Mark where each 32-byte sector begins.", dp(70));
     next(66);
     action_button(session, "Replay the change", "Replay", dp(66));
   }

@@ -6,7 +6,7 @@ namespace tensorloupe::ui {
 namespace {
 
 void draw_line(std::string_view what, std::string_view how, std::string_view tip) {
-  ImGui::Dummy({ImGui::GetContentRegionAvail().x - dp(20), dp(14)});
+  ImGui::Dummy({ImGui::GetContentRegionAvail().x - dp(20), dp(12)});
   tooltip(tip);
   const float room = ImGui::GetItemRectSize().x - text_size(how, Font::small).x - dp(6);
   draw_text(ImGui::GetItemRectMin(), {0, 0}, cut_off(what, room, Font::label), colors().text, Font::label);
@@ -18,32 +18,44 @@ void draw_heading(std::string_view text) {
   label_text(text, colors().faint, Font::strong);
 }
 
+void draw_mouse() {
+  draw_heading("Mouse");
+  for (const auto& [what, how] : {std::pair("Zoom", "Wheel"),
+                                  {"Zoom columns", "Shift+wheel"},
+                                  {"Zoom rows", "Ctrl+wheel"},
+                                  {"Zoom one axis", "Wheel on its ruler"},
+                                  {"Pan", "Drag"},
+                                  {"Select", "Shift+drag or right drag"},
+                                  {"Set a value", "Double-click"}}) {
+    draw_line(what, how, "");
+  }
+}
+
+constexpr int kColumns = 5;
+
+// So that the columns are about as long, and fit a small screen.
+int column_of(std::string_view menu) {
+  if (menu == "File" || menu == "Memory") return 0;
+  if (menu == "Edit" || menu == "Tensor") return 1;
+  return menu == "View" ? 2 : menu == "Debug" || menu == "Help" ? 3 : kColumns - 1;
+}
+
 class HelpDialog final : public Dialog {
  public:
   HelpDialog() : Dialog("Keys and mouse", 1400) {}
 
   void draw(Session& /*session*/) override {
-    if (!ImGui::BeginTable("keys", ImGui::GetContentRegionAvail().x < dp(900) ? 1 : 5,
-                           ImGuiTableFlags_SizingStretchSame))
-      return;
-    ImGui::TableNextColumn();
-    draw_heading("Mouse");
-    for (const auto& [what, how] : {std::pair("Zoom", "Wheel"),
-                                    {"Zoom columns", "Shift+wheel"},
-                                    {"Zoom rows", "Ctrl+wheel"},
-                                    {"Zoom one axis", "Wheel on its ruler"},
-                                    {"Pan", "Drag"},
-                                    {"Select", "Shift+drag or right drag"},
-                                    {"Set a value", "Double-click"}}) {
-      draw_line(what, how, "");
-    }
-    std::string_view menu;
-    for (const Action& action : all_actions()) {
-      if (std::exchange(menu, action.menu) != action.menu) {
-        if (menu == "Tensor" || menu == "View" || menu == "Debug" || menu == "Learn") ImGui::TableNextColumn();
-        draw_heading(menu);
+    const int abreast = std::clamp(static_cast<int>(ImGui::GetContentRegionAvail().x / dp(230)), 1, kColumns);
+    if (!ImGui::BeginTable("keys", abreast, ImGuiTableFlags_SizingStretchSame)) return;
+    for (int column = 0; column < kColumns; ++column) {
+      ImGui::TableNextColumn();
+      if (column == 0) draw_mouse();
+      std::string_view menu;
+      for (const Action& action : all_actions()) {
+        if (column_of(action.menu) != column || action.key_text().empty()) continue;
+        if (std::exchange(menu, action.menu) != action.menu) draw_heading(menu);
+        draw_line(action.name, action.key_text(), action.description);
       }
-      draw_line(action.name, action.key_text(), action.description);
     }
     ImGui::EndTable();
     ImGui::Dummy(dp(0, 4));

@@ -9,7 +9,7 @@ namespace {
 
 class LessonsDialog final : public Dialog {
  public:
-  LessonsDialog() : Dialog("Lessons", 620) {}
+  LessonsDialog() : Dialog("Lessons", 660) {}
 
   void draw(Session& session) override {
     wrapped_text("Each takes a few minutes: you predict, and the app shows. Later ones build on earlier ones.",

@@ -76,6 +76,7 @@ class SaveDialog final : public Form {
     if (file.format == "csv" || file.format == "tsv") return file_name_for(stem, "-edited." + file.format);
     if (can_patch_ && (file.format == "npy" || file.format == "npz"))
       return file_name_for(stem, "-edited." + file.format);
+    if (file.format == "live" && file.tensors.size() > 1) return file_name_for(document_->title(), ".safetensors");
     const bool is_model =
         file.format == "pytorch" || file.format == "onnx" || (file.format == "safetensors" && file.tensors.size() > 1);
     return file_name_for(stem, is_model ? "-edited.safetensors" : file.format == "json" ? "-edited.json" : ".json");

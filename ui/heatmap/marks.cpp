@@ -11,8 +11,10 @@ namespace {
 // Light within dark, so that it shows on any colour.
 void draw_box(ImVec2 min, ImVec2 max, ImU32 color) {
   ImDrawList& list = *ImGui::GetWindowDrawList();
-  list.AddRect(min - dp(1, 1), max + dp(1, 1), IM_COL32(0, 0, 0, 220), 0, 0, dp(4));
-  list.AddRect(min - dp(1, 1), max + dp(1, 1), color, 0, 0, dp(2));
+  // It stands back from a thin line, which it would otherwise cover.
+  const ImVec2 gap = dp(max.x - min.x < dp(5) ? 4 : 1, max.y - min.y < dp(5) ? 4 : 1);
+  list.AddRect(min - gap, max + gap, IM_COL32(0, 0, 0, 220), 0, 0, dp(4));
+  list.AddRect(min - gap, max + gap, color, 0, 0, dp(2));
 }
 
 void draw_lines(const Canvas& canvas, int64_t every_rows, int64_t every_columns, ImU32 color, float thickness) {

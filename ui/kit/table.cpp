@@ -2,21 +2,28 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "ui/kit/widgets.h"
 
 namespace tensorloupe::ui {
 namespace {
 
-// One more than there are columns.
+// One more than there are columns. One that is left out has no width.
 std::vector<float> column_edges(std::span<const TableColumn> columns, float left, float width) {
   float fixed = 0;
+  float optional = 0;
   float shares = 0;
-  for (const TableColumn& column : columns) (column.width > 0 ? fixed : shares) += std::abs(column.width);
-  const float room = std::max(width - dp(fixed), dp(120));
-  std::vector<float> edges{left};
   for (const TableColumn& column : columns)
-    edges.push_back(std::floor(edges.back() + (column.width > 0 ? dp(column.width) : room * -column.width / shares)));
+    (column.width < 0 ? shares : column.is_optional ? optional : fixed) += std::abs(column.width);
+  const auto flexible = std::ranges::count_if(columns, [](const TableColumn& column) { return column.width < 0; });
+  const bool has_all = width - dp(fixed + optional) >= dp(190) * static_cast<float>(flexible);
+  const float room = std::max(width - dp(fixed + (has_all ? optional : 0)), dp(120));
+  std::vector<float> edges{left};
+  for (const TableColumn& column : columns) {
+    const float own = column.width > 0 ? dp(column.width) : room * -column.width / shares;
+    edges.push_back(std::floor(edges.back() + (has_all || !column.is_optional ? own : 0)));
+  }
   return edges;
 }
 
@@ -62,10 +69,15 @@ std::optional<size_t> Table::draw(const char* name, std::span<const TableColumn>
       draw_cell(columns[i], edges[i], edges[i + 1], corner.y + dp(7), {columns[i].title, colors().faint, Font::small});
     ImGui::Dummy(dp(0, 12));
   }
-  ImGui::BeginChild(name);
+  const std::string whole = spells_out_chosen && chosen ? printable(cells(*chosen).back().text) : "";
+  const bool is_cut = text_size(whole, Font::label).x > edges.back() - edges[columns.size() - 1] - dp(12);
+  const float below =
+      is_cut ? ImGui::CalcTextSize(whole.c_str(), nullptr, false, ImGui::GetContentRegionAvail().x).y + dp(6) : 0;
+  ImGui::BeginChild(name, {0, std::max(ImGui::GetContentRegionAvail().y - below, height)});
   ImGui::PushStyleVarY(ImGuiStyleVar_ItemSpacing, 0);
-  if (picked) {
-    const float top = static_cast<float>(*picked) * height;
+  // The list shrinks a frame after the choice, which may hide the row.
+  if (const bool has_shrunk = std::exchange(below_, below) < below; picked || has_shrunk) {
+    const float top = static_cast<float>(picked.value_or(chosen.value_or(0))) * height;
     ImGui::SetScrollY(std::max(std::min(ImGui::GetScrollY(), top), top + height - ImGui::GetWindowHeight()));
   }
   ImGuiListClipper clipper;
@@ -87,6 +99,10 @@ std::optional<size_t> Table::draw(const char* name, std::span<const TableColumn>
   }
   ImGui::PopStyleVar();
   ImGui::EndChild();
+  if (is_cut) {
+    wrapped_text(whole, colors().text);
+    log_text(fmt("{} in full", name), whole);
+  }
   if (picked) chosen = picked;
   return picked;
 }

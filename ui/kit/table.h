@@ -13,6 +13,7 @@ struct TableColumn {
   const char* title;
   float width;  // In design pixels. If negative, its share of the room that is left.
   enum Holds : uint8_t { kName, kNumber, kSentence } holds = kName;
+  bool is_optional = false;  // Left out where names and sentences need the room.
 };
 
 struct TableCell {
@@ -32,8 +33,13 @@ class Table {
                              int step = 0);
 
   std::optional<size_t> chosen;
+  // Whether the chosen row's last cell is repeated in full below the list, if it is cut off.
+  bool spells_out_chosen = false;
   // If set, draws more in each row. There is an edge before each column, and one after the last.
   std::function<void(size_t row, std::span<const float> edges, float middle)> decorate;
+
+ private:
+  float below_ = 0;
 };
 
 // Goes on in the current line, and ends with a button. Returns whether that was pressed.

@@ -62,7 +62,20 @@ void draw_text(ImVec2 at, ImVec2 anchor, std::string_view text, ImU32 color, Fon
 }
 
 // Ends tell layers apart better than beginnings do.
-std::string elided(std::string_view text, float width, Font font) { return shortened(text, width, font, 1.0F / 3); }
+std::string elided(std::string_view text, float width, Font font) {
+  constexpr float kHeadShare = 1.0F / 3;
+  std::string shorter = shortened(text, width, font, kHeadShare);
+  if (shorter.find("…") == std::string::npos) return shorter;
+  // Endings that most names share would leave no room for the rest.
+  for (const std::string_view ending : {".weight", ".safetensors"}) {
+    if (!text.ends_with(ending) || text == ending) continue;
+    const float room = width - text_size("…", font).x;
+    const std::string stem = shortened(text.substr(0, text.size() - ending.size()), room, font, kHeadShare);
+    if (!stem.empty()) return stem + "…";
+  }
+  return shorter;
+}
+
 std::string cut_off(std::string_view text, float width, Font font) { return shortened(text, width, font, 1); }
 
 void label_text(std::string_view text, ImU32 color, Font font) {
@@ -107,6 +120,10 @@ bool button(const char* label, std::string_view tip, std::string_view key, Empha
   log_item(label);
   tooltip(tip, key);
   return pressed;
+}
+
+void toggle_button(const char* label, bool& is_on, std::string_view tip, float width) {
+  if (button(label, tip, {}, is_on ? Emphasis::selected : Emphasis::plain, width)) is_on = !is_on;
 }
 
 bool icon_button(const char* name, Icon icon, std::string_view tip, std::string_view key, bool selected) {
@@ -161,6 +178,8 @@ bool segmented(const char* name, std::span<const Option> options, int& chosen) {
   float words = 0;
   for (const Option& option : options) words += text_size(option.label, Font::label).x;
   const float padding = std::floor((ImGui::CalcItemWidth() - words - gap * (count - 1)) / count);
+  if (padding < dp(3) && chosen >= 0 && chosen < std::ssize(options))
+    return dropdown(name, options, chosen, options[chosen].tip);
   const int before = chosen;
   ImGui::PushID(name);
   ImGui::PushStyleVarX(ImGuiStyleVar_FramePadding, 0);

@@ -19,7 +19,7 @@ namespace tensorloupe::ui {
 ImVec2 text_size(std::string_view text, Font font);
 // Without moving the cursor. `anchor` runs from (0, 0), the text's top left, to (1, 1).
 void draw_text(ImVec2 at, ImVec2 anchor, std::string_view text, ImU32 color, Font font);
-// Loses its middle to an ellipsis if it is too wide.
+// If it is too wide, it loses a common ending and then its middle to an ellipsis.
 std::string elided(std::string_view text, float width, Font font);
 
 // Loses its end instead.
@@ -36,6 +36,7 @@ void tooltip(std::string_view text, std::string_view key = {});
 enum class Emphasis : uint8_t { plain, primary, selected };
 bool button(const char* label, std::string_view tip, std::string_view key = {}, Emphasis emphasis = Emphasis::plain,
             float width = 0);
+void toggle_button(const char* label, bool& is_on, std::string_view tip, float width = 0);
 bool icon_button(const char* name, Icon icon, std::string_view tip, std::string_view key = {}, bool selected = false);
 bool checkbox(const char* label, bool& value, std::string_view tip, std::string_view key = {});
 // Returns true when Enter is pressed.
@@ -49,6 +50,7 @@ struct Option {
   std::string label;
   std::string tip;
 };
+// Becomes a dropdown where its words do not fit.
 bool segmented(const char* name, std::span<const Option> options, int& chosen);
 // Its options are drawn as they are. `decorate` may draw beside each option, in the given rectangle.
 bool dropdown(const char* name, std::span<const Option> options, int& chosen, std::string_view tip,

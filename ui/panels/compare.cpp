@@ -11,8 +11,8 @@ namespace {
 constexpr auto kColumns = std::to_array<TableColumn>({{"Verdict", 120},
                                                       {"Tensor", -4},
                                                       {"Error", 76, TableColumn::kNumber},
-                                                      {"Largest", 76, TableColumn::kNumber},
-                                                      {"Cosine", 82, TableColumn::kNumber},
+                                                      {"Largest", 76, TableColumn::kNumber, true},
+                                                      {"Cosine", 82, TableColumn::kNumber, true},
                                                       {"", -4, TableColumn::kSentence}});
 
 ImU32 color_of(const PairReport& report) {

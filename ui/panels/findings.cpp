@@ -16,6 +16,8 @@ size_t places_in(const Finding& finding) { return finding.cells.empty() ? findin
 
 class FindingsPanel final : public Panel {
  public:
+  FindingsPanel() { table_.spells_out_chosen = true; }
+
   void draw(Session& session) override {
     const std::shared_ptr<Document> document = session.workspace.current().document;
     Checkups::Scan& scan = session.checkups.start(document);
@@ -25,14 +27,15 @@ class FindingsPanel final : public Panel {
     if (shown_.lock() != *scan.result()) table_.chosen.reset();
     shown_ = *scan.result();
     if (!is_unfinished) {
-      const auto unread =
-          std::ranges::find_if(report.tensors, [](const auto& health) { return !health.problem.empty(); });
+      const auto unread = std::ranges::find_if(report.tensors, &TensorHealth::is_unreadable);
+      const bool has_controls = table_.chosen && scan.is_current();
       std::string summary = report.summary();
       summary.front() = static_cast<char>(std::toupper(summary.front()));
       if (!document->file().incomplete.empty()) summary += "; " + document->file().incomplete;
       if (unread != report.tensors.end()) summary += ": " + unread->problem;
-      draw_summary("check", summary, unread != report.tensors.end() ? colors().warning : colors().text, dp(260));
-      if (table_.chosen && scan.is_current()) draw_controls(session, document, report.findings[*table_.chosen]);
+      draw_summary("check", summary, unread != report.tensors.end() ? colors().warning : colors().text,
+                   has_controls ? dp(260) : 0);
+      if (has_controls) draw_controls(session, document, report.findings[*table_.chosen]);
     }
 
     const std::vector<NamedTensor>& tensors = document->file().tensors;

@@ -20,7 +20,7 @@ class ModelMapPanel final : public Panel {
     const std::shared_ptr<Document> document = session.workspace.current().document;
     Checkups::Scan& scan = session.checkups.start(document);
     const bool changed = draw_choices();
-    ImGui::SameLine(0, dp(14));
+    continue_line(dp(260), dp(14));
     const bool is_unfinished = draw_scan_state(session, scan, "Reading every value");
     if (scan.result() == nullptr) return;
     const CheckedDocument& checked = **scan.result();

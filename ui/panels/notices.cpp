@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "ui/actions.h"
 #include "ui/kit/widgets.h"
 #include "ui/panels/panels.h"
 
@@ -34,7 +35,8 @@ void draw_notices(Session& session) {
     ImGui::PopTextWrapPos();
     if (shown == 0) log_text(notice->is_error ? "error" : "notice", notice->text);
     ImGui::SameLine();
-    const bool dismissed = icon_button("Dismiss", Icon::close, "Dismiss.");
+    const bool dismissed =
+        icon_button("Dismiss", Icon::close, "Dismiss.", notice->is_error ? key_for("Dismiss errors") : "");
     bottom -= ImGui::GetWindowHeight() + dp(8);
     ImGui::End();
     if (dismissed) {

@@ -11,9 +11,9 @@ namespace {
 
 constexpr auto kColumns = std::to_array<TableColumn>({{"Tensor", -1},
                                                       {"Error", 84, TableColumn::kNumber},
-                                                      {"Largest", 84, TableColumn::kNumber},
+                                                      {"Largest", 84, TableColumn::kNumber, true},
                                                       {"Flushed", 104, TableColumn::kNumber},
-                                                      {"of all", 76, TableColumn::kNumber},
+                                                      {"of all", 76, TableColumn::kNumber, true},
                                                       {"Overflowed", 92, TableColumn::kNumber}});
 
 const std::vector<Option>& scheme_options() {
@@ -65,9 +65,8 @@ void draw_groups(QuantScheme& scheme, int rank) {
   if (dropdown("Group axis", options, chosen, "The direction in which groups run.")) scheme.axis = chosen - 1;
   if (scheme.integer_bits == 0) return;
   ImGui::SameLine();
-  if (button("Zero point", "Levels from each group's minimum to its maximum, not about zero.", {},
-             scheme.has_zero_point ? Emphasis::selected : Emphasis::plain))
-    scheme.has_zero_point = !scheme.has_zero_point;
+  toggle_button("Zero point", scheme.has_zero_point,
+                "Levels from each group's minimum to its maximum, not about zero.");
 }
 
 class QuantizePanel final : public Panel {
@@ -81,11 +80,9 @@ class QuantizePanel final : public Panel {
     const QuantScheme before = scheme;
     draw_type(scheme);
     if (scheme.integer_bits > 0 || !is_block_type(scheme.dtype)) draw_groups(scheme, static_cast<int>(shape.size()));
-    ImGui::SameLine(0, dp(12));
-    if (button("All tensors", "Try it on the whole document, and list the worst first.", {},
-               tries_all_ ? Emphasis::selected : Emphasis::plain))
-      tries_all_ = !tries_all_;
-    ImGui::SameLine(0, dp(12));
+    continue_line(dp(92), dp(12));
+    toggle_button("All tensors", tries_all_, "Try it on the whole document, and list the worst first.");
+    continue_line(dp(130), dp(12));
     if (!tries_all_ || scheme != before || tried_.lock() != current.document) scan_.reset();
     if (!tries_all_ || !draw_scan(session, current.document)) draw_cost(session, shape);
     if (scan_ && scan_->result() != nullptr) draw_reports(session, current.document, *scan_->result());

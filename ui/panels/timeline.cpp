@@ -45,7 +45,7 @@ class TimelinePanel final : public Panel {
     action_button(session, "Watch");
     ImGui::SameLine();
     action_button(session, "Show the change", "Change");
-    ImGui::SameLine(0, dp(14));
+    continue_line(dp(236), dp(14));
     draw_choices(session);
     draw_state(session);
     tab_ == kUnmoved ? draw_unmoved(session) : grid_.draw(session);
@@ -72,10 +72,8 @@ class TimelinePanel final : public Panel {
     segmented("Timeline", options, tab_);
     if (tab_ == kUnmoved) return;
     grid_.shows = static_cast<TimelineGrid::Shows>(tab_);
-    ImGui::SameLine();
-    if (button("Tensors", "A row for each tensor, not the worst of each layer.", {},
-               grid_.lists_tensors ? Emphasis::selected : Emphasis::plain))
-      grid_.lists_tensors = !grid_.lists_tensors;
+    continue_line(dp(72), dp(6));
+    toggle_button("Tensors", grid_.lists_tensors, "A row for each tensor, not the worst of each layer.");
     ImGui::SameLine(0, dp(12));
     ImGui::GetContentRegionAvail().x > dp(160) ? grid_.draw_legend(session) : ImGui::Dummy({0, 0});
   }

@@ -182,7 +182,9 @@ class TreePanel final : public Panel {
       log_text("link " + handle.name(), is_alias ? "overlaps" : "shares");
     }
 
-    draw_text({left, row.middle()}, {0, 1}, elided(label, room, Font::label), colors().text, Font::label);
+    const std::string shown_label = elided(label, room, Font::label);
+    draw_text({left, row.middle()}, {0, 1}, shown_label, colors().text, Font::label);
+    log_text("label " + handle.name(), shown_label);
     std::string facts = fmt("{} {}", info(tensor.dtype).name, shape_text(tensor.layout.shape));
     if (remark.starts_with("for ")) facts = remark;
     if (damage != nullptr)

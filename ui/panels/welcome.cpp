@@ -14,7 +14,7 @@ class WelcomePanel final : public Panel {
   void draw(Session& session) override {
     const ImVec2 room = ImGui::GetContentRegionAvail();
     const float width = std::min(room.x, dp(860));
-    const float height = dp(430) + dp(28) * static_cast<float>(recent_count(session));
+    const float height = dp(452) + dp(28) * static_cast<float>(recent_count(session));
     ImGui::SetCursorPos(ImGui::GetCursorPos() +
                         ImVec2(std::floor((room.x - width) / 2), std::floor(std::max(0.0F, (room.y - height) * 0.4F))));
     ImGui::BeginChild("column", {width, 0}, ImGuiChildFlags_AutoResizeY);
@@ -37,6 +37,7 @@ class WelcomePanel final : public Panel {
     label_text("Tensorloupe", colors().text, Font::hero);
     wrapped_text("See every value of a tensor. Drop a weight file on this window, or raw data, or a folder of shards.",
                  colors().faint);
+    wrapped_text("Or send it one from Python, with tensorloupe.show(x) or tensorloupe.watch(model).", colors().faint);
     ImGui::Dummy(dp(0, 8));
     action_button(session, "Open…", nullptr, dp(130), true);
     ImGui::SameLine();
