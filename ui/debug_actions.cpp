@@ -19,6 +19,11 @@ bool has_list(const Session& s) {
   return tab == Drawer::findings || tab == Drawer::compare || tab == Drawer::quantize || tab == Drawer::live;
 }
 
+void begin_repair(Session& s) {
+  if (s.frame.suggested_repair) return s.frame.suggested_repair();
+  s.next_dialog = make_repair_dialog(s, {.replacement = 0});
+}
+
 template <Drawer kTab>
 Action tab_action(const char* name, ImGuiKeyChord key, std::string_view description, bool starts_group) {
   return {"Debug",
@@ -43,7 +48,7 @@ std::vector<Action> debug_actions() {
     {"Debug", "Previous in the list", kShift | ImGuiKey_J, "Show the previous finding, pair or tensor.",
      has_list, [](Session& s) { s.wanted_list_step = -1; }},
     {"Debug", "Repair…", kCtrl | ImGuiKey_J, "Replace NaN and infinities, clamp, scale, or set rows to the mean of the rest.",
-     is_editable, [](Session& s) { s.next_dialog = make_repair_dialog(s, {.replacement = 0}); }},
+     is_editable, begin_repair},
 
     tab_action<Drawer::compare>("Compare", ImGuiKey_F7, "Pair two documents' tensors, and explain each difference.", true),
     {"Debug", "Compare with a file…", kCtrl | ImGuiKey_D, "Open another file, and compare this document with it.",

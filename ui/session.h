@@ -78,7 +78,8 @@ struct FrameNotes {
   std::optional<Index> linked;          // Pointed at in the memory panel.
   std::optional<Index> hovered;
   std::string hover_text;
-  std::vector<TensorHandle> listed;  // In sight, and so worth asking a running program for.
+  std::function<void()> suggested_repair;  // Opens the dialog for the chosen finding.
+  std::vector<TensorHandle> listed;        // In sight, and so worth asking a running program for.
 };
 
 enum class Focus : uint8_t { none, filter, expression, metadata };

@@ -84,6 +84,7 @@ bool LiveSource::apply(Workspace& workspace, bool is_paused) {
     is_rearranged = is_rearranged || snapshot->tensor.layout.shape != entry.listed.shape;
     entry.listed = {name, snapshot->tensor.dtype, snapshot->tensor.layout.shape};
     entry.latest = snapshot;
+    entry.refreshed = Clock::now();
     entry.trend.add(snapshot->step, snapshot->statistics);
     fresh.push_back({index->second, snapshot->tensor});
     return true;
@@ -139,6 +140,14 @@ std::optional<link::Want> LiveSource::next_want(std::optional<size_t> current, s
         std::min<int64_t>(2 * std::chrono::ceil<std::chrono::milliseconds>(Clock::now() - *begun).count(), 2000);
   for (const size_t index : asked_) want.names.push_back(entries_[index].listed.name);
   return want;
+}
+
+std::optional<int64_t> LiveSource::outdated_since(size_t tensor) const {
+  if (tensor >= entries_.size()) return std::nullopt;  // The user may have added an alias.
+  const Entry& entry = entries_[tensor];
+  if (!entry.latest || entry.latest->step == step_ || last_applied_ - entry.refreshed < std::chrono::seconds(3))
+    return std::nullopt;
+  return entry.latest->step;
 }
 
 void LiveSource::drop_older_values() {

@@ -16,6 +16,7 @@ class LiveSource {
     std::optional<Snapshot> latest;
     std::optional<int64_t> absent_at;  // The last step at which it had no value, unless it has had one since.
     Trend trend;
+    Clock::time_point refreshed;
   };
 
   explicit LiveSource(std::string title) : title_(std::move(title)) {}
@@ -41,6 +42,8 @@ class LiveSource {
   bool takes_requests() const { return is_connected_ && state_ == link::SourceState::watched; }
   int64_t step() const { return step_; }
   bool is_all_of_one_step() const;
+  // The step of a tensor's values, if the program has long since sent others without it.
+  std::optional<int64_t> outdated_since(size_t tensor) const;
   void drop_older_values();
   // Why a tensor has no values to show.
   std::string why_empty(size_t tensor) const;

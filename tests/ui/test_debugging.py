@@ -53,8 +53,7 @@ def test_dead_rows_get_the_mean_of_the_rest(launch, tmp_path):
     weight[[4, 5, 20]] = 0
     save_file({"w": weight}, tmp_path / "m.safetensors")
     window = launch("m.safetensors")
-    window.keys("F5", "j")
-    window.click("Repair…")
+    window.keys("F5", "j", "ctrl+j")
     assert window.text("Amount") == "4:6, 20"
     window.keys("Return", "ctrl+s")
     window.wait(lambda: load_file(tmp_path / "m.safetensors")["w"].all())

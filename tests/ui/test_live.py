@@ -113,6 +113,19 @@ def test_fetching_all_gives_one_step_to_save(launch, script, tmp_path):
     assert (len(saved), saved["a"][0, 0], saved["more.59"].tolist()) == (62, step, [step] * 3)
 
 
+def test_the_list_marks_values_that_the_run_has_left_behind(launch, socket_path):
+    window = launch()
+    end, memory = End.to_window(socket_path), memory_file(bytes(16))
+    x, y = update()["tensors"] + update(name="y")["tensors"]
+    listing = [{"name": name, "dtype": "f32", "shape": [2, 2]} for name in "xy"]
+    end.send(update(state="watched", listing=listing, tensors=[x, y], step=7), [memory])
+    window.wait(lambda: window.text("about y") == "f32 2×2")
+    time.sleep(3.1)
+    end.send(update(state="watched", step=900), [memory])
+    window.wait(lambda: window.text("about y") == "as of step 7")
+    assert window.text("about x") == "f32 2×2"
+
+
 def test_a_tensor_that_never_came_is_no_fault_of_the_model(launch, socket_path):
     window = launch()
     end = End.to_window(socket_path)

@@ -25,6 +25,13 @@ def test_long_names_lose_their_common_ending_first(small, tmp_path):
     assert window.text("label short.weight") == "short.weight"
 
 
+def test_dialogs_keep_their_buttons_in_sight_with_larger_text(small):
+    window = small()
+    window.keys(*["ctrl+equal"] * 4, "ctrl+o")
+    assert window.area("Cancel")[3] < 720
+    assert window.area("Parent folder")[1] > 100
+
+
 def test_the_chosen_finding_is_spelled_out_if_it_is_cut_off(small, cli, tmp_path):
     weight = noise(64, 64)
     long_name = "a_name_that_makes_for_a_long_message" * 2

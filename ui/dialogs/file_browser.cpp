@@ -56,8 +56,9 @@ bool FileBrowser::draw_list(Session& session, int lines) {
   label_text(elided(folder_.string(), ImGui::GetContentRegionAvail().x, Font::label), colors().faint);
 
   ImGui::PushStyleColor(ImGuiCol_ChildBg, colors().canvas);
-  const float height = std::min(dp(24) * static_cast<float>(lines),
-                                ImGui::GetMainViewport()->Size.y * 0.036F * static_cast<float>(lines));
+  // On a low screen the list gives way, so that the dialog's buttons stay in sight.
+  const float share = std::clamp((ImGui::GetMainViewport()->Size.y - dp(340)) / dp(300), 0.3F, 1.0F);
+  const float height = std::floor(dp(24) * static_cast<float>(lines) * share);
   ImGui::BeginChild("entries", {0, height}, ImGuiChildFlags_AlwaysUseWindowPadding);
   ImGui::PopStyleColor();
   if (std::exchange(entered_, false)) ImGui::SetScrollY(0);

@@ -133,7 +133,9 @@ class HeatmapPanel final : public Panel {
     const bool is_alone = !session.contrast.is_active();
     const bool is_vector = viewer.plane().rows() == 1 && viewer.plane().columns() > 1;
     const bool plots_line = session.preferences.show_line_plot && is_vector && is_alone;
-    viewer.wants_norms = session.preferences.show_profiles && is_alone && viewer.plane().rows() > 1;
+    const bool has_room_for_profiles = max.y - min.y >= dp(60 + 2 * kProfileHeight);
+    viewer.wants_norms =
+        session.preferences.show_profiles && is_alone && viewer.plane().rows() > 1 && has_room_for_profiles;
     const float footer_top = max.y - ImGui::GetFrameHeight();
     const std::vector<PlacedPane> placed = place_panes(
         viewer, panes, min, {max.x, plots_line ? std::min(min.y + dp(120), footer_top) : footer_top - dp(2)},

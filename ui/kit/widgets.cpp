@@ -65,7 +65,7 @@ void draw_text(ImVec2 at, ImVec2 anchor, std::string_view text, ImU32 color, Fon
 std::string elided(std::string_view text, float width, Font font) {
   constexpr float kHeadShare = 1.0F / 3;
   std::string shorter = shortened(text, width, font, kHeadShare);
-  if (shorter.find("…") == std::string::npos) return shorter;
+  if (shorter == shortened(text, FLT_MAX, font, kHeadShare)) return shorter;
   // Endings that most names share would leave no room for the rest.
   for (const std::string_view ending : {".weight", ".safetensors"}) {
     if (!text.ends_with(ending) || text == ending) continue;

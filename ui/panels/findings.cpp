@@ -73,12 +73,18 @@ class FindingsPanel final : public Panel {
     ImGui::EndDisabled();
     ImGui::SameLine();
     const std::optional<Repair> repair = suggested_repair(finding);
-    ImGui::BeginDisabled(!repair || document->file().tensors[finding.tensor].decoding);
-    if (button("Repair…", "Mend this. It can be undone.", key_for("Repair…"), Emphasis::plain, -FLT_MIN)) {
+    const bool can_repair = repair && !document->file().tensors[finding.tensor].decoding;
+    const auto begin_repair = [&session, document, finding, repair] {
       show_scope_of(session, document, finding);
       session.viewer.selection.reset();
-      session.next_dialog = make_repair_dialog(session, *repair);
-    }
+      session.next_dialog = make_repair_dialog(session, repair.value_or(Repair()));
+    };
+    // Once the user has gone on to another tensor, the key is meant for that one.
+    if (can_repair && session.workspace.current().index == finding.tensor)
+      session.frame.suggested_repair = begin_repair;
+    ImGui::BeginDisabled(!can_repair);
+    if (button("Repair…", "Mend this. It can be undone.", key_for("Repair…"), Emphasis::plain, -FLT_MIN))
+      begin_repair();
     ImGui::EndDisabled();
   }
 

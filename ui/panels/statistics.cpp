@@ -123,7 +123,12 @@ class StatisticsPanel final : public Panel {
     ImGui::SetNextItemAllowOverlap();
     const bool clicked = ImGui::InvisibleButton("Histogram", {std::max(max.x - corner.x, 1.0F), dp(84)});
     log_item("Histogram");
-    if (survey == nullptr || survey->statistics.finite() == 0) return;
+    if (survey == nullptr) return;
+    if (const Statistics& all = survey->statistics; all.finite() == 0 || to_text(all.min) == to_text(all.max)) {
+      const char* text = all.finite() == 0 ? "No finite values" : "No spread to chart";
+      log_text("Histogram", text);
+      return draw_text((min + max) / 2, {0.5F, 0}, text, colors().faint, Font::label);
+    }
     const ImVec2 after = ImGui::GetCursorScreenPos();
     const Histogram& histogram = survey->histogram;
     const Binning& bins = histogram.binning;

@@ -2,6 +2,7 @@
 
 #include "core/base/portable.h"
 #include "core/document/name_tree.h"
+#include "core/live/live_source.h"
 #include "ui/actions.h"
 #include "ui/commands.h"
 #include "ui/debug_commands.h"
@@ -168,8 +169,13 @@ class TreePanel final : public Panel {
                                   : "\n" + printable(remark),
                 counted(tensor.layout.count(), "element"), short_bytes(tensor.file_bytes()),
                 others > 0 ? "\nShares an allocation with " + counted(others, "other") : ""));
-    thumbnails_.draw(session, {handle.document->lineage(), handle.index}, tensor, {left, row.middle() - dp(16)}, dp(32),
-                     session.live.source_of(handle.document) != nullptr);
+    const LiveSource* source = session.live.source_of(handle.document);
+    const ImVec2 corner(left, row.middle() - dp(16));
+    thumbnails_.draw(session, {handle.document->lineage(), handle.index}, tensor, corner, dp(32), source != nullptr);
+    // An old picture must not vouch for a tensor that may since have blown up.
+    const std::optional<int64_t> old_step = source != nullptr ? source->outdated_since(handle.index) : std::nullopt;
+    if (old_step)
+      ImGui::GetWindowDrawList()->AddRectFilled(corner, corner + dp(32, 32), faded(colors().panel, 0.65F), dp(4));
     left += dp(41);
     const bool modified = handle.document->is_modified(handle.index);
     const float room = row.max.x - left - (modified ? dp(12) : 0);
@@ -187,6 +193,7 @@ class TreePanel final : public Panel {
     log_text("label " + handle.name(), shown_label);
     std::string facts = fmt("{} {}", info(tensor.dtype).name, shape_text(tensor.layout.shape));
     if (remark.starts_with("for ")) facts = remark;
+    if (old_step) facts = "as of step " + with_commas(*old_step);
     if (damage != nullptr)
       facts = damage->missing_bytes > 0 ? "lacks " + counted(damage->missing_bytes, "byte") : "cannot be read";
     draw_text({left, row.middle() + dp(2)}, {0, 0}, elided(facts, room - (others > 0 ? dp(30) : 0), Font::small_number),
