@@ -79,7 +79,6 @@ void AppWindow::draw_frame() {
   Window::begin_frame();
   shell_.draw(session_);
   session_.frame.busy = session_.frame.busy || fonts_.has_missing() || !session_.route;
-  ask_programs();
   if (!ImGui::IsAnyMouseDown()) settings_.save_changes(session_);
   window_.render();
 
@@ -91,6 +90,7 @@ void AppWindow::draw_frame() {
 
 void AppWindow::present(bool idle) {
   window_.present();
+  ask_programs();
   if (log_) log_->publish(idle);
 }
 

@@ -103,6 +103,8 @@ void check_disk_room(const std::filesystem::path& folder, double bytes);
 
 // Threads that this one starts inherit it.
 void lower_thread_priority();
+// Of all the others in this process, libraries' included. It cannot be raised again.
+void lower_other_threads_priority();
 
 // Aligned for any vector type. Null if the memory is not to be had.
 std::byte* allocate_host_memory(int64_t bytes);

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -14,6 +15,7 @@
 #include <cwctype>
 #include <memory>
 #include <system_error>
+#include <utility>
 
 #include "core/base/system.h"
 #include "core/base/text.h"
@@ -22,6 +24,11 @@ namespace tensorloupe {
 namespace {
 
 constexpr size_t kWriteBuffer = size_t{1} << 20;
+
+// Linux keeps a priority for each thread.
+void lower_priority_of(id_t thread) {
+  setpriority(PRIO_PROCESS, thread, std::min(getpriority(PRIO_PROCESS, thread) + 6, 19));
+}
 
 [[noreturn]] void fail_with_errno(std::string_view action) {
   const int number = errno;
@@ -261,8 +268,15 @@ void check_disk_room(const std::filesystem::path& folder, double bytes) {
        short_bytes(static_cast<int64_t>(space.available)));
 }
 
-// Linux keeps a priority for each thread.
-void lower_thread_priority() { setpriority(PRIO_PROCESS, 0, std::min(getpriority(PRIO_PROCESS, 0) + 6, 19)); }
+void lower_thread_priority() { lower_priority_of(0); }
+
+void lower_other_threads_priority() {
+  std::error_code error;
+  for (std::filesystem::directory_iterator task("/proc/self/task", error), end; task != end; task.increment(error)) {
+    const auto thread = static_cast<id_t>(std::stoul(task->path().filename()));
+    if (std::cmp_not_equal(thread, syscall(SYS_gettid))) lower_priority_of(thread);
+  }
+}
 
 char32_t lower_case_of(char32_t character) {
   static const std::unique_ptr<std::remove_pointer_t<locale_t>, decltype(&freelocale)> unicode(

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/base/system.h"
 #include "core/base/text.h"
 #include "core/live/live_source.h"
 
@@ -74,6 +75,8 @@ bool LivePrograms::take_news(bool holds_still) {
   if (!holds_still)
     sources_.remove_if([](const LiveSource& source) { return !source.document() && !source.is_connected(); });
   is_paused = is_paused && !sources_.empty();
+  // Software OpenGL has a thread for each core, and would push the program off its own at every frame.
+  if (has_begun && !std::exchange(gives_way_, true)) lower_other_threads_priority();
   return has_begun;
 }
 

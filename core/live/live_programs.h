@@ -48,6 +48,7 @@ class LivePrograms {
   std::function<void()> wake_;
   std::list<LiveSource> sources_;
   const LiveSource* fetching_ = nullptr;
+  bool gives_way_ = false;
   std::unique_ptr<Listener> listener_;
 };
 

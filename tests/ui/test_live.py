@@ -126,6 +126,17 @@ def test_the_list_marks_values_that_the_run_has_left_behind(launch, socket_path)
     assert window.text("about x") == "f32 2×2"
 
 
+def test_all_but_the_thread_that_takes_input_give_way_to_a_watched_program(launch, script):
+    window, program = launch(), script()
+    pid = window.process.pid
+    before = {thread: os.getpriority(os.PRIO_PROCESS, thread) for thread in map(int, os.listdir(f"/proc/{pid}/task"))}
+    program(WATCH)
+    step_until(program, window, lambda: shown_step(window) > 0)
+    for thread in set(before) & set(map(int, os.listdir(f"/proc/{pid}/task"))):
+        expected = before[thread] if thread == pid else min(before[thread] + 6, 19)
+        assert os.getpriority(os.PRIO_PROCESS, thread) == expected
+
+
 def test_a_tensor_that_never_came_is_no_fault_of_the_model(launch, socket_path):
     window = launch()
     end = End.to_window(socket_path)
