@@ -5,6 +5,11 @@
 #include "core/base/text.h"
 
 namespace tensorloupe {
+namespace {
+
+constexpr std::chrono::seconds kGlanceInterval{3};
+
+}  // namespace
 
 void LiveSource::receive(Arrival arrival) {
   if (std::exchange(peer_, arrival.peer) != arrival.peer || arrival.step < (waiting_ ? waiting_->step : step_)) {
@@ -142,10 +147,16 @@ std::optional<link::Want> LiveSource::next_want(std::optional<size_t> current, s
   return want;
 }
 
+bool LiveSource::is_due_for_a_glance(size_t tensor) const {
+  constexpr int64_t kMostElements = int64_t{1} << 18;
+  return tensor < entries_.size() && element_count(entries_[tensor].listed.shape) <= kMostElements &&
+         Clock::now() - entries_[tensor].refreshed > kGlanceInterval;
+}
+
 std::optional<int64_t> LiveSource::outdated_since(size_t tensor) const {
   if (tensor >= entries_.size()) return std::nullopt;  // The user may have added an alias.
   const Entry& entry = entries_[tensor];
-  if (!entry.latest || entry.latest->step == step_ || last_applied_ - entry.refreshed < std::chrono::seconds(3))
+  if (!entry.latest || entry.latest->step == step_ || last_applied_ - entry.refreshed < 2 * kGlanceInterval)
     return std::nullopt;
   return entry.latest->step;
 }

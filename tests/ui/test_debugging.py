@@ -61,6 +61,17 @@ def test_dead_rows_get_the_mean_of_the_rest(launch, tmp_path):
     np.testing.assert_array_equal(load_file(tmp_path / "m.safetensors")["w"], weight)
 
 
+def test_the_repair_key_prefers_the_users_own_selection_to_the_finding(launch, tmp_path):
+    weight = noise(30, 16)
+    weight[4] = 0
+    save_file({"w": weight}, tmp_path / "m.safetensors")
+    window = launch("m.safetensors")
+    window.keys("F5", "j", "f")
+    window.drag(window.cell(10, 2, weight.shape), window.cell(12, 5, weight.shape), button=3)
+    window.keys("ctrl+j")
+    assert "w[10:13, 2:6]" in window.text("outcome")
+
+
 def test_a_mended_checkpoint_can_stay_a_pytorch_file(launch, tmp_path):
     source = TORCH_FIXTURES / "checkpoint.pt"
     window = launch(shutil.copy(source, tmp_path), "--tensor", "model.a.weight")

@@ -107,6 +107,7 @@ def test_fetching_all_gives_one_step_to_save(launch, script, tmp_path):
     step_until(program, window, lambda: window.text("live").startswith("Paused"))
     step = shown_step(window)
     window.keys("ctrl+s")
+    assert not window.text("gaps")
     window.enter("step.npz")
     window.wait((tmp_path / "step.npz").exists)
     saved = np.load(tmp_path / "step.npz")
@@ -120,10 +121,36 @@ def test_the_list_marks_values_that_the_run_has_left_behind(launch, socket_path)
     listing = [{"name": name, "dtype": "f32", "shape": [2, 2]} for name in "xy"]
     end.send(update(state="watched", listing=listing, tensors=[x, y], step=7), [memory])
     window.wait(lambda: window.text("about y") == "f32 2×2")
-    time.sleep(3.1)
+    time.sleep(6.1)
     end.send(update(state="watched", step=900), [memory])
     window.wait(lambda: window.text("about y") == "as of step 7")
     assert window.text("about x") == "f32 2×2"
+    window.keys("ctrl+s")
+    assert "not all sent at one step. Use Fetch all" in window.text("gaps")
+    assert window.text("Name") == "x-step-900.safetensors"
+
+
+def test_small_tensors_in_the_list_keep_moving_and_findings_can_be_stepped_through(launch, script):
+    window, program = launch(), script()
+    program(WATCH)
+    step_until(program, window, lambda: shown_step(window) > 0 and "samples b" in window.frame()["texts"])
+    window.keys("F12")
+    program("t['b'][2, 2] = np.nan")
+    end = time.monotonic() + 5
+    step_until(program, window, lambda: time.monotonic() > end)
+    window.keys("F12")
+    assert window.text("live trouble").endswith("in b")
+
+    program("t['a'][1, 1] = np.inf")
+    window.keys("F5")
+    step_until(program, window, lambda: (window.text("check") or "").startswith("2 errors"))
+    visited = []
+    for _ in range(2):
+        window.keys("j")
+        visited.append(window.text("tensor"))
+        step = shown_step(window)
+        step_until(program, window, lambda step=step: shown_step(window) > step)
+    assert sorted(visited) == ["a", "b"]
 
 
 def test_all_but_the_thread_that_takes_input_give_way_to_a_watched_program(launch, script):

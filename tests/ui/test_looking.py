@@ -1,4 +1,5 @@
 import re
+import signal
 import time
 
 import numpy as np
@@ -117,6 +118,17 @@ def test_statistics_follow_the_selection_and_the_range_can_be_locked(launch, tmp
     assert window.text("range") == "0 4950"
     window.drag(window.point("Upper handle"), window.point("Histogram"))
     assert 2300 < float(window.text("range").split()[1]) < 2700
+
+
+def test_a_chord_that_ends_within_one_frame_is_not_its_bare_key(launch, tmp_path):
+    np.save(tmp_path / "x.npy", np.ones((4, 4)))
+    window = launch("x.npy")
+    window.send("keydown", "ctrl")
+    window.process.send_signal(signal.SIGSTOP)
+    window.xdotool("keydown", "r", "keyup", "ctrl", "keyup", "r")
+    window.process.send_signal(signal.SIGCONT)
+    window.move(700, 5)
+    assert (window.text("dialog"), window.text("history")) == ("Resize", "0 of 0")
 
 
 def test_an_idle_window_draws_nothing(launch):

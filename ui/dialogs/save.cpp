@@ -2,6 +2,7 @@
 #include <array>
 
 #include "core/formats/patching.h"
+#include "core/live/live_source.h"
 #include "ui/dialogs/dialogs.h"
 #include "ui/dialogs/file_browser.h"
 #include "ui/dialogs/form.h"
@@ -13,7 +14,11 @@ namespace {
 bool is_damaged(const NamedTensor& named) { return named.tensor.storage->damage() != nullptr; }
 
 // What a save of the whole document would lack. Empty if nothing.
-std::string gaps_in(const TensorFile& file) {
+std::string gaps_in(const TensorFile& file, const LiveSource* source) {
+  if (source != nullptr && !source->is_all_of_one_step()) {
+    return fmt("its tensors were not all sent at one step{}",
+               source->takes_requests() ? ". Use Fetch all in the Live tab first" : "");
+  }
   if (!file.incomplete.empty()) return file.incomplete;
   const int64_t unread = file.skipped_tensors + std::ranges::count_if(file.tensors, [](const NamedTensor& named) {
                            return !named.decoding && is_damaged(named);
@@ -31,6 +36,9 @@ class SaveDialog final : public Form {
       target_ = session.viewer.target();
       if (!target_.text().empty()) scope_ = kView;
     }
+    const LiveSource* source = session.live.source_of(document_);
+    gaps_ = gaps_in(document_->file(), source);
+    if (source != nullptr && source->is_watched()) live_suffix_ = fmt("-step-{}", source->step());
     browser_.name = suggested_name();
   }
 
@@ -76,7 +84,8 @@ class SaveDialog final : public Form {
     if (file.format == "csv" || file.format == "tsv") return file_name_for(stem, "-edited." + file.format);
     if (can_patch_ && (file.format == "npy" || file.format == "npz"))
       return file_name_for(stem, "-edited." + file.format);
-    if (file.format == "live" && file.tensors.size() > 1) return file_name_for(document_->title(), ".safetensors");
+    if (file.format == "live" && file.tensors.size() > 1)
+      return file_name_for(document_->title(), live_suffix_ + ".safetensors");
     const bool is_model =
         file.format == "pytorch" || file.format == "onnx" || (file.format == "safetensors" && file.tensors.size() > 1);
     return file_name_for(stem, is_model ? "-edited.safetensors" : file.format == "json" ? "-edited.json" : ".json");
@@ -189,7 +198,8 @@ class SaveDialog final : public Form {
   TensorHandle tensor_;
   View target_;
   std::string obstacle_ = document_->obstacle_to_saving();
-  std::string gaps_ = gaps_in(document_->file());
+  std::string gaps_;
+  std::string live_suffix_ = "-live";  // "model.safetensors" would be the name of the user's own weights.
   bool can_patch_ = saves_as_patch(document_->file(), "copy" + origin_extension(document_->file()), {});
   int scope_ = kDocument;
   int encoding_ = from_tcnn() ? 2 : 0;

@@ -5,10 +5,11 @@
 #include <imgui_impl_glfw.h>
 #include <imgui_impl_opengl3.h>
 #include <imgui_internal.h>
+#include <png.h>
 
 #include <algorithm>
+#include <vector>
 
-#include <png.h>
 #include "core/base/system.h"
 #include "core/base/text.h"
 
@@ -18,6 +19,24 @@ std::string_view icon();
 
 namespace tensorloupe::ui {
 namespace {
+
+// A frame has one state of the modifiers. Were Ctrl let go in the frame of the S, a quick Ctrl+S would be a bare S.
+std::vector<ImGuiInputEvent> take_events_from_modifier_after_press() {
+  ImVector<ImGuiInputEvent>& queue = ImGui::GetCurrentContext()->InputEventsQueue;
+  const auto is_modifier = [](const ImGuiInputEvent& event) {
+    return event.Type == ImGuiInputEventType_Key &&
+           (ImGui::IsLRModKey(event.Key.Key) || (event.Key.Key & ImGuiMod_Mask_) != 0);
+  };
+  const auto is_press = [&](const ImGuiInputEvent& event) {
+    return event.Type == ImGuiInputEventType_MouseWheel ||
+           (event.Type == ImGuiInputEventType_MouseButton && event.MouseButton.Down) ||
+           (event.Type == ImGuiInputEventType_Key && event.Key.Down && !is_modifier(event));
+  };
+  ImGuiInputEvent* first = std::find_if(std::ranges::find_if(queue, is_press), queue.end(), is_modifier);
+  std::vector<ImGuiInputEvent> later(first, queue.end());
+  queue.shrink(queue.Size - static_cast<int>(later.size()));
+  return later;
+}
 
 constexpr PixelSize kUsualSize{1480, 920};
 
@@ -164,7 +183,9 @@ bool Window::take_close_request() {
 void Window::begin_frame() {
   ImGui_ImplOpenGL3_NewFrame();
   ImGui_ImplGlfw_NewFrame();
+  const std::vector<ImGuiInputEvent> later = take_events_from_modifier_after_press();
   ImGui::NewFrame();
+  for (const ImGuiInputEvent& event : later) ImGui::GetCurrentContext()->InputEventsQueue.push_back(event);
 }
 
 void Window::render() {

@@ -5,6 +5,7 @@
 #include "ui/debug_commands.h"
 #include "ui/dialogs/dialogs.h"
 #include "ui/panels/drawer.h"
+#include "ui/panels/live.h"
 #include "ui/panels/panels.h"
 
 namespace tensorloupe::ui {
@@ -24,11 +25,13 @@ class FindingsPanel final : public Panel {
     const bool is_unfinished = draw_scan_state(session, scan, "Checking every value");
     if (scan.result() == nullptr) return;
     const CheckReport& report = (*scan.result())->report;
-    if (shown_.lock() != *scan.result()) table_.chosen.reset();
+    if (shown_.lock() != *scan.result()) table_.chosen = row_of_choice(*document, report);
     shown_ = *scan.result();
+    // A running program's values move on at once, but its tensors keep their shapes.
+    const bool has_places = scan.is_current() || current_source(session) != nullptr;
     if (!is_unfinished) {
       const auto unread = std::ranges::find_if(report.tensors, &TensorHealth::is_unreadable);
-      const bool has_controls = table_.chosen && scan.is_current();
+      const bool has_controls = table_.chosen && has_places;
       std::string summary = report.summary();
       summary.front() = static_cast<char>(std::toupper(summary.front()));
       if (!document->file().incomplete.empty()) summary += "; " + document->file().incomplete;
@@ -47,14 +50,32 @@ class FindingsPanel final : public Panel {
     };
     const std::optional<size_t> before = table_.chosen;
     const auto picked = table_.draw("finding", kColumns, report.findings.size(), cells, session.wanted_list_step);
-    if (picked && scan.is_current())
-      show(session, document, report.findings[*picked], picked == before ? place_ + 1 : 0);
+    if (picked) choice_ = identity_of(*document, report.findings[*picked]);
+    if (picked && has_places) show(session, document, report.findings[*picked], picked == before ? place_ + 1 : 0);
   }
 
  private:
+  using Identity = std::tuple<uint64_t, size_t, Fault, std::optional<int64_t>>;
+
+  static Identity identity_of(const Document& document, const Finding& finding) {
+    return {document.lineage(), finding.tensor, finding.kind, finding.slice};
+  }
+
+  // The choice outlives a new check, for as long as its fault does.
+  std::optional<size_t> row_of_choice(const Document& document, const CheckReport& report) {
+    for (size_t row = 0; row < report.findings.size(); ++row) {
+      if (identity_of(document, report.findings[row]) != choice_) continue;
+      if (place_ >= places_in(report.findings[row])) place_ = 0;
+      return row;
+    }
+    choice_.reset();
+    return std::nullopt;
+  }
+
   void show(Session& session, const std::shared_ptr<Document>& document, const Finding& finding, size_t place) {
     place_ = place % std::max<size_t>(places_in(finding), 1);
     session.jobs.attempt([&] { show_finding(session, document, finding, place_); });
+    marked_ = session.viewer.selection;
   }
 
   void draw_controls(Session& session, const std::shared_ptr<Document>& document, const Finding& finding) {
@@ -79,8 +100,8 @@ class FindingsPanel final : public Panel {
       session.viewer.selection.reset();
       session.next_dialog = make_repair_dialog(session, repair.value_or(Repair()));
     };
-    // Once the user has gone on to another tensor, the key is meant for that one.
-    if (can_repair && session.workspace.current().index == finding.tensor)
+    // Once the user has gone on to another tensor or selection, the key is meant for that.
+    if (can_repair && session.workspace.current().index == finding.tensor && session.viewer.selection == marked_)
       session.frame.suggested_repair = begin_repair;
     ImGui::BeginDisabled(!can_repair);
     if (button("Repair…", "Mend this. It can be undone.", key_for("Repair…"), Emphasis::plain, -FLT_MIN))
@@ -90,7 +111,9 @@ class FindingsPanel final : public Panel {
 
   Table table_;
   std::weak_ptr<const CheckedDocument> shown_;
+  std::optional<Identity> choice_;
   size_t place_ = 0;
+  std::optional<Selection> marked_;
 };
 
 }  // namespace

@@ -171,7 +171,7 @@ std::string live_status(const Session& session, const LiveSource& source) {
       index < source.entries().size() && source.entries()[index].latest ? &*source.entries()[index].latest : nullptr;
   const bool has_ended = source.is_watched() ? !source.takes_requests() : !source.is_connected();
   const char* state = session.live.is_fetching() ? "Fetching all"
-                      : session.live.is_paused   ? "Paused"
+                      : session.live.is_paused   ? (has_ended ? "Paused, and ended" : "Paused")
                       : has_ended                ? "Ended"
                                                  : "Live";
   std::string text = fmt("{}  ·  {}", state, printable(source.program()));

@@ -170,6 +170,7 @@ class TreePanel final : public Panel {
                 counted(tensor.layout.count(), "element"), short_bytes(tensor.file_bytes()),
                 others > 0 ? "\nShares an allocation with " + counted(others, "other") : ""));
     const LiveSource* source = session.live.source_of(handle.document);
+    if (source != nullptr && source->is_due_for_a_glance(handle.index)) session.frame.listed.push_back(handle);
     const ImVec2 corner(left, row.middle() - dp(16));
     thumbnails_.draw(session, {handle.document->lineage(), handle.index}, tensor, corner, dp(32), source != nullptr);
     // An old picture must not vouch for a tensor that may since have blown up.
