@@ -31,7 +31,8 @@ void report(const nlohmann::json& figures) { std::cout << figures.dump() << '\n'
 void draw_until_settled(ui::AppWindow& app, int calm_frames) {
   for (int calm = 0; calm < calm_frames; calm = app.session().frame.busy ? 0 : calm + 1) {
     ui::Window::wait_for_events(app.session().frame.busy ? 0.01 : 0);
-    app.draw_frame();
+    app.lay_out_frame();
+    app.window().paint();
     app.present(false);
   }
   if (const std::optional<std::string> error = app.session().viewer.feed().error()) throw Error(*error);
@@ -55,7 +56,8 @@ double milliseconds_since(Clock::time_point start) {
 
 FrameTimes draw(ui::AppWindow& app, Clock::time_point start) {
   ui::Window::wait_for_events(0);
-  app.draw_frame();
+  app.lay_out_frame();
+  app.window().paint();
   const Clock::time_point drawn = Clock::now();
   ui::Window::wait_for_gpu();
   const FrameTimes times{milliseconds_since(start), milliseconds_since(drawn)};

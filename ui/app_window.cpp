@@ -69,18 +69,20 @@ float AppWindow::type_scale() const {
   return std::max(fitting, window_.content_scale()) * preferences.zoom;
 }
 
-void AppWindow::draw_frame() {
+void AppWindow::lay_out_frame() {
   settle_route();
   take_window_events();
   const std::pair theme(session_.viewer.display().dark_background, type_scale());
   if (std::exchange(theme_, theme) != theme) apply_theme(theme.first, theme.second);
 
   fonts_.add_missing();
+  if (log_) log_->begin_frame();
   Window::begin_frame();
   shell_.draw(session_);
   session_.frame.busy = session_.frame.busy || fonts_.has_missing() || !session_.route;
   if (!ImGui::IsAnyMouseDown()) settings_.save_changes(session_);
-  window_.render();
+  Window::end_frame();
+  session_.frame.has_timer = session_.frame.has_timer || Window::is_tooltip_coming();
 
   const std::shared_ptr<Document>& document = session_.workspace.current().document;
   window_.set_title(document

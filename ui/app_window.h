@@ -1,8 +1,8 @@
 #pragma once
 
+#include <future>
 #include <optional>
 
-#include <future>
 #include "ui/gl/window.h"
 #include "ui/kit/fonts.h"
 #include "ui/kit/frame_log.h"
@@ -23,9 +23,9 @@ class AppWindow {
   Window& window() { return window_; }
   Session& session() { return session_; }
 
-  // Takes in the input, and draws a frame up to the buffer swap.
-  void draw_frame();
-  // `idle` says that no frame will follow until something happens.
+  // Takes in the input, and decides what the frame holds. The window may then paint it.
+  void lay_out_frame();
+  // After painting. `idle` says that no frame will follow until something happens.
   void present(bool idle);
 
  private:

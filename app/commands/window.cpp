@@ -8,46 +8,10 @@
 #include "core/link/address.h"
 #include "ui/app_window.h"
 #include "ui/learn_commands.h"
+#include "ui/pacer.h"
 
 namespace tensorloupe::app {
 namespace {
-
-// Decides how long the loop may sleep. ImGui needs a few frames to settle, and one more later for a tooltip.
-class Pacer {
- public:
-  void wait(const ui::FrameNotes& notes) {
-    if (notes.is_animating) {
-      constexpr double kWithoutVerticalSync = 0.004;
-      ui::Window::wait_for_events(kWithoutVerticalSync);
-      return;
-    }
-    if (frames_owed_ > 0) {
-      ui::Window::wait_for_events(0);
-      return;
-    }
-    const bool ticking = notes.busy || notes.has_timer;
-    const std::optional<double> timeout = notes.busy ? 0.1 : ticking || !rested_ ? std::optional(0.5) : std::nullopt;
-    const Clock::time_point start = Clock::now();
-    ui::Window::wait_for_events(timeout);
-    rested_ = timeout && std::chrono::duration<double>(Clock::now() - start).count() >= *timeout && !ticking;
-    frames_owed_ = notes.busy ? 1 : kSettlingFrames;
-  }
-
-  // Returns whether the picture is final.
-  bool count_frame(const ui::FrameNotes& notes, bool had_input) {
-    frames_owed_ = had_input || (was_busy_ && !notes.busy) ? kSettlingFrames : frames_owed_ - 1;
-    rested_ = rested_ && !had_input;
-    was_busy_ = notes.busy;
-    return frames_owed_ <= 0 && !notes.busy;
-  }
-
- private:
-  static constexpr int kSettlingFrames = 3;
-
-  int frames_owed_ = kSettlingFrames;
-  bool rested_ = false;
-  bool was_busy_ = false;
-};
 
 // Rows, then columns.
 std::array<Reach, 2> zoom_region(const std::string& text, const Plane& plane) {
@@ -111,12 +75,15 @@ void run_loop(ui::AppWindow& app, const std::string& screenshot) {
     ui::Window::ignore_mouse();
     session.workspace.ask_no_questions();
   }
-  Pacer pacer;
+  ui::Pacer pacer;
   while (!session.quitting) {
-    pacer.wait(session.frame);
+    ui::Window::wait_for_events(pacer.begin_wait(session.frame));
     const bool had_input = ui::Window::has_queued_input();
-    app.draw_frame();
-    const bool complete = pacer.count_frame(session.frame, had_input);
+    app.lay_out_frame();
+    const ui::Pacer::Frame frame = pacer.judge(session.frame, had_input);
+    if (frame == ui::Pacer::Frame::skipped) continue;
+    app.window().paint();
+    const bool complete = frame == ui::Pacer::Frame::final;
     if (complete && !screenshot.empty()) {
       save_screenshot(app, screenshot);
       return;

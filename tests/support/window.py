@@ -58,7 +58,7 @@ class Window:
         # A frame under way may have missed the input. Moving the pointer in place makes sure that more follow.
         before = self.frame()["frame"]
         self.xdotool("mousemove_relative", 1, 0, "mousemove_relative", "--", -1, 0)
-        self.wait(lambda: self.frame()["frame"] > before + 2)
+        self.wait(lambda: self.frame()["frame"] > before + 1)
 
     def text(self, name):
         return self.frame()["texts"].get(name)

@@ -247,6 +247,21 @@ def update(**changes):
     return body | {"tensors": [tensor | changed]} | changes
 
 
+def test_an_update_is_painted_about_once(launch, socket_path, route):
+    window = launch(route=route)
+    end = End.to_window(socket_path)
+
+    def show(value):
+        end.send(update(step=value), [memory_file(np.float32([value] * 4).tobytes())])
+        window.wait(lambda: window.text("Max") == str(value))
+
+    show(1)
+    before = window.frame()["frame"]
+    for value in range(2, 22):
+        show(value)
+    assert window.frame()["frame"] - before < 2 * 20
+
+
 MALFORMED = [
     (update(shape=[2, 3]), "beyond its segment"),
     (update(offset=4), "beyond its segment"),

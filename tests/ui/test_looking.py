@@ -141,6 +141,16 @@ def test_an_idle_window_draws_nothing(launch):
     assert window.frame()["frame"] == before
 
 
+def test_a_tooltip_comes_under_a_still_pointer_and_then_the_window_rests(launch):
+    window = launch()
+    window.click("Haystack")
+    window.move(*window.point("Transpose"))
+    window.wait(lambda: window.text("tooltip"))
+    before = window.frame()["frame"]
+    time.sleep(1.5)
+    assert window.frame()["frame"] == before
+
+
 def test_a_streamed_tensor_looks_and_reads_as_a_loaded_one_and_can_be_edited(launch, route, tmp_path):
     array = np.random.default_rng(1).normal(size=(1500, 2000)).astype(np.float32)
     array[1234, 567] = 40

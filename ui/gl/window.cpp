@@ -174,6 +174,12 @@ void Window::wait_for_events(std::optional<double> seconds) {
 void Window::wake() { glfwPostEmptyEvent(); }
 bool Window::has_queued_input() { return !ImGui::GetCurrentContext()->InputEventsQueue.empty(); }
 
+bool Window::is_tooltip_coming() {
+  const ImGuiContext& imgui = *ImGui::GetCurrentContext();
+  return imgui.HoverItemDelayId != 0 && (imgui.HoverItemDelayTimer < imgui.Style.HoverDelayShort ||
+                                         imgui.HoverItemUnlockedStationaryId != imgui.HoverItemDelayId);
+}
+
 bool Window::take_close_request() {
   const bool requested = glfwWindowShouldClose(handle_) != 0;
   glfwSetWindowShouldClose(handle_, GLFW_FALSE);
@@ -188,8 +194,9 @@ void Window::begin_frame() {
   for (const ImGuiInputEvent& event : later) ImGui::GetCurrentContext()->InputEventsQueue.push_back(event);
 }
 
-void Window::render() {
-  ImGui::Render();
+void Window::end_frame() { ImGui::Render(); }
+
+void Window::paint() {
   const PixelSize size = framebuffer_size();
   const ImVec4 background = ImGui::GetStyleColorVec4(ImGuiCol_WindowBg);
   glViewport(0, 0, size.width, size.height);

@@ -37,13 +37,15 @@ class Window {
   static void wait_for_events(std::optional<double> seconds);
   static void wake();  // From any thread.
   static bool has_queued_input();
+  static bool is_tooltip_coming();
   static void ignore_mouse();
   bool take_close_request();
   std::vector<std::filesystem::path> take_dropped_paths() { return std::exchange(dropped_, {}); }
 
   static void begin_frame();
-  void render();
-  // Between render() and present().
+  static void end_frame();
+  void paint();
+  // Between paint() and present().
   static void wait_for_gpu();
   Image screenshot() const;
   void present();

@@ -14,13 +14,16 @@ FrameLog* current_log() { return static_cast<FrameLog*>(ImGui::GetIO().UserData)
 FrameLog::FrameLog(std::filesystem::path path) : path_(std::move(path)) { ImGui::GetIO().UserData = this; }
 FrameLog::~FrameLog() { ImGui::GetIO().UserData = nullptr; }
 
+void FrameLog::begin_frame() {
+  areas_.clear();
+  texts_.clear();
+}
+
 void FrameLog::publish(bool idle) {
   const std::filesystem::path partial = path_.string() + ".partial";
   std::ofstream(partial) << dump_json(
-      {{"frame", ImGui::GetFrameCount()}, {"idle", idle}, {"areas", areas_}, {"texts", texts_}});
+      {{"frame", ++published_}, {"idle", idle}, {"areas", areas_}, {"texts", texts_}});
   std::filesystem::rename(partial, path_);
-  areas_.clear();
-  texts_.clear();
 }
 
 bool is_logging() { return current_log() != nullptr; }

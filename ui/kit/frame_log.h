@@ -18,6 +18,7 @@ class FrameLog {
   FrameLog& operator=(const FrameLog&) = delete;
   ~FrameLog();
 
+  void begin_frame();
   // Replaces the file with this frame's JSON.
   void publish(bool idle);
 
@@ -26,6 +27,7 @@ class FrameLog {
   friend void log_text(std::string_view name, std::string_view text);
 
   std::filesystem::path path_;
+  int64_t published_ = 0;
   std::map<std::string, std::array<float, 4>> areas_;
   std::map<std::string, std::string> texts_;
 };

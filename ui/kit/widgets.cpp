@@ -99,6 +99,7 @@ void continue_line(float width, float gap) {
 
 void tooltip(std::string_view text, std::string_view key) {
   if (text.empty() || ImGui::IsItemActive() || !ImGui::BeginItemTooltip()) return;
+  log_text("tooltip", text);
   ImGui::PushTextWrapPos(dp(380));
   label_text(text, colors().text);
   ImGui::PopTextWrapPos();
