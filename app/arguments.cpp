@@ -1,8 +1,8 @@
 #include "app/arguments.h"
 
 #include <charconv>
-
 #include <cmath>
+
 #include "core/base/names.h"
 #include "core/compute/backend.h"
 #include "core/compute/summarize.h"

@@ -15,6 +15,7 @@
 #include <imgui.h>
 #include <malloc.h>
 #include <numeric>
+
 #include "core/base/text.h"
 #include "core/store/edits.h"
 #include "ui/app_window.h"

@@ -1,9 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 
-#include <algorithm>
 #include "core/base/portable.h"
 
 namespace tensorloupe {

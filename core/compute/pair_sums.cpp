@@ -1,8 +1,8 @@
 #include "core/compute/pair_sums.h"
 
 #include <algorithm>
-
 #include <limits>
+
 #include "core/base/text.h"
 #include "core/compute/backend.h"
 #include "core/compute/complex.h"

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-
 #include <ranges>
+
 #include "core/compute/backend.h"
 #include "core/compute/streaming.h"
 #include "core/tensor/encoding.h"

@@ -1,9 +1,9 @@
 #pragma once
 
+#include <functional>
 #include <span>
 #include <string_view>
 
-#include <functional>
 #include "core/compute/bins.h"
 #include "core/compute/walk.h"
 #include "core/tensor/dtype.h"

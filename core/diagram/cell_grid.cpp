@@ -1,4 +1,5 @@
 #include <ranges>
+
 #include "core/base/portable.h"
 #include "core/base/text.h"
 #include "core/diagram/cells.h"

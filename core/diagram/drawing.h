@@ -4,10 +4,10 @@
 #include <cmath>
 #include <filesystem>
 #include <string>
+#include <utility>
 #include <variant>
 #include <vector>
 
-#include <utility>
 #include "core/picture/image.h"
 
 // A picture as a list of shapes, in design pixels. The window, PNG and SVG all paint the same list.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+
 #include "core/compute/streaming.h"
 
 namespace tensorloupe {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <mutex>
+
 #include "core/document/latest.h"
 #include "core/picture/camera.h"
 #include "core/picture/coloring.h"

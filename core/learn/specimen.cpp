@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
-
 #include <ranges>
+
 #include "core/base/text.h"
 #include "core/store/rebuilds.h"
 #include "core/tensor/addressing.h"

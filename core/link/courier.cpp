@@ -1,11 +1,12 @@
 #include "core/link/courier.h"
 
-#include <algorithm>
-#include <cstdio>
-
 #include <pthread.h>
 #include <unistd.h>
+
+#include <algorithm>
 #include <atomic>
+#include <cstdio>
+
 #include "core/base/text.h"
 #include "core/link/address.h"
 

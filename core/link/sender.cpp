@@ -19,7 +19,7 @@ using namespace std::chrono_literals;
 constexpr int kTimeRatio = 100;
 constexpr auto kCredit = 2s;
 constexpr auto kBetweenUpdates = 100ms;
-// An update also holds up the program's launches in ways that cannot be timed from here: by up to 10 ms, on an H100.
+// The window's turn on the GPU holds the program up too, for milliseconds that cannot be timed from here.
 constexpr auto kBetweenGpuUpdates = 500ms;
 
 std::atomic<Sender*> current_sender = nullptr;

@@ -1,10 +1,10 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <vector>
 
-#include <array>
 #include "core/compute/bins.h"
 #include "core/picture/plane.h"
 #include "core/tensor/layout.h"

@@ -1,10 +1,10 @@
 // The part of TensorCache that keeps bytes out of memory: streaming a storage, and spilling one to a temporary file.
 
 #include <algorithm>
-#include <set>
-
 #include <numeric>
 #include <ranges>
+#include <set>
+
 #include "core/base/progress.h"
 #include "core/base/system.h"
 #include "core/base/text.h"

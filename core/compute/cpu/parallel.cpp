@@ -4,8 +4,8 @@
 #include <oneapi/tbb/task_arena.h>
 
 #include <algorithm>
-
 #include <memory>
+
 #include "core/base/portable.h"
 #include "core/base/progress.h"
 

@@ -1,7 +1,7 @@
 #include <mutex>
+#include <numeric>
 #include <vector>
 
-#include <numeric>
 #include "core/compute/binning.h"
 #include "core/compute/cpu/blocks.h"
 #include "core/compute/cpu/cpu_backend.h"

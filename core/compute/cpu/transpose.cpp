@@ -2,10 +2,10 @@
 
 #include <hwy/cache_control.h>
 
+#include <array>
 #include <cstring>
 #include <vector>
 
-#include <array>
 #include "core/base/portable.h"
 #include "core/compute/cpu/parallel.h"
 #include "core/compute/cpu/simd.h"

@@ -3,8 +3,8 @@
 #include <cuda_runtime.h>
 
 #include <array>
-
 #include <algorithm>
+
 #include "core/compute/codecs.h"
 #include "core/compute/cuda/runtime.h"
 #include "core/compute/walk.h"
