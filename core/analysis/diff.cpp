@@ -49,11 +49,14 @@ class HeadWarnings {
   std::array<HeadCounts, 2> counts_;
 };
 
-// What cannot be measured comes first, then the largest errors.
+// What cannot be measured comes first, then the largest errors. A tensor in another order is wholly wrong to a program
+// that expects the first, but converters to GGUF rearrange on purpose.
 auto badness(const PairReport& report) {
   const Explanation& explanation = report.explanation;
   const bool is_broken = !explanation.sums || explanation.sums->nonfinite > 0;
-  return std::tuple(is_broken, !report.warning.empty(), explanation.sums ? explanation.sums->relative_error() : 0,
+  const bool is_misplaced = !explanation.alignment.is_plain() && report.pair.by != PairedBy::gguf_name;
+  const double error = explanation.sums ? explanation.sums->relative_error() : 0;
+  return std::tuple(is_broken, !report.warning.empty(), is_misplaced ? 1 + error : error,
                     explanation.verdict != Verdict::identical);
 }
 

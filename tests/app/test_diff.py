@@ -52,6 +52,12 @@ def test_the_figures_are_numpys_and_the_worst_comes_first(app):
         assert pairs[name]["max_error_at"] == list(np.unravel_index(np.abs(b - a).argmax(), a.shape))
 
 
+def test_a_square_weight_in_the_wrong_order_is_worse_than_any_rounding(app):
+    square = noise(64, 64, seed=1, deviation=1)
+    variants = {"coarse": square.astype(ml_dtypes.bfloat16), "turned": square.T.copy(), "shuffled": square[::-1].copy()}
+    assert list(against(app, square, variants))[-1] == "coarse"
+
+
 def test_rounding_is_named_whatever_type_holds_it(app):
     types = {"f16": np.float16, "bf16": ml_dtypes.bfloat16, "f8_e4m3": ml_dtypes.float8_e4m3fn}
     variants = {name: W.astype(kind).astype(np.float32) for name, kind in types.items()}
