@@ -16,6 +16,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kBetweenSendings = 50ms;
+constexpr size_t kMostOnTheirWay = 32;  // Each may hold a descriptor.
 // A data loader's workers would otherwise keep the link open after the program has been killed.
 std::atomic<int> socket_in_use = -1;
 void close_socket_in_child() { close(socket_in_use.exchange(-1)); }
@@ -119,6 +120,7 @@ void Courier::take_back(const Done& done) {
 }
 
 bool Courier::send_next() {
+  if (on_their_way_.size() >= kMostOnTheirWay) return false;
   std::unique_lock lock(outbox_.mutex);
   const auto due = std::ranges::find_if(outbox_.sources, [](const auto& entry) {
     return entry.second.has_news() && !entry.second.is_on_its_way && Clock::now() >= entry.second.next_sending;
@@ -169,7 +171,7 @@ Timeout Courier::tidy_up() {
     if (source.spare && (Clock::now() >= expiry || source.spare->is_mostly_unused()))
       unused.push_back(std::move(source.spare));
     if (source.spare) timeout = sooner(timeout, expiry);
-    if (!source.has_news() || source.is_on_its_way) continue;
+    if (!source.has_news() || source.is_on_its_way || on_their_way_.size() >= kMostOnTheirWay) continue;
     if (!connection_ || welcome_) timeout = sooner(timeout, connection_ ? source.next_sending : next_attempt_);
   }
   lock.unlock();

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 #include <set>
 
@@ -34,21 +35,36 @@ void gather(const Original& original, std::byte* to) {
     std::memcpy(to + i * size, original.data + walk.offset_at(i) * size, run * size);
 }
 
+// Each takes one of the program's descriptors, of which it may have only 1,024. Further buffers are copied when sent.
+constexpr int kMostSharedBuffers = 64;
+std::atomic<int> shared_buffers = 0;
+
 }  // namespace
 
-Parcel::HostBuffer::HostBuffer(int64_t bytes)
-    : file(adopt(memfd_create("tensorloupe", MFD_CLOEXEC), "make shared memory")),
+Parcel::HostBuffer::HostBuffer(int64_t bytes, bool is_shared)
+    : file(is_shared ? adopt(memfd_create("tensorloupe", MFD_CLOEXEC), "make shared memory") : nullptr),
       capacity(std::max<int64_t>(bytes, 1)) {
   // The system would grant more than it has, and then kill the program.
-  const bool fits = capacity <= physical_memory_bytes() / 3 && fallocate(file->get(), 0, 0, capacity) == 0;
-  void* mapped =
-      fits ? mmap(nullptr, capacity, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, file->get(), 0) : MAP_FAILED;
+  const bool fits = capacity <= physical_memory_bytes() / 3 && (!file || fallocate(file->get(), 0, 0, capacity) == 0);
+  const int flags = MAP_POPULATE | (file ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS);
+  void* mapped = fits ? mmap(nullptr, capacity, PROT_READ | PROT_WRITE, flags, file ? file->get() : -1, 0) : MAP_FAILED;
   if (mapped == MAP_FAILED) throw OutOfMemory(fmt("not enough memory for a copy of {}", short_bytes(bytes)));
-  memory.reset(static_cast<std::byte*>(mapped), [size = capacity](std::byte* start) { munmap(start, size); });
+  shared_buffers += static_cast<int>(is_shared);
+  memory.reset(static_cast<std::byte*>(mapped), [size = capacity, is_shared](std::byte* start) {
+    munmap(start, size);
+    shared_buffers -= static_cast<int>(is_shared);
+  });
+}
+
+SharedDescriptor Parcel::HostBuffer::share(int64_t bytes) const {
+  if (file) return file;
+  const HostBuffer copy(bytes, true);
+  std::memcpy(copy.memory.get(), memory.get(), bytes);
+  return copy.file;
 }
 
 std::byte* Parcel::Compartment::on_host() {
-  if (!host || host->capacity < bytes) host.emplace(bytes);
+  if (!host || host->capacity < bytes) host.emplace(bytes, shared_buffers < kMostSharedBuffers);
   return host->memory.get();
 }
 
@@ -127,7 +143,7 @@ void Parcel::describe(Update& update, const std::string& window_gpu) {
       if (!segment.gpu_handle.empty()) continue;
       compartment.device->download(compartment.on_host(), compartment.bytes);
     }
-    segment.file = compartment.host->file;
+    segment.file = compartment.host->share(compartment.bytes);
   }
 }
 

@@ -35,9 +35,10 @@ class Parcel {
 
  private:
   struct HostBuffer {
-    explicit HostBuffer(int64_t bytes);
+    HostBuffer(int64_t bytes, bool is_shared);
+    SharedDescriptor share(int64_t bytes) const;
 
-    SharedDescriptor file;
+    SharedDescriptor file;  // Null unless it is shared.
     std::shared_ptr<std::byte> memory;
     int64_t capacity;
   };
