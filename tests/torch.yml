@@ -7,3 +7,4 @@ dependencies:
   - python=3.12
   - pytorch-cpu=2.13
   - numpy=2.5
+  - pip

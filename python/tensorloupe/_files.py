@@ -64,7 +64,7 @@ def _kill(process: "subprocess.Popen[bytes]", owner: int) -> None:
 
 
 class StoredTensor:
-    """A tensor in a file. Each `from_dlpack` reads it into memory of its own, on the host and in row-major order."""
+    """Made only by a `File`. Each `from_dlpack` reads it into host memory of its own, in row-major order."""
 
     def __init__(self, file: "_Reader", index: int, entry: list[Any]) -> None:
         self._file, self._index, self._code, self._bits = file, index, entry[2], entry[3]
@@ -132,7 +132,7 @@ class _Reader:
 
 
 class File(Mapping[str, StoredTensor]):
-    """What `open` returns: a file's tensors by name. Only the header has been read."""
+    """Made only by `open`: a file's tensors by name. Only the header has been read."""
 
     def __init__(self, command: list[str]) -> None:
         self._reader = _Reader(command)
@@ -153,7 +153,7 @@ class File(Mapping[str, StoredTensor]):
         return f"File({self._tensors!r})"
 
     def close(self) -> None:
-        """Lets go of the file now, rather than when it and its tensors are collected."""
+        """Lets go of the file now, rather than when it and its tensors are collected. A later read opens it again."""
         self._reader.server.stop()
 
     def __enter__(self) -> "File":

@@ -13,10 +13,11 @@ from pathlib import Path
 from typing import Any
 
 from tensorloupe import _native
+from tensorloupe._containers import is_module, is_one_pass, is_tensor, parts_of, tensors_in
 from tensorloupe._naming import name_at_call
 from tensorloupe._native import Error
 from tensorloupe._optimizers import StepFollower
-from tensorloupe._tensors import Located, is_module, is_tensor, locate, tensors_in
+from tensorloupe._tensors import Located, is_from, locate
 
 # A model up to this size is sent whole when the program stops, since the window cannot ask for more then.
 _MOST_ELEMENTS_AT_REST = 64 << 20
@@ -45,54 +46,55 @@ def _send(action: str, source: str, tensors: dict[str, Located], **fields: objec
     _native.call(action, source=source, tensors=[tensor.record(name) for name, tensor in tensors.items()], **fields)
 
 
-def _by_name(value: object, title: str) -> dict[str, Any]:
-    named: dict[str, Any] = {}
-    for name, tensor in tensors_in(value, title if is_tensor(value) else ""):
-        if named.setdefault(name, tensor) is not tensor:
-            raise Error(f"two tensors are named {name!r}")
-    return named
-
-
-def _take_name(name: str) -> str:
+def _check_name(name: object) -> None:
+    if not isinstance(name, str):
+        raise TypeError(f"the name must be a str, not {type(name).__name__}; put several tensors in a list or dict")
     if not name or "\0" in name:
         raise ValueError("a name cannot be empty or hold a NUL")
-    if name in _watches:
-        _watches[name].close()
-    return name
 
 
-def show(value: object, name: str | None = None) -> None:
+def show(value: object, /, name: str | None = None) -> None:
     """Shows a tensor, a PyTorch module, or dicts and lists of those, as they are now.
 
     A tensor is anything with DLPack or the buffer protocol. This takes a copy and returns; a window is started if there
     is none. Showing a name again replaces its values. The default name is the argument's source text.
     """
     name = name_at_call("show", value) if name is None else name
-    tensors = _by_name(value, name)
+    _check_name(name)
+    if name in _watches and _watches[name]._model() is value:
+        return _watches[name]._offer_all()
+    tensors = tensors_in(value, name)
     if not tensors:
         advice = (
             "for a file, run the tensorloupe command on it" if isinstance(value, str | Path) else "make an array first"
         )
         raise TypeError(f"this {type(value).__name__} holds no tensor; {advice}")
-    _send("show", _take_name(name), {key: locate(key, tensor) for key, tensor in tensors.items()})
+    located = {key: locate(key, tensor) for key, tensor in tensors.items()}
+    if name in _watches:
+        _watches[name].close()
+    _send("show", name, located)
 
 
-def watch(model: object, name: str | None = None, *, gradients: bool = True) -> "Watch":
-    """Keeps a PyTorch module's parameters, buffers and gradients up to date in the window.
+def watch(model: object, /, name: str | None = None, *, gradients: bool = True) -> "Watch":
+    """Keeps a PyTorch module's parameters, buffers and gradients, or whatever `show` takes, up to date in the window.
 
-    They are read after the steps of any torch.optim optimizer that trains them. For another kind of loop, or for a dict
-    of any library's tensors, call `update` on the result once a step.
+    They are read after the steps of any torch.optim optimizer that holds some of them. For another kind of loop, call
+    `update` on the result once a step.
     """
-    return Watch(model, name_at_call("watch", model) if name is None else name, gradients)
+    name = name_at_call("watch", model) if name is None else name
+    _check_name(name)
+    if is_one_pass(model) or not (is_tensor(model) or parts_of(model) is not None):
+        raise TypeError(f"a {type(model).__name__} is neither a module, a tensor nor a dict of them")
+    if name in _watches:
+        _watches[name].close()
+    return Watch(model, name, gradients)
 
 
 class Watch:
-    """What `watch` returns. It goes on until it is closed, its name is used again, or its module is collected."""
+    """Made only by `watch`. It goes on until it is closed, its name is used again, or its module is collected."""
 
     def __init__(self, model: object, name: str, gradients: bool) -> None:
-        if not (is_module(model) or is_tensor(model) or hasattr(model, "items") or isinstance(model, list | tuple)):
-            raise TypeError(f"a {type(model).__name__} is neither a module, a tensor nor a dict of them")
-        self._name = _take_name(name)
+        self._name = name
         self._key = _native.encoded(name)
         self._gradients = gradients
         self._step = _native.library().tensorloupe_step
@@ -101,26 +103,34 @@ class Watch:
         self._last_wanted: list[str] = []
         self._next_listing = 0.0
         self._has_complained = False
+        self._follower: StepFollower | None = None
         self._follow(model)
         self._list()
-        self._follower = StepFollower(model, self.update) if is_module(model) else None
+        self._follow_optimizers()
         self._shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
         if self._shell:
             self._shell.events.register("post_run_cell", self._after_cell)
         _watches[name] = self
 
-    def update(self, model: object = None) -> None:
+    def update(self, model: object = None, /) -> None:
         """Counts a step, and sends what the window is waiting for. Call it where no tensor is half-updated.
 
         Pass the tensors if they are new objects at each step, as in JAX.
         """
         if _watches.get(self._name) is not self:
             return
-        if model is not None:
+        if model is not None and model is not self._model():
             self._follow(model)
+            if is_module(model):
+                self._follow_optimizers()
+        self._count_step(True)
+
+    def _count_step(self, may_send: bool) -> None:
+        if _watches.get(self._name) is not self:
+            return
         if time.monotonic() > self._next_listing:
             self._guarded(self._list)
-        if wanted := self._step(self._key):
+        if (wanted := self._step(self._key)) and may_send:
             self._last_wanted = json.loads(wanted)
             # The window asks again only once it has an answer.
             if not self._guarded(lambda: self._offer(self._last_wanted)):
@@ -161,6 +171,18 @@ class Watch:
             weakref.ref(model, lambda _: self.close()) if is_module(model) else lambda: model
         )
 
+    def _follow_optimizers(self) -> None:
+        def tensors() -> list[Any]:
+            found: list[Any] = []
+            self._guarded(lambda: found.extend(tensors_in(self._model(), self._name).values()))
+            return found
+
+        if self._follower:
+            self._follower.stop()
+        if "torch" in sys.modules:
+            self._follower = StepFollower(tensors, self._count_step)
+            self._next_listing = 0.0  # Lazy modules make their parameters in the first step.
+
     def _guarded(self, work: Callable[[], None]) -> bool:
         """No fault of ours is worth a training run, nor is a warning, which can be set to raise."""
         try:
@@ -176,24 +198,32 @@ class Watch:
         start = time.monotonic()
         self._next_listing = start + 1
         model = self._model()
+        tensors = tensors_in(model, self._name)
         self._readers, listing = {}, {}
-        for name, tensor in _by_name(model, self._name).items():
+        for name, tensor in tensors.items():
             listing[name] = locate(name, tensor, is_only_listed=True)
             listing[name].owner = None
+            has_gradient = self._gradients and _takes_gradient(tensor) and f"{name}.grad" not in tensors
+            if has_gradient:
+                listing[f"{name}.grad"] = listing[name]
             if is_module(model):
-                self._readers[name] = _reader(model, name, False)
-                if self._gradients and tensor.requires_grad:
-                    listing[f"{name}.grad"], self._readers[f"{name}.grad"] = listing[name], _reader(model, name, True)
+                self._readers[name] = _reader(model, name)
         self._listing = listing
         _send("watch", self._name, listing)
         self._next_listing = start + max(1, 1000 * (time.monotonic() - start))
 
     def _offer(self, names: Iterable[str]) -> None:
         model = self._model()
-        present = {} if is_module(model) else _by_name(model, self._name)
+        present = {} if is_module(model) else tensors_in(model, self._name)
+
+        def read(name: str) -> Any:
+            return self._readers[name]() if name in self._readers else present.get(name)
+
         found, absent = {}, []
         for name in names:
-            tensor = self._readers[name]() if name in self._readers else present.get(name)
+            tensor = read(name)
+            if tensor is None and _takes_gradient(parameter := read(name.removesuffix(".grad"))):
+                tensor = parameter.grad
             try:
                 if tensor is not None:
                     found[name] = locate(name, tensor)
@@ -202,6 +232,10 @@ class Watch:
             if tensor is None:
                 absent.append(name)
         _send("offer", self._name, found, absent=absent)
+
+    def _offer_all(self) -> None:
+        self._list()
+        self._offer(self._listing)
 
     def _rest(self, was_interrupted: bool) -> None:
         # Only an optimizer tells us whether an exception came in the midst of an update.
@@ -215,16 +249,15 @@ class Watch:
         self._guarded(lambda: self._offer(self._listing if is_small else self._last_wanted))
 
 
-def _reader(model: Any, name: str, of_gradient: bool) -> Callable[[], Any]:
+def _takes_gradient(tensor: Any) -> bool:
+    return is_from("torch", tensor, "Tensor") and tensor.requires_grad and (tensor.is_leaf or tensor.retains_grad)
+
+
+def _reader(model: Any, name: str) -> Callable[[], Any]:
     """Looks the tensor up each time, since `to` and `load_state_dict` may replace it."""
     path, _, attribute = name.rpartition(".")
     holder = weakref.ref(model.get_submodule(path))
-
-    def read() -> Any:
-        tensor = getattr(holder(), attribute, None)
-        return tensor.grad if of_gradient and tensor is not None else tensor
-
-    return read
+    return lambda: getattr(holder(), attribute, None)
 
 
 @atexit.register

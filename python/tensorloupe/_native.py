@@ -11,6 +11,8 @@ from typing import Any
 class Error(Exception):
     """A tensor that cannot be shown, or a file that cannot be read."""
 
+    __module__ = "tensorloupe"
+
 
 @functools.cache
 def _home() -> Path:

@@ -1,21 +1,41 @@
-"""Notices a PyTorch module's training steps."""
+"""Notices PyTorch's training steps."""
 
 import functools
 import importlib
 import sys
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from types import FrameType
-from typing import Any
+from typing import Any, NamedTuple
+
+# A GradScaler skips steps to find its scale, halving it each time. The Infs of those would hide a later, real fault.
+_MOST_HARMLESS_SKIPS = 20
 
 _followers: list["StepFollower"] = []
+
+
+def _announce_skipped_steps(scaler_type: Any, is_compiling: Callable[[], bool]) -> None:
+    """A scaler has no hooks, and calls no optimizer once the gradients are NaN: just when they are worth seeing."""
+    original = scaler_type.step
+
+    @functools.wraps(original)
+    def step(scaler: Any, optimizer: Any, *arguments: object, **options: object) -> object:
+        before = [] if is_compiling() else [(follower, follower.calls) for follower in _followers]
+        result = original(scaler, optimizer, *arguments, **options)
+        for follower, calls in before:
+            if follower.calls == calls:
+                follower.before(optimizer, sys._getframe())
+                follower.after(optimizer, sys._getframe(), was_skipped=True)
+        return result
+
+    scaler_type.step = step
 
 
 @functools.cache
 def _install_hooks() -> None:
     """PyTorch's global ones, for good. A hook on the module would be pickled, copied and compiled with it."""
-    optimizers = importlib.import_module("torch.optim.optimizer")
-    is_compiling = getattr(getattr(importlib.import_module("torch"), "compiler", None), "is_compiling", bool)
+    torch, optimizers = importlib.import_module("torch"), importlib.import_module("torch.optim.optimizer")
+    is_compiling = getattr(getattr(torch, "compiler", None), "is_compiling", bool)
 
     def hook(method: Callable[["StepFollower", Any, FrameType], None], optimizer: Any, *_: object) -> None:
         if not is_compiling():
@@ -24,6 +44,7 @@ def _install_hooks() -> None:
 
     optimizers.register_optimizer_step_pre_hook(functools.partial(hook, StepFollower.before))
     optimizers.register_optimizer_step_post_hook(functools.partial(hook, StepFollower.after))
+    _announce_skipped_steps(getattr(torch.amp, "GradScaler", None) or torch.cuda.amp.GradScaler, is_compiling)
 
 
 def _is_inside(frame: FrameType | None, outer: FrameType) -> bool:
@@ -32,16 +53,26 @@ def _is_inside(frame: FrameType | None, outer: FrameType) -> bool:
     return frame is not None
 
 
-class StepFollower:
-    """Calls `on_step` once all the optimizers that share a module's parameters have stepped."""
+class _Share(NamedTuple):
+    """What an optimizer holds of the watched tensors. Frozen ones count, since they may be thawed."""
 
-    def __init__(self, module: Any, on_step: Callable[[], None]) -> None:
-        self._module = weakref.ref(module)
+    groups: int
+    tensors: set[int]
+
+
+class StepFollower:
+    """Calls `on_step` once all the optimizers that share some tensors have stepped. It says whether to send them."""
+
+    def __init__(self, tensors: Callable[[], Iterable[Any]], on_step: Callable[[bool], None]) -> None:
+        self._tensors = tensors
         self._on_step = on_step
-        self._parameters_of: weakref.WeakKeyDictionary[Any, set[int]] = weakref.WeakKeyDictionary()
+        self._shares: weakref.WeakKeyDictionary[Any, _Share] = weakref.WeakKeyDictionary()
         self._round: list[weakref.ref[Any]] = []  # Those that have stepped since the last call.
         self._closer: weakref.ref[Any] | None = None  # The one that ends a round, once that is known.
         self._call: FrameType | None = None  # The outermost step, since one optimizer may wrap another.
+        self._round_has_skip = False
+        self._skips_in_a_row = 0
+        self.calls = 0
         _install_hooks()
         _followers.append(self)
 
@@ -52,36 +83,39 @@ class StepFollower:
 
     @property
     def has_stepped(self) -> bool:
-        return any(self._parameters_of.values())
+        return any(share.tensors for share in self._shares.values())
 
     def stop(self) -> None:
         _followers.remove(self)
 
-    def _trained(self) -> set[int]:
-        module = self._module()
-        return set() if module is None else {id(each) for each in module.parameters() if each.requires_grad}
+    def _has_share(self, optimizer: Any) -> bool:
+        share = self._shares.get(optimizer)
+        if share is None or share.groups != len(optimizer.param_groups):
+            theirs = {id(parameter) for group in optimizer.param_groups for parameter in group["params"]}
+            share = self._shares[optimizer] = _Share(
+                len(optimizer.param_groups), theirs & set(map(id, self._tensors()))
+            )
+            if share.tensors:
+                self._closer = None
+        return bool(share.tensors)
 
     def before(self, optimizer: Any, call: FrameType) -> None:
-        if not self._parameters_of.get(optimizer, True) or (self._call and _is_inside(call, self._call)):
+        if (self._call and _is_inside(call, self._call)) or not self._has_share(optimizer):
             return
-        if optimizer not in self._parameters_of:
-            theirs = {id(parameter) for group in optimizer.param_groups for parameter in group["params"]}
-            self._parameters_of[optimizer] = theirs & self._trained()
-            if not self._parameters_of[optimizer]:
-                return
-            self._closer = None
         if weakref.ref(optimizer) in self._round:
             self._end_round()
         self._call = call
+        self.calls += 1
 
-    def after(self, optimizer: Any, call: FrameType) -> None:
+    def after(self, optimizer: Any, call: FrameType, was_skipped: bool = False) -> None:
         if call is not self._call:
             return
         self._call = None
         self._round.append(weakref.ref(optimizer))
+        self._round_has_skip |= was_skipped
         if self._closer is None:
-            stepped = (self._parameters_of[each] for ref in self._round if (each := ref()) is not None)
-            is_whole = self._trained() <= set().union(*stepped)
+            stepped = set().union(*(self._shares[each].tensors for ref in self._round if (each := ref()) is not None))
+            is_whole = all(id(each) in stepped for each in self._tensors() if getattr(each, "requires_grad", False))
         else:
             is_whole = self._closer() is optimizer
         if is_whole:
@@ -89,4 +123,6 @@ class StepFollower:
 
     def _end_round(self) -> None:
         self._closer, self._round = self._round[-1], []
-        self._on_step()
+        self._skips_in_a_row = self._skips_in_a_row + 1 if self._round_has_skip else 0
+        self._round_has_skip = False
+        self._on_step(not 0 < self._skips_in_a_row <= _MOST_HARMLESS_SKIPS)

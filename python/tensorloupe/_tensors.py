@@ -1,9 +1,9 @@
 """Finds where any library's tensor lies in memory."""
 
+import contextlib
 import ctypes
 import dataclasses
 import sys
-from collections.abc import ItemsView, Iterator, Mapping, ValuesView
 from typing import Any
 
 from tensorloupe._native import Error
@@ -44,6 +44,7 @@ _HOST_DEVICES = (1, 3, 11)
 _CUDA_DEVICES = (2, 13)
 _LEGACY_STREAM = 1
 _NO_ORDERING = -1
+_UNDER_A_BYTE = ("int4", "int2", "uint4", "uint2")
 # DLPack's codes, by the struct module's letters.
 _BUFFER_CODES = {"bhilqn": 0, "BHILQNc": 1, "efd": 2, "?": 6}
 
@@ -59,10 +60,6 @@ def is_from(library: str, value: object, *kind: str) -> bool:
     for part in kind:
         found = getattr(found, part, None)
     return found is not None and isinstance(value, found)
-
-
-def is_module(value: object) -> bool:
-    return is_from("torch", value, "nn", "Module")
 
 
 def _of_torch(tensor: Any, is_only_listed: bool) -> Located:
@@ -100,7 +97,7 @@ def _of_numpy(array: Any) -> Located:
     array = numpy.asarray(array)
     if not array.dtype.isnative or any(stride % max(array.itemsize, 1) for stride in array.strides):
         array = array.astype(array.dtype.newbyteorder("="), order="C")
-    if array.dtype.name in ("int4", "int2", "uint4", "uint2"):
+    if array.dtype.name in _UNDER_A_BYTE:
         array = array.astype("i1")
     strides = [stride // max(array.itemsize, 1) for stride in array.strides]
     return Located(array.dtype.name, list(array.shape), strides, array.__array_interface__["data"][0], array)
@@ -131,6 +128,18 @@ def _of_dlpack(value: Any) -> Located:
     return located
 
 
+def _of_jax(array: Any, is_only_listed: bool) -> Located:
+    if is_only_listed:
+        return Located(
+            "int8" if array.dtype.name in _UNDER_A_BYTE else array.dtype.name, list(array.shape), None, 0, None
+        )
+    if array.dtype.name not in _UNDER_A_BYTE:
+        # DLPack cannot describe an array that is spread over devices, or on a TPU.
+        with contextlib.suppress(Error, BufferError, RuntimeError, TypeError):
+            return _of_dlpack(array)
+    return _of_numpy(array)
+
+
 def _of_buffer(view: memoryview) -> Located:
     letter = view.format.lstrip("@=<")
     code = 5 if letter in ("Zf", "Zd") else next((c for k, c in _BUFFER_CODES.items() if letter in list(k)), None)
@@ -147,42 +156,8 @@ def locate(name: str, value: Any, is_only_listed: bool = False) -> Located:
             return _of_torch(value, is_only_listed)
         if is_from("numpy", value, "ndarray") or is_from("numpy", value, "generic"):
             return _of_numpy(value)
+        if is_from("jax", value, "Array"):
+            return _of_jax(value, is_only_listed)
         return _of_dlpack(value) if hasattr(value, "__dlpack__") else _of_buffer(memoryview(value))
     except (Error, AttributeError, BufferError, RuntimeError, TypeError, ValueError) as error:
         raise Error(f"tensor {name!r}: {error}") from error
-
-
-def is_tensor(value: object) -> bool:
-    if hasattr(value, "__dlpack__"):
-        return True
-    try:
-        memoryview(value).release()  # type: ignore[arg-type]
-    except (TypeError, ValueError):
-        return is_from("numpy", value, "generic")
-    return True
-
-
-def tensors_in(value: Any, name: str = "", depth: int = 0) -> Iterator[tuple[str, Any]]:
-    """Nested names are joined with dots. What is no tensor, such as a checkpoint's epoch, is passed over."""
-    if is_tensor(value):
-        if depth == 0 or not (is_from("numpy", value, "ndarray") and value.dtype.kind in "OSUMm"):
-            yield name, value
-        return
-    if depth > 64:
-        raise Error("the containers are nested too deep, or contain themselves")
-    if is_module(value):
-        parts = [*value.named_parameters(), *value.named_buffers()]
-    elif isinstance(value, Mapping):
-        parts = list(value.items())
-    elif dataclasses.is_dataclass(value):
-        parts = [(field.name, getattr(value, field.name)) for field in dataclasses.fields(value)]
-    elif depth == 0 and isinstance(value, Iterator | ValuesView | ItemsView):
-        items = list(value)
-        are_named = all(isinstance(item, tuple) and len(item) == 2 and isinstance(item[0], str) for item in items)
-        parts = items if are_named else list(enumerate(items))
-    elif isinstance(value, tuple | list):
-        parts = list(zip(getattr(value, "_fields", range(len(value))), value, strict=True))
-    else:
-        return
-    for key, part in parts:
-        yield from tensors_in(part, f"{name}.{key}" if name else str(key), depth + 1)

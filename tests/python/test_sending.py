@@ -2,7 +2,6 @@
 
 import importlib.util
 import os
-import socket
 import subprocess
 import sys
 import time
@@ -10,33 +9,7 @@ import time
 import numpy as np
 import pytest
 from link import FakeWindow, frame
-from script import PACKAGE, Script, python_with_torch
-
-DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
-STEPS = "import time\nfor _ in range(30):\n  step()\n  time.sleep(0.03)"
-
-
-@pytest.fixture
-def listener(socket_path):
-    with socket.socket(socket.AF_UNIX) as server:
-        server.bind(str(socket_path))
-        server.listen()
-        server.settimeout(30)
-        yield server
-
-
-@pytest.fixture
-def script(socket_path, executable):
-    started = []
-
-    def start(**options):
-        env = {k: v for k, v in os.environ.items() if "DISPLAY" not in k} | {"TENSORLOUPE_PROGRAM": executable}
-        started.append(Script(env, **options))
-        return started[-1]
-
-    yield start
-    for each in started:
-        each.kill()
+from script import DEVICES, PACKAGE, STEPS, python_with_torch
 
 
 def test_any_array_arrives_as_it_was_at_the_call(script, listener):
@@ -63,7 +36,7 @@ def test_dlpack_and_buffers_need_no_numpy_of_ours(script, listener):
         "class New(Old):\n"
         "  def __dlpack__(self, **options): return a.__dlpack__(**options)\n"
         "inner = {'bytes': b'ab', 'array': array.array('h', [-2])}\n"
-        "tensorloupe.show({'old': Old(), 'new': New(), 'epoch': 3, 'in': inner,"
+        "tensorloupe.show({'old': Old(), 'new': New(), 'epoch': 3, 'run': np.str_('a'), 'in': inner,"
         " 'bf16': np.ones(2, ml_dtypes.bfloat16)}, 'all')"
     )
     arrays = {name: array.tolist() for name, array in FakeWindow(listener).take()["arrays"].items()}
@@ -75,6 +48,7 @@ def test_dlpack_and_buffers_need_no_numpy_of_ours(script, listener):
     ("value", "words"),
     [
         ("[1, 2]", "holds no tensor"),
+        ("np.ones(2), np.ones(2)", "put several tensors in a list"),
         ("np.array(['a'])", "cannot be shown"),
         ("{'a.b': np.ones(1), 'a': {'b': np.ones(1)}}", "two tensors are named 'a.b'"),
         ("np.broadcast_to(1, (2**20, 2**20))", "repeats its elements too often"),
@@ -174,42 +148,6 @@ def test_a_forked_child_has_a_link_of_its_own(script, listener):
     assert parent.take()["source"] == "t"
 
 
-TRAINING = """
-import torch, copy, pickle
-torch.manual_seed(0)
-model = torch.nn.Sequential(torch.nn.Linear(8, 16), torch.nn.BatchNorm1d(16), torch.nn.Linear(16, 2)).to(device)
-model[2].bias.requires_grad_(False)
-optimizer = torch.optim.AdamW(model.parameters(), 0.01)
-other = torch.optim.SGD([torch.zeros(1, requires_grad=True)], 1)
-history = [None]
-def step():
-    model(torch.randn(5, 8, device=device)).square().mean().backward()
-    optimizer.step()
-    other.step()
-    history.append((model[0].weight.tolist(), model[0].weight.grad.tolist()))
-    optimizer.zero_grad()
-w = tensorloupe.watch(model, 'model')
-"""
-
-
-@pytest.mark.parametrize("device", DEVICES)
-def test_a_module_is_sent_as_it_was_after_a_step(script, listener, device):
-    program = script(python=python_with_torch())
-    program(f"device = {device!r}" + TRAINING)
-    window = FakeWindow(listener)
-    names = {entry["name"] for entry in window.take()["listing"]}
-    assert {"0.weight", "0.weight.grad", "1.running_var", "2.bias"} <= names
-    assert "2.bias.grad" not in names
-    window.want("model", "0.weight", "0.weight.grad")
-    program(STEPS)
-    update = window.take()
-    sent = tuple(update["arrays"][name].tolist() for name in ("0.weight", "0.weight.grad"))
-    assert sent == program(f"answer = history[{update['step']}]")
-
-    assert program("answer = len(pickle.loads(pickle.dumps(copy.deepcopy(model))))") == 3
-    assert program("import weakref; ref = weakref.ref(model); del model; answer = ref() is None")
-
-
 @pytest.mark.parametrize("device", DEVICES)
 def test_every_kind_of_torch_tensor(script, listener, device):
     kinds = [
@@ -260,31 +198,6 @@ def test_other_gpu_libraries_are_read_after_their_queued_work(script, listener, 
     np.testing.assert_array_equal(FakeWindow(listener).take()["arrays"]["t"], expected)
 
 
-@pytest.mark.parametrize("arrangement", ["one each", "wrapped", "one is left out"])
-def test_a_step_ends_with_the_last_of_its_optimizers(script, listener, arrangement):
-    program = script(python=python_with_torch())
-    program(f"""
-import torch
-model = torch.nn.ParameterDict({{name: torch.zeros(1) for name in 'abc'[: 2 + ({arrangement!r} == 'one is left out')]}})
-optimizers = [torch.optim.SGD([model[name]], 1) for name in 'ab']
-class Both(torch.optim.Optimizer):
-    def step(self):
-        for inner in inners: inner.step()
-if {arrangement!r} == 'wrapped':
-    inners, optimizers = optimizers, [Both(model.parameters(), {{}})]
-def step():
-    for parameter in model.values(): parameter.grad = -torch.ones(1)
-    for optimizer in optimizers: optimizer.step()
-w = tensorloupe.watch(model, 'model')""")
-    window = FakeWindow(listener)
-    window.take()
-    for _ in range(2):
-        window.want("model", "a", "b")
-        program(STEPS)
-        update = window.take()
-        assert [array.item() for array in update["arrays"].values()] == [update["step"]] * 2
-
-
 def test_a_failed_update_is_still_answered_and_slow_steps_still_list_new_tensors(script, listener):
     program = script()
     program("import time; t = {'a': np.zeros(2)}; w = tensorloupe.watch(t, 't'); t['a'] = np.broadcast_to(0, 2**40)")
@@ -324,3 +237,51 @@ def test_calls_without_source_text_do_not_replace_each_other(script, listener):
     window = FakeWindow(listener)
     sources = {update["source"]: list(update["arrays"]) for update in (window.take() for _ in range(4))}
     assert (set(sources), sources["named"]) == ({"a", "ndarray 1", "ndarray 2", "named"}, ["w"])
+
+
+def test_more_names_than_the_program_has_descriptors(script, listener):
+    program = script()
+    program("import resource; resource.setrlimit(resource.RLIMIT_NOFILE, (128, 128))")
+    program("for i in range(400): tensorloupe.show(np.full(3, i), f'x{i}')")
+    window = FakeWindow(listener)
+    shown = {name: array.tolist() for _ in range(400) for name, array in window.take()["arrays"].items()}
+    assert shown == {f"x{i}": [i] * 3 for i in range(400)}
+
+
+def test_showing_what_is_watched_sends_it_and_the_watch_goes_on(script, listener):
+    program = script()
+    program("t = {'a': np.zeros(1)}; w = tensorloupe.watch(t, 't')\ndef step(): t['a'] += 1; w.update()")
+    window = FakeWindow(listener)
+    window.take()
+    program("tensorloupe.show(t, 't')")
+    shown = window.take()
+    assert (shown["state"], shown["arrays"]["a"].item()) == ("watched", 0)
+    window.want("t", "a")
+    program(STEPS)
+    update = window.take()
+    assert update["arrays"]["a"].item() == update["step"] > 0
+
+
+def test_a_jax_training_state(script, listener):
+    python = python_with_torch()
+    if subprocess.run([python, "-c", "import jax"], capture_output=True).returncode != 0:
+        pytest.skip("no JAX")
+    program = script(python=python)
+    program("""
+import os; os.environ |= {'XLA_FLAGS': '--xla_force_host_platform_device_count=2', 'JAX_PLATFORMS': 'cpu'}
+import dataclasses, jax, jax.numpy as jnp
+@jax.tree_util.register_pytree_node_class
+class Layer:
+    def __init__(self, *parts): self.parts = parts
+    def tree_flatten(self): return self.parts, None
+    @classmethod
+    def tree_unflatten(cls, _, parts): return cls(*parts)
+State = dataclasses.make_dataclass('State', ['layer', 'key', 'apply'])
+spread = jax.sharding.NamedSharding(jax.sharding.Mesh(jax.devices(), 'x'), jax.sharding.PartitionSpec('x'))
+layer = Layer(jax.device_put(jnp.arange(4.), spread), jnp.array([-8, 7], jnp.int4), jnp.ones(1))
+w = tensorloupe.watch(State(layer, jax.random.key(0), print), 'state')""")
+    window = FakeWindow(listener)
+    assert [entry["dtype"] for entry in window.take()["listing"]] == ["f32", "i8", "f32"]
+    program("w.close()")
+    arrays = {name: array.tolist() for name, array in window.take()["arrays"].items()}
+    assert arrays == {"layer.0": [0, 1, 2, 3], "layer.1": [-8, 7], "layer.2": [1]}

@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parent.parent.parent / "python"
+DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
+STEPS = "import time\nfor _ in range(30):\n  step()\n  time.sleep(0.03)"
 LOOP = """
 import sys, tensorloupe, numpy as np
 for line in sys.stdin:
