@@ -11,6 +11,7 @@ parser.add_argument("--steps", type=int, default=20_000)
 parser.add_argument("--blow-up", type=int, metavar="STEP", help="from then on, raise the learning rate at each step")
 arguments = parser.parse_args()
 
+torch.set_num_threads(1)  # Enough for a network this small, and it leaves the window a core.
 device = "cuda" if torch.cuda.is_available() else "cpu"
 model = torch.nn.Sequential(
     torch.nn.Linear(2, 64),

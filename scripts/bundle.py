@@ -39,6 +39,7 @@ OTHER_FILES = {
     "assets/completion/_tensorloupe": "share/zsh/site-functions/_tensorloupe",
     "assets/completion/tensorloupe.fish": "share/fish/vendor_completions.d/tensorloupe.fish",
     "README.md": "share/doc/tensorloupe/README.md",
+    "examples/train.py": "share/doc/tensorloupe/examples/train.py",
 }
 
 

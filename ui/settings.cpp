@@ -45,21 +45,24 @@ Json settings_of(const Session& session) {
 
 void restore(const Json& stored, Session& session) {
   const Json usual = settings_of(session);
-  const auto value_of = [&](const char* key, bool (*suits)(const Json&)) {
+  const auto value_of = [&](const char* key, const char* expected, bool (*suits)(const Json&)) {
     if (!stored.contains(key)) return usual.at(key);
     if (suits(stored.at(key))) return stored.at(key);
-    session.jobs.notify(fmt("The setting {} cannot be {}.", key, in_quotes(dump_json(stored.at(key)))), true);
+    session.jobs.notify(
+        fmt("The setting {} must be {}, not {}.", key, expected, printable(dump_json(stored.at(key)).substr(0, 60))),
+        true);
     return usual.at(key);
   };
   for (const Switch& setting : kSwitches)
-    session.preferences.*setting.member = value_of(setting.key, [](const Json& value) { return value.is_boolean(); });
+    session.preferences.*setting.member =
+        value_of(setting.key, "true or false", [](const Json& value) { return value.is_boolean(); });
   for (const Amount& setting : kAmounts) {
-    const double amount = value_of(setting.key, [](const Json& value) { return value.is_number(); });
+    const double amount = value_of(setting.key, "a number", [](const Json& value) { return value.is_number(); });
     session.preferences.*setting.member = static_cast<float>(std::clamp(amount, setting.least, setting.most));
   }
   DisplaySettings display = session.viewer.display();
-  display.dark_background =
-      value_of("theme", [](const Json& value) { return value == "dark" || value == "light"; }) == "dark";
+  display.dark_background = value_of("theme", R"("dark" or "light")",
+                                     [](const Json& value) { return value == "dark" || value == "light"; }) == "dark";
   session.viewer.set_display(display);
 }
 

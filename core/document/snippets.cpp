@@ -99,14 +99,19 @@ View view_on_screen(const Viewer& viewer) {
 }
 
 void check_is_in_file(const TensorHandle& tensor) {
+  if (tensor.document->file().format == "live")
+    fail("This tensor is a running program's. Save it, and open that file.");
   if (tensor.document->path().empty()) fail("No file holds this tensor. Save it first.");
   if (tensor.document->is_modified(tensor.index)) fail("The file lacks this tensor's edits. Save them first.");
 }
 
-std::string python_name(const std::string& name) {
-  std::string plain = name;
-  std::ranges::replace_if(plain, std::not_fn(is_letter_or_digit), '_');
-  return plain.empty() || std::isdigit(static_cast<unsigned char>(plain.front())) != 0 ? "x" : plain;
+bool is_python_variable(const std::string& name) {
+  constexpr std::string_view kKeywords =
+      " False None True and as assert async await break class continue def del elif else except finally for from global"
+      " if import in is lambda nonlocal not or pass raise return try while with yield ";
+  return !name.empty() && std::isdigit(static_cast<unsigned char>(name.front())) == 0 &&
+         std::ranges::all_of(name, [](char c) { return is_letter_or_digit(c) || c == '_'; }) &&
+         kKeywords.find(" " + name + " ") == std::string_view::npos;
 }
 
 }  // namespace
@@ -135,7 +140,8 @@ std::string python_for_slice(const Viewer& viewer) {
   const bool is_plainly_opened = !opened.asks_for_layers() && !file.trainer && opened.reading == Reading() &&
                                  opened.table == TableDialect() && !opened.raw;
   if (tensor.document->path().empty() || tensor.document->is_modified(tensor.index) || !is_plainly_opened)
-    return python_name(tensor.name()) + slice;
+    return is_python_variable(tensor.name()) ? tensor.name() + slice
+                                             : fmt("x{}  # {}", slice, printable(tensor.name()));
 
   const NamedTensor& named = file.tensors[tensor.index];
   const DTypeInfo& type = info(named.tensor.dtype);

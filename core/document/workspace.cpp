@@ -35,9 +35,11 @@ void pass_on(Jobs& jobs, const std::string& title, const std::vector<std::string
 
 size_t most_telling_tensor(const TensorFile& file) {
   const auto merit = [](const NamedTensor& named) {
-    const auto long_axes = std::ranges::count_if(named.tensor.layout.shape, [](int64_t size) { return size > 1; });
+    const Shape& shape = named.tensor.layout.shape;
+    const auto long_axes = std::ranges::count_if(shape, [](int64_t size) { return size > 1; });
+    const bool is_sliver = shape.size() == 2 && std::ranges::min(shape) < 8 && std::ranges::max(shape) >= 64;
     return std::tuple(named.tensor.storage->damage() == nullptr, !named.is_auxiliary, std::min<int64_t>(long_axes, 2),
-                      !named.name.ends_with("bias"), named.decoding != nullptr);
+                      !named.name.ends_with("bias"), named.decoding != nullptr, !is_sliver);
   };
   return std::ranges::max_element(file.tensors, {}, merit) - file.tensors.begin();
 }

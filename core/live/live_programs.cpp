@@ -22,14 +22,19 @@ void LivePrograms::listen(std::unique_ptr<link::ListeningSocket> socket) {
 LiveSource& LivePrograms::source_for(const Arrival& arrival) {
   LiveSource* ended = nullptr;
   bool is_taken = false;
+  bool is_taken_by_namesake = false;
   for (LiveSource& source : sources_) {
     if (source.name() != arrival.source) continue;
     if (source.peer() == arrival.peer) return source;
-    if (!source.is_connected() && ended == nullptr) ended = &source;
     is_taken = true;
+    if (source.program() != arrival.program) continue;
+    if (!source.is_connected() && ended == nullptr) ended = &source;
+    is_taken_by_namesake = true;
   }
   if (ended != nullptr) return *ended;
-  return sources_.emplace_back(is_taken ? fmt("{} (process {})", arrival.source, arrival.process) : arrival.source);
+  if (!is_taken) return sources_.emplace_back(arrival.source);
+  const std::string owner = is_taken_by_namesake ? fmt("process {}", arrival.process) : arrival.program;
+  return sources_.emplace_back(fmt("{} ({})", arrival.source, owner));
 }
 
 void LivePrograms::finish_fetching(LiveSource& source) {

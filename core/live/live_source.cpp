@@ -177,10 +177,14 @@ bool LiveSource::is_all_of_one_step() const {
   });
 }
 
+bool LiveSource::has_older_values() const {
+  return std::ranges::any_of(entries_, [&](const Entry& entry) { return entry.latest && entry.latest->step != step_; });
+}
+
 std::string LiveSource::why_empty(size_t tensor) const {
   if (const std::optional<int64_t> step = entries_.at(tensor).absent_at)
     return fmt("It had no value at step {}.", with_commas(*step));
-  return takes_requests() ? "It comes with the program's next step."
+  return takes_requests() ? "It comes with its optimizer's next step, or the watch's next update()."
                           : "The watch ended before this tensor was looked at.";
 }
 

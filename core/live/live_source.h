@@ -41,7 +41,8 @@ class LiveSource {
   bool is_watched() const { return state_ != link::SourceState::shown; }
   bool takes_requests() const { return is_connected_ && state_ == link::SourceState::watched; }
   int64_t step() const { return step_; }
-  bool is_all_of_one_step() const;
+  bool is_all_of_one_step() const;  // Or was said to have no value at that step.
+  bool has_older_values() const;
   // Whether a tensor is small and old enough to be asked for again for its thumbnail alone.
   bool is_due_for_a_glance(size_t tensor) const;
   // The step of a tensor's values, if the program has long since sent others without it.

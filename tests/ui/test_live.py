@@ -130,6 +130,46 @@ def test_the_list_marks_values_that_the_run_has_left_behind(launch, socket_path)
     assert window.text("Name") == "x-step-900.safetensors"
 
 
+def test_saving_warns_of_an_old_gradient_but_not_of_a_cleared_one(launch, socket_path):
+    window = launch()
+    end, memory = End.to_window(socket_path), memory_file(bytes(16))
+    listing = [{"name": name, "dtype": "f32", "shape": [2, 2]} for name in ("x", "x.grad")]
+
+    def warning_after(step, **fields):
+        end.send(update(state="watched", listing=listing, step=step, **fields), [memory])
+        window.wait(lambda: shown_step(window) == step)
+        window.keys("ctrl+s")
+        warning = window.text("gaps")
+        window.keys("Escape")
+        return warning
+
+    assert warning_after(1, absent=["x.grad"]) == ""
+    assert warning_after(2, tensors=update()["tensors"] + update(name="x.grad")["tensors"]) == ""
+    assert "not all sent at one step" in warning_after(3, absent=["x.grad"])
+
+
+def test_only_the_same_program_takes_over_a_document(launch, socket_path):
+    window = launch()
+
+    def run(program, value):
+        end = End.to_window(socket_path, greets=False)
+        end.send({"type": "hello", "protocol": 1, "program": program})
+        end.receive()
+        end.send(update(name="layer.0"), [memory_file(np.float32([value] * 4).tobytes())])
+        window.wait(lambda: window.text("Max") == str(value))
+        end.socket.close()
+        window.wait(lambda: window.text("live").startswith("Ended"))
+        return window.xdotool("getwindowname", window.id).rsplit(maxsplit=2)[0]
+
+    assert [run("train.py", 1), run("other.py", 2), run("other.py", 3)] == ["x", "x (other.py)", "x (other.py)"]
+    window.keys("t", "ctrl+shift+p")
+    assert window.clipboard() == "x.T  # layer.0"
+    window.keys("ctrl+shift+c")
+    assert "open that file" in window.text("error")
+    window.keys("ctrl+w")
+    assert window.text("Max") == "1"
+
+
 def test_small_tensors_in_the_list_keep_moving_and_findings_can_be_stepped_through(launch, script):
     window, program = launch(), script()
     program(WATCH)

@@ -15,14 +15,16 @@ bool is_damaged(const NamedTensor& named) { return named.tensor.storage->damage(
 
 // What a save of the whole document would lack. Empty if nothing.
 std::string gaps_in(const TensorFile& file, const LiveSource* source) {
-  if (source != nullptr && !source->is_all_of_one_step()) {
+  if (source != nullptr && (!source->is_all_of_one_step() || source->has_older_values())) {
     return fmt("its tensors were not all sent at one step{}",
                source->takes_requests() ? ". Use Fetch all in the Live tab first" : "");
   }
   if (!file.incomplete.empty()) return file.incomplete;
-  const int64_t unread = file.skipped_tensors + std::ranges::count_if(file.tensors, [](const NamedTensor& named) {
-                           return !named.decoding && is_damaged(named);
-                         });
+  const auto is_unread = [&](const NamedTensor& named) {
+    const bool is_cleared_gradient = source != nullptr && named.is_auxiliary;
+    return !named.decoding && is_damaged(named) && !is_cleared_gradient;
+  };
+  const int64_t unread = file.skipped_tensors + std::ranges::count_if(file.tensors, is_unread);
   return unread == 0 ? "" : fmt("{} could not be read", counted(unread, "tensor"));
 }
 
