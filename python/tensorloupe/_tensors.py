@@ -156,6 +156,8 @@ def locate(name: str, value: Any, is_only_listed: bool = False) -> Located:
             return _of_torch(value, is_only_listed)
         if is_from("numpy", value, "ndarray") or is_from("numpy", value, "generic"):
             return _of_numpy(value)
+        if is_from("jax", value, "core", "Tracer"):
+            raise Error("it has no values while it is traced; show it outside jit, or through jax.debug.callback")
         if is_from("jax", value, "Array"):
             return _of_jax(value, is_only_listed)
         return _of_dlpack(value) if hasattr(value, "__dlpack__") else _of_buffer(memoryview(value))

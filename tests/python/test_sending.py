@@ -285,3 +285,5 @@ w = tensorloupe.watch(State(layer, jax.random.key(0), print), 'state')""")
     program("w.close()")
     arrays = {name: array.tolist() for name, array in window.take()["arrays"].items()}
     assert arrays == {"layer.0": [0, 1, 2, 3], "layer.1": [-8, 7], "layer.2": [1]}
+    traced = "try: jax.jit(tensorloupe.show)(1.)\nexcept tensorloupe.Error as error: answer = str(error)"
+    assert "outside jit" in program(traced)
