@@ -139,10 +139,12 @@ std::optional<link::Want> LiveSource::next_want(std::optional<size_t> current, s
   const bool is_urgent = current && !entries_[*current].latest && !entries_[*current].absent_at;
   asked_ = std::move(chosen);
   link::Want want{name_};
-  // The window's work takes the GPU or the cores from the program, so it then rests for four times as long.
-  if (const std::optional<Clock::time_point> begun = std::exchange(work_begun_, std::nullopt); begun && !is_urgent)
-    want.rest_ms =
-        std::min<int64_t>(4 * std::chrono::ceil<std::chrono::milliseconds>(Clock::now() - *begun).count(), 2000);
+  // The window's work takes the GPU or the cores from the program, even at a low priority, so it then rests.
+  constexpr int kRestPerWork = 8;
+  if (const std::optional<Clock::time_point> begun = std::exchange(work_begun_, std::nullopt); begun && !is_urgent) {
+    const auto work = std::chrono::ceil<std::chrono::milliseconds>(Clock::now() - *begun);
+    want.rest_ms = std::min<int64_t>(kRestPerWork * work.count(), 2000);
+  }
   for (const size_t index : asked_) want.names.push_back(entries_[index].listed.name);
   return want;
 }
