@@ -17,6 +17,15 @@ SECONDS_A_TURN = 0.5
 SECONDS_OF_AFTERMATH = 0.1
 
 
+@dataclass
+class Tally:
+    steps: int
+    seconds: float
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(self.steps + other.steps, self.seconds + other.seconds)
+
+
 class Loop:
     def __init__(self, device: str, width: int, batch: int) -> None:
         import torch
@@ -31,8 +40,7 @@ class Loop:
         (self.model(self.inputs) - self.inputs).square().mean().backward()
         self.optimizer.step()
 
-    def train(self, seconds: float) -> tuple[int, float]:
-        """Gives the steps, and the seconds that they took."""
+    def train(self, seconds: float) -> Tally:
         import torch
 
         start, count = time.perf_counter(), 0
@@ -41,25 +49,30 @@ class Loop:
             count += 1
         if self.inputs.is_cuda:
             torch.cuda.synchronize()
-        return count, time.perf_counter() - start
+        return Tally(count, time.perf_counter() - start)
 
 
 @dataclass
 class Turn:
-    cost: float  # In percent.
-    step_seconds: float
-    watched_seconds: float
+    watched: Tally
+    aftermath: Tally
+    alone: Tally
 
 
 def take_turn(watched: Loop, alone: Loop) -> Turn:
     """The other model is timed on both sides, so that the machine's drift cancels."""
     before = alone.train(SECONDS_A_TURN / 2)
-    steps, seconds = watched.train(SECONDS_A_TURN)
-    later_steps, later_seconds = alone.train(SECONDS_OF_AFTERMATH)
-    after = alone.train(SECONDS_A_TURN / 2)
-    step = (before[1] + after[1]) / (before[0] + after[0])
-    lost = seconds + later_seconds - (steps + later_steps) * step
-    return Turn(100 * lost / (steps * step), step, seconds)
+    during = watched.train(SECONDS_A_TURN)
+    aftermath = alone.train(SECONDS_OF_AFTERMATH)
+    return Turn(during, aftermath, before + alone.train(SECONDS_A_TURN / 2))
+
+
+def percent_slower(turns: list[Turn]) -> float:
+    """From totals, since a mean of each turn's ratio rises with the machine's noise."""
+    step = sum(turn.alone.seconds for turn in turns) / sum(turn.alone.steps for turn in turns)
+    disturbed = [turn.watched + turn.aftermath for turn in turns]
+    lost = sum(tally.seconds - tally.steps * step for tally in disturbed)
+    return 100 * lost / (step * sum(turn.watched.steps for turn in turns))
 
 
 def training_row(bench: Bench, log: Path, width: int, batch: int, rounds: int) -> None:
@@ -84,10 +97,10 @@ def training_row(bench: Bench, log: Path, width: int, batch: int, rounds: int) -
             way = text("live").rpartition("·")[2].strip()
     if updates == 0:
         raise SystemExit("the window got no updates")
-    costs = [turn.cost for turn in turns]
-    cost, error = statistics.mean(costs), statistics.stdev(costs) / len(costs) ** 0.5
-    rate = updates / sum(turn.watched_seconds for turn in turns)
-    step = 1000 * statistics.median(turn.step_seconds for turn in turns)
+    cost = percent_slower(turns)
+    error = statistics.stdev(percent_slower([turn]) for turn in turns) / len(turns) ** 0.5
+    rate = updates / sum(turn.watched.seconds for turn in turns)
+    step = 1000 * statistics.median(turn.alone.seconds / turn.alone.steps for turn in turns)
     label = f"4 layers of {width}², {ms(step)} a step, {rate:.1f} updates a second"
     bench.under(f"{label} by {way} (± {error:.1f})", cost, 3, "% slower")
 
