@@ -21,8 +21,7 @@ void FrameLog::begin_frame() {
 
 void FrameLog::publish(bool idle) {
   const std::filesystem::path partial = path_.string() + ".partial";
-  std::ofstream(partial) << dump_json(
-      {{"frame", ++published_}, {"idle", idle}, {"areas", areas_}, {"texts", texts_}});
+  std::ofstream(partial) << dump_json({{"frame", ++published_}, {"idle", idle}, {"areas", areas_}, {"texts", texts_}});
   std::filesystem::rename(partial, path_);
 }
 

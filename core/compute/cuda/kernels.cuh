@@ -2,8 +2,8 @@
 
 #include <cuda_runtime.h>
 
-#include <array>
 #include <algorithm>
+#include <array>
 
 #include "core/compute/codecs.h"
 #include "core/compute/cuda/runtime.h"
