@@ -71,6 +71,8 @@ ensure_toolchain() {
 # use_toolchain FOLDER SOURCE_ROOT
 use_toolchain() {
   export PATH=$1/env/bin:$PATH CMAKE_PREFIX_PATH=$1/env CCACHE_BASEDIR=$2 CCACHE_COMPILERCHECK=content
+  # It names the pinned compiler by its full path, which would keep checkouts from sharing compiled kernels.
+  export CCACHE_IGNOREOPTIONS='-ccbin=*'
   export CC=$1/env/bin/gcc CXX=$1/env/bin/g++ CUDACXX=$1/env/bin/nvcc CUDAHOSTCXX=$1/env/bin/g++
   # Flags and Python paths of another activated environment would mix its libraries into ours.
   unset CFLAGS CXXFLAGS CPPFLAGS LDFLAGS NVCC_PREPEND_FLAGS PYTHONPATH PYTHONHOME
