@@ -45,20 +45,25 @@ class Window:
     def frame(self):
         return json.loads(self.log.read_text()) if self.log.exists() else {"frame": 0, "idle": False}
 
-    def wait(self, condition):
+    def rests_with(self, condition):
+        """The condition reads the log again, so it counts only if no other frame came in between."""
+        frame = self.frame()
+        return frame["idle"] and condition() and self.frame()["frame"] == frame["frame"]
+
+    def wait(self, condition, meanwhile=lambda: time.sleep(0.01)):
         """Until the window has nothing more to draw and the condition holds."""
         deadline = time.monotonic() + 60
-        while not (self.frame()["idle"] and condition()):
+        while not self.rests_with(condition):
             assert self.process.poll() is None, f"the window exited with {self.process.returncode}"
             assert time.monotonic() < deadline, f"timed out at {self.frame().get('texts')}"
-            time.sleep(0.01)
+            meanwhile()
 
-    def send(self, *words):
+    def send(self, *words, **waiting):
         self.xdotool(*words)
         # A frame under way may have missed the input. Moving the pointer in place makes sure that more follow.
         before = self.frame()["frame"]
         self.xdotool("mousemove_relative", 1, 0, "mousemove_relative", "--", -1, 0)
-        self.wait(lambda: self.frame()["frame"] > before + 1)
+        self.wait(lambda: self.frame()["frame"] > before + 1, **waiting)
 
     def text(self, name):
         return self.frame()["texts"].get(name)

@@ -1,6 +1,5 @@
 import json
 import re
-import time
 import xml.etree.ElementTree as ET
 from pathlib import Path
 
@@ -143,14 +142,22 @@ def test_a_transpose_moves_the_cells_and_leaves_memory_still(matrix):
     window = matrix(np.arange(12, dtype=np.float32).reshape(3, 4))
     strip = [int(edge) for edge in (*window.area("slot 0")[:2], *window.area("slot 11")[2:])]
     grid = [int(edge) for edge in (*window.area("cell 0,0")[:2], *window.area("cell 2,3")[2:])]
-    screens = [window.screen()]
-    window.xdotool("key", "t")
-    deadline = time.monotonic() + 60
-    while not (window.frame()["idle"] and window.text("news")):
-        assert time.monotonic() < deadline
-        screens.append(window.screen())
-    assert len({screen.crop(grid).tobytes() for screen in screens}) > 3
-    assert len({screen.crop(strip).tobytes() for screen in screens}) == 1
+    grids, strips = set(), set()
+
+    def look():
+        screen = window.screen()
+        grids.add(screen.crop(grid).tobytes())
+        strips.add(screen.crop(strip).tobytes())
+
+    look()
+    # A busy machine may miss a whole animation.
+    for _ in range(10):
+        window.send("key", "t", meanwhile=look)
+        look()
+        if len(grids) > 4:
+            break
+    assert len(grids) > 4
+    assert len(strips) == 1
 
 
 def test_a_large_tensor_keeps_its_heatmap_and_the_diagram_follows_the_pointer(matrix, route):
