@@ -170,17 +170,30 @@ def test_only_the_same_program_takes_over_a_document(launch, socket_path):
     assert window.text("Max") == "1"
 
 
-def test_small_tensors_in_the_list_keep_moving_and_findings_can_be_stepped_through(launch, script):
+def test_small_tensors_in_the_list_keep_moving_with_the_live_tab_shut(launch, socket_path):
+    window = launch()
+    end, memory = End.to_window(socket_path), memory_file(bytes(16))
+    listing = [{"name": name, "dtype": "f32", "shape": [2, 2]} for name in "xy"]
+    end.send(update(state="watched", listing=listing), [memory])
+    window.wait(lambda: "samples y" in window.frame()["texts"])
+    window.keys("F12")
+    assert "samples y" not in window.frame()["texts"]
+    step, asked, deadline = 1, 0, time.monotonic() + 60
+    # The first requests may date from before it was shut.
+    while asked < 3:
+        assert time.monotonic() < deadline
+        if (message := end.receive())["type"] == "want":
+            step, asked = step + 1, asked + ("y" in message["names"])
+            tensors = [update(name=name)["tensors"][0] for name in message["names"]]
+            time.sleep(message["rest_ms"] / 1000)
+            end.send(update(state="watched", tensors=tensors, step=step), [memory])
+
+
+def test_findings_can_be_stepped_through_while_the_program_runs(launch, script):
     window, program = launch(), script()
     program(WATCH)
-    step_until(program, window, lambda: shown_step(window) > 0 and "samples b" in window.frame()["texts"])
-    window.keys("F12")
+    step_until(program, window, lambda: shown_step(window) > 0)
     program("t['b'][2, 2] = np.nan")
-    end = time.monotonic() + 5
-    step_until(program, window, lambda: time.monotonic() > end)
-    window.keys("F12")
-    assert window.text("live trouble").endswith("in b")
-
     program("t['a'][1, 1] = np.inf")
     window.keys("F5")
     step_until(program, window, lambda: (window.text("check") or "").startswith("2 errors"))
