@@ -9,6 +9,8 @@ import time
 import numpy as np
 from PIL import ImageGrab
 
+HIDDEN_TK = "import tkinter; root = tkinter.Tk(); root.withdraw()"
+
 
 class Window:
     def __init__(self, executable, folder, display, arguments, env=None, inherits_environment=True):
@@ -109,11 +111,23 @@ class Window:
         """Replaces what is in the focused field."""
         self.keys("ctrl+a")
         # For a character that the keyboard lacks, xdotool remaps a key only briefly, which a busy window would miss.
-        self.send("type", "--delay", 2 if text.isascii() else 600, "--", text)
+        if text.isascii():
+            self.send("type", "--delay", 2, "--", text)
+        else:
+            self.paste(text)
         self.keys("Return")
 
+    def paste(self, text):
+        code = f"{HIDDEN_TK}; root.clipboard_append({text!a}); root.update(); print(flush=True); root.mainloop()"
+        with subprocess.Popen([sys.executable, "-c", code], env=self.env, stdout=subprocess.PIPE) as owner:
+            try:
+                owner.stdout.readline()
+                self.keys("ctrl+v")
+            finally:
+                owner.kill()
+
     def clipboard(self):
-        code = "import tkinter; root = tkinter.Tk(); root.withdraw(); print(root.clipboard_get(), end='')"
+        code = f"{HIDDEN_TK}; print(root.clipboard_get(), end='')"
         return subprocess.check_output([sys.executable, "-c", code], env=self.env, text=True)
 
     def screen(self):
