@@ -139,13 +139,13 @@ def test_saving_warns_of_an_old_gradient_but_not_of_a_cleared_one(launch, socket
         end.send(update(state="watched", listing=listing, step=step, **fields), [memory])
         window.wait(lambda: shown_step(window) == step)
         window.keys("ctrl+s")
-        warning = window.text("gaps")
+        warning = window.text("gaps") or window.text("older") or ""
         window.keys("Escape")
         return warning
 
     assert warning_after(1, absent=["x.grad"]) == ""
     assert warning_after(2, tensors=update()["tensors"] + update(name="x.grad")["tensors"]) == ""
-    assert "not all sent at one step" in warning_after(3, absent=["x.grad"])
+    assert "cleared gradients, are older" in warning_after(3, absent=["x.grad"])
 
 
 def test_only_the_same_program_takes_over_a_document(launch, socket_path):

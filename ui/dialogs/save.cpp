@@ -15,7 +15,7 @@ bool is_damaged(const NamedTensor& named) { return named.tensor.storage->damage(
 
 // What a save of the whole document would lack. Empty if nothing.
 std::string gaps_in(const TensorFile& file, const LiveSource* source) {
-  if (source != nullptr && (!source->is_all_of_one_step() || source->has_older_values())) {
+  if (source != nullptr && !source->is_all_of_one_step()) {
     return fmt("its tensors were not all sent at one step{}",
                source->takes_requests() ? ". Use Fetch all in the Live tab first" : "");
   }
@@ -40,6 +40,7 @@ class SaveDialog final : public Form {
     }
     const LiveSource* source = session.live.source_of(document_);
     gaps_ = gaps_in(document_->file(), source);
+    keeps_older_values_ = source != nullptr && gaps_.empty() && source->has_older_values();
     if (source != nullptr && source->is_watched()) live_suffix_ = fmt("-step-{}", source->step());
     browser_.name = suggested_name();
   }
@@ -52,6 +53,11 @@ class SaveDialog final : public Form {
     if (scope_ == kDocument && !gaps_.empty())
       wrapped_text(fmt("The saved file will not be the whole model: {}.", gaps_), colors().warning);
     log_text("gaps", gaps_);
+    if (scope_ == kDocument && keeps_older_values_) {
+      constexpr const char* kNotice = "Tensors that had no value at this step, such as cleared gradients, are older.";
+      wrapped_text(kNotice, colors().warning);
+      log_text("older", kNotice);
+    }
     const bool picked = browser_.draw_list(session, 9);
     field_label("Name");
     focus_next();
@@ -201,6 +207,7 @@ class SaveDialog final : public Form {
   View target_;
   std::string obstacle_ = document_->obstacle_to_saving();
   std::string gaps_;
+  bool keeps_older_values_ = false;
   std::string live_suffix_ = "-live";  // "model.safetensors" would be the name of the user's own weights.
   bool can_patch_ = saves_as_patch(document_->file(), "copy" + origin_extension(document_->file()), {});
   int scope_ = kDocument;
