@@ -58,6 +58,8 @@ void Courier::complain(const std::string& text) {
 
 void Courier::find_window() {
   std::unique_lock lock(outbox_.mutex);
+  // Until there is something to send, the program may still be choosing its name.
+  if (outbox_.sources.empty()) return;
   const bool is_asked = std::exchange(outbox_.asks_for_window, false);
   const Hello hello{outbox_.program_name};
   const std::string program = outbox_.window_program;

@@ -110,10 +110,16 @@ void Sender::show(const std::string& title, std::span<const Original> tensors) {
     source.state = SourceState::shown;
     source.is_listing_due = source.is_end_due = false;
     ++source.step;
-    // A window that was closed on a loop stays closed.
-    if (source.step == 1 || Clock::now() > source.last_offer + 5s) outbox_.asks_for_window = outbox_.has_window = true;
   }
+  summon_window(title);
   offer(title, tensors, {});
+}
+
+void Sender::summon_window(const std::string& title) {
+  const std::scoped_lock lock(outbox_.mutex);
+  const Clock::time_point last = outbox_.sources[title].last_offer;
+  // A window that was closed on a loop stays closed.
+  if (last == Clock::time_point() || Clock::now() > last + 5s) outbox_.asks_for_window = outbox_.has_window = true;
 }
 
 void Sender::watch(const std::string& title, std::vector<Listed> listing) {

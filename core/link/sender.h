@@ -15,6 +15,8 @@ class Sender {
   bool has_window();
 
   void show(const std::string& title, std::span<const Original> tensors);
+  // Before an offer that stands for a show().
+  void summon_window(const std::string& title);
 
   // Begins a watch, or changes what it lists.
   void watch(const std::string& title, std::vector<Listed> listing);

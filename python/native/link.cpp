@@ -54,6 +54,7 @@ Json perform(const Json& request) {
   }
   const std::string source = request.at("source");
   if (action == "show") sender.show(source, originals_in(request));
+  if (action == "summon") sender.summon_window(source);
   if (action == "offer") sender.offer(source, originals_in(request), request.at("absent"));
   if (action == "end") sender.end_watch(source);
   if (action == "watch") {

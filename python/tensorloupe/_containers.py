@@ -2,13 +2,17 @@
 
 import dataclasses
 import sys
+from collections import deque
 from collections.abc import ItemsView, Iterator, Mapping, ValuesView
+from types import SimpleNamespace
 from typing import Any
 
 from tensorloupe._native import Error
 from tensorloupe._tensors import is_from
 
 _DEEPEST = 64
+# Passed over at once, since a long list of losses may lie beside the model.
+_SCALARS = frozenset((bool, int, float, str, type(None)))
 
 
 def is_module(value: object) -> bool:
@@ -16,6 +20,9 @@ def is_module(value: object) -> bool:
 
 
 def is_tensor(value: object) -> bool:
+    # A dict whose keys are attributes too claims to have any.
+    if isinstance(value, Mapping | type):
+        return False
     if hasattr(value, "__dlpack__"):
         return True
     try:
@@ -32,7 +39,7 @@ def is_one_pass(value: object) -> bool:
 
 def _holds_numbers(tensor: Any) -> bool:
     if is_from("numpy", tensor, "ndarray") or is_from("numpy", tensor, "generic"):
-        return tensor.dtype.kind not in "OSTUMm"
+        return tensor.dtype.kind not in "OSTUMm" and tensor.dtype.names is None
     if is_from("jax", tensor, "Array"):
         return not str(tensor.dtype).startswith("key<")
     return not is_from("torch", tensor, "nn", "parameter", "UninitializedTensorMixin")
@@ -57,7 +64,9 @@ def parts_of(value: Any) -> list[tuple[object, Any]] | None:
         return list(value.items())
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return [(field.name, getattr(value, field.name, None)) for field in dataclasses.fields(value)]
-    if isinstance(value, tuple | list):
+    if isinstance(value, SimpleNamespace):
+        return list(vars(value).items())
+    if isinstance(value, tuple | list | deque):
         return list(zip(getattr(value, "_fields", range(len(value))), value, strict=True))
     return _children_in_jax(value)
 
@@ -66,6 +75,8 @@ def _walk(parts: list[tuple[object, Any]], prefix: str, depth: int) -> Iterator[
     if depth > _DEEPEST:
         raise Error("the containers are nested too deep, or contain themselves")
     for key, part in parts:
+        if type(part) in _SCALARS:
+            continue
         if not is_tensor(part):
             yield from _walk(parts_of(part) or [], f"{prefix}{key}.", depth + 1)
         elif _holds_numbers(part):

@@ -6,9 +6,9 @@ import json
 import math
 import os
 import sys
+import threading
 import time
-import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +17,14 @@ from tensorloupe._containers import is_module, is_one_pass, is_tensor, parts_of,
 from tensorloupe._naming import name_at_call
 from tensorloupe._native import Error
 from tensorloupe._optimizers import StepFollower
+from tensorloupe._subject import Subject, WeakModule
 from tensorloupe._tensors import Located, is_from, locate
 
 # A model up to this size is sent whole when the program stops, since the window cannot ask for more then.
 _MOST_ELEMENTS_AT_REST = 64 << 20
 
 _watches: dict[str, "Watch"] = {}
+_shown: set[str] = set()
 
 
 @functools.cache
@@ -53,6 +55,12 @@ def _check_name(name: object) -> None:
         raise ValueError("a name cannot be empty or hold a NUL")
 
 
+def _advice_for(value: object) -> str:
+    if isinstance(value, str | Path):
+        return "for a file, run the tensorloupe command on it"
+    return "try its state_dict(), once it has run" if hasattr(value, "state_dict") else "make an array first"
+
+
 def show(value: object, /, name: str | None = None) -> None:
     """Shows a tensor, a PyTorch module, or dicts and lists of those, as they are now.
 
@@ -61,18 +69,17 @@ def show(value: object, /, name: str | None = None) -> None:
     """
     name = name_at_call("show", value) if name is None else name
     _check_name(name)
-    if name in _watches and _watches[name]._model() is value:
-        return _watches[name]._offer_all()
     tensors = tensors_in(value, name)
+    if name in _watches and _watches[name]._follows(value, tensors):
+        _native.call("summon", source=name)
+        return _watches[name]._offer_all()
     if not tensors:
-        advice = (
-            "for a file, run the tensorloupe command on it" if isinstance(value, str | Path) else "make an array first"
-        )
-        raise TypeError(f"this {type(value).__name__} holds no tensor; {advice}")
+        raise TypeError(f"this {type(value).__name__} holds no tensor; {_advice_for(value)}")
     located = {key: locate(key, tensor) for key, tensor in tensors.items()}
     if name in _watches:
         _watches[name].close()
     _send("show", name, located)
+    _shown.add(name)
 
 
 def watch(model: object, /, name: str | None = None, *, gradients: bool = True) -> "Watch":
@@ -91,43 +98,63 @@ def watch(model: object, /, name: str | None = None, *, gradients: bool = True) 
 
 
 class Watch:
-    """Made only by `watch`. It goes on until it is closed, its name is used again, or its module is collected."""
+    """Made only by `watch`. It goes on until it is closed, its name is used again, or its module is freed."""
 
     def __init__(self, model: object, name: str, gradients: bool) -> None:
         self._name = name
         self._key = _native.encoded(name)
         self._gradients = gradients
         self._step = _native.library().tensorloupe_step
-        self._readers: dict[str, Callable[[], Any]] = {}
         self._listing: dict[str, Located] = {}
         self._last_wanted: list[str] = []
         self._next_listing = 0.0
         self._has_complained = False
         self._follower: StepFollower | None = None
-        self._follow(model)
-        self._list()
-        self._follow_optimizers()
+        self._stepping_thread: int | None = None
         self._shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+        self._begin(
+            WeakModule(model, name, self._take_last_chance, self._lapse) if is_module(model) else Subject(model, name)
+        )
+        # Or the watch would wipe out what was just shown.
+        if name in _shown:
+            _shown.remove(name)
+            self._guarded(lambda: self._offer(self._listing))
+
+    def _begin(self, subject: Subject) -> None:
+        self._subject = subject
+        self._has_lapsed = False
+        try:
+            self._list()
+        except BaseException:
+            subject.release()
+            raise
+        self._follow_optimizers()
         if self._shell:
             self._shell.events.register("post_run_cell", self._after_cell)
-        _watches[name] = self
+        _watches[self._name] = self
+
+    @property
+    def _is_open(self) -> bool:
+        return _watches.get(self._name) is self
 
     def update(self, model: object = None, /) -> None:
         """Counts a step, and sends what the window is waiting for. Call it where no tensor is half-updated.
 
-        Pass the tensors if they are new objects at each step, as in JAX.
+        Pass the tensors if they are new objects at each step, as in JAX. The watch then holds on to them.
         """
-        if _watches.get(self._name) is not self:
-            return
-        if model is not None and model is not self._model():
-            self._follow(model)
+        if model is not None and self._has_lapsed and self._name not in _watches and self._name not in _shown:
+            self._guarded(lambda: self._begin(Subject(model, self._name)))
+        if self._is_open and model is not None and model is not self._subject.value():
+            self._subject.release()
+            self._subject = Subject(model, self._name)
             if is_module(model):
                 self._follow_optimizers()
         self._count_step(True)
 
     def _count_step(self, may_send: bool) -> None:
-        if _watches.get(self._name) is not self:
+        if not self._is_open:
             return
+        self._stepping_thread = threading.get_ident()
         if time.monotonic() > self._next_listing:
             self._guarded(self._list)
         if (wanted := self._step(self._key)) and may_send:
@@ -150,31 +177,45 @@ class Watch:
         self._end(was_interrupted=error is not None)
 
     def _end(self, was_interrupted: bool) -> None:
-        if _watches.get(self._name) is not self:
+        self._has_lapsed = False
+        if not self._is_open:
             return
-        self._rest(was_interrupted)
         del _watches[self._name]
-        if self._follower:
-            self._follower.stop()
-        if self._shell:
-            self._shell.events.unregister("post_run_cell", self._after_cell)
-        self._readers = {}
-        self._follow(None)
-        _native.call("end", source=self._name)
+        try:
+            self._rest(was_interrupted)
+        finally:
+            if self._follower:
+                self._follower.stop()
+            self._follower = None
+            if self._shell:
+                self._shell.events.unregister("post_run_cell", self._after_cell)
+            self._subject.release()
+            _native.call("end", source=self._name)
+
+    def _take_last_chance(self) -> None:
+        # The collector may run anywhere: in a loop of the user's own, or on a thread with another CUDA stream.
+        is_at_a_known_point = self._follower and self._follower.calls
+        if self._is_open and is_at_a_known_point and self._stepping_thread == threading.get_ident():
+            self._rest(was_interrupted=False)
+
+    def _lapse(self) -> None:
+        """Until `update` is given another model."""
+        if self._is_open:
+            self._subject.release()
+            self.close()
+            self._has_lapsed = True
+
+    def _follows(self, value: object, tensors: dict[str, Any]) -> bool:
+        ours = self._subject.value()
+        return ours is value or (bool(tensors) and _identities(tensors_in(ours, self._name)) == _identities(tensors))
 
     def _after_cell(self, result: Any) -> None:
         self._rest(was_interrupted=not result.success)
 
-    def _follow(self, model: object) -> None:
-        # A watch must not be what keeps a model on the GPU.
-        self._model: Callable[[], Any] = (
-            weakref.ref(model, lambda _: self.close()) if is_module(model) else lambda: model
-        )
-
     def _follow_optimizers(self) -> None:
         def tensors() -> list[Any]:
             found: list[Any] = []
-            self._guarded(lambda: found.extend(tensors_in(self._model(), self._name).values()))
+            self._guarded(lambda: found.extend(tensors_in(self._subject.value(), self._name).values()))
             return found
 
         if self._follower:
@@ -197,32 +238,25 @@ class Watch:
     def _list(self) -> None:
         start = time.monotonic()
         self._next_listing = start + 1
-        model = self._model()
-        tensors = tensors_in(model, self._name)
-        self._readers, listing = {}, {}
+        if (tensors := self._subject.survey()) is None:
+            return
+        listing = {}
         for name, tensor in tensors.items():
             listing[name] = locate(name, tensor, is_only_listed=True)
             listing[name].owner = None
             has_gradient = self._gradients and _takes_gradient(tensor) and f"{name}.grad" not in tensors
             if has_gradient:
                 listing[f"{name}.grad"] = listing[name]
-            if is_module(model):
-                self._readers[name] = _reader(model, name)
         self._listing = listing
         _send("watch", self._name, listing)
         self._next_listing = start + max(1, 1000 * (time.monotonic() - start))
 
-    def _offer(self, names: Iterable[str]) -> None:
-        model = self._model()
-        present = {} if is_module(model) else tensors_in(model, self._name)
-
-        def read(name: str) -> Any:
-            return self._readers[name]() if name in self._readers else present.get(name)
-
+    def _offer(self, names: Collection[str]) -> None:
+        present = self._subject.read({name.removesuffix(".grad") for name in names})
         found, absent = {}, []
         for name in names:
-            tensor = read(name)
-            if tensor is None and _takes_gradient(parameter := read(name.removesuffix(".grad"))):
+            tensor = present.get(name)
+            if tensor is None and _takes_gradient(parameter := present.get(name.removesuffix(".grad"))):
                 tensor = parameter.grad
             try:
                 if tensor is not None:
@@ -239,9 +273,10 @@ class Watch:
 
     def _rest(self, was_interrupted: bool) -> None:
         # Only an optimizer tells us whether an exception came in the midst of an update.
-        follower = self._follower if self._follower and self._follower.has_stepped else None
-        may_be_torn = follower.is_stepping if follower else was_interrupted
-        if may_be_torn or self._model() is None or not _native.call("has_window"):
+        follower = self._follower if self._follower and self._follower.calls else None
+        may_be_torn = follower.is_torn(was_interrupted) if follower else was_interrupted
+        held = self._subject.value()  # Until all of it is sent.
+        if may_be_torn or held is None or not _native.call("has_window"):
             return
         self._guarded(self._list)
         sizes = (math.prod(tensor.shape) for name, tensor in self._listing.items() if not name.endswith(".grad"))
@@ -253,11 +288,8 @@ def _takes_gradient(tensor: Any) -> bool:
     return is_from("torch", tensor, "Tensor") and tensor.requires_grad and (tensor.is_leaf or tensor.retains_grad)
 
 
-def _reader(model: Any, name: str) -> Callable[[], Any]:
-    """Looks the tensor up each time, since `to` and `load_state_dict` may replace it."""
-    path, _, attribute = name.rpartition(".")
-    holder = weakref.ref(model.get_submodule(path))
-    return lambda: getattr(holder(), attribute, None)
+def _identities(tensors: dict[str, Any]) -> dict[str, int]:
+    return {name: id(tensor) for name, tensor in tensors.items()}
 
 
 @atexit.register

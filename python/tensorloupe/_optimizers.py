@@ -72,18 +72,13 @@ class StepFollower:
         self._call: FrameType | None = None  # The outermost step, since one optimizer may wrap another.
         self._round_has_skip = False
         self._skips_in_a_row = 0
-        self.calls = 0
+        self.calls = 0  # Steps begun by optimizers that have a share.
         _install_hooks()
         _followers.append(self)
 
-    @property
-    def is_stepping(self) -> bool:
-        """Stays true if a step is interrupted."""
-        return self._call is not None or bool(self._round and self._closer)
-
-    @property
-    def has_stepped(self) -> bool:
-        return any(share.tensors for share in self._shares.values())
+    def is_torn(self, was_interrupted: bool) -> bool:
+        """A loop may well end between two optimizers, if they step at different rates."""
+        return self._call is not None or (was_interrupted and bool(self._round and self._closer))
 
     def stop(self) -> None:
         _followers.remove(self)

@@ -133,7 +133,7 @@ def _of_jax(array: Any, is_only_listed: bool) -> Located:
         return Located(
             "int8" if array.dtype.name in _UNDER_A_BYTE else array.dtype.name, list(array.shape), None, 0, None
         )
-    if array.dtype.name not in _UNDER_A_BYTE:
+    if array.dtype.name not in _UNDER_A_BYTE and not array.dtype.name.startswith(("float4", "float6")):
         # DLPack cannot describe an array that is spread over devices, or on a TPU.
         with contextlib.suppress(Error, BufferError, RuntimeError, TypeError):
             return _of_dlpack(array)

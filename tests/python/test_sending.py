@@ -248,18 +248,71 @@ def test_more_names_than_the_program_has_descriptors(script, listener):
     assert shown == {f"x{i}": [i] * 3 for i in range(400)}
 
 
-def test_showing_what_is_watched_sends_it_and_the_watch_goes_on(script, listener):
+@pytest.mark.parametrize("shown", ["t", "dict(t)"])
+def test_showing_what_is_watched_sends_it_and_the_watch_goes_on(script, listener, shown):
     program = script()
     program("t = {'a': np.zeros(1)}; w = tensorloupe.watch(t, 't')\ndef step(): t['a'] += 1; w.update()")
     window = FakeWindow(listener)
     window.take()
-    program("tensorloupe.show(t, 't')")
+    program(f"tensorloupe.show({shown}, 't')")
     shown = window.take()
     assert (shown["state"], shown["arrays"]["a"].item()) == ("watched", 0)
     window.want("t", "a")
     program(STEPS)
     update = window.take()
     assert update["arrays"]["a"].item() == update["step"] > 0
+
+
+def test_a_watch_keeps_the_values_that_were_just_shown(script, listener):
+    program = script()
+    program("t = {'a': np.ones(1)}; tensorloupe.show(t, 't')")
+    window = FakeWindow(listener)
+    window.take()
+    program("tensorloupe.watch(t, 't')")
+    update = window.take()
+    if not update["arrays"]:
+        update = window.take()
+    assert (update["state"], update["arrays"]["a"].item()) == ("watched", 1)
+
+
+def test_showing_what_is_watched_starts_a_window_again(script, listener, socket_path, tmp_path):
+    app = tmp_path / "app"
+    app.write_text(f"#!/bin/sh\ntouch {tmp_path}/started\n")
+    app.chmod(0o700)
+    program = script()
+    program(f"import os; os.environ['TENSORLOUPE_PROGRAM'] = {str(app)!r}; t = np.ones(1); tensorloupe.watch(t, 't')")
+    window = FakeWindow(listener)
+    window.take()
+    socket_path.unlink()
+    window.socket.close()
+    # A call may come before the program has noticed, and the next counts only after a gap.
+    for _ in range(3):
+        time.sleep(1)
+        program("tensorloupe.show(t, 't')")
+        deadline = time.monotonic() + 5
+        while time.monotonic() < deadline:
+            if (tmp_path / "started").exists():
+                return
+            time.sleep(0.02)
+    pytest.fail("no window was started")
+
+
+def test_the_window_is_not_greeted_before_the_program_has_named_itself(script, listener):
+    program = script()
+    program("import time; tensorloupe._native.call('has_window'); time.sleep(0.3); sys.argv[0] = 'train.py'")
+    program("tensorloupe.show(np.ones(1), 'x')")
+    assert FakeWindow(listener).hello["program"] == "train.py"
+
+
+def test_odd_members_are_passed_over_and_odd_containers_walked(script, listener):
+    script()("""
+import collections, types
+class Lenient(dict): __getattr__ = dict.get
+class Strict(dict): __getattr__ = dict.__getitem__
+x = np.ones(1)
+tensorloupe.show(Lenient(strict=Strict(x=x), kind=np.ndarray, records=np.zeros(1, 'i4,f4'),
+                         names=types.SimpleNamespace(x=x), queue=collections.deque([0.5, x])), 'all')""")
+    assert list(FakeWindow(listener).take()["arrays"]) == ["strict.x", "names.x", "queue.1"]
 
 
 def test_a_jax_training_state(script, listener):
@@ -285,5 +338,9 @@ w = tensorloupe.watch(State(layer, jax.random.key(0), print), 'state')""")
     program("w.close()")
     arrays = {name: array.tolist() for name, array in window.take()["arrays"].items()}
     assert arrays == {"layer.0": [0, 1, 2, 3], "layer.1": [-8, 7], "layer.2": [1]}
+    program("tensorloupe.show(jnp.array([-6, 0.5], jnp.float4_e2m1fn), 'small')")
+    while (update := window.receive())["source"] != "small":
+        pass
+    assert [byte & 15 for byte in update["files"][0][:2]] == [0b1111, 0b0001]
     traced = "try: jax.jit(tensorloupe.show)(1.)\nexcept tensorloupe.Error as error: answer = str(error)"
     assert "outside jit" in program(traced)

@@ -1,0 +1,116 @@
+"""How long a watch lasts, and what it sends as it ends."""
+
+import pytest
+from link import FakeWindow
+from script import DEVICES, STEPS, python_with_torch
+
+# Each step adds 1 to every parameter, and replaces the buffer with one that is 1 greater.
+COUNTING = """
+import torch, copy, gc, weakref
+def counter(device='cpu'):
+    layer = torch.nn.Linear(1, 1, bias=False)
+    torch.nn.init.zeros_(layer.weight)
+    layer.register_buffer('count', torch.zeros(1))
+    return layer.to(device)
+def train(layer, optimizer):
+    layer.weight.grad, layer.count = -torch.ones_like(layer.weight), layer.count + 1
+    optimizer.step()
+def sgd(layer): return torch.optim.SGD(layer.parameters(), 1)
+"""
+
+
+@pytest.fixture
+def program(script, listener):
+    program = script(python=python_with_torch())
+    program(COUNTING)
+    return program
+
+
+def values(update):
+    return {name: array.item() for name, array in update["arrays"].items()}
+
+
+def values_at_the_end(window):
+    held = {}
+    while True:
+        update = window.take()
+        if "listing" in update:
+            held = {entry["name"]: held.get(entry["name"]) for entry in update["listing"]}
+        held |= values(update)
+        if update["state"] == "ended":
+            return held
+
+
+def next_values(window):
+    while not (update := window.take())["arrays"]:
+        pass
+    return update["step"], values(update)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize(
+    "twist", ["pass", "model.itself = [model]", "global kept; kept = optimizer"], ids=["plain", "cycle", "outlived"]
+)
+def test_a_functions_own_model_is_sent_whole_and_then_freed(program, listener, device, twist):
+    program(f"""
+def main():
+    global weight
+    model = torch.nn.Sequential(counter({device!r}))
+    optimizer, weight = sgd(model), weakref.ref(model[0].weight)
+    {twist}
+    tensorloupe.watch(model)
+    for _ in range(7): train(model[0], optimizer)
+main(); gc.collect()""")
+    assert program("kept = None; gc.collect(); answer = weight() is None")
+    assert values_at_the_end(FakeWindow(listener)) == {"0.weight": 7, "0.weight.grad": -1, "0.count": 7}
+
+
+def test_a_model_that_is_freed_after_a_failed_step_is_not_sent(program, listener):
+    program("model = counter(); optimizer = sgd(model); tensorloupe.watch(model); train(model, optimizer)")
+    program("try: optimizer.step(lambda: 1 / 0)\nexcept ZeroDivisionError: del model")
+    program.start("sys.exit()")
+    assert set(values_at_the_end(FakeWindow(listener)).values()) == {None}
+
+
+def test_optimizers_at_different_rates_end_cleanly(program, listener):
+    program("""
+d, g = counter(), counter()
+for_d, for_g = sgd(d), sgd(g)
+with tensorloupe.watch({'d': d, 'g': g}, 'both', gradients=False):
+    for _ in range(4):
+        for _ in range(5): train(d, for_d)
+        train(g, for_g)""")
+    assert values_at_the_end(FakeWindow(listener)) == {"d.weight": 20, "d.count": 20, "g.weight": 4, "g.count": 4}
+
+
+@pytest.mark.parametrize(
+    ("watched", "prefix"), [("torch.nn.ModuleList([m])", "0."), ("(m := torch.jit.script(m))", "")]
+)
+def test_a_wrapper_that_nothing_holds_and_a_scripted_module_are_followed(program, listener, watched, prefix):
+    program(f"m = counter(); tensorloupe.watch({watched}, 'm'); optimizer = sgd(m); step = lambda: train(m, optimizer)")
+    window = FakeWindow(listener)
+    window.take()
+    window.want("m", f"{prefix}weight", f"{prefix}count")
+    program(STEPS)
+    step, sent = next_values(window)
+    assert list(sent.values()) == [step] * 2
+
+
+def test_update_takes_a_new_module_even_once_the_old_one_is_freed(program, listener):
+    program("""
+m = counter(); w = tensorloupe.watch(m)
+def step():
+    global m
+    m = copy.deepcopy(m)
+    m.count += 1
+    w.update(m)
+step()""")
+    window = FakeWindow(listener)
+    window.take()
+    window.want("m", "count")
+    program(STEPS)
+    step, sent = next_values(window)
+    assert sent["count"] == step > 1
+    program("w.close(); step()")
+    assert values_at_the_end(window)["count"] == 31
+    assert program("ref = weakref.ref(m); del m; answer = ref() is None")
