@@ -1,5 +1,6 @@
 """Tensors from this program to the window."""
 
+import _thread
 import atexit
 import functools
 import json
@@ -17,7 +18,7 @@ from tensorloupe._containers import is_module, is_one_pass, is_tensor, parts_of,
 from tensorloupe._naming import name_at_call
 from tensorloupe._native import Error
 from tensorloupe._optimizers import StepFollower
-from tensorloupe._subject import Subject, WeakModule
+from tensorloupe._subject import Subject
 from tensorloupe._tensors import Located, is_from, locate
 
 # A model up to this size is sent whole when the program stops, since the window cannot ask for more then.
@@ -98,7 +99,7 @@ def watch(model: object, /, name: str | None = None, *, gradients: bool = True) 
 
 
 class Watch:
-    """Made only by `watch`. It goes on until it is closed, its name is used again, or its module is freed."""
+    """Made only by `watch`. It goes on until it is closed, its name is used again, or its trained module is freed."""
 
     def __init__(self, model: object, name: str, gradients: bool) -> None:
         self._name = name
@@ -111,23 +112,18 @@ class Watch:
         self._has_complained = False
         self._follower: StepFollower | None = None
         self._stepping_thread: int | None = None
+        self._next_letting_go = 0.0
         self._shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-        self._begin(
-            WeakModule(model, name, self._take_last_chance, self._lapse) if is_module(model) else Subject(model, name)
-        )
+        self._begin(model)
         # Or the watch would wipe out what was just shown.
         if name in _shown:
             _shown.remove(name)
             self._guarded(lambda: self._offer(self._listing))
 
-    def _begin(self, subject: Subject) -> None:
-        self._subject = subject
+    def _begin(self, model: object) -> None:
+        self._subject = Subject(model, self._name)
         self._has_lapsed = False
-        try:
-            self._list()
-        except BaseException:
-            subject.release()
-            raise
+        self._list()
         self._follow_optimizers()
         if self._shell:
             self._shell.events.register("post_run_cell", self._after_cell)
@@ -140,12 +136,11 @@ class Watch:
     def update(self, model: object = None, /) -> None:
         """Counts a step, and sends what the window is waiting for. Call it where no tensor is half-updated.
 
-        Pass the tensors if they are new objects at each step, as in JAX. The watch then holds on to them.
+        Pass the tensors if they are new objects at each step, as in JAX.
         """
         if model is not None and self._has_lapsed and self._name not in _watches and self._name not in _shown:
-            self._guarded(lambda: self._begin(Subject(model, self._name)))
-        if self._is_open and model is not None and model is not self._subject.value():
-            self._subject.release()
+            self._guarded(lambda: self._begin(model))
+        if self._is_open and model is not None and model is not self._subject.value:
             self._subject = Subject(model, self._name)
             if is_module(model):
                 self._follow_optimizers()
@@ -155,6 +150,7 @@ class Watch:
         if not self._is_open:
             return
         self._stepping_thread = threading.get_ident()
+        self._subject.hold()
         if time.monotonic() > self._next_listing:
             self._guarded(self._list)
         if (wanted := self._step(self._key)) and may_send:
@@ -189,24 +185,33 @@ class Watch:
             self._follower = None
             if self._shell:
                 self._shell.events.unregister("post_run_cell", self._after_cell)
-            self._subject.release()
+            self._subject = Subject(None, self._name)
             _native.call("end", source=self._name)
 
-    def _take_last_chance(self) -> None:
-        # The collector may run anywhere: in a loop of the user's own, or on a thread with another CUDA stream.
-        is_at_a_known_point = self._follower and self._follower.calls
-        if self._is_open and is_at_a_known_point and self._stepping_thread == threading.get_ident():
+    def _let_go(self) -> None:
+        """A watch must not be what keeps a model on the GPU once its optimizers are freed. If unsure, it holds on."""
+        start = time.monotonic()
+        # The collector may run on a thread with another CUDA stream, and some loops make an optimizer at every step.
+        if self._stepping_thread not in (None, threading.get_ident()) or start < self._next_letting_go:
+            return
+        if not (self._is_open and is_module(self._subject.value)):
+            return
+        try:
             self._rest(was_interrupted=False)
+        except KeyboardInterrupt:
+            # Python drops whatever a finalizer raises.
+            threading.Timer(0.05, _thread.interrupt_main).start()
+        self._next_letting_go = start + 100 * (time.monotonic() - start)
+        self._subject.let_go(self._lapse)
 
     def _lapse(self) -> None:
         """Until `update` is given another model."""
         if self._is_open:
-            self._subject.release()
             self.close()
             self._has_lapsed = True
 
     def _follows(self, value: object, tensors: dict[str, Any]) -> bool:
-        ours = self._subject.value()
+        ours = self._subject.value
         return ours is value or (bool(tensors) and _identities(tensors_in(ours, self._name)) == _identities(tensors))
 
     def _after_cell(self, result: Any) -> None:
@@ -215,13 +220,13 @@ class Watch:
     def _follow_optimizers(self) -> None:
         def tensors() -> list[Any]:
             found: list[Any] = []
-            self._guarded(lambda: found.extend(tensors_in(self._subject.value(), self._name).values()))
+            self._guarded(lambda: found.extend(tensors_in(self._subject.value, self._name).values()))
             return found
 
         if self._follower:
             self._follower.stop()
         if "torch" in sys.modules:
-            self._follower = StepFollower(tensors, self._count_step)
+            self._follower = StepFollower(tensors, self._count_step, self._let_go)
             self._next_listing = 0.0  # Lazy modules make their parameters in the first step.
 
     def _guarded(self, work: Callable[[], None]) -> bool:
@@ -256,7 +261,8 @@ class Watch:
         found, absent = {}, []
         for name in names:
             tensor = present.get(name)
-            if tensor is None and _takes_gradient(parameter := present.get(name.removesuffix(".grad"))):
+            parameter: Any = present.get(name.removesuffix(".grad"))
+            if tensor is None and _takes_gradient(parameter):
                 tensor = parameter.grad
             try:
                 if tensor is not None:
@@ -275,7 +281,7 @@ class Watch:
         # Only an optimizer tells us whether an exception came in the midst of an update.
         follower = self._follower if self._follower and self._follower.calls else None
         may_be_torn = follower.is_torn(was_interrupted) if follower else was_interrupted
-        held = self._subject.value()  # Until all of it is sent.
+        held = self._subject.value  # Until all of it is sent.
         if may_be_torn or held is None or not _native.call("has_window"):
             return
         self._guarded(self._list)

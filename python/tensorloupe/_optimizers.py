@@ -4,6 +4,7 @@ import functools
 import importlib
 import sys
 import weakref
+from collections import deque
 from collections.abc import Callable, Iterable
 from types import FrameType
 from typing import Any, NamedTuple
@@ -47,10 +48,16 @@ def _install_hooks() -> None:
     _announce_skipped_steps(getattr(torch.amp, "GradScaler", None) or torch.cuda.amp.GradScaler, is_compiling)
 
 
-def _is_inside(frame: FrameType | None, outer: FrameType) -> bool:
-    while frame is not None and frame is not outer:
-        frame = frame.f_back
-    return frame is not None
+def _mark(frame: FrameType) -> object:
+    """Not the frame itself, which after an exception would keep its callers' models alive."""
+    return id(frame), frame.f_code
+
+
+def _is_inside(frame: FrameType, outer: object) -> bool:
+    caller = frame.f_back
+    while caller is not None and _mark(caller) != outer:
+        caller = caller.f_back
+    return caller is not None
 
 
 class _Share(NamedTuple):
@@ -61,15 +68,24 @@ class _Share(NamedTuple):
 
 
 class StepFollower:
-    """Calls `on_step` once all the optimizers that share some tensors have stepped. It says whether to send them."""
+    """Calls `on_step` once all the optimizers that share some tensors have stepped. It says whether to send them.
 
-    def __init__(self, tensors: Callable[[], Iterable[Any]], on_step: Callable[[bool], None]) -> None:
+    `on_done` comes when the last of those optimizers is freed.
+    """
+
+    def __init__(
+        self, tensors: Callable[[], Iterable[Any]], on_step: Callable[[bool], None], on_done: Callable[[], None]
+    ) -> None:
         self._tensors = tensors
         self._on_step = on_step
+        self._on_done = on_done
+        self._trainers: set[weakref.ref[Any]] = set()
         self._shares: weakref.WeakKeyDictionary[Any, _Share] = weakref.WeakKeyDictionary()
-        self._round: list[weakref.ref[Any]] = []  # Those that have stepped since the last call.
+        self._round: set[weakref.ref[Any]] = set()  # Those that have stepped since the last call.
+        self._last: weakref.ref[Any] | None = None
         self._closer: weakref.ref[Any] | None = None  # The one that ends a round, once that is known.
-        self._call: FrameType | None = None  # The outermost step, since one optimizer may wrap another.
+        self._past_rounds: deque[set[weakref.ref[Any]]] = deque([set(), set()], maxlen=2)
+        self._call: object = None  # The outermost step, since one optimizer may wrap another.
         self._round_has_skip = False
         self._skips_in_a_row = 0
         self.calls = 0  # Steps begun by optimizers that have a share.
@@ -78,10 +94,18 @@ class StepFollower:
 
     def is_torn(self, was_interrupted: bool) -> bool:
         """A loop may well end between two optimizers, if they step at different rates."""
-        return self._call is not None or (was_interrupted and bool(self._round and self._closer))
+        earlier, last = self._past_rounds
+        is_regular = earlier == last and self._round < last
+        return self._call is not None or (bool(self._round and self._closer) and (was_interrupted or is_regular))
 
     def stop(self) -> None:
         _followers.remove(self)
+        self._trainers.clear()
+
+    def _forget(self, trainer: weakref.ref[Any]) -> None:
+        self._trainers.discard(trainer)
+        if not self._trainers:
+            self._on_done()
 
     def _has_share(self, optimizer: Any) -> bool:
         share = self._shares.get(optimizer)
@@ -92,6 +116,7 @@ class StepFollower:
             )
             if share.tensors:
                 self._closer = None
+                self._trainers.add(weakref.ref(optimizer, self._forget))
         return bool(share.tensors)
 
     def before(self, optimizer: Any, call: FrameType) -> None:
@@ -99,14 +124,15 @@ class StepFollower:
             return
         if weakref.ref(optimizer) in self._round:
             self._end_round()
-        self._call = call
+        self._call = _mark(call)
         self.calls += 1
 
     def after(self, optimizer: Any, call: FrameType, was_skipped: bool = False) -> None:
-        if call is not self._call:
+        if self._call is None or _mark(call) != self._call:
             return
         self._call = None
-        self._round.append(weakref.ref(optimizer))
+        self._last = weakref.ref(optimizer)
+        self._round.add(self._last)
         self._round_has_skip |= was_skipped
         if self._closer is None:
             stepped = set().union(*(self._shares[each].tensors for ref in self._round if (each := ref()) is not None))
@@ -117,7 +143,8 @@ class StepFollower:
             self._end_round()
 
     def _end_round(self) -> None:
-        self._closer, self._round = self._round[-1], []
+        self._past_rounds.append(self._round)
+        self._closer, self._round = self._last, set()
         self._skips_in_a_row = self._skips_in_a_row + 1 if self._round_has_skip else 0
         self._round_has_skip = False
         self._on_step(not 0 < self._skips_in_a_row <= _MOST_HARMLESS_SKIPS)

@@ -47,17 +47,23 @@ def next_values(window):
     return update["step"], values(update)
 
 
+TWISTS = {
+    "plain": "pass",
+    "a cycle": "model[0].parent = [model]",
+    "a schedule": "schedule = torch.optim.lr_scheduler.StepLR(optimizer, 100)",
+    "a lasting optimizer": "global kept; kept = optimizer",
+}
+
+
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize(
-    "twist", ["pass", "model.itself = [model]", "global kept; kept = optimizer"], ids=["plain", "cycle", "outlived"]
-)
+@pytest.mark.parametrize("twist", TWISTS)
 def test_a_functions_own_model_is_sent_whole_and_then_freed(program, listener, device, twist):
     program(f"""
 def main():
     global weight
     model = torch.nn.Sequential(counter({device!r}))
     optimizer, weight = sgd(model), weakref.ref(model[0].weight)
-    {twist}
+    {TWISTS[twist]}
     tensorloupe.watch(model)
     for _ in range(7): train(model[0], optimizer)
 main(); gc.collect()""")
@@ -65,11 +71,63 @@ main(); gc.collect()""")
     assert values_at_the_end(FakeWindow(listener)) == {"0.weight": 7, "0.weight.grad": -1, "0.count": 7}
 
 
-def test_a_model_that_is_freed_after_a_failed_step_is_not_sent(program, listener):
-    program("model = counter(); optimizer = sgd(model); tensorloupe.watch(model); train(model, optimizer)")
-    program("try: optimizer.step(lambda: 1 / 0)\nexcept ZeroDivisionError: del model")
-    program.start("sys.exit()")
+def test_the_last_sending_has_the_layers_that_the_model_ends_with(program, listener):
+    program("""
+def main():
+    model = torch.nn.Sequential(counter())
+    optimizer = sgd(model)
+    tensorloupe.watch(model, gradients=False)
+    for _ in range(7): train(model[0], optimizer)
+    model.append(model[0])
+    model[0] = counter()
+main()""")
+    assert values_at_the_end(FakeWindow(listener)) == {"0.weight": 0, "0.count": 0, "1.weight": 7, "1.count": 7}
+
+
+def test_a_model_whose_step_failed_is_freed_and_not_sent(program, listener):
+    program("""
+def trial():
+    global weight
+    model = counter()
+    optimizer, weight = sgd(model), weakref.ref(model.weight)
+    tensorloupe.watch(model)
+    train(model, optimizer)
+    optimizer.step(lambda: 1 / 0)
+try: trial()
+except ZeroDivisionError: pass""")
+    assert program("gc.collect(); answer = weight() is None")
     assert set(values_at_the_end(FakeWindow(listener)).values()) == {None}
+
+
+def test_a_loop_that_stops_between_optimizers_that_go_in_step_is_not_sent(program, listener):
+    program("""
+a, b = counter(), counter()
+for_a, for_b = sgd(a), sgd(b)
+with tensorloupe.watch([a, b], 'both'):
+    for _ in range(4):
+        train(a, for_a); train(b, for_b)
+    train(a, for_a)""")
+    assert set(values_at_the_end(FakeWindow(listener)).values()) == {None}
+
+
+def test_an_optimizer_may_be_freed_before_its_round_is_over(program, listener):
+    program("""
+model = torch.nn.Sequential(counter(), counter())
+with tensorloupe.watch(model, gradients=False):
+    train(model[0], sgd(model[0]))
+    optimizer = sgd(model[1])
+    for _ in range(3): train(model[1], optimizer)""")
+    assert values_at_the_end(FakeWindow(listener)) == {"0.weight": 1, "0.count": 1, "1.weight": 3, "1.count": 3}
+
+
+def test_ctrl_c_during_the_last_sending_still_stops_the_program(program):
+    assert program("""
+import time
+model = counter(); optimizer = sgd(model); tensorloupe.watch(model); train(model, optimizer)
+def interrupt(): raise KeyboardInterrupt
+model.named_buffers = interrupt
+try: del optimizer; time.sleep(1); time.sleep(1)
+except KeyboardInterrupt: answer = True""")
 
 
 def test_optimizers_at_different_rates_end_cleanly(program, listener):
@@ -98,7 +156,7 @@ def test_a_wrapper_that_nothing_holds_and_a_scripted_module_are_followed(program
 
 def test_update_takes_a_new_module_even_once_the_old_one_is_freed(program, listener):
     program("""
-m = counter(); w = tensorloupe.watch(m)
+m = counter(); w = tensorloupe.watch(m); train(m, sgd(m))
 def step():
     global m
     m = copy.deepcopy(m)
@@ -109,8 +167,9 @@ step()""")
     window.take()
     window.want("m", "count")
     program(STEPS)
-    step, sent = next_values(window)
-    assert sent["count"] == step > 1
+    while (update := window.take())["step"] < 2:
+        pass
+    assert values(update) == {"count": update["step"] + 1}
     program("w.close(); step()")
-    assert values_at_the_end(window)["count"] == 31
+    assert values_at_the_end(window)["count"] == 32
     assert program("ref = weakref.ref(m); del m; answer = ref() is None")

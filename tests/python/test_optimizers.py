@@ -39,7 +39,7 @@ def test_a_module_is_sent_as_it_was_after_a_step(script, listener, device):
     assert sent == program(f"answer = history[{update['step']}]")
 
     assert program("answer = len(pickle.loads(pickle.dumps(copy.deepcopy(model))))") == 3
-    assert program("import weakref; ref = weakref.ref(model); del model; answer = ref() is None")
+    assert program("import weakref; ref = weakref.ref(model); del model, optimizer; answer = ref() is None")
 
 
 @pytest.mark.parametrize("arrangement", ["one each", "wrapped", "one is left out"])

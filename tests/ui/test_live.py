@@ -145,7 +145,7 @@ def test_saving_warns_of_an_old_gradient_but_not_of_a_cleared_one(launch, socket
 
     assert warning_after(1, absent=["x.grad"]) == ""
     assert warning_after(2, tensors=update()["tensors"] + update(name="x.grad")["tensors"]) == ""
-    assert "cleared gradients, are older" in warning_after(3, absent=["x.grad"])
+    assert "cleared gradients, are from an earlier step" in warning_after(3, absent=["x.grad"])
 
 
 def test_only_the_same_program_takes_over_a_document(launch, socket_path):

@@ -54,7 +54,7 @@ class SaveDialog final : public Form {
       wrapped_text(fmt("The saved file will not be the whole model: {}.", gaps_), colors().warning);
     log_text("gaps", gaps_);
     if (scope_ == kDocument && keeps_older_values_) {
-      constexpr const char* kNotice = "Tensors that had no value at this step, such as cleared gradients, are older.";
+      constexpr const char* kNotice = "Some tensors, such as cleared gradients, are from an earlier step.";
       wrapped_text(kNotice, colors().warning);
       log_text("older", kNotice);
     }
