@@ -4,6 +4,7 @@ import importlib.util
 import os
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -43,11 +44,16 @@ class Script:
         self.process.stdin.write(repr(code) + "\n")
         self.process.stdin.flush()
 
-    def __call__(self, code):
+    def __call__(self, code, timeout=300):
         """Gives what the code left in `answer`."""
         self.start(code)
-        line = self.process.stdout.readline()
-        assert line, f"the script ended with {self.process.wait()}"
+        deadline = threading.Timer(timeout, self.process.kill)
+        deadline.start()
+        try:
+            line = self.process.stdout.readline()
+            assert line, f"the script ended with {self.process.wait()}, or ran for {timeout} s, in:\n{code}"
+        finally:
+            deadline.cancel()
         return eval(line)
 
     def finish(self):
