@@ -207,7 +207,9 @@ def test_a_failed_update_is_still_answered_and_slow_steps_still_list_new_tensors
     program("time.sleep(0.3); w.update()")
     assert window.take()["absent"] == ["a"]
     window.want("t", "a")
-    program("t = t.update(a=np.zeros(2), b=np.ones(2)); time.sleep(1.2); w.update()")
+    # The gap between listings grows with their cost, so no sleep is long enough on a busy machine.
+    program("time.monotonic = lambda real=time.monotonic: real() + 3600")
+    program("t.update(a=np.zeros(2), b=np.ones(2)); w.update()")
     assert [entry["name"] for entry in window.take()["listing"]] == ["a", "b"]
 
 
