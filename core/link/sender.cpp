@@ -123,8 +123,10 @@ void Sender::summon_window(const std::string& title) {
 }
 
 void Sender::watch(const std::string& title, std::vector<Listed> listing) {
+  std::unique_ptr<Parcel> stale;  // An earlier watch's, freed once the lock is let go.
   const std::scoped_lock lock(outbox_.mutex);
   Outbox::Source& source = outbox_.sources[title];
+  if (source.state == SourceState::ended) (source.spare ? stale : source.spare) = std::move(source.ready);
   if (std::exchange(source.state, SourceState::watched) != SourceState::watched) {
     source.step = 0;
     outbox_.asks_for_window = outbox_.has_window = true;
