@@ -2,6 +2,7 @@
 
 import _thread
 import atexit
+import contextlib
 import functools
 import json
 import math
@@ -23,6 +24,8 @@ from tensorloupe._tensors import Located, is_from, locate
 
 # A model up to this size is sent whole when the program stops, since the window cannot ask for more then.
 _MOST_ELEMENTS_AT_REST = 64 << 20
+# A run has a few phases with an optimizer each, but some loops make one at every step.
+_MOST_PHASES = 4
 
 _watches: dict[str, "Watch"] = {}
 _shown: set[str] = set()
@@ -112,7 +115,10 @@ class Watch:
         self._has_complained = False
         self._follower: StepFollower | None = None
         self._stepping_thread: int | None = None
+        self._phases = 0
         self._next_letting_go = 0.0
+        self._has_stepped_in_cell = False
+        self._is_cut_short = False  # A cell failed in its loop, and there has been no step since.
         self._shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
         self._begin(model)
         # Or the watch would wipe out what was just shown.
@@ -150,6 +156,7 @@ class Watch:
         if not self._is_open:
             return
         self._stepping_thread = threading.get_ident()
+        self._has_stepped_in_cell, self._is_cut_short = True, False
         self._subject.hold()
         if time.monotonic() > self._next_listing:
             self._guarded(self._list)
@@ -191,17 +198,19 @@ class Watch:
     def _let_go(self) -> None:
         """A watch must not be what keeps a model on the GPU once its optimizers are freed. If unsure, it holds on."""
         start = time.monotonic()
-        # The collector may run on a thread with another CUDA stream, and some loops make an optimizer at every step.
+        # The collector may run on a thread with another CUDA stream.
         if self._stepping_thread not in (None, threading.get_ident()) or start < self._next_letting_go:
             return
         if not (self._is_open and is_module(self._subject.value)):
             return
         try:
             self._rest(was_interrupted=False)
-        except KeyboardInterrupt:
-            # Python drops whatever a finalizer raises.
+        except (KeyboardInterrupt, SystemExit):
+            # Python drops whatever a finalizer raises, and Ctrl-C is the only stop that can be sent again.
             threading.Timer(0.05, _thread.interrupt_main).start()
-        self._next_letting_go = start + 100 * (time.monotonic() - start)
+        self._phases += 1
+        if self._phases >= _MOST_PHASES:
+            self._next_letting_go = start + 100 * (time.monotonic() - start)
         self._subject.let_go(self._lapse)
 
     def _lapse(self) -> None:
@@ -215,6 +224,8 @@ class Watch:
         return ours is value or (bool(tensors) and _identities(tensors_in(ours, self._name)) == _identities(tensors))
 
     def _after_cell(self, result: Any) -> None:
+        self._is_cut_short |= self._has_stepped_in_cell and not result.success
+        self._has_stepped_in_cell = False
         self._rest(was_interrupted=not result.success)
 
     def _follow_optimizers(self) -> None:
@@ -226,13 +237,15 @@ class Watch:
         if self._follower:
             self._follower.stop()
         if "torch" in sys.modules:
-            self._follower = StepFollower(tensors, self._count_step, self._let_go)
+            self._follower = StepFollower(tensors, self._count_step, self._let_go, self._guarded)
             self._next_listing = 0.0  # Lazy modules make their parameters in the first step.
 
     def _guarded(self, work: Callable[[], None]) -> bool:
         """No fault of ours is worth a training run, nor is a warning, which can be set to raise."""
         try:
             work()
+        except TimeoutError:
+            raise  # Never ours, so it is from the program's signal handler.
         except Exception as error:
             if not self._has_complained:
                 print(f"tensorloupe: could not send {self._name}: {error}", file=sys.stderr)
@@ -274,10 +287,15 @@ class Watch:
         _send("offer", self._name, found, absent=absent)
 
     def _offer_all(self) -> None:
+        self._is_cut_short = False
         self._list()
         self._offer(self._listing)
 
     def _rest(self, was_interrupted: bool) -> None:
+        with self._follower.between_steps if self._follower else contextlib.nullcontext():
+            self._offer_unless_torn(was_interrupted or self._is_cut_short)
+
+    def _offer_unless_torn(self, was_interrupted: bool) -> None:
         # Only an optimizer tells us whether an exception came in the midst of an update.
         follower = self._follower if self._follower and self._follower.calls else None
         may_be_torn = follower.is_torn(was_interrupted) if follower else was_interrupted
@@ -300,8 +318,10 @@ def _identities(tensors: dict[str, Any]) -> dict[str, int]:
 
 @atexit.register
 def _close_all() -> None:
+    has_failed = hasattr(sys, "last_value") and not hasattr(sys, "ps1")
+    is_failing = isinstance(sys.exc_info()[1], Exception | KeyboardInterrupt)  # In a multiprocessing child.
     for each in list(_watches.values()):
-        each._end(was_interrupted=hasattr(sys, "last_value") and not hasattr(sys, "ps1"))
+        each._end(was_interrupted=has_failed or is_failing)
 
 
 # A data loader's worker has copies of them, which stand for nothing.

@@ -2,9 +2,10 @@
 
 import functools
 import importlib
+import os
 import sys
+import threading
 import weakref
-from collections import deque
 from collections.abc import Callable, Iterable
 from types import FrameType
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ from typing import Any, NamedTuple
 _MOST_HARMLESS_SKIPS = 20
 
 _followers: list["StepFollower"] = []
+os.register_at_fork(after_in_child=_followers.clear)
 
 
 def _announce_skipped_steps(scaler_type: Any, is_compiling: Callable[[], bool]) -> None:
@@ -21,12 +23,12 @@ def _announce_skipped_steps(scaler_type: Any, is_compiling: Callable[[], bool]) 
 
     @functools.wraps(original)
     def step(scaler: Any, optimizer: Any, *arguments: object, **options: object) -> object:
-        before = [] if is_compiling() else [(follower, follower.calls) for follower in _followers]
+        may_skip = not is_compiling() and scaler.is_enabled()
+        before = [(follower, follower.calls) for follower in _followers] if may_skip else []
         result = original(scaler, optimizer, *arguments, **options)
         for follower, calls in before:
             if follower.calls == calls:
-                follower.before(optimizer, sys._getframe())
-                follower.after(optimizer, sys._getframe(), was_skipped=True)
+                follower.guarded(functools.partial(follower.skipped, optimizer, sys._getframe()))
         return result
 
     scaler_type.step = step
@@ -41,7 +43,7 @@ def _install_hooks() -> None:
     def hook(method: Callable[["StepFollower", Any, FrameType], None], optimizer: Any, *_: object) -> None:
         if not is_compiling():
             for follower in tuple(_followers):
-                method(follower, optimizer, sys._getframe(1))
+                follower.guarded(functools.partial(method, follower, optimizer, sys._getframe(1)))
 
     optimizers.register_optimizer_step_pre_hook(functools.partial(hook, StepFollower.before))
     optimizers.register_optimizer_step_post_hook(functools.partial(hook, StepFollower.after))
@@ -70,12 +72,18 @@ class _Share(NamedTuple):
 class StepFollower:
     """Calls `on_step` once all the optimizers that share some tensors have stepped. It says whether to send them.
 
-    `on_done` comes when the last of those optimizers is freed.
+    `on_done` comes when the last of those optimizers is freed. The hooks run through `guarded`.
     """
 
     def __init__(
-        self, tensors: Callable[[], Iterable[Any]], on_step: Callable[[bool], None], on_done: Callable[[], None]
+        self,
+        tensors: Callable[[], Iterable[Any]],
+        on_step: Callable[[bool], None],
+        on_done: Callable[[], None],
+        guarded: Callable[[Callable[[], None]], bool],
     ) -> None:
+        self.guarded = guarded
+        self.between_steps = threading.RLock()  # While it is held, no other thread begins a step.
         self._tensors = tensors
         self._on_step = on_step
         self._on_done = on_done
@@ -84,7 +92,8 @@ class StepFollower:
         self._round: set[weakref.ref[Any]] = set()  # Those that have stepped since the last call.
         self._last: weakref.ref[Any] | None = None
         self._closer: weakref.ref[Any] | None = None  # The one that ends a round, once that is known.
-        self._past_rounds: deque[set[weakref.ref[Any]]] = deque([set(), set()], maxlen=2)
+        self._first_round: set[weakref.ref[Any]] = set()
+        self._is_regular: bool | None = None  # Whether all rounds were alike, once there are two.
         self._call: object = None  # The outermost step, since one optimizer may wrap another.
         self._round_has_skip = False
         self._skips_in_a_row = 0
@@ -93,10 +102,9 @@ class StepFollower:
         _followers.append(self)
 
     def is_torn(self, was_interrupted: bool) -> bool:
-        """A loop may well end between two optimizers, if they step at different rates."""
-        earlier, last = self._past_rounds
-        is_regular = earlier == last and self._round < last
-        return self._call is not None or (bool(self._round and self._closer) and (was_interrupted or is_regular))
+        """A loop may well end between two optimizers, unless they have always stepped in turn."""
+        is_early = bool(self._is_regular) and self._round < self._first_round
+        return self._call is not None or (bool(self._round and self._closer) and (was_interrupted or is_early))
 
     def stop(self) -> None:
         _followers.remove(self)
@@ -124,8 +132,13 @@ class StepFollower:
             return
         if weakref.ref(optimizer) in self._round:
             self._end_round()
-        self._call = _mark(call)
+        with self.between_steps:
+            self._call = _mark(call)
         self.calls += 1
+
+    def skipped(self, optimizer: Any, call: FrameType) -> None:
+        self.before(optimizer, call)
+        self.after(optimizer, call, was_skipped=True)
 
     def after(self, optimizer: Any, call: FrameType, was_skipped: bool = False) -> None:
         if self._call is None or _mark(call) != self._call:
@@ -143,7 +156,10 @@ class StepFollower:
             self._end_round()
 
     def _end_round(self) -> None:
-        self._past_rounds.append(self._round)
+        if not self._first_round:
+            self._first_round = self._round
+        elif self._is_regular is not False:
+            self._is_regular = self._round == self._first_round
         self._closer, self._round = self._last, set()
         self._skips_in_a_row = self._skips_in_a_row + 1 if self._round_has_skip else 0
         self._round_has_skip = False

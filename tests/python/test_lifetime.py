@@ -120,14 +120,114 @@ with tensorloupe.watch(model, gradients=False):
     assert values_at_the_end(FakeWindow(listener)) == {"0.weight": 1, "0.count": 1, "1.weight": 3, "1.count": 3}
 
 
-def test_ctrl_c_during_the_last_sending_still_stops_the_program(program):
-    assert program("""
+@pytest.mark.parametrize("stop", ["KeyboardInterrupt", "SystemExit"])
+def test_a_stop_during_the_last_sending_still_stops_the_program(program, stop):
+    assert program(f"""
 import time
 model = counter(); optimizer = sgd(model); tensorloupe.watch(model); train(model, optimizer)
-def interrupt(): raise KeyboardInterrupt
+def interrupt(): raise {stop}
 model.named_buffers = interrupt
 try: del optimizer; time.sleep(1); time.sleep(1)
 except KeyboardInterrupt: answer = True""")
+
+
+def test_the_programs_own_timeout_is_not_swallowed(program):
+    assert program("""
+model = counter(); w = tensorloupe.watch(model)
+def alarm(): raise TimeoutError
+model.named_buffers = alarm
+try: w.close()
+except TimeoutError: answer = True""")
+
+
+@pytest.mark.parametrize(("condition", "steps"), [("step >= 3", 7), ("step != 5", 9), ("step % 2", 5)])
+def test_an_optimizer_that_starts_late_or_skips_steps_ends_cleanly(program, listener, condition, steps):
+    program(f"""
+g, d = counter(), counter()
+for_g, for_d = sgd(g), sgd(d)
+with tensorloupe.watch([g, d], 'both', gradients=False):
+    for step in range(10):
+        train(g, for_g)
+        if {condition}: train(d, for_d)""")
+    expected = {"0.weight": 10, "0.count": 10, "1.weight": steps, "1.count": steps}
+    assert values_at_the_end(FakeWindow(listener)) == expected
+
+
+def test_a_model_trained_in_short_phases_is_sent_and_freed_after_the_last(program, listener):
+    assert program("""
+def main():
+    model = counter()
+    tensorloupe.watch(model, gradients=False)
+    for _ in range(3): train(model, sgd(model))
+    return weakref.ref(model)
+sgd(counter()); gc.collect()  # The first optimizer's imports hold on to their callers.
+model = main(); gc.collect(); answer = model() is None""")
+    assert values_at_the_end(FakeWindow(listener)) == {"weight": 3, "count": 3}
+
+
+def test_another_thread_begins_no_step_during_the_last_sending(program, listener):
+    program("""
+import threading
+model = counter(); optimizer = sgd(model); w = tensorloupe.watch(model, gradients=False); train(model, optimizer)
+trainer, buffers = threading.Thread(target=optimizer.step), model.named_buffers
+def meanwhile():
+    model.named_buffers = buffers
+    trainer.start(); trainer.join(0.5)
+    return buffers()
+model.named_buffers = meanwhile
+w.close()""")
+    assert values_at_the_end(FakeWindow(listener)) == {"weight": 1, "count": 1}
+    assert program("trainer.join(); answer = model.weight.item()") == 2
+
+
+FAILING = """
+def fail(state, w):
+    w.update()
+    state['a'] += 1
+    raise RuntimeError
+"""
+
+
+def test_a_multiprocessing_child_that_fails_in_a_step_sends_nothing(script, listener):
+    script().start(f"""{FAILING}
+import multiprocessing
+def main():
+    state = {{'a': np.zeros(1)}}
+    fail(state, tensorloupe.watch(state))
+multiprocessing.get_context('fork').Process(target=main).start()""")
+    assert values_at_the_end(FakeWindow(listener)) == {"a": None}
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["fail(state, w)", "pass"], None),
+        (["fail(state, w)", "w.update()"], 1),
+        (["fail(state, w)", "tensorloupe.show(state, 'state')", "state['a'] += 1"], 2),
+        (["typo", "state['a'] += 1"], 1),
+    ],
+)
+def test_a_cell_that_fails_in_a_step_holds_back_later_ones(script, listener, cells, expected):
+    script()(f"""{FAILING}
+from types import SimpleNamespace as Fake
+hooks = {{}}
+events = Fake(register=hooks.__setitem__, unregister=lambda event, _: hooks.pop(event))
+sys.modules['IPython'] = Fake(get_ipython=lambda: Fake(events=events))
+state = {{'a': np.zeros(1)}}
+w = tensorloupe.watch(state, 'state')
+for cell in {cells}:
+    try: exec(cell); success = True
+    except (RuntimeError, NameError): success = False
+    hooks['post_run_cell'](Fake(success=success))
+w.close()""")
+    assert values_at_the_end(FakeWindow(listener)) == {"a": expected}
+
+
+def test_a_new_watch_does_not_get_the_values_of_its_names_last_one(script, listener):
+    program = script()
+    program("for value in (1, 2): w = tensorloupe.watch({'a': np.full(1, value)}, 'state')")
+    update = FakeWindow(listener).take()
+    assert (update["state"], values(update)) == ("watched", {})
 
 
 def test_optimizers_at_different_rates_end_cleanly(program, listener):

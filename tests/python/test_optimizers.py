@@ -142,3 +142,17 @@ w = tensorloupe.watch(m, 'model')""")
     program(STEPS)
     step, (weight, gradient) = next_values(window)
     assert (step, weight, math.isnan(gradient)) == (51, 15, True)
+
+
+@pytest.mark.parametrize("enabled", [False, True])
+def test_a_wrapper_that_is_no_optimizer_goes_through_a_scaler(script, listener, enabled):
+    program = script(python=python_with_torch())
+    assert program(f"""{COUNTING}
+import types
+other = torch.optim.SGD(head.parameters(), 1)
+wrapper = types.SimpleNamespace(step=other.step, **({{'param_groups': other.param_groups}} if {enabled} else {{}}))
+scaler = torch.amp.GradScaler('cpu', enabled={enabled})
+tensorloupe.watch(m, 'model')
+scaler.scale(-head(torch.ones(1)).sum()).backward()
+scaler.step(wrapper)
+answer = head.weight.item() == 1""")
