@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(tensorloupe VERSION 0.1.0 LANGUAGES C CXX)
+project(tensorloupe VERSION 0.2.0 LANGUAGES C CXX)
 
 option(TENSORLOUPE_CUDA "Build the CUDA back end" ON)
 option(TENSORLOUPE_TESTS "Build the tests and benchmarks" ON)

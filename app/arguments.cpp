@@ -62,16 +62,20 @@ std::optional<ComplexPart> Arguments::chosen_part() const {
   return part.empty() ? std::nullopt : std::optional(row_named(all_complex_parts(), part, "part").part);
 }
 
-OpenOptions Arguments::open_options() const {
+OpenOptions Arguments::open_options(std::optional<Decode> usual) const {
+  if (decode && stored) fail("--decode and --stored contradict each other");
   OpenOptions options{.config = config,
                       .input_dims = input_dims,
                       .output_dims = output_dims,
                       .stays_flat = flat,
                       .raw = raw,
                       .reading = reading.parse(),
-                      .reinterpreted = tensors,
+                      .chosen = tensors,
                       .table = {.header_rows = header_rows},
-                      .decode = decode ? Decode::instead_of_parts : Decode::no};
+                      .decode = usual};
+  // Reinterpreting is about the bytes that are stored.
+  if (stored || (usual && options.reading != Reading())) options.decode = Decode::no;
+  if (decode) options.decode = Decode::instead_of_parts;
   if (!separator.empty()) options.table.separator = separator_named(separator);
   if (!decimal.empty()) options.table.decimal_mark = decimal.front();
   if (flat && options.asks_for_layers()) fail("--flat contradicts a config or dims");
@@ -80,6 +84,8 @@ OpenOptions Arguments::open_options() const {
 
 SaveOptions Arguments::save_options(Dialect default_dialect) const {
   SaveOptions options{.dialect = dialect.empty() ? default_dialect : dialect == "tcnn" ? Dialect::tcnn : Dialect::ours};
+  options.accepts_loss = force;
+  options.keeps_metadata = keeps_metadata;
   if (!dtype.empty()) options.dtype = parse_dtype(dtype);
   if (!encoding.empty()) options.encoding = encoding == "bytes" ? JsonEncoding::bytes : JsonEncoding::values;
   return options;

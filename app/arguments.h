@@ -30,7 +30,8 @@ struct Arguments {
   std::string requested_route() const;
   DisplaySettings display_settings() const;
   std::optional<ComplexPart> chosen_part() const;
-  OpenOptions open_options() const;
+  // `usual` is what the command does without --decode or --stored.
+  OpenOptions open_options(std::optional<Decode> usual) const;
   SaveOptions save_options(Dialect default_dialect) const;
   Initializer chosen_initializer() const;
   uint64_t chosen_seed() const;
@@ -50,6 +51,7 @@ struct Arguments {
   bool raw = false;
   ReadingText reading;
   bool decode = false;
+  bool stored = false;
   std::string separator, decimal;
   std::optional<int64_t> header_rows;
   std::string part;
@@ -67,6 +69,8 @@ struct Arguments {
   std::string dtype;
   std::string encoding;
   std::string dialect;
+  bool force = false;
+  bool keeps_metadata = false;
 
   std::string shape;
   std::string layout = "row";

@@ -1,6 +1,7 @@
 #include "app/inputs.h"
 
 #include "app/console.h"
+#include "core/analysis/spared.h"
 #include "core/base/text.h"
 
 namespace tensorloupe::app {
@@ -14,16 +15,23 @@ void print_notes(const std::string& path, std::span<const std::string> notes) {
     print_message(fmt("{}: and {}", printable(path), counted(std::ssize(notes) - int64_t{kMostNotes}, "more note")));
 }
 
+// `cropped` names a tensor of which only a part is kept, if there is one.
+std::string left_out_of(const TensorFile& file, std::span<const size_t> chosen, const std::string& cropped) {
+  if (chosen.size() == file.tensors.size()) return cropped.empty() ? "" : "the rest of " + in_quotes(cropped);
+  return fmt("{} of its {}", with_commas(std::ssize(file.tensors) - std::ssize(chosen)),
+             counted(std::ssize(file.tensors), "tensor"));
+}
+
 }  // namespace
 
-TensorFile open_input(const std::string& path, const Arguments& arguments) {
+TensorFile open_input(const std::string& path, const Arguments& arguments, Decode usual) {
   try {
-    TensorFile file = open_tensor_file(path, arguments.open_options());
+    TensorFile file = open_tensor_file(path, arguments.open_options(usual));
     if (file.tensors.empty() && (file.skipped_tensors > 0 || !file.incomplete.empty()))
       fail("{}: no tensor can be read: {}", printable(path), file.notes.front());
     if (file.is_untyped)
       file.notes.emplace_back("a bare buffer does not say what it holds; read as u8. See --as-dtype and --as-shape");
-    if (!file.decodings.empty()) {
+    if (!file.decodings.empty() && file.opened_with.decode == Decode::no && !arguments.stored) {
       file.notes.push_back(fmt("{} as stored, with no scales applied; --decode gives their values",
                                counted(std::ssize(file.decodings), "quantized weight")));
     }
@@ -43,13 +51,21 @@ View chosen_view(const std::string& expression, const NamedTensor& named) {
 TensorFile narrowed(TensorFile file, const Arguments& arguments) {
   std::vector<NamedTensor> chosen;
   chosen.reserve(file.tensors.size());
-  for (const size_t index : choose_tensors(file, arguments.tensors)) {
+  const std::vector<size_t> indices = choose_tensors(file, arguments.tensors);
+  std::string cropped;
+  for (const size_t index : indices) {
     NamedTensor& named = chosen.emplace_back(std::move(file.tensors[index]));
-    if (!arguments.view.empty()) named.tensor = apply_view(named.tensor, chosen_view(arguments.view, named));
+    const auto size_before = std::pair(named.tensor.layout.count(), is_complex(named.tensor.dtype));
+    if (!arguments.view.empty()) {
+      named.tensor = apply_view(named.tensor, chosen_view(arguments.view, named));
+      named.codes = nullptr;
+    }
     if (const std::optional<ComplexPart> part = arguments.chosen_part()) named.tensor = lazy_part(named.tensor, *part);
+    if (size_before != std::pair(named.tensor.layout.count(), is_complex(named.tensor.dtype))) cropped = named.name;
     // What is chosen is what is wanted, not the memory around it.
     if (named.reread) named.reread->in_same_memory = false;
   }
+  file.left_out = left_out_of(file, indices, cropped);
   file.tensors = std::move(chosen);
   file.origin = nullptr;  // Converting writes a file afresh.
   return file;
@@ -60,8 +76,19 @@ void check_all_listed(const TensorFile& file, const std::string& path) {
     fail("{}: {}. For the tensors that are here, give --tensor '*'", printable(path), file.incomplete);
 }
 
-TensorFile open_for_values(const Arguments& arguments) {
-  TensorFile file = narrowed(open_input(arguments.path, arguments), arguments);
+void check_codes_are_meant(const TensorFile& file, const Arguments& arguments) {
+  if (arguments.stored || arguments.decode) return;
+  const auto check = [&](const std::string& codes, const std::string& scheme) {
+    if (codes.ends_with(".weight") && std::ranges::count(arguments.tensors, codes) > 0)
+      fail("{} holds codes ({}), not the weight's values; give --stored to edit them", in_quotes(codes), scheme);
+  };
+  for (const Undecoded& weight : file.not_decoded) check(weight.name, weight.scheme);
+  if (file.opened_with.decode != Decode::no) return;
+  for (const auto& decoding : file.decodings) check(decoding->parts.front(), decoding->scheme);
+}
+
+TensorFile open_for_values(const Arguments& arguments, Decode usual) {
+  TensorFile file = narrowed(open_input(arguments.path, arguments, usual), arguments);
   if (arguments.tensors.empty()) check_all_listed(file, arguments.path);
   check_undamaged(file.tensors);
   return file;
@@ -82,13 +109,27 @@ void take_versions(TensorFile& file, const StorageVersions& versions) {
   }
 }
 
-void save_output(const TensorFile& file, const Arguments& arguments, Dialect default_dialect) {
+void save_output(TensorFile file, const Arguments& arguments, Dialect default_dialect) {
   TensorCache cache = single_pass_cache(arguments);
+  const SaveOptions options = arguments.save_options(default_dialect);
+  const std::string spared = options.dtype ? spare_from_cast(file, *options.dtype, arguments.tensors, cache) : "";
   std::vector<std::string> notes;
-  with_progress("Writing", [&] {
-    notes = save_tensor_file(file, arguments.output, arguments.save_options(default_dialect), cache);
-  });
+  try {
+    with_progress("Writing", [&] { notes = save_tensor_file(file, arguments.output, options, cache); });
+  } catch (const WouldLose& refusal) {
+    fail("{}, or give --force", refusal.what());
+  }
+  if (!spared.empty() && !saves_as_tcnn(file, arguments.output, options)) notes.insert(notes.begin(), spared);
   print_notes(arguments.output, notes);
+}
+
+void write_output(const Arguments& arguments, const std::function<void()>& write) {
+  std::error_code not_there;
+  if (std::filesystem::equivalent(arguments.path, arguments.output, not_there))
+    fail("{}: that would replace the tensors with a picture; choose another name", printable(arguments.output));
+  const bool replaces = std::filesystem::exists(arguments.output, not_there);
+  write();
+  if (replaces) print_message(fmt("{}: {}", printable(arguments.output), kReplacedNote));
 }
 
 StillRequest still_request(const NamedTensor& named, const Arguments& arguments, TensorCache& cache) {

@@ -155,10 +155,20 @@ class CommandLine {
         ->trigger_on_parse();
   }
 
+  void add_decoding(CLI::App& app) {
+    app.add_flag("--stored", arguments_.stored, "Scaled and packed weights as their codes and scales");
+    app.add_flag("--decode", arguments_.decode, "As their values: the default, unless they are listed or saved");
+  }
+
+  void add_overriding(CLI::App& app) {
+    app.add_flag("--force", arguments_.force, "Replace the source with less than it held, or a model's shard");
+    app.add_flag("--keep-metadata", arguments_.keeps_metadata, "Carry all metadata into a part, or out of a pickle");
+  }
+
   void add_choice(CLI::App& app) {
     add_tensor(app);
     app.add_option("--view", arguments_.view, "A NumPy view, such as '[0:64, ::2].T'");
-    app.add_flag("--decode", arguments_.decode, "Scaled and packed weights as their values, not as they are stored");
+    add_decoding(app);
     add_device(app);
     add_table(app);
     add_network(app);
@@ -219,6 +229,7 @@ class CommandLine {
         ->check(CLI::IsMember({"values", "bytes"}));
     app.add_option("--format", arguments_.dialect, "The dialect of .json and .msgpack")
         ->check(CLI::IsMember({"tensorloupe", "tcnn"}));
+    add_overriding(app);
   }
 
   void add_initializer(CLI::App& app, const char* further_names) {
@@ -294,6 +305,7 @@ class CommandLine {
     repair.add_option("--clamp", arguments_.clamp, "LOW:HIGH, or X for -X:X");
     repair.add_option("--mean-rows", arguments_.mean_rows, "Set these rows, such as 3,10:20, to the mean of the rest");
     repair.add_option("-o,--output", arguments_.output, "With PATH's extension, all other bytes stay")->required();
+    add_overriding(repair);
     add_json(repair);
   }
 
@@ -302,6 +314,7 @@ class CommandLine {
     timeline.add_option("PATH", arguments_.inputs, "A folder of checkpoints, or several checkpoints in order")
         ->required();
     add_tensor(timeline);
+    add_decoding(timeline);
     add_device(timeline);
     add_json(timeline);
 

@@ -43,6 +43,12 @@ void settle_edits(Session& session, std::vector<std::shared_ptr<Document>> docum
 
 }  // namespace
 
+LazyTensor subject_on_screen(const Session& session) {
+  const LazyTensor* tensor = session.contrast.tensor_of(session.contrast.subject(), session.viewer);
+  if (tensor == nullptr) fail("The comparison is not ready yet.");
+  return *tensor;
+}
+
 void change_view(Session& session, const std::function<void(View&)>& change, std::string label) {
   const TensorHandle& current = session.workspace.current();
   View view = current.state().view;
@@ -131,13 +137,13 @@ void step_history(Session& session, size_t steps_done) {
 void go_to(Session& session, const Index& index) { session.viewer.go_to(index, readable_cell_pixels()); }
 
 void go_to(Session& session, Destination destination) {
-  const LazyTensor shown = session.viewer.drawn();
+  const LazyTensor shown = subject_on_screen(session);
   const std::optional<Selection>& selection = session.viewer.selection;
   const int64_t from = selection && selection->is_one_element() ? ravel(selection->first, shown.layout.shape) + 1 : 0;
   session.jobs.start("Searching", [&session, &cache = session.cache, shown, destination, from]() -> Jobs::Sequel {
     return [&session, shown, destination, index = locate(cache.open(shown), destination, from)] {
       const TensorHandle& now = session.viewer.tensor();
-      if (!now || session.viewer.drawn() != shown) return;
+      if (!now || subject_on_screen(session) != shown) return;
       if (index) {
         go_to(session, *index);
       } else {
@@ -217,10 +223,16 @@ void export_figure(Session& session, const std::filesystem::path& path, PixelSiz
   StillRequest request{viewer.tensor().name() + state.view.text(), {}, viewer.plane(), viewer.display()};
   if (is_complex(state.shown.dtype)) request.title += fmt(" ({})", info(viewer.display().part).name);
 
+  const Contrast& contrast = session.contrast;
+  if (contrast.is_active()) request.title += fmt("  ·  {}", contrast.label_of(contrast.subject()));
   if (viewer.hold() != Viewer::Hold::none) request.coloring = viewer.coloring();
+  if (contrast.subject() == Contrast::Side::difference) {
+    request.coloring = contrast.difference_coloring();
+    if (request.coloring) request.coloring->colormap = &choose_colormap({.dark_background = false}, true);
+  }
   session.jobs.start("Exporting",
-                     [&jobs = session.jobs, &cache = session.cache, shown = viewer.drawn(), request, path, size,
-                      bare]() mutable -> Jobs::Sequel {
+                     [&jobs = session.jobs, &cache = session.cache, shown = subject_on_screen(session), request, path,
+                      size, bare]() mutable -> Jobs::Sequel {
                        request.tensor = cache.open(shown);
                        save_figure(request, size, bare, path);
                        return [&jobs, path] { jobs.notify("Exported " + printable(path.string())); };

@@ -43,7 +43,7 @@ void show_whole(Session& session, const TensorHandle& tensor) {
 }
 
 void show_scope_of(Session& session, const std::shared_ptr<Document>& document, const Finding& finding) {
-  const TensorHandle tensor{document, finding.tensor};
+  const TensorHandle tensor{document, finding.first_tensor().value_or(SIZE_MAX)};
   if (!finding.slice || !tensor) return show_whole(session, tensor);
   session.workspace.select(tensor);
   const View slice = View(tensor.state().whole.layout.shape).select(0, *finding.slice);
@@ -51,6 +51,7 @@ void show_scope_of(Session& session, const std::shared_ptr<Document>& document, 
 }
 
 void show_finding(Session& session, const std::shared_ptr<Document>& document, const Finding& finding, size_t number) {
+  if (!finding.first_tensor()) return;
   show_scope_of(session, document, finding);
   Viewer& viewer = session.viewer;
   viewer.unsort();
@@ -71,7 +72,7 @@ std::optional<Repair> suggested_repair(const Finding& finding) {
   if (finding.kind == Fault::nan || finding.kind == Fault::inf) return Repair{.replacement = 0};
   if (finding.kind == Fault::f16_overflow) return Repair{.bounds = std::pair(-kLargestInF16, kLargestInF16)};
   if (finding.healthy_peak) return Repair{.bounds = std::pair(-*finding.healthy_peak, *finding.healthy_peak)};
-  if (finding.lines.empty()) return std::nullopt;
+  if (finding.lines.empty() || finding.kind == Fault::duplicate) return std::nullopt;
   return Repair{.rows = finding.lines, .axis = finding.axis};
 }
 

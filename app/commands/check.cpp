@@ -3,6 +3,7 @@
 #include "app/commands/commands.h"
 #include "app/console.h"
 #include "app/inputs.h"
+#include "app/json_reports.h"
 #include "core/base/text.h"
 #include "core/formats/json/fields.h"
 
@@ -18,7 +19,7 @@ struct CheckedFile {
 Json as_json(const CheckedFile& checked, const Finding& finding) {
   const bool names_lines = !finding.lines.empty();
   Json entry{{"file", checked.path},
-             {"tensor", checked.file.tensors[finding.tensor].name},
+             {"tensor", finding.tensor ? Json(checked.file.tensors[*finding.tensor].name) : Json()},
              {"kind", fault_name(finding.kind)},
              {"severity", severity_name(finding.severity)},
              {"message", finding.message},
@@ -27,6 +28,7 @@ Json as_json(const CheckedFile& checked, const Finding& finding) {
   if (names_lines) entry["axis"] = finding.axis;
   if (finding.slice) entry["slice"] = *finding.slice;
   if (finding.same_as) entry["same_as"] = checked.file.tensors[*finding.same_as].name;
+  for (const size_t index : finding.tensors) entry["tensors"].push_back(checked.file.tensors[index].name);
   return entry;
 }
 
@@ -36,7 +38,7 @@ void print_findings(const CheckedFile& checked) {
   rows.reserve(report.findings.size());
   for (const Finding& finding : report.findings) {
     rows.push_back({std::string(severity_name(finding.severity)), std::string(fault_name(finding.kind)),
-                    printable(checked.file.tensors[finding.tensor].name), finding.message});
+                    finding.tensor ? printable(checked.file.tensors[*finding.tensor].name) : "-", finding.message});
   }
   if (!rows.empty()) print_table(rows, SIZE_MAX);
   print(fmt("{}: {}\n", printable(checked.path), report.summary()));
@@ -49,18 +51,24 @@ Outcome run_check(const Arguments& arguments) {
   Json findings = Json::array();
   std::vector<std::string> problems;
   bool has_errors = false;
-  size_t files_checked = 0;
+  std::vector<TensorFile> files;  // Without their tensors.
   for (const std::string& path : arguments.inputs) {
     CheckedFile checked{path};
     try {
       checked.file = narrowed(open_input(path, arguments), arguments);
     } catch (const Error& error) {
       problems.emplace_back(error.what());
+      checked.report.findings = {{Fault::not_checked, Severity::warning, as_sentence(error.what())}};
+      findings.push_back(as_json(checked, checked.report.findings.front()));
       continue;
     }
-    ++files_checked;
-    with_progress("Checking", [&] { checked.report = check_tensors(checked.file.tensors, cache); });
-    if (arguments.tensors.empty() && !checked.file.incomplete.empty())
+    const TensorFile& file = checked.file;
+    files.push_back(
+        {.notes = file.notes, .not_decoded = file.not_decoded, .source = file.source, .opened_with = file.opened_with});
+    with_progress("Checking", [&] { checked.report = check_file(file, cache); });
+    // Where only the index promises more, all that there is has been checked.
+    if (arguments.tensors.empty() && !file.incomplete.empty() &&
+        std::ranges::count(file.caveats, file.incomplete, &Caveat::text) == 0)
       problems.push_back(fmt("{}: {}", printable(path), checked.file.incomplete));
     for (const TensorHealth& health : checked.report.tensors) {
       if (!health.problem.empty()) problems.push_back(health.problem);
@@ -69,7 +77,10 @@ Outcome run_check(const Arguments& arguments) {
     for (const Finding& finding : checked.report.findings) findings.push_back(as_json(checked, finding));
     if (!arguments.json) print_findings(checked);
   }
-  if (arguments.json && files_checked > 0) print(dump_json({{"findings", findings}}) + "\n");
+  std::vector<const TensorFile*> opened;
+  opened.reserve(files.size());
+  for (const TensorFile& file : files) opened.push_back(&file);
+  if (arguments.json && !opened.empty()) print_json({{"findings", findings}}, opened);
   if (problems.size() > 1) fail("{}; and {} more could not be checked", problems.front(), problems.size() - 1);
   if (!problems.empty()) throw Error(problems.front());
   return has_errors ? Outcome::found : Outcome::fine;

@@ -4,6 +4,8 @@
 
 namespace tensorloupe::app {
 
-void run_convert(const Arguments& arguments) { save_output(open_for_values(arguments), arguments, Dialect::ours); }
+void run_convert(const Arguments& arguments) {
+  save_output(open_for_values(arguments, Decode::no), arguments, Dialect::ours);
+}
 
 }  // namespace tensorloupe::app

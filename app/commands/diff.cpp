@@ -7,6 +7,7 @@
 #include "app/commands/commands.h"
 #include "app/console.h"
 #include "app/inputs.h"
+#include "app/json_reports.h"
 #include "core/analysis/finding.h"
 #include "core/base/text.h"
 #include "core/formats/json/fields.h"
@@ -136,14 +137,15 @@ Outcome run_diff(const Arguments& arguments) {
     for (const PairReport& report : reports) {
       if (report.problem.empty()) pairs.push_back(as_json(a, b, report));
     }
-    print(dump_json({{"pairs", pairs}}) + "\n");
+    print_json({{"pairs", pairs}}, {&a.file, &b.file});
   } else {
     std::vector<std::vector<std::string>> rows{{"verdict", "tensor", "rel_error", "max_error", "at", "cosine", ""}};
     for (const PairReport& report : reports) {
       if (report.differs() || !report.warning.empty()) rows.push_back(as_row(a, b, report));
     }
     if (rows.size() > 1) print_table(rows, 2, 6);
-    print(verdict_counts(reports) +
+    const int64_t skipped = a.file.skipped_tensors + b.file.skipped_tensors;
+    print(verdict_counts(reports) + (skipped > 0 ? fmt("; {} skipped, and not compared", with_commas(skipped)) : "") +
           (arguments.rtol || arguments.atol ? fmt("; {} beyond the tolerance\n", with_commas(differing)) : "\n"));
   }
   for (const PairReport& report : reports) {

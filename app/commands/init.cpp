@@ -2,6 +2,7 @@
 
 #include "app/console.h"
 #include "app/inputs.h"
+#include "core/analysis/spared.h"
 #include "core/base/text.h"
 #include "core/formats/tcnn/initialize.h"
 #include "core/store/edits.h"
@@ -22,7 +23,13 @@ std::vector<TensorEdit> initializer_edits(const TensorFile& file, const Argument
   const Initializer initializer = arguments.chosen_initializer();
   Pcg32 generator(arguments.chosen_seed());
   std::vector<TensorEdit> edits;
-  for (const size_t index : choose_main_tensors(file, arguments.tensors)) {
+  std::vector<size_t> chosen = choose_main_tensors(file, arguments.tensors);
+  TensorCache cache = single_pass_cache(arguments);
+  const std::vector<size_t> spared = spared_among(file, chosen, arguments.tensors, Change::initialize, cache);
+  if (!spared.empty() && spared == chosen) fail("there is nothing to initialize: {}", spared_note(file, spared));
+  if (!spared.empty()) print_message(spared_note(file, spared));
+  std::erase_if(chosen, [&](size_t index) { return std::ranges::binary_search(spared, index); });
+  for (const size_t index : chosen) {
     const NamedTensor& named = file.tensors[index];
     const View view = chosen_view(arguments.view, named);
     const FillRule rule = in_context("tensor " + in_quotes(named.name), [&] {
@@ -38,7 +45,8 @@ std::vector<TensorEdit> initializer_edits(const TensorFile& file, const Argument
 }  // namespace
 
 void run_init(const Arguments& arguments) {
-  TensorFile file = open_input(arguments.path, arguments);
+  TensorFile file = open_input(arguments.path, arguments, Decode::no);
+  check_codes_are_meant(file, arguments);
   file.origin = nullptr;  // Only repair promises to keep the other bytes.
   check_complete(file);
   check_undamaged(file.tensors);

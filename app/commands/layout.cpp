@@ -22,7 +22,7 @@ NamedTensor chosen_tensor(const Arguments& arguments) {
     return {"a", new_tensor(dtype, parse_shape(arguments.shape), Order::row_major, Init::arange, unused)};
   }
   if (!arguments.dtype.empty()) fail("--dtype goes with --shape; --as-dtype reads a file's bytes as another type");
-  const TensorFile file = open_input(arguments.path, arguments);
+  const TensorFile file = open_input(arguments.path, arguments, Decode::no);
   const std::vector<size_t> chosen = choose_tensors(file, arguments.tensors);
   if (chosen.size() != 1) fail("choose one tensor with --tensor, not {}", chosen.size());
   return file.tensors[chosen.front()];
@@ -148,8 +148,8 @@ void run_layout(const Arguments& arguments) {
   }
   if (!arguments.output.empty()) {
     TensorCache cache(arguments.chosen_device());
-    export_diagram(scene, cache, PixelSize::parse(arguments.size.empty() ? "1920x1080" : arguments.size),
-                   arguments.output);
+    const PixelSize size = PixelSize::parse(arguments.size.empty() ? "1920x1080" : arguments.size);
+    write_output(arguments, [&] { export_diagram(scene, cache, size, arguments.output); });
   }
   if (!arguments.json) return print_figures(scene, cost);
   Json report = figures_of(scene, cost);

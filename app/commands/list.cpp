@@ -3,6 +3,7 @@
 #include "app/commands/commands.h"
 #include "app/console.h"
 #include "app/inputs.h"
+#include "app/json_reports.h"
 #include "core/base/portable.h"
 #include "core/base/text.h"
 #include "core/formats/json/fields.h"
@@ -56,13 +57,16 @@ std::string json_entry(const NamedTensor& named, const NamedTensor* sharer, cons
   return text + "}";
 }
 
-void print_json(const TensorFile& file) {
+void print_as_json(const TensorFile& file) {
   const std::vector<const NamedTensor*> sharers = first_sharers(file);
   std::string text = fmt(R"({{"format":{},"metadata":{},"complete":{},"tensors":[)", dump_json(file.format),
                          dump_json(file.metadata), file.incomplete.empty() && file.skipped_tensors == 0);
   for (size_t i = 0; i < sharers.size(); ++i)
     text.append(i > 0 ? "," : "").append(json_entry(file.tensors[i], sharers[i], file));
-  print(text + "]}\n");
+  text += "]";
+  const Json caveats = caveats_json(std::array{&file});
+  for (const auto& [key, value] : caveats.items()) text += fmt(R"(,"{}":{})", key, dump_json(value));
+  print(text + "}\n");
 }
 
 }  // namespace
@@ -88,8 +92,8 @@ void print_listing(const TensorFile& file) {
 void run_list(const Arguments& arguments) {
   if (arguments.device != "auto")
     arguments.chosen_device();  // Listing needs none, but a missing one is still an error.
-  const TensorFile file = narrowed(open_input(arguments.path, arguments), arguments);
-  arguments.json ? print_json(file) : print_listing(file);
+  const TensorFile file = narrowed(open_input(arguments.path, arguments, Decode::no), arguments);
+  arguments.json ? print_as_json(file) : print_listing(file);
   if (file.misses_a_shard) fail("{}: the list is not complete: {}", printable(arguments.path), file.incomplete);
 }
 

@@ -3,6 +3,7 @@
 #include "app/commands/commands.h"
 #include "app/console.h"
 #include "app/inputs.h"
+#include "app/json_reports.h"
 
 #include "core/analysis/quantizing.h"
 #include "core/base/text.h"
@@ -11,7 +12,7 @@
 namespace tensorloupe::app {
 namespace {
 
-void print_json(const TensorFile& file, std::span<const QuantReport> reports) {
+void print_as_json(const TensorFile& file, std::span<const QuantReport> reports) {
   Json tensors = Json::array();
   Json skipped = Json::array();
   for (const auto& [index, sums, reason] : reports) {
@@ -28,7 +29,7 @@ void print_json(const TensorFile& file, std::span<const QuantReport> reports) {
          {"flushed", sums.flushed},
          {"overflowed", sums.nonfinite}});
   }
-  print(dump_json({{"tensors", tensors}, {"skipped", skipped}}) + "\n");
+  print_json({{"tensors", tensors}, {"skipped", skipped}}, {&file});
 }
 
 void print_rows(const TensorFile& file, std::span<const QuantReport> reports) {
@@ -61,7 +62,7 @@ void run_quant(const Arguments& arguments) {
   }
   if (!notes.empty() && notes.size() == reports.size()) throw Error(notes.front());
   if (!notes.empty()) print_message(fmt("skipped {}, such as {}", counted(std::ssize(notes), "tensor"), notes.front()));
-  arguments.json ? print_json(file, reports) : print_rows(file, reports);
+  arguments.json ? print_as_json(file, reports) : print_rows(file, reports);
 }
 
 }  // namespace tensorloupe::app

@@ -15,9 +15,11 @@ void run_render(const Arguments& arguments) {
     fail("{}: a picture shows one tensor, not {}; choose one with --tensor, such as {}", arguments.path, chosen.size(),
          in_quotes(file.tensors[chosen.front()].name));
   }
-  with_progress("Rendering", [&] {
-    save_figure(still_request(narrowed(file, arguments).tensors.front(), arguments, cache), size, arguments.bare,
-                arguments.output);
+  write_output(arguments, [&] {
+    with_progress("Rendering", [&] {
+      save_figure(still_request(narrowed(file, arguments).tensors.front(), arguments, cache), size, arguments.bare,
+                  arguments.output);
+    });
   });
 }
 

@@ -6,6 +6,7 @@
 #include "app/commands/commands.h"
 #include "app/console.h"
 #include "app/inputs.h"
+#include "app/json_reports.h"
 #include "core/base/text.h"
 #include "core/formats/json/fields.h"
 #include "core/formats/saved_types.h"
@@ -36,14 +37,18 @@ void print_elements(const LazyTensor& stored, DType dtype, TensorCache& cache) {
 
 void run_serve(const Arguments& arguments) {
   const std::optional<DType> floats = arguments.save_options(Dialect::ours).dtype;
-  const TensorFile file = open_input(arguments.path, arguments);
+  const TensorFile file = open_input(arguments.path, arguments, Decode::no);
   check_complete(file);
   Json tensors = Json::array();
   for (const NamedTensor& named : file.tensors) {
     const DTypeInfo& type = info(served_type(named.tensor.dtype, floats));
     tensors.push_back({named.name, type.name, type.dlpack_code, type.encoding.bits, named.tensor.layout.shape});
   }
-  print(dump_json({{"tensors", tensors}, {"metadata", file.metadata}, {"stamp", file.stamp}}) + "\n");
+  Json packed = not_decoded_json(file.not_decoded);
+  for (const auto& decoding : file.decodings)
+    packed.push_back({{"name", decoding->parts.front()}, {"scheme", decoding->scheme}});
+  print(dump_json({{"tensors", tensors}, {"metadata", file.metadata}, {"stamp", file.stamp}, {"not_decoded", packed}}) +
+        "\n");
 
   TensorCache cache = single_pass_cache(arguments);
   for (size_t index = 0; std::cin >> index;) {

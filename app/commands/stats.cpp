@@ -1,6 +1,7 @@
 #include "app/commands/commands.h"
 #include "app/console.h"
 #include "app/inputs.h"
+#include "app/json_reports.h"
 #include "core/analysis/pass.h"
 #include "core/base/text.h"
 #include "core/compute/codecs.h"
@@ -63,7 +64,7 @@ void run_stats(const Arguments& arguments) {
       rows.push_back(as_row(named.name, statistics));
     });
   });
-  arguments.json ? print(dump_json({{"tensors", tensors}}) + "\n") : print_table(rows, 1);
+  arguments.json ? print_json({{"tensors", tensors}}, {&file}) : print_table(rows, 1);
 }
 
 }  // namespace tensorloupe::app

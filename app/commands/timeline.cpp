@@ -1,12 +1,14 @@
 #include "core/analysis/timeline.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "app/commands/commands.h"
 #include "app/console.h"
 #include "app/inputs.h"
-#include "app/step_reports.h"
+#include "app/json_reports.h"
 #include "core/analysis/checkpoints.h"
+#include "core/analysis/finding.h"
 #include "core/base/text.h"
 
 namespace tensorloupe::app {
@@ -24,16 +26,24 @@ std::vector<std::filesystem::path> chosen_steps(const std::vector<std::string>& 
 
 Json as_json(std::span<const Step> steps, std::span<const Track> tracks) {
   Json step_list = Json::array();
-  for (const Step& step : steps) step_list.push_back(step_json(step));
+  std::map<std::string, Undecoded> by_name;
+  for (const Step& step : steps) {
+    step_list.push_back(step_json(step));
+    for (const Undecoded& weight : step.not_decoded) by_name.emplace(weight.name, weight);
+  }
+  const auto not_decoded = std::views::values(by_name);
   const auto number = [](std::optional<size_t> step) { return step ? Json(*step) : Json(); };
   Json tensors = Json::array();
   for (const Track& track : tracks) {
     tensors.push_back({{"name", track.name},
                        {"first_nonfinite", number(track.first_nonfinite)},
                        {"blow_up", number(track.blow_up)},
+                       {"collapse", number(track.collapse)},
                        {"never_moved", track.never_moved}});
   }
-  return {{"steps", step_list}, {"tensors", tensors}};
+  return {{"steps", step_list},
+          {"tensors", tensors},
+          {"not_decoded", not_decoded_json(std::vector(not_decoded.begin(), not_decoded.end()))}};
 }
 
 void print_trouble(std::span<const Step> steps, std::vector<Track> tracks) {
@@ -45,6 +55,7 @@ void print_trouble(std::span<const Step> steps, std::vector<Track> tracks) {
     if (track.blow_up)
       events.push_back(fmt("grows {}-fold from {}", short_real(track.growth, 3), name_of(*track.blow_up)));
     if (track.first_nonfinite) events.push_back("non-finite from " + name_of(*track.first_nonfinite));
+    if (track.collapse) events.push_back("collapses to zero at " + name_of(*track.collapse));
     if (track.never_moved) events.emplace_back("never moved");
     if (!events.empty()) rows.push_back({printable(track.name), join(events, "; ")});
   }
@@ -59,17 +70,24 @@ void run_timeline(const Arguments& arguments) {
   const std::vector<std::filesystem::path> paths = chosen_steps(arguments.inputs);
   TensorCache cache = single_pass_cache(arguments);
   std::vector<Step> steps;
-  with_progress("Reading", [&] { steps = measure_steps(paths, arguments.open_options(), arguments.tensors, cache); });
+  with_progress("Reading", [&] {
+    steps = measure_steps(paths, arguments.open_options(Decode::instead_of_parts), arguments.tensors, cache);
+  });
   if (std::ranges::none_of(steps, [](const Step& step) { return step.problem.empty(); }))
     throw Error(steps.front().problem);
   const std::vector<Track> tracks = tracks_of(steps);
-  if (arguments.json) return print(dump_json(as_json(steps, tracks)) + "\n");
+  const std::string passed_over = arguments.inputs.size() == 1 ? passed_over_note(arguments.inputs.front()) : "";
+  if (arguments.json) {
+    Json report = as_json(steps, tracks);
+    if (!passed_over.empty()) report["notes"] = Json::array({passed_over});
+    return print(dump_json(report) + "\n");
+  }
   std::vector<std::vector<std::string>> rows;
   rows.reserve(steps.size());
   for (const Step& step : steps) rows.push_back({printable(step.path.filename().string()), step_summary(step)});
   print_table(rows, SIZE_MAX);
   print_trouble(steps, tracks);
-  print(fmt("\n{}\n", timeline_summary(steps, tracks)));
+  print(fmt("\n{}{}\n", timeline_summary(steps, tracks), passed_over.empty() ? "" : " " + as_sentence(passed_over)));
 }
 
 }  // namespace tensorloupe::app

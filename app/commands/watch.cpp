@@ -3,8 +3,8 @@
 #include "app/commands/commands.h"
 #include "app/console.h"
 #include "app/inputs.h"
-#include "app/step_reports.h"
-
+#include "app/json_reports.h"
+#include "core/analysis/checkpoints.h"
 #include "core/analysis/watcher.h"
 #include "core/base/text.h"
 
@@ -29,17 +29,20 @@ void run_watch(const Arguments& arguments) {
   if (!std::filesystem::exists(std::filesystem::absolute(path).parent_path(), ignored))
     fail("neither {} nor its folder exists", in_quotes(arguments.path));
   TensorCache cache = single_pass_cache(arguments);
-  Watcher watcher(path, arguments.open_options());
+  Watcher watcher(path, arguments.open_options(Decode::instead_of_parts));
   std::optional<TensorFile> before;
   std::string last_reason;
+  std::string last_passed_over;
   for (int64_t saves = 0; !arguments.saves || saves < arguments.saves;) {
     if (std::optional<TensorFile> file = watcher.poll(std::chrono::steady_clock::now())) {
       TensorFile now = narrowed(std::move(*file), arguments);
-      const Step step{now.source, measure_step(now, before ? &*before : nullptr, cache)};
+      const Step step = step_of(now.source, now, before ? &*before : nullptr, cache);
       arguments.json ? print(dump_json(step_json(step)) + "\n") : print_step(step);
       before = std::move(now);
       ++saves;
     }
+    const std::string passed_over = watcher.target() == path ? "" : passed_over_note(path);
+    if (std::exchange(last_passed_over, passed_over) != passed_over && !passed_over.empty()) print_message(passed_over);
     const std::string& reason = watcher.waiting_for();
     if (std::exchange(last_reason, reason) != reason && !reason.empty() && !watcher.is_being_written())
       print_message("waiting: " + reason);

@@ -3,6 +3,7 @@
 #include "app/commands/commands.h"
 #include "app/console.h"
 #include "app/inputs.h"
+#include "core/analysis/pass.h"
 #include "core/base/system.h"
 #include "core/base/text.h"
 #include "core/link/address.h"
@@ -39,7 +40,7 @@ std::unique_ptr<link::ListeningSocket> claim_socket(const Arguments& arguments) 
 void open_arguments(ui::Session& session, const Arguments& arguments) {
   const auto show_chosen = [&session, &arguments] {
     TensorHandle tensor = session.workspace.current();
-    if (!arguments.tensors.empty()) tensor.index = choose_tensors(tensor.document->file(), arguments.tensors).front();
+    if (!arguments.tensors.empty()) tensor.index = choose_weights(tensor.document->file(), arguments.tensors).front();
     if (!tensor) return;
     session.workspace.select(tensor);
     const View view = chosen_view(arguments.view, tensor.document->file().tensors[tensor.index]);
@@ -51,10 +52,10 @@ void open_arguments(ui::Session& session, const Arguments& arguments) {
   };
   for (const std::string& path : arguments.paths) {
     if (arguments.watch && &path == &arguments.paths.back()) {
-      session.run.watch(path, arguments.open_options(), show_chosen);
+      session.run.watch(path, arguments.open_options({}), show_chosen);
       session.preferences.drawer = ui::Drawer::timeline;
     } else {
-      session.workspace.open(path, arguments.open_options(), show_chosen);
+      session.workspace.open(path, arguments.open_options({}), show_chosen);
     }
   }
   if (!arguments.lesson.empty()) ui::start_lesson(session, arguments.lesson);

@@ -114,16 +114,20 @@ std::optional<Aligned> align(const Tensor& stored_a, const Tensor& stored_b, con
     if (!is_settled()) consider({axes}, b.with_layout(b.layout.permuted(axes)));
   }
   const int rank = a.layout.rank();
-  if (is_settled() || rank < 1 || rank > 2 || is_complex(a.dtype) || is_complex(b.dtype) ||
-      a.layout.shape.front() > RowSketch::kMostRows)
+  if (is_settled() || rank < 1 || rank > 2 || is_complex(a.dtype) || is_complex(b.dtype)) return best;
+  if (a.layout.shape.front() > RowSketch::kMostRows) {
+    if (best) best->may_be_permuted = true;
     return best;
+  }
 
   if (a.layout.shape == b.layout.shape) orders.insert(orders.begin(), std::vector<int>());
   if (best && unexplained_share(best->sums) < 0.5) orders = {best->alignment.axes};
   const RowSketch sketch(a);
   for (const std::vector<int>& axes : orders) {
     const Tensor turned = axes.empty() ? b : b.with_layout(b.layout.permuted(axes));
-    for (Alignment& candidate : likely_row_orders(sketch, RowSketch(turned))) {
+    RowOrders found = likely_row_orders(sketch, RowSketch(turned));
+    if (best && found.gave_up) best->may_be_permuted = true;
+    for (Alignment& candidate : found.likely) {
       if (is_settled()) break;
       candidate.axes = axes;
       consider(candidate, take_rows(turned, candidate.rows));

@@ -25,6 +25,7 @@ struct Aligned {
   Alignment alignment;
   Tensor b;  // In a's shape and order.
   PairSums sums;
+  bool may_be_permuted = false;  // A limit stopped the search for an order of the rows.
 };
 
 // The arrangement under which b follows a best, by the values alone. Empty if the shapes differ and none fits.

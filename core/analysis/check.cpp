@@ -1,50 +1,73 @@
 #include "core/analysis/check.h"
 
 #include <algorithm>
-#include <map>
 #include <ranges>
 
+#include "core/analysis/checksums.h"
+#include "core/analysis/config_check.h"
+#include "core/analysis/coverage.h"
+#include "core/analysis/duplicates.h"
+#include "core/analysis/implausible.h"
 #include "core/analysis/pass.h"
 #include "core/analysis/roles.h"
-#include "core/base/text.h"
-#include "core/compute/pair_sums.h"
 
 namespace tensorloupe {
 namespace {
 
-Finding duplicate_finding(std::span<const NamedTensor> tensors, size_t copy, size_t original) {
-  const std::string& name = tensors[original].name;
-  const bool may_be_tied = is_named_embedding(name) && is_named_embedding(tensors[copy].name);
-  return {.kind = Fault::duplicate,
-          .severity = may_be_tied ? Severity::note : Severity::warning,
-          .message = fmt("It is an exact copy of {}{}.", printable(name),
-                         may_be_tied ? ", as tied weights are once they are saved apart" : ""),
-          .count = tensors[copy].tensor.layout.count(),
-          .same_as = original,
-          .tensor = copy};
+TensorHealth health_of(const NamedTensor& named, PassLoader& loader) {
+  try {
+    TensorHealth health = examine(named, loader.load(named.tensor));
+    if (!named.codes || holds_reals(named.codes->dtype)) return health;
+    const Tensor codes = loader.load(*named.codes);
+    if (auto clipped = find_clipped_integers(named.name, codes, compute_statistics(codes)))
+      health.findings.push_back(std::move(*clipped));
+    return health;
+  } catch (const Error& error) {
+    return {.tensor = named.tensor, .problem = error.what()};
+  }
 }
 
-void find_duplicates(std::span<const NamedTensor> tensors, TensorCache& cache, CheckReport& report) {
-  std::map<std::tuple<DType, Shape, std::vector<double>>, std::vector<size_t>> alike;
-  PassLoader originals(cache);
-  PassLoader copies(cache);
-  for (size_t index = 0; index < tensors.size(); ++index) {
-    const LazyTensor& tensor = tensors[index].tensor;
-    // The parts of a decoded weight speak for it.
-    if (report.tensors[index].fingerprint.empty() || tensors[index].decoding) continue;
-    report_progress(static_cast<int64_t>(index), std::ssize(tensors));
-    const ProgressScope scope(static_cast<int64_t>(index), 1, std::ssize(tensors));
-    std::vector<size_t>& earlier = alike[{tensor.dtype, tensor.layout.shape, report.tensors[index].fingerprint}];
-    if (std::ranges::any_of(earlier, [&](size_t other) { return tensors[other].tensor.overlaps(tensor); })) continue;
-    const auto original = std::ranges::find_if(earlier, [&](size_t other) {
-      const Statistics& ours = report.tensors[index].statistics;
-      // Spares reading two tensors that differ in places that the fingerprint misses.
-      if (std::abs(ours.mean - report.tensors[other].statistics.mean) > 1e-12 * root_mean_square(ours)) return false;
-      return sum_pair(originals.load(tensors[other].tensor), copies.load(tensor)).differing == 0;
-    });
-    if (original != earlier.end()) report.findings.push_back(duplicate_finding(tensors, index, *original));
-    earlier.push_back(index);
+// Gemma and a few others multiply by one plus the weight, so theirs start at zero. GGUF adds the one.
+bool has_norms_about_zero(const TensorFile& file, const ModelSettings& settings,
+                          std::span<const TensorHealth> healths) {
+  if (file.gguf) return false;
+  if (const std::string type = settings.text("model_type"); !type.empty())
+    return mentions(type, {"gemma", "qwen3_next", "qwen3_5", "nemotron"});
+  int64_t zeroed = 0;
+  int64_t others = 0;
+  for (size_t index = 0; index < healths.size(); ++index) {
+    const std::string& name = file.tensors[index].name;
+    const Statistics& statistics = healths[index].statistics;
+    if (is_named_norm(name) && is_named_weight(name)) ++(statistics.zeros == statistics.count ? zeroed : others);
   }
+  return zeroed > 1 && others == 0;
+}
+
+void excuse_zero_norms(const TensorFile& file, std::vector<Finding>& findings) {
+  std::erase_if(findings, [&](const Finding& finding) {
+    const NamedTensor& named = file.tensors[finding.tensor.value()];
+    return (finding.kind == Fault::all_zero || finding.kind == Fault::dead_rows) && named.tensor.layout.rank() == 1 &&
+           is_named_norm(named.name);
+  });
+}
+
+void join_idle_adapters(const TensorFile& file, std::vector<Finding>& findings) {
+  std::vector<size_t> idle;
+  std::erase_if(findings, [&](const Finding& finding) {
+    const bool is_idle =
+        finding.kind == Fault::all_zero && is_named_second_factor(file.tensors[finding.tensor.value()].name);
+    if (is_idle) idle.push_back(finding.tensor.value());
+    return is_idle;
+  });
+  if (idle.empty()) return;
+  const int64_t all = std::ranges::count_if(file.tensors, is_named_second_factor, &NamedTensor::name);
+  Finding& joined =
+      findings.emplace_back(Fault::all_zero, Severity::warning,
+                            fmt("{} of {} still all zero{}, so {} nothing yet.", with_commas(std::ssize(idle)),
+                                counted(all, "second LoRA factor") + (idle.size() > 1 ? " are" : " is"),
+                                idle.size() > 1 ? fmt(" ({}, …)", printable(file.tensors[idle.front()].name)) : "",
+                                idle.size() > 1 ? "those adapters do" : "that adapter does"));
+  joined.concern(std::move(idle));
 }
 
 }  // namespace
@@ -67,7 +90,8 @@ std::string CheckReport::summary() const {
   return text;
 }
 
-CheckReport check_tensors(std::span<const NamedTensor> tensors, TensorCache& cache, const CheckReport* earlier) {
+CheckReport check_file(const TensorFile& file, TensorCache& cache, const CheckReport* earlier) {
+  const std::span<const NamedTensor> tensors = file.tensors;
   const auto is_known = [&](size_t index) {
     return earlier != nullptr && index < earlier->tensors.size() && earlier->tensors[index].problem.empty() &&
            earlier->tensors[index].tensor == tensors[index].tensor;
@@ -81,19 +105,23 @@ CheckReport check_tensors(std::span<const NamedTensor> tensors, TensorCache& cac
         std::views::iota(size_t{0}, tensors.size()),
         [&](size_t index) { return is_known(index) ? 0 : work_for(tensors[index].tensor); },
         [&](size_t index) {
-          const NamedTensor& named = tensors[index];
-          try {
-            report.tensors.push_back(is_known(index) ? earlier->tensors[index]
-                                                     : examine(named, loader.load(named.tensor)));
-          } catch (const Error& error) {
-            report.tensors.push_back({.tensor = named.tensor, .problem = error.what()});
-          }
+          report.tensors.push_back(is_known(index) ? earlier->tensors[index] : health_of(tensors[index], loader));
           for (const Finding& finding : report.tensors.back().findings)
             report.findings.emplace_back(finding).tensor = index;
         });
   }
   const ProgressScope scope(19, 1, 20);
-  find_duplicates(tensors, cache, report);
+  const ModelSettings settings = ModelSettings::of(file);
+  const bool is_same_file =
+      earlier != nullptr && earlier->stamp == file.stamp && earlier->tensors.size() == tensors.size();
+  report.stamp = file.stamp;
+  report.checksum_mismatches = is_same_file ? earlier->checksum_mismatches : find_checksum_mismatches(file);
+  if (has_norms_about_zero(file, settings, report.tensors)) excuse_zero_norms(file, report.findings);
+  join_idle_adapters(file, report.findings);
+  for (const std::vector<Finding>& more :
+       {find_duplicates(tensors, report.tensors, cache), find_odd_scales(tensors, report.tensors),
+        find_config_mismatches(file, settings, cache), find_gaps(file, report.tensors), report.checksum_mismatches})
+    report.findings.insert(report.findings.end(), more.begin(), more.end());
   std::ranges::stable_sort(report.findings, {},
                            [](const Finding& finding) { return std::pair(finding.severity, finding.tensor); });
   return report;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <span>
 #include <vector>
 
 #include "core/analysis/tensor_health.h"
@@ -15,11 +14,13 @@ struct CheckReport {
 
   std::vector<TensorHealth> tensors;
   std::vector<Finding> findings;  // The most severe first.
+  // Those among them that no edit changes, and the file that they hold for.
+  std::vector<Finding> checksum_mismatches;
+  FileStamp stamp{};
 };
 
 // Reads every value, except of the tensors that `earlier` has just as they are. One that cannot be read gets a
 // `problem`.
-CheckReport check_tensors(std::span<const NamedTensor> tensors, TensorCache& cache,
-                          const CheckReport* earlier = nullptr);
+CheckReport check_file(const TensorFile& file, TensorCache& cache, const CheckReport* earlier = nullptr);
 
 }  // namespace tensorloupe

@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <map>
 
+#include "core/analysis/checkpoint_names.h"
+#include "core/base/names.h"
 #include "core/base/system.h"
-#include "core/base/text.h"
 #include "core/formats/tensor_file.h"
 
 namespace tensorloupe {
@@ -33,24 +34,7 @@ bool is_weight_file(const fs::path& path) {
   return is_tensor_extension(extension) && extension != ".json" && extension != ".csv" && extension != ".tsv";
 }
 
-// Each number, with any fraction or sign of an exponent, becomes one #.
-std::string pattern_of(std::string_view name) {
-  std::string pattern;
-  for (const char c : name) {
-    if (c < '0' || c > '9') {
-      pattern += c;
-    } else if (pattern.ends_with("#.")) {
-      pattern.pop_back();
-    } else if (!pattern.ends_with('#')) {
-      pattern += '#';
-    }
-  }
-  return pattern;
-}
-
-bool mentions(const std::string& name, std::initializer_list<const char*> words) {
-  return std::ranges::any_of(words, [&](const char* word) { return lower_case(name).find(word) != std::string::npos; });
-}
+CheckpointName name_of(const fs::path& path) { return CheckpointName(path.filename().string()); }
 
 fs::file_time_type written_at(const fs::path& path) {
   std::error_code ignored;
@@ -76,9 +60,8 @@ std::vector<fs::path> list_checkpoints(const fs::path& folder) {
     const bool holds_tensors =
         fs::is_directory(path, ignored) ? !weight_files_in(path).empty() : is_tensor_extension(extension_of(path));
     if (!holds_tensors || mentions(name, {"-of-", "shard", "rng_state", "consolidated."})) continue;
-    const std::string pattern = pattern_of(name);
-    if (pattern != name) {
-      series[pattern].push_back(path);
+    if (const CheckpointName parsed(name); parsed.has_numbers) {
+      series[parsed.pattern].push_back(path);
     } else if (mentions(name, {"final", "last", "latest"})) {
       finals.push_back(path);
     }
@@ -94,6 +77,11 @@ std::vector<fs::path> list_checkpoints(const fs::path& folder) {
   if (std::ranges::any_of(series, [](const auto& entry) { return entry.second.size() > 1; }))
     std::erase_if(series, [](const auto& entry) { return entry.second.size() == 1; });
   std::vector<fs::path> steps = std::ranges::max_element(series, {}, merit)->second;
+  if (name_of(steps.front()).progress.empty()) {
+    std::ranges::stable_sort(steps, {}, written_at);
+  } else {
+    std::ranges::stable_sort(steps, &CheckpointName::is_before, name_of);
+  }
   std::erase_if(finals, [&](const fs::path& path) {
     std::error_code ignored;
     return path.extension() != steps.front().extension() || fs::is_symlink(path, ignored);
@@ -102,13 +90,33 @@ std::vector<fs::path> list_checkpoints(const fs::path& folder) {
   return steps;
 }
 
+std::string passed_over_note(const fs::path& folder) {
+  constexpr size_t kMostNames = 6;
+  const std::vector<fs::path> steps = list_checkpoints(folder);
+  std::vector<std::string> names;
+  for (const fs::path& path : steps.empty() ? steps : entries_of(folder)) {
+    const std::string name = path.filename().string();
+    std::error_code ignored;
+    const bool holds_weights = fs::is_directory(path, ignored) ? !weight_files_in(path).empty() : is_weight_file(path);
+    const auto is_same = [&](const fs::path& step) {
+      return step == path || (fs::is_symlink(path, ignored) && fs::equivalent(step, path, ignored));
+    };
+    if (holds_weights && !mentions(name, {"optim", "sched", "rng_state", "args", "scaler"}) &&
+        std::ranges::none_of(steps, is_same))
+      names.push_back(printable(name));
+  }
+  if (names.empty()) return "";
+  return fmt("passed over {}{}, not named like the series",
+             join(std::span(names).first(std::min(names.size(), kMostNames)), ", "),
+             names.size() > kMostNames ? fmt(" and {} more", names.size() - kMostNames) : "");
+}
+
 fs::path newest_checkpoint(const fs::path& folder) {
   // Some trainers write each checkpoint a second time, as last.ckpt.
   constexpr std::chrono::seconds kSameSave{2};
   fs::path newest;
   for (const fs::path& path : list_checkpoints(folder)) {
-    const std::string name = path.filename().string();
-    if (pattern_of(name) != name || written_at(path) > written_at(newest) + kSameSave) newest = path;
+    if (name_of(path).has_numbers || written_at(path) > written_at(newest) + kSameSave) newest = path;
   }
   return newest;
 }

@@ -7,21 +7,37 @@
 #include "core/analysis/heads.h"
 #include "core/analysis/pass.h"
 #include "core/analysis/roles.h"
-#include "core/base/text.h"
+#include "core/base/names.h"
 
 namespace tensorloupe {
 namespace {
 
-bool is_llama_gguf(const TensorFile& file) {
-  const auto architecture = file.metadata.find("general.architecture");
-  return file.format == "gguf" && architecture != file.metadata.end() && architecture->second == "llama";
+// What llama.cpp's converter must and must not do to a tensor. `gguf_is_b` gives the sign of the pair's differences.
+std::string conversion_warning(const TensorFile& gguf, std::string_view source_name, const Explanation& explanation,
+                               bool gguf_is_b) {
+  const auto key = gguf.metadata.find("general.architecture");
+  if (!gguf.gguf || key == gguf.metadata.end() || !explanation.sums || explanation.sums->finite == 0) return "";
+  const std::string& architecture = key->second;
+  const PairSums& sums = *explanation.sums;
+  if (mentions(source_name, {".q_proj.", ".k_proj."})) {
+    if (architecture == "llama" && explanation.alignment.is_plain() && sums.aa > 0 && unexplained_share(sums) < 0.5)
+      return "The rows are in Hugging Face's order, but a llama GGUF needs them permuted.";
+    const bool keeps_order = architecture.starts_with("qwen") || architecture.starts_with("gemma") ||
+                             is_one_of(architecture, {"phi2", "phi3", "olmo2", "olmoe", "stablelm", "starcoder2"});
+    if (keeps_order && explanation.alignment.heads > 0)
+      return fmt("The rows are permuted as for llama, but a {} GGUF needs Hugging Face's order.",
+                 printable(architecture));
+  }
+  const double shift = (gguf_is_b ? 1 : -1) * sums.sum_d / sums.scale / static_cast<double>(sums.finite);
+  if (is_one_of(architecture, {"gemma", "gemma2", "gemma3"}) && source_name.ends_with("norm.weight") && shift < 0.5)
+    return fmt("A {} GGUF needs its norms' weights one larger, and this one's are not.", architecture);
+  return "";
 }
 
 // Where what the values show disagrees with what the files say.
-class HeadWarnings {
+class Warnings {
  public:
-  HeadWarnings(const TensorFile& a, const TensorFile& b)
-      : files_{&a, &b}, counts_{HeadCounts::of(a), HeadCounts::of(b)} {}
+  Warnings(const TensorFile& a, const TensorFile& b) : files_{&a, &b}, counts_{HeadCounts::of(a), HeadCounts::of(b)} {}
 
   std::string about(const PairReport& report) const {
     const std::array names{files_[0]->tensors[report.pair.a->index].name,
@@ -33,13 +49,10 @@ class HeadWarnings {
         return fmt("The rows are permuted for {}, but {}'s {} gives {}.", counted(explanation.alignment.heads, "head"),
                    "AB"[side], counts_[side].source, *stated);
       }
-      const std::string& source_name = names[1 - side];
-      const bool needs_permuting =
-          source_name.find(".q_proj.") != std::string::npos || source_name.find(".k_proj.") != std::string::npos;
-      if (needs_permuting && report.pair.by == PairedBy::gguf_name && is_llama_gguf(*files_[side]) &&
-          explanation.alignment.is_plain() && explanation.sums && explanation.sums->aa > 0 &&
-          unexplained_share(*explanation.sums) < 0.5)
-        return "The rows are in Hugging Face's order, but a llama GGUF needs them permuted.";
+      if (report.pair.by != PairedBy::gguf_name) continue;
+      if (std::string warning = conversion_warning(*files_[side], names[1 - side], explanation, side == 1);
+          !warning.empty())
+        return warning;
     }
     return "";
   }
@@ -64,7 +77,7 @@ auto badness(const PairReport& report) {
 
 bool PairReport::differs() const {
   return !explanation.sums || explanation.sums->beyond_tolerance > 0 || !explanation.alignment.is_plain() ||
-         pair.by == PairedBy::content;
+         pair.by == PairedBy::content || !warning.empty();
 }
 
 std::string_view PairReport::label() const {
@@ -96,7 +109,7 @@ std::vector<PairReport> compare_pairs(const TensorFile& a, const TensorFile& b, 
     reports.push_back(
         {pair, {}, "", pair.a ? pair.a->tensor(a) : LazyTensor(), pair.b ? pair.b->tensor(b) : LazyTensor()});
 
-  const HeadWarnings warnings(a, b);
+  const Warnings warnings(a, b);
   PassLoader from_a(cache);
   PassLoader from_b(cache);
   const auto size = [](const PairReport& report) { return report.pair.a && report.pair.b ? work_for(report.a) : 0; };
@@ -104,6 +117,8 @@ std::vector<PairReport> compare_pairs(const TensorFile& a, const TensorFile& b, 
     if (!report.pair.a || !report.pair.b) {
       report.explanation = {.verdict = report.pair.a ? Verdict::missing : Verdict::added,
                             .message = report.pair.a ? "B has no such tensor." : "A has no such tensor."};
+      if (report.pair.search_was_cut)
+        report.warning = "Too many tensors of its shape are unpaired to try each, so a changed partner may be there.";
       return;
     }
     const auto [first, end] = known.equal_range({report.a.storage.get(), report.b.storage.get()});
@@ -137,7 +152,10 @@ std::string verdict_counts(std::span<const PairReport> reports) {
   std::vector<std::string> parts;
   if (unreadable > 0) parts.push_back(with_commas(unreadable) + " unreadable");
   for (const auto& [verdict, count] : counts) parts.push_back(fmt("{} {}", with_commas(count), verdict_name(verdict)));
-  return parts.empty() ? "no tensors" : join(parts, ", ");
+  const int64_t cut =
+      std::ranges::count_if(reports, [](const PairReport& report) { return report.pair.search_was_cut; });
+  return (parts.empty() ? "no tensors" : join(parts, ", ")) +
+         (cut > 0 ? fmt("; pairing by content stopped at its limit for {}", counted(cut, "tensor")) : "");
 }
 
 }  // namespace tensorloupe

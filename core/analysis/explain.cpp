@@ -78,6 +78,8 @@ Explanation explain(const Tensor& a, const Tensor& b, const Tolerance& tolerance
   const std::string remainder = describe_remainder(a, aligned->b, result);
   if (result.alignment.is_plain()) {
     result.message = remainder.empty() ? "The values are the same." : fmt("B is {}.", remainder);
+    if (aligned->may_be_permuted && result.verdict == Verdict::changed)
+      result.message += " It has too many rows to rule out that they are in another order.";
     return result;
   }
   result.verdict = result.alignment.axes.empty() ? Verdict::rows_permuted : Verdict::transposed;

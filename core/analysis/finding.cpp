@@ -1,5 +1,6 @@
 #include "core/analysis/finding.h"
 
+#include <algorithm>
 #include <array>
 
 #include "core/base/text.h"
@@ -7,8 +8,21 @@
 namespace tensorloupe {
 
 std::string_view fault_name(Fault fault) {
-  constexpr std::array kNames{"nan",          "inf",          "all_zero",        "constant",     "dead_rows",
-                              "dead_columns", "outlier_rows", "outlier_columns", "f16_overflow", "duplicate"};
+  constexpr std::array kNames{"nan",
+                              "inf",
+                              "all_zero",
+                              "constant",
+                              "dead_rows",
+                              "dead_columns",
+                              "outlier_rows",
+                              "outlier_columns",
+                              "f16_overflow",
+                              "duplicate",
+                              "empty",
+                              "config_mismatch",
+                              "index_mismatch",
+                              "implausible",
+                              "not_checked"};
   return kNames.at(static_cast<size_t>(fault));
 }
 
@@ -30,6 +44,20 @@ std::string list_text(const std::vector<int64_t>& numbers) {
   if (next < numbers.size()) items.push_back(with_commas(static_cast<int64_t>(numbers.size() - next)) + " more");
   if (items.size() < 2) return join(items, "");
   return fmt("{} and {}", join(std::span(items).first(items.size() - 1), ", "), items.back());
+}
+
+void Finding::concern(std::vector<size_t> all) {
+  count = std::ssize(all);
+  tensor = all.size() == 1 ? std::optional(all.front()) : std::nullopt;
+  if (all.size() > 1) tensors = std::move(all);
+}
+
+std::string as_sentence(std::string clause) {
+  // A file's name may come first.
+  const std::string_view word = std::string_view(clause).substr(0, clause.find(' '));
+  if (!word.empty() && std::ranges::all_of(word, [](char c) { return c >= 'a' && c <= 'z'; }))
+    clause.front() -= 'a' - 'A';
+  return clause + ".";
 }
 
 std::string index_text(const Index& index) { return fmt("[{}]", join(index, ", ")); }

@@ -24,12 +24,12 @@ constexpr auto kOutsideLayers = std::to_array<Renaming>({
     {"output", " lm_head embed_out "},
 });
 
-// Gemma has both post_attention_norm and ffn_norm; elsewhere its source name means the latter.
+// In Gemma, post_attention_layernorm is post_attention_norm; elsewhere it is ffn_norm.
 constexpr auto kInsideLayers = std::to_array<Renaming>({
     {"attn_norm", " input_layernorm attention_norm ln_1 "},
-    {"post_attention_norm", " post_attention_layernorm "},
+    {"post_attention_norm", " post_attention_layernorm post_self_attn_layernorm "},
     {"ffn_norm", " post_attention_layernorm pre_feedforward_layernorm ffn_norm ln_2 "},
-    {"post_ffw_norm", " post_feedforward_layernorm "},
+    {"post_ffw_norm", " post_feedforward_layernorm post_mlp_layernorm "},
     {"attn_q", " self_attn.q_proj attention.wq attention.self.query "},
     {"attn_k", " self_attn.k_proj attention.wk attention.self.key "},
     {"attn_v", " self_attn.v_proj attention.wv attention.self.value "},

@@ -4,9 +4,15 @@
 #include <string>
 #include <vector>
 
+#include "core/base/names.h"
 #include "core/formats/tensor_file.h"
 
 namespace tensorloupe {
+
+// Among ModelSettings.
+inline const Words kQueryHeadKeys{"num_attention_heads", "n_head", "n_heads", "num_heads", "attention.head_count"};
+inline const Words kKeyHeadKeys{"num_key_value_heads", "n_kv_heads", "attention.head_count_kv"};
+inline const Words kHeadSizeKeys{"head_dim", "d_kv", "attention.key_length"};
 
 // What a model says of its attention heads.
 struct HeadCounts {

@@ -24,6 +24,20 @@ struct Lines {
   int64_t stride;
 };
 
+// Codes that are decoded with the wrong scale still lie on levels. Rounding leaves errors that no factor explains.
+bool is_off_by_a_factor(std::span<const double> a, std::span<const double> b) {
+  constexpr double kLeastShare = 0.7;
+  double aa = 0;
+  double ad = 0;
+  double dd = 0;
+  for (size_t i = 0; i < a.size(); ++i) {
+    aa += a[i] * a[i];
+    ad += a[i] * (b[i] - a[i]);
+    dd += (b[i] - a[i]) * (b[i] - a[i]);
+  }
+  return std::ssize(a) == kRun && ad / aa * (ad / dd) > kLeastShare && std::ranges::count(b, 0) < kRun / 2;
+}
+
 struct Evidence {
   void add_run(std::span<const double> a, std::span<const double> b) {
     double peak = 0;
@@ -41,13 +55,14 @@ struct Evidence {
         disorder += b[i] != b[j] && (a[i] == a[j] || (a[i] < a[j]) != (b[i] < b[j])) ? 1 : 0;
       }
     }
+    scaled_runs += is_off_by_a_factor(a, b) ? 1 : 0;
     errors.push_back(error);
     coarseness.push_back(peak > 0 ? error / peak : 0);
   }
 
   bool shows_levels() const {
     constexpr double kMostDisorder = 0.2;  // About what a change of a third of a step makes.
-    return ties >= 3 && ties * 1000 >= pairs && moved > kept &&
+    return ties >= 3 && ties * 1000 >= pairs && moved > kept && 2 * scaled_runs <= std::ssize(errors) &&
            static_cast<double>(disorder) <= kMostDisorder * static_cast<double>(ties);
   }
 
@@ -56,6 +71,7 @@ struct Evidence {
   int64_t disorder = 0;
   int64_t kept = 0;
   int64_t moved = 0;
+  int64_t scaled_runs = 0;
   std::vector<double> errors;      // The largest of each run.
   std::vector<double> coarseness;  // Likewise, as a share of the run's peak.
 };

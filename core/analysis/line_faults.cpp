@@ -170,6 +170,15 @@ std::optional<Finding> find_spikes(const Tensor& tensor, const Axis& rows, doubl
   return finding;
 }
 
+Finding too_long(int axis, int64_t size) {
+  return {
+      .kind = Fault::not_checked,
+      .severity = Severity::warning,
+      .message = fmt(
+          "Axis {} is {} long, too long to search for dead lines, outliers and spikes. Check a view of it for those.",
+          axis, with_commas(size))};
+}
+
 std::vector<Finding> faults_along(std::string_view name, const Tensor& tensor, const std::vector<int>& axes,
                                   int column_axis) {
   const Shape& shape = tensor.layout.shape;
@@ -177,7 +186,10 @@ std::vector<Finding> faults_along(std::string_view name, const Tensor& tensor, c
   std::optional<Finding> spikes;
   bool has_outliers = false;
   for (const int number : axes) {
-    if (shape[number] > kMostLines) continue;
+    if (shape[number] > kMostLines) {
+      findings.push_back(too_long(number, shape[number]));
+      continue;
+    }
     const Axis axis{number, number == column_axis, shape.size() == 2, tensor.layout.count() / shape[number],
                     sum_lines(tensor, number)};
     const double limit = dead_limit(axis);
@@ -194,7 +206,7 @@ std::vector<Finding> faults_along(std::string_view name, const Tensor& tensor, c
 
 std::vector<Finding> vector_faults(std::string_view name, const Tensor& tensor, int number) {
   std::vector<Finding> findings;
-  if (tensor.layout.count() > kMostLines) return findings;
+  if (tensor.layout.count() > kMostLines) return {too_long(number, tensor.layout.count())};
   const Axis axis{number, false, true, 1, sum_lines(tensor, number)};
   if (auto spikes = find_spikes(tensor, axis, 0)) findings.push_back(std::move(*spikes));
   if (!is_named_norm(name) || !is_named_weight(name)) return findings;
@@ -214,27 +226,38 @@ std::vector<Finding> stack_faults(std::string_view name, const Tensor& stack) {
   std::vector<Finding> findings = faults_along(name, stack, {0}, 2);
   std::erase_if(findings, [](const Finding& finding) { return !finding.cells.empty(); });
   const int64_t count = stack.layout.shape.front();
-  for (int64_t slice = 0; slice < count && findings.size() < kMostFindings; ++slice) {
+  std::vector<int64_t> unlisted;
+  for (int64_t slice = 0; slice < count; ++slice) {
     const Tensor matrix = stack.with_layout(sliced(stack.layout, 0, slice, 1).permuted({1, 2}));
     for (Finding& finding : faults_along(name, matrix, {0, 1}, 1)) {
       if (finding.severity == Severity::note) continue;
+      if (findings.size() >= kMostFindings) {
+        if (unlisted.empty() || unlisted.back() != slice) unlisted.push_back(slice);
+        continue;
+      }
       finding.slice = slice;
       finding.message = fmt("In [{}]: {}", slice, finding.message);
       findings.push_back(std::move(finding));
     }
   }
+  if (!unlisted.empty())
+    findings.back().message += fmt(" More such warnings, in [{}], are not listed.", list_text(unlisted));
   return findings;
 }
 
 }  // namespace
 
-std::vector<Finding> find_line_faults(std::string_view name, const Tensor& tensor) {
+bool is_stack(std::string_view name, const Shape& shape) {
   constexpr int64_t kTallestStack = 1024;
+  return shape.size() == 3 && telling_axes(name, shape).size() == 3 && shape[0] <= kTallestStack &&
+         shape[1] >= kLeastLength;
+}
+
+std::vector<Finding> find_line_faults(std::string_view name, const Tensor& tensor) {
   const Shape& shape = tensor.layout.shape;
   const std::vector<int> axes = telling_axes(name, shape);
   if (axes.size() < 2) return axes.empty() ? std::vector<Finding>() : vector_faults(name, tensor, axes.front());
-  const bool is_stack = shape.size() == 3 && axes.size() == 3 && shape[0] <= kTallestStack && shape[1] >= kLeastLength;
-  return is_stack ? stack_faults(name, tensor) : faults_along(name, tensor, axes, axes.back());
+  return is_stack(name, shape) ? stack_faults(name, tensor) : faults_along(name, tensor, axes, axes.back());
 }
 
 }  // namespace tensorloupe

@@ -9,6 +9,9 @@ namespace tensorloupe {
 // Dead and outlying rows and columns. A spike that `f16_overflow` reports is not reported again.
 std::vector<Finding> find_line_faults(std::string_view name, const Tensor& tensor);
 
+// Matrices side by side along the first axis, such as a layer's experts, rather than a convolution's kernels.
+bool is_stack(std::string_view name, const Shape& shape);
+
 // The least magnitude that f16 rounds to infinity.
 inline constexpr double kF16Overflow = 65520;
 

@@ -38,8 +38,11 @@ class Pairer {
   std::vector<TensorPair> run() {
     by_key(PairedBy::name, std::identity());
     by_key(PairedBy::prefix, without_wrappers);
-    by_gguf_names(a_, b_);
-    by_gguf_names(b_, a_);
+    // A name that can mean two tensors gets the one that no other name claims.
+    for (const size_t most_meanings : {size_t{1}, SIZE_MAX}) {
+      by_gguf_names(a_, b_, most_meanings);
+      by_gguf_names(b_, a_, most_meanings);
+    }
     if (a_.weights.size() == 1 && b_.weights.size() == 1 && pairs_.empty())
       add({a_.weights.front().index}, {b_.weights.front().index},
           is_named_by_file() ? PairedBy::name : PairedBy::content);
@@ -75,11 +78,12 @@ class Pairer {
     }
   }
 
-  void by_gguf_names(const Model& source, const Model& gguf) {
+  void by_gguf_names(const Model& source, const Model& gguf, size_t most_meanings) {
     const auto theirs = gguf.free_by(std::identity());
     for (const Weight& weight : source.weights) {
       if (source.is_paired[weight.index]) continue;
       const GgufName renamed = gguf_name_of(weight.name);
+      if (renamed.names.size() > most_meanings) continue;
       for (const std::string& name : renamed.names) {
         const auto other = theirs.find(name);
         if (other == theirs.end() || !other->second) continue;

@@ -27,6 +27,7 @@ struct TensorPair {
   std::optional<PairSide> a;
   std::optional<PairSide> b;
   PairedBy by = PairedBy::nothing;
+  bool search_was_cut = false;  // It is alone, but not every possible partner was tried.
 };
 
 // By the same name, then without common prefixes, then by GGUF's names. Every weight is in a pair, if only alone.

@@ -133,7 +133,12 @@ class ContentPairer {
     constexpr double kLeastLikeness = 0.7;
     for (auto* side : {&candidates.a, &candidates.b})
       std::erase_if(*side, [&](const Signature& signature) { return !is_lone(signature); });
-    if (candidates.a.size() * candidates.b.size() > kMostPairings) return;
+    if (candidates.a.size() * candidates.b.size() > kMostPairings) {
+      for (const auto* side : {&candidates.a, &candidates.b}) {
+        for (const Signature& signature : *side) pairs_[signature.pair].search_was_cut = true;
+      }
+      return;
+    }
     std::vector<std::tuple<double, const Signature*, const Signature*>> likely;
     for (const Signature& a : candidates.a) {
       report_progress(0, 1);

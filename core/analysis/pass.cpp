@@ -36,10 +36,28 @@ std::vector<Weight> weights_of(const TensorFile& file) {
   std::vector<Weight> weights;
   for (size_t index = 0; index < file.tensors.size(); ++index) {
     const NamedTensor& named = file.tensors[index];
-    if (!parts.contains(named.name)) weights.push_back({index, named.decoding ? named.decoding->name : named.name});
+    if (!parts.contains(named.name)) weights.push_back({index, named.weight_name()});
   }
   return weights;
 }
+
+std::vector<size_t> choose_weights(const TensorFile& file, std::span<const std::string> patterns) {
+  const std::vector<Weight> weights = weights_of(file);
+  TensorFile names;
+  for (const Weight& weight : weights) names.tensors.push_back({std::string(weight.name)});
+  std::set<size_t> chosen;
+  for (size_t i = 0; i < std::max<size_t>(patterns.size(), 1); ++i) {
+    const std::span<const std::string> one = patterns.empty() ? patterns : patterns.subspan(i, 1);
+    try {
+      for (const size_t number : choose_tensors(names, one)) chosen.insert(weights[number].index);
+    } catch (const Error&) {
+      for (const size_t index : choose_tensors(file, one)) chosen.insert(index);
+    }
+  }
+  return {chosen.begin(), chosen.end()};
+}
+
+bool holds_codes(const NamedTensor& named) { return named.is_packed && !named.label.empty(); }
 
 bool is_training_state(const NamedTensor& named) { return named.is_auxiliary || is_named_optimizer_state(named.name); }
 

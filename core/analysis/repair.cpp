@@ -144,6 +144,7 @@ LazyStorage::Pointer repaired_together(std::span<const RepairTarget> targets) {
 RepairOutcome::RepairOutcome(const Tensor& before, const Tensor& after) {
   const PairSums sums = sum_pair(before, after);
   changed = sums.differing;
+  zeroed = sums.flushed;
   overflowed = 0;
   if (sums.nonfinite == 0) return;
   // The places that are finite on both sides are counted already.

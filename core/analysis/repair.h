@@ -38,6 +38,7 @@ struct RepairOutcome {
 
   int64_t changed;
   int64_t overflowed;  // Finite before, but not after.
+  int64_t zeroed;
 };
 
 // "3, 5, 10:20", as Python would read each, among `count` rows. Sorted, and each once.

@@ -1,19 +1,11 @@
 #include "core/analysis/roles.h"
 
 #include <algorithm>
-#include <initializer_list>
 
-#include "core/base/text.h"
+#include "core/base/names.h"
 
 namespace tensorloupe {
 namespace {
-
-using Words = std::initializer_list<std::string_view>;
-
-bool has_any(std::string_view name, Words words) {
-  const std::string lower = lower_case(name);
-  return std::ranges::any_of(words, [&](std::string_view word) { return lower.find(word) != std::string::npos; });
-}
 
 std::string_view last_part(std::string_view name) { return name.substr(name.find_last_of("./") + 1); }
 
@@ -32,7 +24,7 @@ LayerName::LayerName(std::string_view name) : role(name), group(name.substr(0, n
     const size_t end = std::min(name.find_first_of("./", start), name.size());
     const std::string_view part = name.substr(start, end - start);
     const size_t digits = part.find_last_not_of(kDigits) + 1;
-    if (digits < part.size() && (digits == 0 || has_any(part.substr(0, digits), {"layer_", "layers_", "block_"}))) {
+    if (digits < part.size() && (digits == 0 || mentions(part.substr(0, digits), {"layer_", "layers_", "block_"}))) {
       layer = parse_integer(part.substr(digits));
       if (!layer) return;
       role = fmt("{}*{}", name.substr(0, start + digits), name.substr(end));
@@ -44,30 +36,46 @@ LayerName::LayerName(std::string_view name) : role(name), group(name.substr(0, n
 }
 
 bool is_named_bias(std::string_view name) {
-  return has_any(last_part(name), {"bias", "beta", "mean", "zero", "offset", "shift"}) ||
+  return mentions(last_part(name), {"bias", "beta", "mean", "zero", "offset", "shift"}) ||
          has_part(last_part(name), {"b"});
 }
 
 bool is_named_weight(std::string_view name) {
-  return has_any(last_part(name), {"weight", "gamma", "scale", "kernel"}) || has_part(last_part(name), {"w", "g"});
+  return mentions(last_part(name), {"weight", "gamma", "scale", "kernel"}) || has_part(last_part(name), {"w", "g"});
 }
 
-bool is_named_norm(std::string_view name) { return has_any(name, {"norm", "ln_"}) || has_part(name, {"ln"}); }
+bool is_named_parameter(std::string_view name) {
+  return mentions(last_part(name), {"weight", "bias", "kernel", "gamma", "beta", "embedding"}) ||
+         mentions(name, {"lora"});
+}
+
+bool is_named_second_factor(std::string_view name) {
+  return mentions(name, {"lora_b", "lora_up", "lora.up", "lora_embedding_a", "lora_linear_layer.up"}) &&
+         !mentions(last_part(name), {"bias"});
+}
+
+bool is_named_variance(std::string_view name) {
+  return mentions(last_part(name), {"running_var", "moving_variance"}) ||
+         is_one_of(last_part(name), {"var", "variance", "_variance"});
+}
+
+bool is_named_norm(std::string_view name) { return mentions(name, {"norm", "ln_"}) || has_part(name, {"ln"}); }
 
 bool is_named_mask(std::string_view name) {
-  return (has_any(last_part(name), {"mask", "tril", "triu"}) &&
-          !has_any(last_part(name), {"token", "weight", "emb"})) ||
+  return (mentions(last_part(name), {"mask", "tril", "triu"}) &&
+          !mentions(last_part(name), {"token", "weight", "emb"})) ||
          has_part(name, {"attn.bias", "attention.bias"});
 }
 
 bool is_named_embedding(std::string_view name) {
-  return has_any(name, {"emb", "lm_head", "predictions.", "vocab_projector", "proj_out.weight"}) ||
+  return mentions(name, {"emb", "lm_head", "predictions.", "vocab_projector", "proj_out.weight"}) ||
          has_part(name, {"wte", "wpe", "shared"}) || name == "output.weight";
 }
 
 bool is_named_table(std::string_view name) {
-  return has_any(name, {"inv_freq", "rotary", "rope", "_cached", "position_ids", "position_index", "freqs", "quant_map",
-                        "quant_state", "g_idx", "qzeros"});
+  return mentions(name, {"inv_freq", "rotary", "rope", "_cached", "position_ids", "position_index", "freqs",
+                         "quant_map", "quant_state", "g_idx", "qzeros"}) ||
+         has_part(last_part(name), {"a_log", "ssm_a"});
 }
 
 bool is_named_optimizer_state(std::string_view name) {
@@ -79,11 +87,11 @@ AttentionRole attention_role(std::string_view name) {
   if (has_part(name, {"q_proj", "attn_q", "query", "wq", "q", "q_lin", "to_q"})) return AttentionRole::query;
   if (has_part(name, {"k_proj", "attn_k", "key", "wk", "k", "k_lin", "to_k"})) return AttentionRole::key;
   if (has_part(name, {"v_proj", "attn_v", "value", "wv", "v", "v_lin", "to_v"})) return AttentionRole::value;
-  if (has_any(name, {"qkv", "c_attn", "query_key_value", "in_proj_weight", "in_proj_bias"}))
+  if (mentions(name, {"qkv", "c_attn", "query_key_value", "in_proj_weight", "in_proj_bias"}))
     return AttentionRole::fused;
   const bool projects_out =
       has_part(name, {"o_proj", "out_proj", "attn_output", "wo", "o", "out_lin", "c_proj", "proj", "dense", "to_out"});
-  return projects_out && has_any(name, {"attn", "attention"}) ? AttentionRole::output : AttentionRole::none;
+  return projects_out && mentions(name, {"attn", "attention"}) ? AttentionRole::output : AttentionRole::none;
 }
 
 bool is_named_conv1d(std::string_view name) { return has_part(name, {"c_attn", "c_proj"}); }

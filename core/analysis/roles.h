@@ -19,10 +19,14 @@ struct LayerName {
 
 bool is_named_bias(std::string_view name);  // Or anything else that starts at zero.
 bool is_named_weight(std::string_view name);
+bool is_named_parameter(std::string_view name);  // A weight or a bias.
+// The factor of a LoRA that starts at zero.
+bool is_named_second_factor(std::string_view name);
+bool is_named_variance(std::string_view name);
 bool is_named_norm(std::string_view name);
 bool is_named_mask(std::string_view name);
 bool is_named_embedding(std::string_view name);  // Or an output layer, which may be tied to it.
-// Computed from a formula, and so the same in every layer.
+// Computed from a formula, at least to start with, and so the same in every layer.
 bool is_named_table(std::string_view name);
 
 bool is_named_optimizer_state(std::string_view name);

@@ -78,7 +78,6 @@ class NearestRows {
 
   // The nearest that is not taken, if it is within `limit`.
   std::optional<Found> nearest(Row wanted, double limit) {
-    constexpr int64_t kMostVisits = int64_t{1} << 31;
     const Start start = start_of(wanted);
     const int64_t middle =
         std::ranges::lower_bound(starts_, start[0], {}, [](const Start& other) { return other[0]; }) - starts_.begin();
@@ -98,12 +97,15 @@ class NearestRows {
     return best;
   }
 
+  bool is_worn_out() const { return visits_ > kMostVisits; }
+
   int64_t take(int64_t place) {
     starts_[place].back() = kNaN;
     return rows_[place];
   }
 
  private:
+  static constexpr int64_t kMostVisits = int64_t{1} << 31;
   using Start = std::array<double, 4>;  // Side by side in memory, these rule out most rows.
 
   static Start start_of(Row row) {
@@ -118,7 +120,7 @@ class NearestRows {
   int64_t visits_ = 0;
 };
 
-std::optional<Alignment> any_order(const RowSketch& a, const RowSketch& b) {
+std::optional<Alignment> any_order(const RowSketch& a, const RowSketch& b, bool& gave_up) {
   // Short rows have near neighbours by chance, so only equal ones count.
   constexpr int64_t kTellingWidth = 16;
   const bool allows_noise = a.width >= kTellingWidth;
@@ -157,6 +159,7 @@ std::optional<Alignment> any_order(const RowSketch& a, const RowSketch& b) {
       report_progress(row, a.rows);
       auto found = candidates.nearest(a.row(row), 1.5 * noise);
       if (!found && allows_noise) found = candidates.nearest(a.row(row), kInfinity);
+      gave_up = candidates.is_worn_out();
       if (!found) return std::nullopt;
       order.rows[row] = candidates.take(found->place);
     }
@@ -167,15 +170,15 @@ std::optional<Alignment> any_order(const RowSketch& a, const RowSketch& b) {
 
 }  // namespace
 
-std::vector<Alignment> likely_row_orders(const RowSketch& a, const RowSketch& b) {
-  std::vector<Alignment> orders;
+RowOrders likely_row_orders(const RowSketch& a, const RowSketch& b) {
+  RowOrders orders;
   if (a.values.empty()) return orders;
   if (std::optional<Alignment> rotary = rotary_order(a, b)) {
     const bool fits_well = mismatch(a, b, [&](int64_t row) { return rotary->rows[row]; }) < 0.2;
-    orders.push_back(std::move(*rotary));
+    orders.likely.push_back(std::move(*rotary));
     if (fits_well) return orders;
   }
-  if (std::optional<Alignment> any = any_order(a, b)) orders.push_back(std::move(*any));
+  if (std::optional<Alignment> any = any_order(a, b, orders.gave_up)) orders.likely.push_back(std::move(*any));
   return orders;
 }
 

@@ -7,7 +7,11 @@
 
 namespace tensorloupe {
 
-// Orders in which b may hold a's rows, to be checked against the values. Those of rotary embeddings come first.
-std::vector<Alignment> likely_row_orders(const RowSketch& a, const RowSketch& b);
+struct RowOrders {
+  std::vector<Alignment> likely;  // Those of rotary embeddings come first.
+  bool gave_up = false;
+};
+// Orders in which b may hold a's rows, to be checked against the values.
+RowOrders likely_row_orders(const RowSketch& a, const RowSketch& b);
 
 }  // namespace tensorloupe

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/analysis/duplicates.h"
+#include "core/analysis/implausible.h"
 #include "core/analysis/line_faults.h"
 #include "core/analysis/pass.h"
 #include "core/analysis/roles.h"
@@ -11,13 +13,11 @@
 #include "core/tensor/encoding.h"
 
 namespace tensorloupe {
-namespace {
 
 int64_t long_axes(const Shape& shape) {
   return std::ranges::count_if(shape, [](int64_t size) { return size > 1; });
 }
 
-// `what` follows "is" or "are".
 Finding cell_finding(Fault kind, Severity severity, const Tensor& tensor, const ValueTest& test,
                      std::string_view what) {
   const Matches matches = find_matches(tensor, test, Finding::kMostCells);
@@ -37,6 +37,8 @@ Finding cell_finding(Fault kind, Severity severity, const Tensor& tensor, const 
   return finding;
 }
 
+namespace {
+
 std::optional<Finding> uniform_finding(std::string_view name, const Tensor& tensor, const Statistics& statistics) {
   const double value = statistics.min.value();
   const bool is_matrix = long_axes(tensor.layout.shape) >= 2;
@@ -51,16 +53,6 @@ std::optional<Finding> uniform_finding(std::string_view name, const Tensor& tens
       .message =
           fmt("All {} are {}.", counted(statistics.count, "value"), value == 0 ? "zero" : to_text(statistics.min)),
       .count = statistics.count};
-}
-
-std::vector<double> fingerprint_of(const Tensor& tensor, const Statistics& statistics) {
-  constexpr int64_t kSamples = 32;
-  std::vector<int64_t> positions(kSamples);
-  for (int64_t i = 0; i < kSamples; ++i) positions[i] = (statistics.count / kSamples * i + i) % statistics.count;
-  std::vector<double> print = values_at(tensor, positions);
-  std::ranges::replace_if(print, [](double value) { return std::isnan(value); }, 0);
-  print.insert(print.end(), {statistics.min.value(), statistics.max.value(), static_cast<double>(statistics.zeros)});
-  return print;
 }
 
 // Whether every finite value that is not zero is `value`, which is the least or the greatest.
@@ -102,14 +94,23 @@ bool is_mask(std::string_view name, const Tensor& tensor, const Statistics& stat
 TensorHealth examine(const NamedTensor& named, const Tensor& tensor) {
   TensorHealth health{named.tensor, compute_statistics(tensor)};
   const Statistics& statistics = health.statistics;
-  if (statistics.count == 0 || is_mask(named.name, tensor, statistics)) return health;
+  if (statistics.count == 0) return health;
   std::vector<Finding>& findings = health.findings;
+  const std::string& name = named.weight_name();
+  if (is_mask(name, tensor, statistics)) return health;
   if (statistics.nan > 0)
     findings.push_back(cell_finding(Fault::nan, Severity::error, tensor, {ValueTest::For::nan}, "NaN"));
   if (statistics.infinite > 0)
     findings.push_back(cell_finding(Fault::inf, Severity::error, tensor, {ValueTest::For::infinity}, "infinite"));
   // An optimizer's moments are tiny, uneven and often zero.
   if (is_training_state(named) || statistics.finite() == 0) return health;
+
+  const std::vector<Finding> implausible = find_implausible(named, tensor, statistics);
+  findings.insert(findings.end(), implausible.begin(), implausible.end());
+  // Junk would give every other finding too.
+  if (!implausible.empty() && largest_magnitude(statistics) >= kF16Overflow) return health;
+  // Scales and the like are uniform, uneven or equal as they please.
+  if (named.is_packed && !holds_codes(named) && statistics.zeros < statistics.count) return health;
 
   const bool is_real = holds_reals(tensor.dtype);
   if (const double peak = largest_magnitude(statistics); is_real && peak >= kF16Overflow) {
@@ -120,15 +121,22 @@ TensorHealth examine(const NamedTensor& named, const Tensor& tensor) {
   if (statistics.min == statistics.max) {
     const bool is_uniform =
         statistics.finite() == statistics.count && (!is_complex(tensor.dtype) || statistics.zeros > 0);
-    if (auto finding = is_uniform ? uniform_finding(named.name, tensor, statistics) : std::nullopt)
+    if (auto finding = is_uniform ? uniform_finding(name, tensor, statistics) : std::nullopt)
       findings.push_back(std::move(*finding));
     return health;
   }
-  if (is_named_table(named.name)) return health;
-  if (is_real) std::ranges::move(find_line_faults(named.name, tensor), std::back_inserter(findings));
+  if (is_named_table(name)) return health;
+  if (is_real) std::ranges::move(find_line_faults(name, tensor), std::back_inserter(findings));
+  if (auto copies = is_real && is_stack(name, tensor.layout.shape) && tensor.layout.strides.front() != 0
+                        ? find_duplicate_slices(tensor)
+                        : std::nullopt)
+    findings.push_back(std::move(*copies));
   constexpr int64_t kFewestToCopy = 8;
-  if (statistics.count >= kFewestToCopy && (is_real || long_axes(tensor.layout.shape) >= 2))
-    health.fingerprint = fingerprint_of(tensor, statistics);
+  if (statistics.count >= kFewestToCopy && (is_real || long_axes(tensor.layout.shape) >= 2)) {
+    health.fingerprint = fingerprint_of(tensor);
+    health.fingerprint.insert(health.fingerprint.end(),
+                              {statistics.min.value(), statistics.max.value(), static_cast<double>(statistics.zeros)});
+  }
   return health;
 }
 

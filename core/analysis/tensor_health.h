@@ -4,6 +4,7 @@
 
 #include "core/analysis/finding.h"
 #include "core/compute/statistics.h"
+#include "core/compute/value_test.h"
 #include "core/formats/tensor_file.h"
 
 namespace tensorloupe {
@@ -22,6 +23,10 @@ struct TensorHealth {
 };
 
 TensorHealth examine(const NamedTensor& named, const Tensor& tensor);
+
+// About the cells that pass the test, of which there must be some. `what` follows "is" or "are".
+Finding cell_finding(Fault kind, Severity severity, const Tensor& tensor, const ValueTest& test, std::string_view what);
+int64_t long_axes(const Shape& shape);  // Those longer than 1.
 
 // Only zeros and ones; or zeros and one very negative value, in a mask's name or shape.
 bool is_mask(std::string_view name, const Tensor& tensor, const Statistics& statistics);

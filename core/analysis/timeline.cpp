@@ -18,6 +18,8 @@ constexpr double kStepGrowth = 1.5;
 constexpr double kBlowUp = 10;
 // Frequent saves make each step small, so at any pace this much counts too.
 constexpr double kRunaway = 100;
+// Shrinking so many times over is a collapse.
+constexpr double kCollapse = 1000;
 
 // Biases start at zero, so growth counts only from the size of a usual weight: the median at the first step.
 double usual_size(std::span<const Step> steps) {
@@ -48,6 +50,18 @@ void find_runaway(Track& track) {
   while (track.blow_up && track.steps[*track.blow_up] == nullptr) ++*track.blow_up;
 }
 
+// At once, or little by little from the size of a weight.
+void find_collapse(Track& track, double floor) {
+  double greatest = 0;
+  for (size_t step = 0; step < track.steps.size() && !track.collapse; ++step) {
+    const StepValues* now = track.steps[step];
+    if (now == nullptr || now->is_auxiliary || now->nonfinite > 0) continue;
+    if (now->collapsed || (greatest >= floor / 10 && now->rms * kCollapse < greatest)) track.collapse = step;
+    // Falling back after a blow-up is no collapse.
+    greatest = std::min(std::max(greatest, now->rms), track.start);
+  }
+}
+
 void find_trouble(Track& track, double floor) {
   const StepValues* last = nullptr;
   std::optional<size_t> run_start;
@@ -73,6 +87,7 @@ void find_trouble(Track& track, double floor) {
   }
   track.never_moved = compared > 0 && !moved;
   if (!track.blow_up) find_runaway(track);
+  find_collapse(track, floor);
 }
 
 // "At step_3.pt, w and 2 others", of those that `when` gives the earliest step.
@@ -84,8 +99,6 @@ std::string earliest(std::span<const Step> steps, std::span<const Track> tracks,
   return fmt("At {}, {}{}", printable(steps[*((*first).*when)].path.filename().string()), printable(first->name),
              others > 0 ? " and " + counted(others, "other") : "");
 }
-
-}  // namespace
 
 std::vector<StepValues> measure_step(const TensorFile& now, const TensorFile* before, TensorCache& cache) {
   std::map<std::string_view, const LazyTensor*> earlier;
@@ -109,8 +122,15 @@ std::vector<StepValues> measure_step(const TensorFile& now, const TensorFile* be
     if (sums.finite == 0) return;
     values.change = sums.relative_error();
     values.moved = sums.differing > 0;
+    values.collapsed = !values.is_auxiliary && values.nonfinite == 0 && sums.bb * kCollapse * kCollapse < sums.aa;
   });
   return result;
+}
+
+}  // namespace
+
+Step step_of(const std::filesystem::path& path, const TensorFile& now, const TensorFile* before, TensorCache& cache) {
+  return {path, measure_step(now, before, cache), "", now.not_decoded, now.skipped_tensors};
 }
 
 std::string step_summary(const Step& step) {
@@ -121,6 +141,13 @@ std::string step_summary(const Step& step) {
     parts.push_back(fmt("{} not finite ({}{})", with_commas(broken),
                         printable(std::ranges::find_if(step.tensors, is_broken)->name), broken > 1 ? ", …" : ""));
   }
+  if (const int64_t fallen = std::ranges::count(step.tensors, true, &StepValues::collapsed); fallen > 0) {
+    parts.push_back(fmt("{} collapsed to zero ({}{})", with_commas(fallen),
+                        printable(std::ranges::find(step.tensors, true, &StepValues::collapsed)->name),
+                        fallen > 1 ? ", …" : ""));
+  }
+  if (step.skipped_tensors > 0) parts.push_back(with_commas(step.skipped_tensors) + " skipped");
+  if (!step.not_decoded.empty()) parts.push_back(with_commas(std::ssize(step.not_decoded)) + " not decoded");
   if (const int64_t still = std::ranges::count(step.tensors, false, &StepValues::moved); still > 0)
     parts.push_back(with_commas(still) + " did not move");
   // What was zero changes without bound, and an optimizer's moments always change a lot.
@@ -143,9 +170,9 @@ Step measure_checkpoint(const std::filesystem::path& path, const std::filesystem
     file.tensors = std::move(chosen);
     // A trainer may have deleted it since.
     std::error_code ignored;
-    if (!std::filesystem::exists(before, ignored)) return {path, measure_step(file, nullptr, cache)};
+    if (!std::filesystem::exists(before, ignored)) return step_of(path, file, nullptr, cache);
     const TensorFile earlier = open_tensor_file(before, options);
-    return {path, measure_step(file, &earlier, cache)};
+    return step_of(path, file, &earlier, cache);
   } catch (const Error& error) {
     return {path, {}, error.what()};
   }
@@ -164,7 +191,9 @@ std::vector<Step> measure_steps(std::span<const std::filesystem::path> paths, co
 }
 
 std::optional<size_t> Track::first_trouble() const {
-  return first_nonfinite && blow_up ? std::min(first_nonfinite, blow_up) : first_nonfinite ? first_nonfinite : blow_up;
+  const size_t first =
+      std::min({first_nonfinite.value_or(SIZE_MAX), blow_up.value_or(SIZE_MAX), collapse.value_or(SIZE_MAX)});
+  return first == SIZE_MAX ? std::nullopt : std::optional(first);
 }
 
 std::vector<Track> tracks_of(std::span<const Step> steps) {
@@ -188,7 +217,18 @@ std::string timeline_summary(std::span<const Step> steps, std::span<const Track>
     sentences.push_back(who + " began to blow up.");
   if (const std::string who = earliest(steps, tracks, &Track::first_nonfinite); !who.empty())
     sentences.push_back(who + " first went non-finite.");
-  if (sentences.empty()) sentences.emplace_back("Nothing went non-finite or blew up.");
+  if (const std::string who = earliest(steps, tracks, &Track::collapse); !who.empty())
+    sentences.push_back(who + " collapsed to zero.");
+  const auto has_gaps = [](const Step& step) {
+    return !step.problem.empty() || step.skipped_tensors > 0 || !step.not_decoded.empty();
+  };
+  if (sentences.empty()) {
+    sentences.emplace_back(
+        tracks.empty() ? "There are no floating-point tensors to follow."
+        : std::ranges::any_of(steps, has_gaps)
+            ? "Not everything could be read. In the rest, nothing went non-finite, blew up or collapsed."
+            : "Nothing went non-finite or blew up.");
+  }
   if (const int64_t still = std::ranges::count(tracks, true, &Track::never_moved); still > 0)
     sentences.push_back(fmt("{} never moved.", counted(still, "tensor")));
   if (const int64_t unread = std::ranges::count_if(steps, [](const Step& s) { return !s.problem.empty(); }); unread > 0)

@@ -20,18 +20,21 @@ struct StepValues {
   int64_t nonfinite = 0;
   std::optional<double> change;  // ‖now - before‖ / ‖before‖, if the step before has finite values to compare.
   bool moved = true;             // False only if it is known to be the same as before.
+  bool collapsed = false;        // To zero, or next to it, since the step before.
 };
-
-// The floating-point tensors that are not masks. `before` may be null.
-std::vector<StepValues> measure_step(const TensorFile& now, const TensorFile* before, TensorCache& cache);
 
 struct Step {
   std::filesystem::path path;
   std::vector<StepValues> tensors;
   std::string problem;  // Why it could not be read.
+  std::vector<Undecoded> not_decoded;
+  int64_t skipped_tensors = 0;
 };
 
-// The largest change, and how many tensors did not move or are not finite.
+// The floating-point tensors that are not masks. `before` may be null.
+Step step_of(const std::filesystem::path& path, const TensorFile& now, const TensorFile* before, TensorCache& cache);
+
+// The largest change, and how many tensors did not move, collapsed, are not finite or were left out.
 std::string step_summary(const Step& step);
 
 // `before` may be empty. `patterns` are as for choose_tensors.
@@ -51,6 +54,7 @@ struct Track {
   std::optional<size_t> first_nonfinite;
   std::optional<size_t> blow_up;  // Where the growth began.
   double growth = 1;              // Over that blow-up.
+  std::optional<size_t> collapse;
   bool never_moved = false;
 };
 // They point into `steps`.

@@ -7,8 +7,18 @@
 
 #include "core/base/text.h"
 
-// Look-ups in tables whose rows have a `name`.
+// Look-ups in lists of words, and in tables whose rows have a `name`.
 namespace tensorloupe {
+
+using Words = std::initializer_list<std::string_view>;
+
+inline bool is_one_of(std::string_view word, Words words) { return std::ranges::find(words, word) != words.end(); }
+
+// In any letter case. The words are in lower case.
+inline bool mentions(std::string_view text, Words words) {
+  const std::string lower = lower_case(text);
+  return std::ranges::any_of(words, [&](std::string_view word) { return lower.find(word) != std::string::npos; });
+}
 
 template <class Table>
 std::string list_names(const Table& table) {

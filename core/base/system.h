@@ -72,7 +72,13 @@ class InputFile {
   bool stands_in_ = false;
 };
 
-// Replaces its destination in one step on commit(). Until then, even a kill leaves the old file whole.
+// Whether the path, or a link that it goes through, lies among the models of a Hugging Face cache.
+bool is_in_hub_cache(const std::filesystem::path& path);
+// Fails there: its files are named by their contents, and revisions share them.
+void check_outside_hub_cache(const std::filesystem::path& destination);
+
+// Replaces its destination in one step on commit(), and keeps its owner and permissions. Until then, even a kill leaves
+// the old file whole.
 class OutputFile {
  public:
   explicit OutputFile(const std::filesystem::path& destination);
@@ -122,6 +128,8 @@ std::optional<TerminalSize> terminal_size(Stream stream);
 
 // Empty if unset.
 std::string environment_variable(const char* name);
+// With $NAME, ${NAME} and a leading ~ replaced, as Python does. What is unset stays as it is written.
+std::string expand_variables(std::string_view path);
 // Where the app keeps what it remembers between runs. Empty if the user has no home.
 std::filesystem::path state_folder();
 // Likewise, for what the user chose.

@@ -1,12 +1,15 @@
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <linux/limits.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <clocale>
@@ -62,7 +65,61 @@ std::filesystem::path xdg_folder(const char* variable, const char* below_home) {
   return home.empty() ? home : home / below_home / "tensorloupe";
 }
 
+// Best effort: some file systems have none of these, and only root may give a file away.
+void copy_permissions(const std::filesystem::path& from, const struct stat& status, const FileDescriptor& to) {
+  const bool has_owner = fchown(to.get(), status.st_uid, status.st_gid) == 0;
+  const bool has_group = has_owner || fchown(to.get(), static_cast<uid_t>(-1), status.st_gid) == 0;
+  constexpr const char* kAccessList = "system.posix_acl_access";
+  std::string list(XATTR_SIZE_MAX, '\0');
+  if (const ssize_t size = getxattr(from.c_str(), kAccessList, list.data(), list.size()); size > 0) {
+    fsetxattr(to.get(), kAccessList, list.data(), size, 0);
+  } else {
+    fremovexattr(to.get(), kAccessList);  // One that the folder handed down.
+  }
+  // Another group gets no more than everyone had.
+  const mode_t mode = has_group ? status.st_mode : status.st_mode & (0707 | (status.st_mode & 07) << 3);
+  fchmod(to.get(), mode & (has_owner ? 07777 : 0777));
+}
+
+bool names_hub_cache(const std::filesystem::path& path) {
+  std::filesystem::path above;
+  for (const std::filesystem::path& part : path) {
+    const std::string folder = above.filename().string();
+    const bool is_repository =
+        folder.starts_with("models--") || folder.starts_with("datasets--") || folder.starts_with("spaces--");
+    if (is_repository && (part == "snapshots" || part == "blobs" || part == "refs")) return true;
+    // Blobs that repositories share lie beside them.
+    std::error_code error;
+    for (std::filesystem::directory_iterator entry(part == "blobs" ? above : "", error), end; !error && entry != end;
+         entry.increment(error)) {
+      if (entry->path().filename().string().starts_with("models--")) return true;
+    }
+    above /= part;
+  }
+  return false;
+}
+
 }  // namespace
+
+bool is_in_hub_cache(const std::filesystem::path& path) {
+  constexpr int kMostLinks = 40;
+  std::error_code error;
+  std::filesystem::path next = std::filesystem::absolute(path, error);
+  for (int link = 0; link < kMostLinks && !error; ++link) {
+    const std::filesystem::path folder = std::filesystem::weakly_canonical(next.parent_path(), error);
+    if (names_hub_cache(folder / next.filename())) return true;
+    next = folder / std::filesystem::read_symlink(next, error);
+  }
+  return false;
+}
+
+void check_outside_hub_cache(const std::filesystem::path& destination) {
+  if (!is_in_hub_cache(destination)) return;
+  std::filesystem::path instead = destination.filename();
+  instead.replace_filename(instead.stem().string() + "-edited" + instead.extension().string());
+  fail("that is in the Hugging Face cache, whose files other revisions share; save elsewhere, such as to {}",
+       printable((std::filesystem::path(environment_variable("HOME")) / instead).string()));
+}
 
 void FileDescriptor::reset(int number) {
   if (number_ >= 0) close(number_);
@@ -150,6 +207,7 @@ std::string InputFile::read_text(int64_t offset, int64_t length) const {
 }
 
 OutputFile::OutputFile(const std::filesystem::path& destination) {
+  check_outside_hub_cache(destination);
   std::error_code error;
   // Saving through a symbolic link replaces what it points to.
   destination_ = std::filesystem::weakly_canonical(std::filesystem::absolute(destination), error);
@@ -171,8 +229,7 @@ OutputFile::OutputFile(const std::filesystem::path& destination) {
     if (descriptor_.get() < 0) fail_with_errno("write");
     sibling_exists_ = true;
   }
-  // Best effort: some file systems have no permissions.
-  if (replacing) fchmod(descriptor_.get(), old.st_mode & 0777);
+  if (replacing) copy_permissions(destination_, old, descriptor_);
 }
 
 OutputFile::~OutputFile() {
@@ -254,6 +311,24 @@ std::optional<TerminalSize> terminal_size(Stream stream) {
 std::string environment_variable(const char* name) {
   const char* value = std::getenv(name);
   return value != nullptr ? value : "";
+}
+
+std::string expand_variables(std::string_view path) {
+  std::string expanded;
+  for (size_t at = 0; (at = path.find('$')) != std::string_view::npos;) {
+    expanded += path.substr(0, at);
+    path.remove_prefix(at);
+    const bool has_braces = path.starts_with("${");
+    const auto is_in_name = [](char c) { return c == '_' || std::isalnum(static_cast<unsigned char>(c)) != 0; };
+    const size_t start = has_braces ? 2 : 1;
+    const std::string name(path.begin() + start, std::find_if_not(path.begin() + start, path.end(), is_in_name));
+    const bool is_whole = !has_braces || path.substr(start + name.size()).starts_with('}');
+    const char* value = is_whole && !name.empty() ? std::getenv(name.c_str()) : nullptr;
+    expanded += value != nullptr ? value : "$";
+    path.remove_prefix(value != nullptr ? start + name.size() + (has_braces ? 1 : 0) : 1);
+  }
+  expanded += path;
+  return expanded == "~" || expanded.starts_with("~/") ? environment_variable("HOME") + expanded.substr(1) : expanded;
 }
 
 std::filesystem::path state_folder() { return xdg_folder("XDG_STATE_HOME", ".local/state"); }

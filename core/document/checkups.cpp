@@ -7,13 +7,13 @@ namespace tensorloupe {
 
 void Checkups::request(Scan& scan, const Document& document) {
   scan.request_made_by(document.version(), [&] {
-    return [&cache = cache_, tensors = document.file().tensors,
-            earlier = scan.result() != nullptr ? *scan.result() : nullptr] {
-      auto checked =
-          std::make_shared<CheckedDocument>(check_tensors(tensors, cache, earlier ? &earlier->report : nullptr));
-      checked->worst.resize(tensors.size());
-      for (const Finding& finding : checked->report.findings | std::views::reverse)
-        checked->worst[finding.tensor] = finding.severity;
+    return [&cache = cache_, file = document.file(), earlier = scan.result() != nullptr ? *scan.result() : nullptr] {
+      auto checked = std::make_shared<CheckedDocument>(check_file(file, cache, earlier ? &earlier->report : nullptr));
+      checked->worst.resize(file.tensors.size());
+      for (const Finding& finding : checked->report.findings | std::views::reverse) {
+        if (finding.tensor) checked->worst[*finding.tensor] = finding.severity;
+        for (const size_t tensor : finding.tensors) checked->worst[tensor] = finding.severity;
+      }
       return std::shared_ptr<const CheckedDocument>(std::move(checked));
     };
   });

@@ -81,6 +81,23 @@ void Contrast::update(const Viewer& viewer, Clock::time_point deadline) {
     difference_coloring_ = about_zero(*fitted, display);
 }
 
+Contrast::Side Contrast::subject() const {
+  if (!is_active()) return Side::own;
+  if (shown == Shown::difference) return Side::difference;
+  return shown == (counterpart_->is_a ? Shown::a : Shown::b) ? Side::other : Side::own;
+}
+
+const LazyTensor* Contrast::tensor_of(Side side, const Viewer& viewer) const {
+  if (side == Side::own) return &viewer.drawn();
+  return !pictures_ ? nullptr : side == Side::other ? &pictures_->other : &pictures_->difference;
+}
+
+std::string Contrast::label_of(Side side) const {
+  if (!is_active()) return "";
+  if (side == Side::difference) return counterpart_->label_difference;
+  return counterpart_->is_a == (side == Side::other) ? counterpart_->label_a : counterpart_->label_b;
+}
+
 bool Contrast::is_active() const {
   return counterpart_ && !explanation_.has_failed() && (explanation() == nullptr || explanation()->sums);
 }

@@ -26,6 +26,7 @@ struct Counterpart {
 class Contrast {
  public:
   enum class Shown : uint8_t { all, both, a, b, difference };
+  enum class Side : uint8_t { own, other, difference };
   struct Pictures {
     LazyTensor other;
     LazyTensor difference;
@@ -50,6 +51,12 @@ class Contrast {
   std::optional<Index> worst_place() const;
 
   const std::optional<Pictures>& pictures() const { return pictures_; }
+  // What figures, searches and exports are about: the one picture on screen, or of several the current tensor's.
+  Side subject() const;
+  // Null until a comparison has made it.
+  const LazyTensor* tensor_of(Side side, const Viewer& viewer) const;
+  // Empty unless there is a comparison.
+  std::string label_of(Side side) const;
   PictureFeed& other_feed() { return other_; }
   PictureFeed& difference_feed() { return difference_; }
   const std::optional<Coloring>& difference_coloring() const { return difference_coloring_; }

@@ -43,7 +43,7 @@ Document::Document(TensorFile file, std::filesystem::path path, std::string titl
     for (const std::string& part : file_.tensors[tensor].decoding->parts) {
       const size_t index = indices.find(part).value();
       parts_of_[tensor].push_back(index);
-      decoded_from_[index] = tensor;
+      decoded_from_.emplace(index, tensor);
     }
   }
 }
@@ -103,10 +103,10 @@ void Document::decode_again(Step& step) {
   std::map<size_t, LazyTensor> latest;
   std::set<size_t> stale;
   for (const Change& change : step.changes) {
-    const auto decoded = decoded_from_.find(change.tensor);
-    if (decoded == decoded_from_.end() || change.after.whole == change.before->whole) continue;
+    auto [decoded, end] = decoded_from_.equal_range(change.tensor);
+    if (decoded == end || change.after.whole == change.before->whole) continue;
     latest.emplace(change.tensor, change.after.whole);
-    stale.insert(decoded->second);
+    for (; decoded != end; ++decoded) stale.insert(decoded->second);
   }
   for (const size_t tensor : stale) {
     std::vector<LazyTensor> parts;
@@ -284,8 +284,9 @@ void Document::mark_saved(std::vector<uint64_t> saved_revisions, const std::file
 
 std::string Document::obstacle_to_saving() const {
   if (is_outdated()) return "it has changed on disk since it was opened";
+  if (is_in_hub_cache(path_)) return "it is in the Hugging Face cache, whose files other revisions share";
   if (!has_own_file()) return "";
-  const std::string harm = harm_to_source(file_, path_, save_options_);
+  const std::string harm = save_options_.accepts_loss ? "" : loss_in_replacing(file_, path_, save_options_);
   return harm.empty() ? loss_in_saving(file_, path_, save_options_) : harm;
 }
 

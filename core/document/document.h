@@ -134,7 +134,7 @@ class Document {
   std::vector<std::vector<size_t>> groups_;  // By storage.
   std::vector<size_t> group_of_;
   std::unordered_map<size_t, std::vector<size_t>> parts_of_;  // By decoded tensor.
-  std::unordered_map<size_t, size_t> decoded_from_;           // By part.
+  std::unordered_multimap<size_t, size_t> decoded_from_;      // By part, which weights may share.
   uint64_t arrangement_ = 0;
   uint64_t version_ = 0;
   uint64_t lineage_;

@@ -48,6 +48,7 @@ void add_open_options(CommandText& command, const OpenOptions& options) {
   command.option("--output-dims", options.output_dims);
   command.flag("--flat", options.stays_flat);
   command.flag("--decode", options.decode == Decode::instead_of_parts);
+  command.flag("--stored", options.decode == Decode::no);
   if (const std::optional<char> mark = options.table.separator)
     command.option("--separator", mark == '\t' ? "tab" : mark == ' ' ? "space" : std::string(1, *mark));
   if (options.table.decimal_mark) command.option("--decimal", std::string(1, *options.table.decimal_mark));
@@ -122,6 +123,9 @@ std::string command_to_reopen(const Viewer& viewer) {
   const Document& document = *tensor.document;
   CommandText command{"tensorloupe " + shell_word(document.path().string())};
   if (!document.was_saved()) add_open_options(command, document.file().opened_with);
+  // Codes may have their weight's name.
+  command.flag("--stored", document.file().opened_with.decode != Decode::no &&
+                               document.file().tensors[tensor.index].is_packed && document.counterpart(tensor.index));
   if (document.file().tensors.size() > 1) command.option("--tensor", tensor.name());
   if (const std::string view = view_on_screen(viewer).text(); !view.empty()) command.option("--view", view);
   add_display_options(command, viewer);
@@ -151,8 +155,7 @@ std::string python_for_slice(const Viewer& viewer) {
   return fmt(
       "import numpy as np\nimport tensorloupe\n\nfile = tensorloupe.open({}{}{})\nx = np.from_dlpack(file[{}]){}\n",
       dump_json(tensor.document->path().string()), numpy_lacks_type ? ", floats=\"f32\"" : "",
-      is_decoded ? ", decode=True" : "", dump_json(named.decoding ? named.decoding->name : named.name),
-      replaced(slice, ".permute(", ".transpose("));
+      is_decoded ? ", decode=True" : "", dump_json(named.weight_name()), replaced(slice, ".permute(", ".transpose("));
 }
 
 }  // namespace tensorloupe

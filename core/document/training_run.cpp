@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "core/analysis/checkpoint_names.h"
 #include "core/analysis/checkpoints.h"
+#include "core/analysis/finding.h"
 #include "core/base/text.h"
 #include "core/formats/hub_cache.h"
 
@@ -34,13 +36,14 @@ void TrainingRun::open_folder(const fs::path& folder, const OpenOptions& given, 
                     if (step == 0) throw;
                   }
                 }
-                return [this, folder, options, paths, opened, then] {
+                return [this, folder, options, paths, opened, then, passed_over = passed_over_note(folder)] {
                   end();
                   std::tie(folder_, options_, document_, before_) =
                       std::tie(folder, options, opened.document, opened.before);
                   shown_ = wanted_ = document_->path();
                   history_.set_checkpoints(paths);
                   workspace_.add(document_);
+                  if (!passed_over.empty()) jobs_.notify(as_sentence(passed_over));
                   if (then) then();
                 };
               });
@@ -134,7 +137,9 @@ void TrainingRun::take_news() {
     std::vector<fs::path>& paths = news.version->checkpoints;
     // The step that stays on screen keeps its place, even if the trainer has deleted it.
     if (!follows && std::ranges::count(paths, wanted_) == 0) {
-      const auto is_later = [&](const fs::path& path) { return natural_less(wanted_.string(), path.string()); };
+      const auto is_later = [&](const fs::path& path) {
+        return CheckpointName(wanted_.filename().string()).is_before(CheckpointName(path.filename().string()));
+      };
       paths.insert(std::ranges::find_if(paths, is_later), wanted_);
     }
     history_.set_checkpoints(paths, next->path());

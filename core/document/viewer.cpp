@@ -80,7 +80,8 @@ void Viewer::unsort() {
 void Viewer::update_norms(Clock::time_point deadline) {
   const Plane unsorted = plane_.sorted(nullptr, nullptr);
   if (wants_norms || sorts_rows || sorts_columns) {
-    norms_.request({drawn(), unsorted}, [&cache = cache_, lazy = drawn(), unsorted] {
+    const LazyTensor lazy = sorts_rows || sorts_columns ? drawn() : profiled.value_or(drawn());
+    norms_.request({lazy, unsorted}, [&cache = cache_, lazy, unsorted] {
       const Tensor tensor = cache.open(lazy);
       return std::array{LineNorms(tensor, unsorted, true), LineNorms(tensor, unsorted, false)};
     });

@@ -41,6 +41,11 @@ class Viewer {
 
   // What statistics, re-initializing and saving apply to: the selection if it has several elements, else the view.
   View target() const;
+  // The same, as a view of what is drawn.
+  View target_in_view() const {
+    const View all(drawn().layout.shape);
+    return targets_selection() ? selection->narrow(all) : all;
+  }
   bool targets_selection() const { return selection && !selection->is_one_element(); }
 
   // Empty until the values have been surveyed.
@@ -62,6 +67,7 @@ class Viewer {
   Camera camera;
   std::optional<Selection> selection;
   bool wants_norms = false;
+  std::optional<LazyTensor> profiled;  // Whose norms they are, if not the drawn tensor's. Sorting goes by that alone.
   bool sorts_rows = false;
   bool sorts_columns = false;
 

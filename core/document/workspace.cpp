@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/analysis/checkpoints.h"
+#include "core/analysis/spared.h"
 #include "core/base/text.h"
 #include "core/formats/text/table.h"
 
@@ -51,7 +52,7 @@ std::filesystem::path Workspace::full_path(const std::filesystem::path& path) {
 
 OpenOptions Workspace::for_window(OpenOptions options) {
   options.guesses_dims = true;
-  if (options.decode == Decode::no) options.decode = Decode::beside_parts;
+  options.decode = options.decode.value_or(Decode::beside_parts);
   return options;
 }
 
@@ -100,7 +101,7 @@ void Workspace::paste(std::string text, const TableDialect& dialect) {
   jobs_.start("Pasting", [this, text = std::move(text), dialect]() -> Jobs::Sequel {
     try {
       TensorFile file = dialect == TableDialect() ? read_pasted_text(text, "pasted")
-                                                  : read_table(file_of_text(text, "pasted"), dialect);
+                                                  : read_table(file_of_text(text, "pasted.txt"), dialect);
       file.partly_read.clear();
       return [this, file = std::move(file)] { add(file, {}, "Pasted"); };
     } catch (const Error& error) {
@@ -193,18 +194,22 @@ void Workspace::save(const std::shared_ptr<Document>& document, const std::files
 void Workspace::save_copy(TensorFile part, const std::filesystem::path& path, const SaveOptions& options,
                           std::function<void()> then) {
   // The dialog has said so. A lone tensor is left to fail with its reason.
-  if (part.tensors.size() > 1)
-    std::erase_if(part.tensors, [](const NamedTensor& named) { return named.tensor.storage->damage() != nullptr; });
-  jobs_.start("Saving " + printable(path.filename().string()),
-              [this, &cache = cache_, part = std::move(part), path, options, then = std::move(then)]() -> Jobs::Sequel {
-                return [this, path, then, notes = save_tensor_file(part, path, options, cache),
-                        count = std::ranges::count(part.tensors, nullptr, &NamedTensor::decoding)] {
-                  recent_.add(full_path(path));
-                  jobs_.notify(fmt("Saved {} to {}", counted(count, "tensor"), printable(path.string())));
-                  pass_on(jobs_, path.filename().string(), notes);
-                  if (then) then();
-                };
-              });
+  const auto is_damaged = [](const NamedTensor& named) { return named.tensor.storage->damage() != nullptr; };
+  if (part.tensors.size() > 1) std::erase_if(part.tensors, is_damaged);
+  jobs_.start(
+      "Saving " + printable(path.filename().string()),
+      [this, &cache = cache_, part = std::move(part), path, options, then = std::move(then)]() mutable -> Jobs::Sequel {
+        const std::string spared = options.dtype ? spare_from_cast(part, *options.dtype, {}, cache) : "";
+        std::vector<std::string> notes = save_tensor_file(part, path, options, cache);
+        std::erase(notes, kReplacedNote);  // The dialog has asked.
+        if (!spared.empty()) notes.insert(notes.begin(), spared);
+        return [this, path, then, notes, count = std::ranges::count(part.tensors, nullptr, &NamedTensor::decoding)] {
+          recent_.add(full_path(path));
+          jobs_.notify(fmt("Saved {} to {}", counted(count, "tensor"), printable(path.string())));
+          pass_on(jobs_, path.filename().string(), notes);
+          if (then) then();
+        };
+      });
 }
 
 }  // namespace tensorloupe

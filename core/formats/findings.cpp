@@ -8,15 +8,25 @@
 
 namespace tensorloupe {
 
+void add_caveat(TensorFile& result, Caveat::Kind kind, const std::string& text) {
+  result.caveats.push_back({kind, text});
+  result.notes.push_back(text);
+}
+
+void note_guessed_type(TensorFile& result, DType guess, const std::string& text) {
+  if (!text.empty())
+    guess == DType::u8 ? add_caveat(result, Caveat::Kind::unknown_type, text) : result.notes.push_back(text);
+}
+
 void skip_tensor(TensorFile& result, const InputFile& file, std::string_view name, std::string_view reason) {
   check_tensor_count(++result.skipped_tensors);
-  result.notes.push_back(fmt("skipped {}: {}", in_quotes(name), reason));
+  add_caveat(result, Caveat::Kind::left_out, fmt("skipped {}: {}", in_quotes(name), reason));
   result.partly_read = file.path();
 }
 
 void note_ignored_bytes(TensorFile& result, const InputFile& file, int64_t bytes, std::string_view where) {
   if (bytes <= 0) return;
-  result.notes.push_back(fmt("ignored {} {}", counted(bytes, "byte"), where));
+  add_caveat(result, Caveat::Kind::left_out, fmt("ignored {} {}", counted(bytes, "byte"), where));
   result.partly_read = file.path();
 }
 

@@ -10,6 +10,9 @@
 // What a reader records besides tensors. Whatever it leaves out also keeps the file from being saved over.
 namespace tensorloupe {
 
+void add_caveat(TensorFile& result, Caveat::Kind kind, const std::string& text);
+// Does nothing if `text` is empty. Bytes that stand in for an unknown type hide its NaN, so they are a caveat.
+void note_guessed_type(TensorFile& result, DType guess, const std::string& text);
 void skip_tensor(TensorFile& result, const InputFile& file, std::string_view name, std::string_view reason);
 // Does nothing unless `bytes` is positive.
 void note_ignored_bytes(TensorFile& result, const InputFile& file, int64_t bytes, std::string_view where);

@@ -24,7 +24,7 @@ struct FormatReader {
 TensorFile read_by_content(const SharedFile& file, const TableDialect& dialect = {});
 
 struct SaveJob {
-  DType dtype_of(const NamedTensor& named) const { return options.dtype.value_or(named.tensor.dtype); }
+  DType dtype_of(const NamedTensor& named) const { return options.dtype_of(named); }
 
   const TensorFile& file;
   const SaveOptions& options;

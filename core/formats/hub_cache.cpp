@@ -24,8 +24,7 @@ fs::path cache_folder() {
                                        {"HUGGINGFACE_HUB_CACHE", ""},
                                        {"HF_HOME", "/hub"},
                                        {"XDG_CACHE_HOME", "/huggingface/hub"}}) {
-    const std::string folder = environment_variable(variable);
-    if (folder.starts_with("~/")) return environment_variable("HOME") + folder.substr(1) + rest;
+    const std::string folder = expand_variables(environment_variable(variable));
     if (!folder.empty()) return folder + rest;
   }
   return environment_variable("HOME") + "/.cache/huggingface/hub";

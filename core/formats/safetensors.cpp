@@ -2,7 +2,7 @@
 #include <cstring>
 #include <tuple>
 
-#include "core/base/text.h"
+#include "core/base/names.h"
 #include "core/formats/findings.h"
 #include "core/formats/json/fields.h"
 #include "core/formats/json/scan.h"
@@ -175,8 +175,10 @@ void write_safetensors(const SaveJob& job) {
 
   Json header = Json::object();
   if (!job.file.metadata.empty()) header[kMetadataKey] = job.file.metadata;
-  // Transformers refuses metadata that does not name a framework.
-  if (!job.file.metadata.empty() && job.file.format == "pytorch") header[kMetadataKey].emplace("format", "pt");
+  // Transformers and accelerate refuse a model whose metadata does not name a framework.
+  const bool is_from_a_model = is_one_of(job.file.format, {"pytorch", "gguf", "onnx"});
+  if (is_from_a_model || (!job.file.metadata.empty() && job.file.format != "safetensors"))
+    header[kMetadataKey].emplace("format", "pt");
   int64_t position = 0;
   for (const NamedTensor& named : tensors) {
     const DType dtype = job.dtype_of(named);

@@ -8,8 +8,10 @@
 #include "core/formats/gguf/gguf.h"
 #include "core/formats/patching.h"
 #include "core/formats/quantized/decodings.h"
+#include "core/formats/saved_metadata.h"
 #include "core/formats/saved_types.h"
 #include "core/formats/tcnn/trainer.h"
+#include "core/store/rebuilds.h"
 #include "core/tensor/element.h"
 
 namespace tensorloupe {
@@ -23,13 +25,14 @@ struct WriterRow {
   std::string_view format;  // As its reader calls it. Empty if that depends on the dialect.
   Dialects dialects = Dialects::none;
   HeldAs held_as = with_whole_byte_integers;
+  bool is_numpy = false;
 };
 
 constexpr auto kWriters = std::to_array<WriterRow>({
     {".json", write_json, "", Dialects::both, value_type},
     {".safetensors", write_safetensors, "safetensors"},
-    {".npy", write_npy, "npy"},
-    {".npz", write_npz, "npz"},
+    {".npy", write_npy, "npy", Dialects::none, with_whole_byte_integers, true},
+    {".npz", write_npz, "npz", Dialects::none, with_whole_byte_integers, true},
     {".gguf", write_gguf, "gguf", Dialects::none, gguf::held_as},
     {".csv", write_csv, "csv", Dialects::none, value_type},
     {".tsv", write_tsv, "tsv", Dialects::none, value_type},
@@ -49,6 +52,7 @@ const WriterRow* writer_for(const std::filesystem::path& path) {
 bool needs_a_patch(const TensorFile& file, const std::filesystem::path& path) {
   return writer_for(path) == nullptr && file.origin && extension_of(path) == origin_extension(file);
 }
+
 double least_saved_bytes(const TensorFile& file, const SaveOptions& options, const WriterRow& writer) {
   // As text, a value may take a digit and a comma. Compressed, it may take next to nothing.
   if (writer.name == ".ingp") return 0;
@@ -56,7 +60,7 @@ double least_saved_bytes(const TensorFile& file, const SaveOptions& options, con
   double total = 0;
   for (const NamedTensor& named : file.tensors) {
     const int64_t count = named.tensor.layout.count();
-    const int64_t bytes = packed_bytes(options.dtype.value_or(named.tensor.dtype), count);
+    const int64_t bytes = packed_bytes(options.dtype_of(named), count);
     total += static_cast<double>(may_be_text ? std::min(bytes, 2 * count) : bytes);
   }
   return total;
@@ -65,6 +69,31 @@ double least_saved_bytes(const TensorFile& file, const SaveOptions& options, con
 constexpr std::string_view kOnlyPatched =
     "this format is only copied with new values, and needs the file unchanged on disk and its types and shapes as they "
     "were";
+
+// With the tensors, types and metadata that the writer is to write. `options` keeps what is left for it to do.
+TensorFile as_saved(const TensorFile& file, const std::filesystem::path& path, SaveOptions& options,
+                    const WriterRow& writer, std::vector<std::string>& notes) {
+  TensorFile saved = file;
+  std::erase_if(saved.tensors, [](const NamedTensor& named) { return named.decoding != nullptr; });
+  check_undamaged(saved.tensors);
+  if (options.dtype && writer.format == "gguf") spare_for_llama_cpp(saved, *options.dtype, notes);
+  if (options.dtype && saved.gguf) {
+    auto source = std::make_shared<gguf::Source>(*saved.gguf);
+    gguf::set_file_type(*source, *options.dtype);
+    saved.gguf = std::move(source);
+  }
+  const bool has_one_type = saves_as_tcnn(file, path, options);
+  for (NamedTensor& named : saved.tensors) {
+    named.keeps_type = named.keeps_type && options.dtype && !has_one_type;
+    if (named.keeps_type && writer.is_numpy && with_numpy_types(named.tensor.dtype) != named.tensor.dtype)
+      named.tensor = converted(named.tensor, with_numpy_types(named.tensor.dtype));
+    in_context("tensor " + in_quotes(named.name), [&] { check_castable(named.tensor.dtype, options.dtype_of(named)); });
+  }
+  settle_types(saved, options.dtype, writer.held_as, notes);
+  if (writer.dialects != Dialects::none || is_one_of(writer.format, {"safetensors", "gguf"}))
+    settle_metadata(saved, path, options, notes);
+  return saved;
+}
 
 }  // namespace
 
@@ -100,58 +129,34 @@ std::string loss_in_saving(const TensorFile& file, const std::filesystem::path& 
   return as_tcnn || (extension == ".raw" && file.format != "raw") ? "names and shapes would be lost" : "";
 }
 
-std::string harm_to_source(const TensorFile& file, const std::filesystem::path& path, const SaveOptions& options) {
-  if (saves_as_patch(file, path, options)) return "";
-  std::error_code not_there;
-  if (std::filesystem::equivalent(path, file.partly_read, not_there))
-    return "that would lose what was skipped, left out or changed in reading it";
-  if (std::ranges::any_of(file.parts,
-                          [&](const auto& part) { return std::filesystem::equivalent(path, part, not_there); }))
-    return "it is one of several files that make up the model";
-  if (!std::filesystem::equivalent(path, file.source, not_there)) return "";
-  if (file.format == "pytorch" || file.format == "pickle" || file.format == "onnx")
-    return "that would lose everything but its tensors";
-  if (tcnn::is_from_tcnn(file))
-    return saves_as_tcnn(file, path, options) ? loss_in_saving(file, path, options)
-                                              : "that would lose its tiny-cuda-nn format";
-  const auto cropped = std::ranges::find_if(
-      file.tensors, [](const NamedTensor& named) { return named.reread && !named.reread->keeps_every_byte; });
-  return cropped == file.tensors.end()
-             ? ""
-             : fmt("that would lose bytes that reinterpreting {} left out", in_quotes(cropped->name));
-}
-
 std::vector<std::string> save_tensor_file(const TensorFile& file, const std::filesystem::path& path,
                                           const SaveOptions& options, TensorCache& cache) {
   std::vector<std::string> notes;
-  in_context(printable(path.string()), [&] {
-    if (saves_as_patch(file, path, options)) {
+  std::error_code ignored;
+  const bool replaces_another = std::filesystem::exists(path, ignored) && !is_source_of(file, path);
+  in_context<WouldLose>(printable(path.string()), [&] {
+    check_outside_hub_cache(path);
+    const bool is_patch = saves_as_patch(file, path, options);
+    if (!is_patch && needs_a_patch(file, path)) fail("{}; choose one of {}", kOnlyPatched, list_names(kWriters));
+    const WriterRow* writer = is_patch ? nullptr : &row_named(kWriters, extension_of(path), "extension");
+    if (const std::string loss = options.accepts_loss ? "" : loss_in_replacing(file, path, options); !loss.empty())
+      throw WouldLose(fmt("cannot save over this file: {}; choose another name", loss));
+    if (is_patch) {
       OutputFile out(path);
       write_patched(file, cache, out);
-      out.commit();
-      return;
+      return out.commit();
     }
-    if (needs_a_patch(file, path)) fail("{}; choose one of {}", kOnlyPatched, list_names(kWriters));
-    const WriterRow& writer = row_named(kWriters, extension_of(path), "extension");
-    if (writer.dialects == Dialects::none && (options.dialect == Dialect::tcnn || options.encoding))
+    if (writer->dialects == Dialects::none && (options.dialect == Dialect::tcnn || options.encoding))
       fail("a dialect or an encoding applies only to .json and .msgpack");
-    for (const NamedTensor& named : file.tensors) {
-      in_context("tensor " + in_quotes(named.name),
-                 [&] { check_castable(named.tensor.dtype, options.dtype.value_or(named.tensor.dtype)); });
-    }
-    if (const std::string harm = harm_to_source(file, path, options); !harm.empty())
-      fail("cannot save over this file: {}; choose another name", harm);
-    TensorFile saved = file;
-    std::erase_if(saved.tensors, [](const NamedTensor& named) { return named.decoding != nullptr; });
-    check_undamaged(saved.tensors);
     SaveOptions settled = options;
-    settle_types(saved, settled.dtype, writer.held_as, notes);
-    check_disk_room(path.parent_path(), least_saved_bytes(saved, settled, writer));
+    const TensorFile saved = as_saved(file, path, settled, *writer, notes);
+    check_disk_room(path.parent_path(), least_saved_bytes(saved, settled, *writer));
     OutputFile out(path);
-    writer.write({saved, settled, cache, out, notes});
+    writer->write({saved, settled, cache, out, notes});
     out.commit();
   });
-  if (leaves_config_behind(file, path))
+  if (replaces_another) notes.insert(notes.begin(), kReplacedNote);
+  if (settings_left_behind(file, path))
     notes.emplace_back(
         "copy the model's config.json beside it: its quantized weights may decode differently without that");
   return notes;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <filesystem>
-#include <map>
+#include <set>
 #include <string>
 
 #include "core/formats/format.h"
@@ -16,11 +16,11 @@ void check_inside_folder(const std::string& shard_name);
 void add_shard(TensorFile& whole, const std::filesystem::path& path,
                const std::function<TensorFile(const SharedFile&)>& read);
 
-// The one model in a folder: by its index or manifest, or else its weight files. Safetensors come first.
-TensorFile read_model_folder(const std::filesystem::path& folder);
-
-// `weight_map` gives each tensor's file, within `folder`.
-TensorFile read_indexed_shards(const std::filesystem::path& folder,
-                               const std::map<std::string, std::string>& weight_map);
+using FileNames = std::set<std::string>;
+// Safetensors or PyTorch files. Fails if two have a tensor of one name.
+TensorFile join_shards(const std::filesystem::path& folder, const FileNames& names);
+// model-00002-of-00003.bin stands for all three, there or not; another name for itself. `present` tells whether the
+// numbers begin at 0.
+FileNames siblings_of(const std::string& name, const FileNames& present);
 
 }  // namespace tensorloupe

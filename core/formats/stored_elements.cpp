@@ -1,12 +1,16 @@
 #include "core/formats/stored_elements.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "core/base/progress.h"
 #include "core/base/text.h"
 #include "core/compute/backend.h"
 #include "core/compute/memory.h"
+#include "core/compute/statistics.h"
+#include "core/formats/saved_types.h"
 #include "core/store/tensor_cache.h"
+#include "core/tensor/casting.h"
 #include "core/tensor/element.h"
 #include "core/tensor/packing.h"
 
@@ -128,15 +132,40 @@ std::span<const std::byte> ElementStream::next() {
   reader_(chunk_);
   done_ += count;
   if (from_ == to_) return chunk_;
+  convert(count);
+  if (done_ == count_) note_losses();
+  return converted_;
+}
+
+void ElementStream::convert(int64_t count) {
   converted_.resize(count * element_size(to_));
   const Layout flat = Layout::dense({count});
-  out_of_range_ += cast_elements(external_tensor(Device::cpu, chunk_.data(), from_, flat),
-                                 external_tensor(Device::cpu, converted_.data(), to_, flat));
-  if (done_ == count_ && out_of_range_ > 0) {
-    job_.notes.push_back(
-        fmt("tensor {}: {} did not fit {}", in_quotes(named_.name), counted(out_of_range_, "value"), info(to_).name));
+  const Tensor before = external_tensor(Device::cpu, chunk_.data(), from_, flat);
+  const Tensor after = external_tensor(Device::cpu, converted_.data(), to_, flat);
+  out_of_range_ += cast_elements(before, after);
+  if (holds_every_value(to_, from_)) return;
+  if (!is_integer(info(from_).encoding)) {
+    // Most chunks have no zeros, and so need no second pass.
+    if (const int64_t zeros = compute_statistics(after).zeros; zeros > 0)
+      underflowed_ += zeros - compute_statistics(before).zeros;
+  } else if (info(to_).encoding.kind == Kind::floating) {
+    const Tensor back = allocate_tensor(Device::cpu, from_, {count});
+    cast_elements(after, back);
+    const size_t size = element_size(from_);
+    for (size_t at = 0; at < chunk_.size(); at += size)
+      rounded_integers_ += std::memcmp(&chunk_[at], back.storage.data() + at, size) != 0 ? 1 : 0;
   }
-  return converted_;
+}
+
+void ElementStream::note_losses() const {
+  const auto note = [&](int64_t count, std::string_view noun, std::string_view what) {
+    if (count > 0)
+      job_.notes.push_back(
+          fmt("tensor {}: {} {} {}", in_quotes(named_.name), counted(count, noun), what, info(to_).name));
+  };
+  note(out_of_range_, "value", "did not fit");
+  note(underflowed_, "value", "underflowed to zero in");
+  note(rounded_integers_ - out_of_range_, "integer", "changed in rounding to");
 }
 
 std::span<const std::byte> ElementStream::next_packed() {

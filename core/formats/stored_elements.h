@@ -38,7 +38,7 @@ LazyTensor parsed_elements(std::vector<double> values, const Shape& shape, bool 
 // A tensor's elements in a given order and the job's type, a few megabytes at a time.
 class ElementStream {
  public:
-  // Adds a note to the job if values are out of the new type's range.
+  // Adds a note to the job if values are too large or too small for the new type, or are integers that it rounds.
   ElementStream(const SaveJob& job, const NamedTensor& named, Order order);
 
   // Empty at the end. Valid until the next call.
@@ -47,6 +47,9 @@ class ElementStream {
   std::span<const std::byte> next_packed();
 
  private:
+  void convert(int64_t count);
+  void note_losses() const;
+
   const SaveJob& job_;
   const NamedTensor& named_;
   DType from_;
@@ -54,6 +57,8 @@ class ElementStream {
   int64_t count_;
   int64_t done_ = 0;
   int64_t out_of_range_ = 0;
+  int64_t underflowed_ = 0;
+  int64_t rounded_integers_ = 0;
   ByteReader reader_;
   std::vector<std::byte> chunk_;
   std::vector<std::byte> converted_;

@@ -9,10 +9,11 @@
 #include "core/formats/findings.h"
 #include "core/formats/foreign.h"
 #include "core/formats/hub_cache.h"
+#include "core/formats/model_folder.h"
 #include "core/formats/patching.h"
 #include "core/formats/quantized/decodings.h"
-#include "core/formats/shards.h"
 #include "core/formats/tcnn/trainer.h"
+#include "core/formats/text/records.h"
 #include "core/formats/text/table.h"
 
 namespace tensorloupe {
@@ -45,7 +46,7 @@ bool may_be_raw(const std::string& extension) {
 }
 
 void reinterpret_chosen(TensorFile& file, const OpenOptions& options) {
-  for (const size_t index : choose_main_tensors(file, options.reinterpreted)) {
+  for (const size_t index : choose_main_tensors(file, options.chosen)) {
     NamedTensor& named = file.tensors[index];
     const Reinterpreted result =
         in_context("tensor " + in_quotes(named.name), [&] { return reinterpreted(named.tensor, options.reading); });
@@ -101,6 +102,12 @@ TensorFile read_by_content(const SharedFile& file, const TableDialect& dialect) 
   const std::string extension = extension_of(file->path());
   const bool is_named_table = extension == ".csv" || extension == ".tsv";
   refuse_foreign_file(file->path(), start);
+  if (is_utf16(start) && is_text(start)) {
+    const std::string text = text_of(*file);
+    if (kJsonReader.recognizes(text.substr(0, start.size())) ||
+        kPrintoutReader.recognizes(text.substr(0, start.size())))
+      return read_by_content(file_of_text(text, file->path()), dialect);
+  }
   if (dialect != TableDialect() ||
       (is_named_table && is_text(start) && !starts_list(start) && !kPrintoutReader.recognizes(start)))
     return read_table(file, dialect);
@@ -126,7 +133,7 @@ TensorFile read_by_content(const SharedFile& file, const TableDialect& dialect) 
 
 TensorFile read_pasted_text(std::string_view text, const std::string& name) {
   if (trimmed(text).empty()) fail("there is no text");
-  TensorFile file = read_by_content(file_of_text(text, name));
+  TensorFile file = read_by_content(file_of_text(text, name + ".txt"));
   file.partly_read.clear();
   return file;
 }
@@ -158,7 +165,7 @@ TensorFile open_tensor_file(const std::filesystem::path& given, const OpenOption
     check_tensor_count(std::ssize(file.tensors));
 
     note_damage(file);
-    apply_decodings(file, options.decode);
+    apply_decodings(file, options.decode.value_or(Decode::no), options.chosen);
     put_in_order(file);
     remember_origin(file);
     if (file.format != "raw" && options.reading != Reading()) reinterpret_chosen(file, options);

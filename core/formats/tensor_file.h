@@ -39,9 +39,37 @@ struct Decoding {
   std::vector<std::string> parts;  // The stored tensors. The first has the codes.
   // Fails if the parts do not fit together.
   std::function<LazyTensor(std::span<const LazyTensor> parts)> decode;
+  std::optional<size_t> factor_part;  // Multiplying this part multiplies the weight, and nothing else.
+};
+
+// A packed weight whose scheme we lack, or that the evidence does not settle.
+struct Undecoded {
+  std::string name;  // Of the codes.
+  std::string scheme;
+  std::string reason;
+  std::vector<std::string> parts;
+};
+
+// A note of a reader's that stands in the way of an all-clear.
+struct Caveat {
+  enum class Kind : uint8_t { left_out, unknown_type, broken_index, loose_index, overlap };
+
+  Kind kind;
+  std::string text;
+};
+
+// An archive's CRC-32 of bytes that are read without it, since a part of them may be all that is wanted.
+struct StoredChecksum {
+  ByteSource source;
+  Reach place;  // In the file.
+  uint32_t crc;
+  size_t part = 0;
 };
 
 struct NamedTensor {
+  // Without the "(decoded)" that sets a weight apart from its codes.
+  const std::string& weight_name() const { return decoding ? decoding->name : name; }
+
   std::string name;
   LazyTensor tensor;
   bool is_auxiliary = false;  // Training state beside the parameters, which only a choice by name edits.
@@ -49,6 +77,9 @@ struct NamedTensor {
   std::string label;                         // What its name does not say, such as whose optimizer state it is.
   std::shared_ptr<const Decoding> decoding;  // If set, it only shows its parts, and is neither edited nor saved.
   size_t part = 0;                           // Which of the file's `parts` holds it.
+  bool is_packed = false;                    // Codes, scales or the like: its numbers are not a weight's.
+  bool keeps_type = false;                   // Whatever type a save asks for.
+  std::shared_ptr<const LazyTensor> codes;   // Of a decoded weight that took their place, element for element.
 };
 
 Reread reread_as(const NamedTensor& named, const Reinterpreted& result);
@@ -76,11 +107,11 @@ struct OpenOptions {
   bool stays_flat = false;
 
   bool raw = false;  // Whatever the file looks like.
-  Reading reading;   // Of a file in no known format, or else of the tensors that `reinterpreted` chooses.
-  std::vector<std::string> reinterpreted;
+  Reading reading;   // Of a file in no known format, or else of the tensors that are `chosen`.
+  std::vector<std::string> chosen;
 
   TableDialect table;
-  Decode decode = Decode::no;
+  std::optional<Decode> decode;  // Unless given, the window has the weights beside their parts, and others only those.
 };
 
 struct TensorFile {
@@ -88,12 +119,16 @@ struct TensorFile {
   std::vector<NamedTensor> tensors;
   std::map<std::string, std::string> metadata;
   std::vector<std::string> notes;  // What was skipped or assumed while reading.
+  std::vector<Caveat> caveats;     // Each is among the notes too.
   int64_t skipped_tensors = 0;
   std::string incomplete;  // Why there may be more tensors than are listed.
   bool misses_a_shard = false;
   // The items of the lists that `metadata` only begins.
   std::map<std::string, std::shared_ptr<const std::vector<std::string>>> long_lists;
   std::vector<std::shared_ptr<const Decoding>> decodings;
+  std::vector<Undecoded> not_decoded;
+  std::vector<StoredChecksum> checksums;
+  std::string left_out;                      // What of the source was not chosen, if this is only a part of it.
   std::vector<std::filesystem::path> parts;  // The files that it was joined from.
   std::filesystem::path source;
   FileStamp stamp{};                     // Of the source, when it was opened.
@@ -107,6 +142,12 @@ struct TensorFile {
   bool is_untyped = false;   // Bytes, of which nobody has said what they hold.
 };
 
+// Saving would go ahead with SaveOptions::accepts_loss.
+class WouldLose : public Error {
+ public:
+  using Error::Error;
+};
+
 // The file may still be raw data.
 class UnknownFormat : public Error {
  public:
@@ -117,9 +158,15 @@ enum class JsonEncoding : uint8_t { values, bytes };
 enum class Dialect : uint8_t { ours, tcnn, same_as_source };
 
 struct SaveOptions {
+  DType dtype_of(const NamedTensor& named) const {
+    return named.keeps_type ? named.tensor.dtype : dtype.value_or(named.tensor.dtype);
+  }
+
   std::optional<DType> dtype;
   std::optional<JsonEncoding> encoding;  // By default the source's when keeping its dialect, else values.
   Dialect dialect = Dialect::ours;
+  bool accepts_loss = false;    // The user has been told what loss_in_replacing says.
+  bool keeps_metadata = false;  // Also in a part, and from a pickle.
 };
 
 // A file, a model's folder, or the id of a model in the Hugging Face cache. Reads only what is needed to list the
@@ -133,6 +180,7 @@ void check_complete(const TensorFile& file);
 // For work that needs their values.
 void check_undamaged(std::span<const NamedTensor> tensors);
 
+inline constexpr const char* kReplacedNote = "replaced the file that was there";
 // In the format of the path's extension. An existing file is replaced only once the new one is whole.
 // Returns notes on anything that did not survive.
 std::vector<std::string> save_tensor_file(const TensorFile& file, const std::filesystem::path& path,
@@ -141,8 +189,10 @@ std::vector<std::string> save_tensor_file(const TensorFile& file, const std::fil
 bool saves_as_tcnn(const TensorFile& file, const std::filesystem::path& path, const SaveOptions& options);
 // What of the tensors the saved file would lack. Empty if nothing.
 std::string loss_in_saving(const TensorFile& file, const std::filesystem::path& path, const SaveOptions& options);
-// Why saving is refused, if `path` is the file that the tensors came from. Otherwise empty.
-std::string harm_to_source(const TensorFile& file, const std::filesystem::path& path, const SaveOptions& options);
+// Also if it is the one file of the folder that was opened.
+bool is_source_of(const TensorFile& file, const std::filesystem::path& path);
+// What would be lost if `path` is the file that the tensors came from, or a shard of a model. Otherwise empty.
+std::string loss_in_replacing(const TensorFile& file, const std::filesystem::path& path, const SaveOptions& options);
 // Whether saving to the path that `file` came from would keep its format.
 bool writes_own_format(const TensorFile& file, const std::filesystem::path& path);
 std::string extension_of(const std::filesystem::path& path);  // In lower case.

@@ -4,7 +4,7 @@
 #include "core/compute/backend.h"
 #include "core/compute/memory.h"
 #include "core/compute/quantized.h"
-#include "core/formats/tensor_file.h"
+#include "core/formats/quantized/decodings.h"
 #include "core/store/tensor_cache.h"
 
 namespace tensorloupe {
@@ -23,7 +23,11 @@ LazyTensor streamed(const Tensor& tensor) {
 }  // namespace
 
 NamedTensors load_tensors(const std::filesystem::path& path, Device device, const LoadOptions& options) {
-  const TensorFile file = open_tensor_file(path, {options.config, options.input_dims, options.output_dims});
+  OpenOptions opening{options.config, options.input_dims, options.output_dims};
+  if (options.decodes) opening.decode = Decode::instead_of_parts;
+  const TensorFile file = open_tensor_file(path, opening);
+  if (options.decodes && !file.not_decoded.empty())
+    fail("{}: {}", printable(path.string()), group_by_scheme(file.not_decoded).front().text);
   if (file.skipped_tensors > 0 && !options.skips_unsupported)
     fail("{}: {}", printable(path.string()), join(file.notes, "; "));
   if (!options.skips_unsupported) check_complete(file);

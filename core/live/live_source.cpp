@@ -183,6 +183,23 @@ bool LiveSource::has_older_values() const {
   return std::ranges::any_of(entries_, [&](const Entry& entry) { return entry.latest && entry.latest->step != step_; });
 }
 
+std::string LiveSource::trouble() const {
+  const auto onset = [](const Entry& entry) { return entry.trend.first_nonfinite_step().value_or(INT64_MAX); };
+  const auto first = std::ranges::min_element(entries_, {}, onset);
+  if (first == entries_.end() || onset(*first) == INT64_MAX) return "";
+  const int64_t step = onset(*first);
+  const int64_t others = std::ranges::count(entries_, step, onset) - 1;
+  // Only a tensor that was seen finite at that step or later is in the clear.
+  const int64_t unseen = std::ranges::count_if(entries_, [&](const Entry& entry) {
+    const auto clears = [&](const Trend::Span& span) { return span.last_step >= step && !span.has_nonfinite; };
+    return onset(entry) != step && entry.absent_at < step && std::ranges::none_of(entry.trend.spans(), clears);
+  });
+  const std::string where = printable(first->listed.name) + (others > 0 ? " and " + counted(others, "other") : "");
+  if (unseen == 0) return fmt("NaN or Inf first seen at step {}, in {}", with_commas(step), where);
+  return fmt("NaN or Inf by step {}, origin unknown: only {} of {} were sent, among them {}", with_commas(step),
+             with_commas(std::ssize(entries_) - unseen), counted(std::ssize(entries_), "tensor"), where);
+}
+
 std::string LiveSource::why_empty(size_t tensor) const {
   if (const std::optional<int64_t> step = entries_.at(tensor).absent_at)
     return fmt("It had no value at step {}.", with_commas(*step));

@@ -48,6 +48,8 @@ class LiveSource {
   // The step of a tensor's values, if the program has long since sent others without it.
   std::optional<int64_t> outdated_since(size_t tensor) const;
   void drop_older_values();
+  // Where NaN or infinities were seen first, and whether they may have begun elsewhere. Empty if none were.
+  std::string trouble() const;
   // Why a tensor has no values to show.
   std::string why_empty(size_t tensor) const;
 

@@ -35,7 +35,7 @@ class Figure {
       draw_tile_borders();
       draw_landmarks(still);
       draw_rulers();
-      draw_color_bar(still.coloring);
+      if (still.statistics.finite() > 0) draw_color_bar(still.coloring);
     }
     return std::move(image_);
   }

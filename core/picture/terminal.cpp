@@ -52,13 +52,15 @@ std::string render_for_terminal(const StillRequest& request, int columns, int li
     text += fmt("{}\n", color ? kReset : "");
   }
   const ColorScale& scale = still.coloring.scale;
-  text += short_real(scale.low) + " ";
   constexpr int kBarWidth = 20;
+  std::string bar;
   for (int x = 0; x < kBarWidth; ++x) {
     const Rgb shade = still.coloring.color(value_along_bar(scale, (x + 0.5) / kBarWidth));
-    text += character(shade, shade);
+    bar += character(shade, shade);
   }
-  text += fmt("{} {}", color ? kReset : "", short_real(scale.high));
+  text += still.statistics.finite() == 0
+              ? "no finite values"
+              : fmt("{} {}{} {}", short_real(scale.low), bar, color ? kReset : "", short_real(scale.high));
   if (still.statistics.nan > 0)
     text += fmt("   {} NaN ({})", with_commas(still.statistics.nan), color ? "magenta" : "N");
   if (still.statistics.infinite > 0)

@@ -22,7 +22,8 @@ std::string chars(Arguments... arguments) {
 }
 
 std::string shortest_finite(const Encoding& type, uint64_t bits, double value) {
-  if (type.bits == 64) return chars(value);
+  // With so few codes, the shortest text that reads back is far from the value: 0.02 for 0.015625.
+  if (type.bits == 64 || type.bits <= 8) return chars(value);
   const auto reads_back = [&](const std::string& text) {
     return encode(type, parse_real(text).value_or(kNaN)) == bits;
   };

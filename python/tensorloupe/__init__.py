@@ -9,4 +9,5 @@ from tensorloupe._files import File, StoredTensor, open
 from tensorloupe._live import Watch, show, watch
 from tensorloupe._native import Error
 
+__version__ = "0.2.0"
 __all__ = ["Error", "File", "StoredTensor", "Watch", "open", "show", "watch"]

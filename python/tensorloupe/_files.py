@@ -139,6 +139,8 @@ class File(Mapping[str, StoredTensor]):
         contents = self._reader.contents
         self._tensors = {entry[0]: StoredTensor(self._reader, i, entry) for i, entry in enumerate(contents["tensors"])}
         self.metadata: Mapping[str, str] = dict(contents["metadata"])
+        # The tensors that hold a packed weight's codes rather than its values, each with its scheme.
+        self.not_decoded: Mapping[str, str] = {entry["name"]: entry["scheme"] for entry in contents["not_decoded"]}
 
     def __getitem__(self, name: str) -> StoredTensor:
         return self._tensors[name]

@@ -65,6 +65,21 @@ def _advice_for(value: object) -> str:
     return "try its state_dict(), once it has run" if hasattr(value, "state_dict") else "make an array first"
 
 
+def _locate_what_can_be(tensors: dict[str, Any]) -> dict[str, Located]:
+    """One odd buffer is no reason not to show a model."""
+    located, errors = {}, []
+    for name, tensor in tensors.items():
+        try:
+            located[name] = locate(name, tensor)
+        except Error as error:
+            errors.append(error)
+    if not located:
+        raise errors[0]
+    if errors:
+        print(f"tensorloupe: left out {len(errors)} of {len(tensors)} tensors; {errors[0]}", file=sys.stderr)
+    return located
+
+
 def show(value: object, /, name: str | None = None) -> None:
     """Shows a tensor, a PyTorch module, or dicts and lists of those, as they are now.
 
@@ -79,7 +94,7 @@ def show(value: object, /, name: str | None = None) -> None:
         return _watches[name]._offer_all()
     if not tensors:
         raise TypeError(f"this {type(value).__name__} holds no tensor; {_advice_for(value)}")
-    located = {key: locate(key, tensor) for key, tensor in tensors.items()}
+    located = _locate_what_can_be(tensors)
     if name in _watches:
         _watches[name].close()
     _send("show", name, located)

@@ -3,6 +3,8 @@
 import contextlib
 import ctypes
 import dataclasses
+import math
+import re
 import sys
 from typing import Any
 
@@ -45,6 +47,7 @@ _CUDA_DEVICES = (2, 13)
 _LEGACY_STREAM = 1
 _NO_ORDERING = -1
 _UNDER_A_BYTE = ("int4", "int2", "uint4", "uint2")
+_FP4_PAIRS = "float4_e2m1fn_x2"
 # DLPack's codes, by the struct module's letters.
 _BUFFER_CODES = {"bhilqn": 0, "BHILQNc": 1, "efd": 2, "?": 6}
 
@@ -62,12 +65,28 @@ def is_from(library: str, value: object, *kind: str) -> bool:
     return found is not None and isinstance(value, found)
 
 
+def _shown_as(tensor: Any) -> tuple[str, list[int]]:
+    """A type of ours with a torch tensor's values, and the shape that it has in that."""
+    name, shape = str(tensor.dtype).removeprefix("torch."), list(tensor.shape)
+    if name == _FP4_PAIRS:
+        return "float4_e2m1fn", [*shape[:-1], 2 * math.prod(shape[-1:])]
+    if re.fullmatch(r"u?int[1-7]|bits.*", name):
+        name = "uint16" if name == "bits16" else "int8" if name.startswith("int") else "uint8"
+    return "float32" if tensor.is_quantized else "complex64" if name.endswith("complex32") else name, shape
+
+
+def _converted(tensor: Any, name: str, shape: list[int]) -> Any:
+    torch = sys.modules["torch"]
+    if str(tensor.dtype).endswith(_FP4_PAIRS):
+        pairs = tensor.view(torch.uint8)
+        return torch.stack([pairs & 15, pairs >> 4], dim=-1).reshape(shape)
+    return tensor.to(torch.complex64) if name == "complex64" else tensor
+
+
 def _of_torch(tensor: Any, is_only_listed: bool) -> Located:
     torch = sys.modules["torch"]
     if is_only_listed:
-        local = tensor.to_local() if hasattr(tensor, "to_local") else tensor
-        name = "float32" if local.is_quantized else str(local.dtype).removeprefix("torch.")
-        return Located(name, list(local.shape), None, 0, None)
+        return Located(*_shown_as(tensor.to_local() if hasattr(tensor, "to_local") else tensor), None, 0, None)
     tensor = tensor.detach()
     if hasattr(tensor, "to_local"):
         tensor = tensor.to_local()
@@ -85,7 +104,9 @@ def _of_torch(tensor: Any, is_only_listed: bool) -> Located:
         raise Error("it has no memory of its own")
     if tensor.is_cuda and reach > 4 * tensor.numel() > 0:
         return _of_torch(tensor.clone(memory_format=torch.contiguous_format), False)
-    located = Located(str(tensor.dtype).removeprefix("torch."), shape, strides, tensor.data_ptr(), tensor)
+    name, shape = _shown_as(tensor)
+    tensor = _converted(tensor, name, shape)
+    located = Located(name, shape, list(tensor.stride()), tensor.data_ptr(), tensor)
     if tensor.is_cuda:
         located.gpu, located.stream = tensor.device.index, torch.cuda.current_stream(tensor.device).cuda_stream
     return located
@@ -124,7 +145,11 @@ def _of_dlpack(value: Any) -> Located:
     located = Located((tensor.code, tensor.bits), shape, strides, tensor.data + tensor.byte_offset, capsule)
     if is_on_gpu:
         located.gpu, located.is_own_stream = device_id, is_cupy
-        located.stream = sys.modules["cupy"].cuda.get_current_stream().ptr if is_cupy else _LEGACY_STREAM
+        located.stream = _LEGACY_STREAM
+        if is_cupy:
+            # Each device has a current stream of its own.
+            with value.device:
+                located.stream = sys.modules["cupy"].cuda.get_current_stream().ptr
     return located
 
 

@@ -297,3 +297,43 @@ def test_the_whole_pairs_of_a_cut_file_are_still_compared(cli):
     done = cli.run("diff", "a.safetensors", "b.safetensors", "--json")
     assert (done.returncode, [pair["verdict"] for pair in strict_json(done.stdout)["pairs"]]) == (2, ["scaled"])
     assert "lacks 100" in done.stderr
+
+
+def against_gguf(program, architecture, source, converted):
+    save_file(source, program.folder / "a.safetensors")
+    write_gguf(program.folder / "b.gguf", converted, architecture=architecture)
+    return compare(program, "a.safetensors", "b.gguf")
+
+
+def test_a_transform_that_the_architecture_needs_or_forbids_is_a_warning(cli):
+    norm, query = noise(64), noise(64, 64)
+    source = {"model.layers.0.input_layernorm.weight": norm, "model.layers.0.self_attn.q_proj.weight": query}
+    for shift, rows, warns in ((1, query, False), (0, interleaved(query, 4), True)):
+        converted = {"blk.0.attn_norm.weight": norm + shift, "blk.0.attn_q.weight": rows}
+        pairs = against_gguf(cli, "gemma3", source, converted).values()
+        assert [("warning" in pair and pair["differs"]) for pair in pairs] == [warns] * 2
+
+
+def test_a_name_with_two_meanings_gets_the_unclaimed_one(cli):
+    roles = {"post_attention_layernorm": "ffn_norm", "post_self_attn_layernorm": "post_attention_norm"}
+    source = {f"model.layers.0.{role}.weight": noise(64, seed=len(role)) for role in roles}
+    converted = {f"blk.0.{new}.weight": noise(64, seed=len(old)) for old, new in roles.items()}
+    assert [pair["verdict"] for pair in against_gguf(cli, "glm4", source, converted).values()] == ["identical"] * 2
+
+
+def test_codes_under_their_neighbours_scales_are_not_merely_quantized(app):
+    weight = W * np.random.default_rng(0).uniform(0.5, 2, (len(W), 1)).astype(np.float32)
+    scales = np.abs(weight).max(1, keepdims=True) / 7
+    pairs = diff(app, {"w": weight}, {"w": np.rint(weight / scales) * np.roll(scales, 1, 0)})
+    assert pairs["w"]["verdict"] == "changed"
+
+
+def test_a_limit_that_stops_the_search_is_said(cli):
+    rows = noise(4097, 16)
+    pairs = diff(
+        cli, *({f"{side}{i}": row * factor for i, row in enumerate(rows)} for side, factor in [("a", 1), ("b", 2)])
+    )
+    assert "Too many tensors" in pairs["a0"]["warning"]
+    assert "stopped at its limit for 8,194 tensors" in cli.run("diff", "a.safetensors", "b.safetensors").stdout
+    long = noise(2**19 + 1, 2)
+    assert "too many rows to rule out" in diff(cli, {"w": long}, {"w": long[::-1]})["w"]["message"]

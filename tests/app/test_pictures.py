@@ -106,3 +106,8 @@ def test_symlog_brings_out_small_values_when_zoomed_out(cli):
     array[:100] /= 10
     ink = 255 - render(cli, array, "--bare", "--size", "50x50", "--symlog").mean(-1)
     assert ink[:5].mean() > 0.4 * ink[5:].mean()
+
+
+def test_a_tensor_with_no_finite_value_gets_no_range(cli):
+    np.save(cli.folder / "w.npy", np.full((4, 4), np.nan))
+    assert cli("show", "w.npy", env={"NO_COLOR": "1"}).splitlines()[-1].startswith("no finite values   16 NaN")

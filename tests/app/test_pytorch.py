@@ -1,6 +1,8 @@
 import collections
+import functools
 import os
 import pickle
+import resource
 import shutil
 import zipfile
 
@@ -121,12 +123,27 @@ def test_names_that_collide_are_told_apart(cli, tmp_path):
     assert_same(values_read(cli, "a.pkl"), {"a.b": [1], "a.b (2)": [0]})
 
 
-def test_a_pickle_that_repeats_itself_is_refused(cli, tmp_path):
-    value = [np.zeros(1), *([i] for i in range(300))]
+@pytest.mark.parametrize("others", [0, 300])
+def test_a_pickle_that_repeats_itself_is_refused_in_little_memory(cli, tmp_path, others):
+    value = [np.zeros(1), *([i] for i in range(others))]
     for _ in range(60):
         value = [value, value]
     (tmp_path / "a.pkl").write_bytes(pickle.dumps(value))
-    assert "repeats its values" in cli.error("list", "a.pkl")
+    limit = functools.partial(resource.setrlimit, resource.RLIMIT_DATA, (128 << 20,) * 2)
+    assert "repeats its values" in cli.error("list", "a.pkl", preexec_fn=limit)
+
+
+def test_check_holds_the_bytes_against_the_archives_checksums(cli, tmp_path):
+    contents = bytearray((TORCH_FIXTURES / "checkpoint.pt").read_bytes())
+    with zipfile.ZipFile(TORCH_FIXTURES / "checkpoint.pt") as archive:
+        contents[contents.index(archive.read("checkpoint/data/0"))] ^= 1
+    (tmp_path / "a.pt").write_bytes(contents)
+    assert zipfile.ZipFile(tmp_path / "a.pt").testzip() == "checkpoint/data/0"
+
+    def mismatches(path):
+        return [each["tensor"] for each in cli.json("check", path)["findings"] if "checksum" in each["message"]]
+
+    assert (mismatches("a.pt"), mismatches(TORCH_FIXTURES / "checkpoint.pt")) == (["model.a.weight"], [])
 
 
 def test_a_checkpoint_is_never_saved_over(cli, tmp_path):

@@ -1,22 +1,11 @@
-import json
-
 import ml_dtypes
 import numpy as np
 import pytest
+from packing import configure, packed
 from safetensors.numpy import save_file
 from weight_files import TORCH_FIXTURES, assert_same, listing, values_read
 
 DICE = np.random.default_rng(0)
-
-
-def configure(folder, **settings):
-    (folder / "config.json").write_text(json.dumps({"quantization_config": settings}))
-
-
-def packed(codes, bits):
-    """Along the last axis, from the low bits."""
-    flags = np.unpackbits(codes.astype(np.uint8)[..., None], axis=-1, count=bits, bitorder="little")
-    return np.ascontiguousarray(np.packbits(flags.reshape(len(codes), -1), axis=-1, bitorder="little")).view(np.int32)
 
 
 @pytest.mark.parametrize(
@@ -65,7 +54,7 @@ def test_awq(app, tmp_path):
     wanted = (codes - zeros.repeat(32, 0)) * scales.repeat(32, 0).astype(np.float64)
     assert_same(values_read(app, "a.safetensors", "--decode"), {"a.weight": wanted.T})
     configure(tmp_path, quant_method="awq", version="GEMV")
-    assert "cannot be decoded: its config says 'gemv'" in app.run("stats", "a.safetensors", "--decode").stderr
+    assert "not decoded (awq, gemv): its config says 'gemv'" in app.run("stats", "a.safetensors").stderr
 
 
 def test_bitsandbytes_decodes_as_it_does_itself(app):
@@ -73,12 +62,12 @@ def test_bitsandbytes_decodes_as_it_does_itself(app):
         assert_same(values_read(app, TORCH_FIXTURES / "bitsandbytes.safetensors", "--decode"), dict(wanted))
 
 
-def test_the_stored_tensors_come_by_default_and_say_so(cli):
+def test_a_list_has_the_stored_tensors_and_says_so(cli):
     path = TORCH_FIXTURES / "bitsandbytes.safetensors"
     stored, decoded = listing(cli, path)["nf4.weight"], listing(cli, path, "--decode")["nf4.weight"]
     assert (stored["dtype"], stored["label"]) == ("u8", "stored: bitsandbytes, nf4, blocks of 64")
     assert (decoded["shape"], decoded["label"]) == ([5, 64], "decoded: bitsandbytes, nf4, blocks of 64")
-    assert "--decode gives their values" in cli.run("stats", path).stderr
+    assert "--decode gives their values" in cli.run("list", path).stderr
 
 
 def test_both_config_files_count_and_leaving_them_behind_is_noted(cli, tmp_path):
@@ -90,3 +79,4 @@ def test_both_config_files_count_and_leaving_them_behind_is_noted(cli, tmp_path)
     assert_same(values_read(cli, "a.safetensors", "--decode"), {"a.weight": np.zeros((8, 8))})
     (tmp_path / "elsewhere").mkdir()
     assert "config.json" in cli.run("convert", "a.safetensors", "-o", "elsewhere/a.safetensors").stderr
+    assert_same(values_read(cli, "elsewhere/a.safetensors", "--decode"), {"a.weight": np.zeros((8, 8))})

@@ -124,3 +124,46 @@ def test_frequent_saves_do_not_hide_a_blow_up(cli):
     for step in range(30):
         np.savez(cli.folder / f"{step}.npz", w=training_step(0)["h.0.weight"] * 1.4 ** max(step - 10, 0))
     assert cli.json("timeline", ".")["tensors"][0]["blow_up"] == 13
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["epoch=0-val_loss=0.52", "epoch=1-val_loss=1e-05", "epoch=2-val_loss=nan", "epoch=10-val_loss=-inf"],
+        ["loss=0.90-epoch=0", "loss=0.30-epoch=1", "loss=nan-epoch=2", "loss=0.50-epoch=10"],
+        ["acc90_step5", "acc85_step10", "acc10_step15", "acc99_step100"],
+        ["w.00-0.9", "w.01-0.3", "w.02-nan", "w.10-0.5"],
+    ],
+)
+def test_checkpoints_go_by_their_steps_whatever_their_metrics(cli, names):
+    for step, name in zip((0, 1, 6, 7), names, strict=True):
+        (cli.folder / f"{name}.ckpt").write_bytes(save(training_step(step)))
+    (cli.folder / "best.ckpt").write_bytes(save(training_step(1)))
+    report = cli.json("timeline", ".")
+    assert [step["path"] for step in report["steps"]] == [f"./{name}.ckpt" for name in names]
+    assert [t["first_nonfinite"] for t in report["tensors"] if t["name"] == "h.1.weight"] == [2]
+    assert "Passed over best.ckpt" in cli("timeline", ".")
+    assert names[-1] in cli("watch", ".", "--saves", 1)
+
+
+def test_ranks_are_no_steps(cli):
+    for rank in (0, 1):
+        save_file(training_step(0), cli.folder / f"model_world_size_2_rank_{rank}.safetensors")
+    assert "no numbered checkpoints" in cli.error("timeline", ".")
+
+
+@pytest.mark.parametrize(("sizes", "step"), [([1, 1, 0, 0], 2), ([1, 0.1, 5e-3, 1e-4], 3), ([1, 0.5, 0.2, 0.1], None)])
+def test_a_collapse_to_zero(app, sizes, step):
+    for number, size in enumerate(sizes):
+        model = training_step(number)
+        model["h.2.weight"] *= size
+        save_file(model, app.folder / f"step_{number}.safetensors")
+    found = {t["name"]: t["collapse"] for t in app.json("timeline", ".")["tensors"] if t["collapse"] is not None}
+    assert found == ({"h.2.weight": step} if step else {})
+    assert ("h.2.weight collapsed to zero" in app("timeline", ".")) == (step is not None)
+
+
+def test_there_is_no_all_clear_over_a_step_that_was_not_read(cli):
+    for step in range(3):
+        (cli.folder / f"e{step}.safetensors").write_bytes(save(training_step(step))[: 900 if step == 2 else None])
+    assert "Not everything could be read." in cli("timeline", ".")

@@ -20,12 +20,21 @@ FIXTURES = TORCH_FIXTURES.parent
 ARRAY = np.arange(6, dtype=np.float32).reshape(2, 3)
 TRAINER = {"n_params": 2, "params_type": "__half", "params_binary": b"\0<\0@", "optimizer": {"current_step": 1}}
 TEXTS = {
-    "table": ['title\n,0,1\n"a, b",1.5,\nc,-2e3,nan\n', "sep=;\r\n1.234,5;2\r\n", "# x\n (1+2j) 3\n", "0,05\n1,5\n"],
+    "table": [
+        'title\n,0,1\n"a, b",1.5,\nc,-2e3,nan\n',
+        "sep=;\r\n1.234,5;2\r\n",
+        "# x\n (1+2j) 3\n",
+        "0,05\n1,5\n",
+        "n;x\n#1;1 234,5\n;\n7B;25%\n",
+    ],
     "json": [
         json.dumps({"a": {"w": ARRAY.tolist()}, "b": [[[1]], [2, None]], "tags": ["x"]}),
         json.dumps(TRAINER | {"params_binary": {"bytes": [0, 60, 0, 64], "subtype": None}}),
         '{"weight_map": {"w": "a.bin"}}',
         repr(ARRAY * 1j),
+        '{"a": 1, "b": {"c": null}, "v": [1, 2]}\n{"a": 2, "t": "x", "v": [3, 4]}\n',
+        '{"a": {"0": 1, "1": 2}, "b": {"0": 3, "1": null}}',
+        '{"schema": {"fields": []}, "data": [{"index": 0, "a": 1.5}]}',
     ],
     "view": ["[1, ::-1, 0:4:2].T", ".permute(2,0,1).reshape(8,-1).flip(0)", "[..., None]"],
 }
@@ -44,6 +53,7 @@ def onnx_seed():
     nodes = [
         helper.make_node("Constant", [], ["a"], value_floats=[1.0, 2.0]),
         helper.make_node("Constant", [], ["b"], sparse_value=helper.make_sparse_tensor(typed[0], indices, [2, 3])),
+        helper.make_node("DequantizeLinear", ["22", "1"], ["c"], axis=0, block_size=1),
         helper.make_node("If", ["x"], ["y"], then_branch=helper.make_graph([], "g", [], [], [indices])),
     ]
     external = numpy_helper.from_array(ARRAY, "far")
@@ -81,6 +91,9 @@ def main(folder):
     parts = {"a.qweight": words, "a.qzeros": words[:, :1], "a.scales": scales, "a.g_idx": 0 * words[0]}
     scaled = {"b.weight": ARRAY.astype(ml_dtypes.float8_e4m3fn), "b.weight_scale": ARRAY[:, :2].copy()}
     save_file(parts | scaled, place("safetensors", "packed"))
+    markers = {"quantization_config": '{"quant_method": "fp8", "weight_block_size": [1, 2]}'}
+    markers["_quantization_metadata"] = '{"layers": {"b": {"format": "float8_e4m3fn"}}}'
+    save_file(scaled, place("safetensors", "marked"), markers)
     for order in gguf.GGUFEndian:
         tensors = {kind.name: (random_blocks(kind, 1, 1), kind) for kind in BLOCK_TYPES[order::4]} | {"w": ARRAY}
         write_gguf(place("gguf", order.name), tensors, lambda w: w.add_array("k", [["a"], [1]]), endianess=order)

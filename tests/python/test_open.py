@@ -5,6 +5,7 @@ import subprocess
 import numpy as np
 import pytest
 from gguf import GGMLQuantizationType, GGUFReader, dequantize
+from packing import fp8_layer
 from safetensors.numpy import save_file
 from script import PACKAGE, python_with_torch
 
@@ -36,6 +37,20 @@ def test_tensors_come_as_numpy_saved_them(tmp_path):
             np.testing.assert_array_equal(read, array)
         np.from_dlpack(file["mask"])[:] = False
         assert np.asarray(file["mask"]).sum() == 3
+
+
+def test_the_package_has_the_programs_version(executable):
+    assert subprocess.check_output([executable, "--version"], text=True).split()[-1] == tensorloupe.__version__
+
+
+def test_codes_are_named_as_such_until_they_are_decoded(tmp_path):
+    parts, values = fp8_layer()
+    save_file(parts, tmp_path / "m.safetensors")
+    with tensorloupe.open(tmp_path / "m.safetensors") as file:
+        assert list(file.not_decoded) == ["l.weight"]
+    with tensorloupe.open(tmp_path / "m.safetensors", decode=True) as file:
+        assert not file.not_decoded
+        np.testing.assert_array_equal(np.from_dlpack(file["l.weight"]), values)
 
 
 def test_quantized_and_bf16_weights(cli, tmp_path):

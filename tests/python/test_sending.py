@@ -166,6 +166,43 @@ def test_every_kind_of_torch_tensor(script, listener, device):
     assert "meta" in program("try: tensorloupe.show(t.to('meta'))\nexcept tensorloupe.Error as e: answer = str(e)")
 
 
+def test_odd_buffers_do_not_keep_a_model_from_being_shown(script, listener):
+    program = script(python=python_with_torch())
+    program(
+        "import torch, warnings; warnings.simplefilter('ignore'); model = torch.nn.Linear(2, 2)\n"
+        "model.register_buffer('fp4', torch.tensor([[0x21, 0xF7]], dtype=torch.uint8).view(torch.float4_e2m1fn_x2))\n"
+        "model.register_buffer('halves', torch.tensor([1 + 2j]).to(torch.complex32))\n"
+        "model.register_buffer('nowhere', torch.ones(2, device='meta'))\n"
+        "tensorloupe.show(model, 'model')"
+    )
+    update = FakeWindow(listener).take()
+    assert set(update["arrays"]) == {"weight", "bias", "fp4", "halves"}
+    assert {entry["name"]: entry["dtype"] for entry in update["tensors"]}["fp4"] == "f4_e2m1"
+    assert (update["arrays"]["fp4"].tolist(), update["arrays"]["halves"].tolist()) == ([[1, 2, 7, 15]], [1 + 2j])
+
+
+# Two GPUs, each with a current stream, and an array on the one that is not current.
+TWO_GPU_CUPY = """
+import ctypes, sys, types
+from tensorloupe import _tensors
+devices = [0]
+class Device:
+    def __enter__(self): devices.append(1)
+    def __exit__(self, *_): devices.pop()
+class ndarray:
+    __module__, device, values = 'cupy', Device(), np.ones(2)
+    def __dlpack_device__(self): return (2, 1)
+    def __dlpack__(self, stream=None, **options): return self.values.__dlpack__(**options)
+streams = types.SimpleNamespace(get_current_stream=lambda: types.SimpleNamespace(ptr=100 + devices[-1]))
+sys.modules['cupy'] = types.SimpleNamespace(ndarray=ndarray, cuda=streams)
+answer = _tensors.locate('x', ndarray()).stream
+"""
+
+
+def test_a_cupy_array_is_copied_on_its_own_devices_stream(script):
+    assert script()(TWO_GPU_CUPY) == 101
+
+
 # Each is shown behind work that is still queued, and then overwritten or freed.
 ON_OTHER_STREAMS = {
     "cupy": """

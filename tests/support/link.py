@@ -9,7 +9,7 @@ import tempfile
 import numpy as np
 
 TYPES = {"f64": "f8", "f32": "f4", "f16": "f2", "i64": "i8", "i32": "i4", "i16": "i2", "u8": "u1", "bool": "?"}
-TYPES |= {"c64": "c8", "bf16": "u2", "i8": "i1"}
+TYPES |= {"c64": "c8", "bf16": "u2", "i8": "i1", "f4_e2m1": "u1"}
 
 
 def frame(body, files=0):

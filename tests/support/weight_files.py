@@ -42,9 +42,9 @@ def random_blocks(kind, rows, blocks=2, seed=0):
     return candidates[finite][: rows * blocks].reshape(rows, blocks * size)
 
 
-def write_gguf(path, tensors, prepare=None, **options):
+def write_gguf(path, tensors, prepare=None, architecture="llama", **options):
     """A tensor is an array, or a pair of block bytes and their type."""
-    writer = gguf.GGUFWriter(path, "llama", **options)
+    writer = gguf.GGUFWriter(path, architecture, **options)
     if prepare:
         prepare(writer)
     for name, tensor in tensors.items():

@@ -8,6 +8,11 @@
 namespace tensorloupe::ui {
 namespace {
 
+struct Losses {
+  int64_t misfits = 0;
+  int64_t zeroed = 0;
+};
+
 class CastDialog final : public RebuildForm {
  public:
   explicit CastDialog(Session& session) : RebuildForm(session, "Cast", "Cast"), misfits_(session.relaxed) {}
@@ -19,20 +24,25 @@ class CastDialog final : public RebuildForm {
     dtype_dropdown(dtype_, nullptr, WithBlockTypes::yes);
     if (is_block_type(dtype())) return;  // Nothing is out of range without being an error.
     misfits_.request(dtype(), [&cache = session.cache, lazy = tensor(), to = dtype()] {
-      return count_misfits(cache.open(lazy), to);
+      const Tensor before = cache.open(lazy);
+      const int64_t zeros = compute_statistics(cache.glance_at(converted(lazy, to))).zeros;
+      return Losses{count_misfits(before, to), zeros - compute_statistics(before).zeros};
     });
     misfits_.poll(session.frame.deadline);
     session.frame.busy = session.frame.busy || misfits_.is_busy();
   }
 
   Outcome outcome() const override {
-    const int64_t misfits = misfits_.is_current() && !is_block_type(dtype()) ? *misfits_.result() : 0;
-    return {converted(tensor(), dtype()), fmt("Cast to {}", dtype_name(dtype())),
-            misfits > 0 ? fmt("{} will not fit {}.", counted(misfits, "value"), dtype_name(dtype())) : ""};
+    const Losses losses = misfits_.is_current() && !is_block_type(dtype()) ? *misfits_.result() : Losses();
+    std::vector<std::string> warnings;
+    if (losses.misfits > 0)
+      warnings.push_back(fmt("{} will not fit {}.", counted(losses.misfits, "value"), dtype_name(dtype())));
+    if (losses.zeroed > 0) warnings.push_back(fmt("{} will underflow to zero.", counted(losses.zeroed, "value")));
+    return {converted(tensor(), dtype()), fmt("Cast to {}", dtype_name(dtype())), join(warnings, " ")};
   }
 
   std::optional<DType> dtype_ = tensor().dtype == DType::f32 ? DType::f16 : DType::f32;
-  Latest<DType, int64_t> misfits_;
+  Latest<DType, Losses> misfits_;
 };
 
 }  // namespace

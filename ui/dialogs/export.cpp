@@ -12,7 +12,10 @@ namespace {
 class ExportForm : public Form {
  public:
   ExportForm(Session& session, const char* heading, const std::string& name, const char* usual_size)
-      : Form(heading, 640), browser_(session, name), usual_size_(usual_size), size_(usual_size) {}
+      : Form(heading, 640),
+        browser_(session, name, FileBrowser::For::writing),
+        usual_size_(usual_size),
+        size_(usual_size) {}
 
   void draw(Session& session) final {
     const bool picked = browser_.draw_list(session, 9);

@@ -14,11 +14,14 @@ std::string file_name_for(std::string name, std::string_view extension) {
   return printable(name) + std::string(extension);
 }
 
-FileBrowser::FileBrowser(Session& session, std::string initial_name)
+FileBrowser::FileBrowser(Session& session, std::string initial_name, For purpose)
     : name(std::move(initial_name)), listing_(session.errands) {
   const std::shared_ptr<Document>& document = session.workspace.current().document;
   std::error_code error;
   enter(document && !document->path().empty() ? document->path().parent_path() : fs::current_path(error));
+  for (const fs::path& other : {fs::current_path(error), fs::path(environment_variable("HOME"))}) {
+    if (purpose == For::writing && is_in_hub_cache(folder_ / "file")) enter(other);
+  }
 }
 
 void FileBrowser::enter(const fs::path& folder) {
@@ -97,7 +100,11 @@ bool FileBrowser::draw_list(Session& session, int lines) {
 
 void FileBrowser::draw_name_field() {
   text_field("Name", name, "A name, or a whole path", Font::label, ImGuiInputTextFlags_AutoSelectAll);
-  if (is_asking_to_replace()) wrapped_text("This file exists. Confirm again to replace it.", colors().warning);
+  if (!is_asking_to_replace()) return;
+  const std::string warning =
+      fmt("This file exists{}. Confirm again to replace it.", loss_.empty() ? "" : ", and " + loss_);
+  wrapped_text(warning, loss_.empty() ? colors().warning : colors().error);
+  log_text("replacing", warning);
 }
 
 fs::path FileBrowser::path() const {
@@ -113,12 +120,14 @@ bool FileBrowser::enter_if_folder() {
   return true;
 }
 
-bool FileBrowser::confirm_replacing() {
+bool FileBrowser::confirm_replacing(const std::string& loss) {
   if (name.empty()) fail("Type a name for the file.");
   std::error_code error;
   if (!fs::is_directory(path().parent_path(), error))
     fail("There is no folder {}.", in_quotes(path().parent_path().string()));
-  return !fs::exists(path(), error) || std::exchange(warned_, path()) == path();
+  check_outside_hub_cache(path());
+  const bool knows_loss = std::exchange(loss_, loss) == loss;
+  return !fs::exists(path(), error) || (std::exchange(warned_, path()) == path() && knows_loss);
 }
 
 }  // namespace tensorloupe::ui

@@ -14,8 +14,9 @@ std::string file_name_for(std::string name, std::string_view extension);
 // A folder's entries, and a field for a name in it or any other path.
 class FileBrowser {
  public:
-  // Starts beside the current document, or else in the working folder.
-  FileBrowser(Session& session, std::string initial_name);
+  enum class For : uint8_t { reading, writing };
+  // Starts beside the current document, or else in the working folder. Never in the Hugging Face cache, for writing.
+  FileBrowser(Session& session, std::string initial_name, For purpose = For::reading);
 
   // Returns whether a file was double-clicked.
   bool draw_list(Session& session, int lines);
@@ -24,8 +25,8 @@ class FileBrowser {
   std::filesystem::path path() const;
   // If the path is a folder other than the one shown, goes there and returns true.
   bool enter_if_folder();
-  // For a file about to be written: false the first time that it names one that exists.
-  bool confirm_replacing();
+  // For a file about to be written: false the first time that it names one that exists, or with another `loss`.
+  bool confirm_replacing(const std::string& loss = "");
   bool is_asking_to_replace() const { return !warned_.empty() && warned_ == path(); }
 
   std::string name;
@@ -48,6 +49,7 @@ class FileBrowser {
   std::filesystem::path folder_;
   Latest<std::filesystem::path, std::vector<Entry>> listing_;
   std::filesystem::path warned_;
+  std::string loss_;
   bool entered_ = false;
 };
 

@@ -71,9 +71,10 @@ class RepairDialog final : public TensorForm {
   void find_others(const CheckReport& report) {
     const std::vector<NamedTensor>& tensors = handle().document->file().tensors;
     for (const Finding& finding : report.findings) {
-      const size_t index = finding.tensor;
-      if (finding.severity == Severity::error && index != handle().index && index < tensors.size() &&
-          !tensors[index].decoding && (others_.empty() || others_.back() != index))
+      const size_t index = finding.tensor.value_or(SIZE_MAX);
+      if ((finding.kind == Fault::nan || finding.kind == Fault::inf) && index != handle().index &&
+          index < tensors.size() && !tensors[index].decoding && !tensors[index].is_packed &&
+          (others_.empty() || others_.back() != index))
         others_.push_back(index);
     }
   }
@@ -96,6 +97,8 @@ class RepairDialog final : public TensorForm {
                                                       printable(handle().name()), scope().text());
     wrapped_text(text, colors().faint, Font::small);
     log_text("outcome", text);
+    if (outcome != nullptr && outcome->zeroed > 0 && kind_ == kScale)
+      wrapped_text(fmt("{} will become zero.", counted(outcome->zeroed, "value")), colors().warning, Font::small);
     if (outcome != nullptr && outcome->overflowed > 0)
       report_problem(fmt("{} will overflow {}.", counted(outcome->overflowed, "value"), dtype_name(tensor().dtype)));
   }

@@ -2,7 +2,9 @@
 #include <array>
 
 #include "core/formats/patching.h"
+#include "core/formats/saved_metadata.h"
 #include "core/live/live_source.h"
+#include "ui/commands.h"
 #include "ui/dialogs/dialogs.h"
 #include "ui/dialogs/file_browser.h"
 #include "ui/dialogs/form.h"
@@ -31,12 +33,20 @@ std::string gaps_in(const TensorFile& file, const LiveSource* source) {
 class SaveDialog final : public Form {
  public:
   SaveDialog(Session& session, std::shared_ptr<Document> document, std::function<void()> then)
-      : Form("Save as", 820), document_(std::move(document)), then_(std::move(then)), browser_(session, "") {
+      : Form("Save as", 820),
+        document_(std::move(document)),
+        then_(std::move(then)),
+        browser_(session, "", FileBrowser::For::writing) {
     const TensorHandle& current = session.workspace.current();
     if (current && current.document == document_ && !then_) {
       tensor_ = current;
       target_ = session.viewer.target();
-      if (!target_.text().empty()) scope_ = kView;
+      if (const Contrast::Side side = session.contrast.subject(); side != Contrast::Side::own) {
+        compared_ = apply_view(subject_on_screen(session), session.viewer.target_in_view());
+        compared_label_ = session.contrast.label_of(side);
+        view_suffix_ = side == Contrast::Side::difference ? "-difference.json" : "-other.json";
+      }
+      if (!target_.text().empty() || compared_) scope_ = kView;
     }
     const LiveSource* source = session.live.source_of(document_);
     gaps_ = gaps_in(document_->file(), source);
@@ -65,6 +75,10 @@ class SaveDialog final : public Form {
     draw_scope();
     draw_format();
     if (!then_) dtype_dropdown(dtype_, "As it is", extension() == ".gguf" ? WithBlockTypes::yes : WithBlockTypes::no);
+    if (scope_ == kDocument && private_values_ > 0 && !keeps_source_bytes()) {
+      checkbox("Keep the other values", keeps_metadata_,
+               "Save the pickle's settings and strings as metadata. They may hold paths, or a token.");
+    }
     draw_buttons(browser_.is_asking_to_replace() ? "Replace" : "Save", [&] { return save(session); }, picked);
   }
 
@@ -82,7 +96,7 @@ class SaveDialog final : public Form {
   bool from_tcnn() const { return document_->file().format == "tcnn" || document_->file().format == "instant-ngp"; }
 
   std::string suggested_name() const {
-    if (scope_ != kDocument) return file_name_for(tensor_.name(), scope_ == kView ? "-view.json" : ".json");
+    if (scope_ != kDocument) return file_name_for(tensor_.name(), scope_ == kView ? view_suffix_ : ".json");
     const TensorFile& file = document_->file();
     const std::string stem = std::filesystem::path(document_->title()).stem().string();
     // As text, a whole model would take gigabytes.
@@ -118,7 +132,8 @@ class SaveDialog final : public Form {
   void draw_scope() {
     if (!tensor_) return;
     const std::array options{
-        Option{"View", fmt("The selection, or else the view with all its slices: {}.", shape_text(target_.shape()))},
+        Option{"View", fmt("The selection, or else the view with all its slices{}: {}.",
+                           compared_ ? ", of " + printable(compared_label_) : "", shape_text(target_.shape()))},
         Option{"Tensor", fmt("All of this tensor: {}.", shape_text(tensor_.state().whole.layout.shape))},
         Option{"Document",
                fmt("{}, with the edits but not the views.",
@@ -158,19 +173,21 @@ class SaveDialog final : public Form {
     if (!browser_.name.empty() && extension().empty()) browser_.name += ".json";
     if (std::ranges::count(extensions, extension()) == 0 && !keeps_source_bytes())
       fail("End the name in one of {}.", join(extensions, ", "));
-    const SaveOptions options = chosen_options();
+    SaveOptions options = chosen_options();
     const std::string loss = loss_in_saving(document_->file(), browser_.path(), options);
     const bool is_whole = scope_ == kDocument && !options.dtype && loss.empty();
     if (then_ && !is_whole) fail("In that format, {}. Choose another.", loss);
-    if (const std::string harm = harm_to_source(document_->file(), browser_.path(), options); !harm.empty())
-      fail("Choose another name: {}.", harm);
     for (const std::shared_ptr<Document>& open : session.workspace.documents()) {
       std::error_code not_there;
       if ((open != document_ || !is_whole) && std::filesystem::equivalent(browser_.path(), open->path(), not_there)) {
         fail("That would replace an open document with something else, or with a part of it. Choose another name.");
       }
     }
-    if (!browser_.confirm_replacing()) return false;
+    TensorFile replacement = document_->file();
+    if (scope_ != kDocument) replacement.left_out = "all but the part that is saved";
+    const std::string harm = loss_in_replacing(replacement, browser_.path(), options);
+    if (!browser_.confirm_replacing(harm)) return false;
+    options.accepts_loss = !harm.empty();
 
     if (is_whole) {
       session.workspace.save(document_, browser_.path(), options, then_);
@@ -181,7 +198,7 @@ class SaveDialog final : public Form {
   }
 
   SaveOptions chosen_options() const {
-    SaveOptions options{dtype_};
+    SaveOptions options{.dtype = dtype_, .keeps_metadata = keeps_metadata_};
     if (scope_ == kDocument && (document_->file().format == "tensorloupe" || extension() == ".raw"))
       options.dialect = Dialect::same_as_source;
     if (is_json() && encoding_ == 2) {
@@ -195,9 +212,10 @@ class SaveDialog final : public Form {
   TensorFile chosen_tensors() const {
     if (scope_ == kDocument) return document_->file();
     const LazyTensor& whole = tensor_.state().whole;
-    const std::shared_ptr<const Decoding>& decoding = document_->file().tensors[tensor_.index].decoding;
-    return {.tensors = {
-                {decoding ? decoding->name : tensor_.name(), scope_ == kView ? apply_view(whole, target_) : whole}}};
+    return {.tensors = {{document_->file().tensors[tensor_.index].weight_name(), scope_ != kView ? whole
+                                                                                 : compared_
+                                                                                     ? *compared_
+                                                                                     : apply_view(whole, target_)}}};
   }
 
   std::shared_ptr<Document> document_;
@@ -205,6 +223,12 @@ class SaveDialog final : public Form {
   FileBrowser browser_;
   TensorHandle tensor_;
   View target_;
+  std::optional<LazyTensor>
+      compared_;  // What the view shows, if that is not the tensor but one that it is set against.
+  std::string compared_label_;
+  std::string view_suffix_ = "-view.json";
+  int64_t private_values_ = private_metadata_count(document_->file());
+  bool keeps_metadata_ = false;
   std::string obstacle_ = document_->obstacle_to_saving();
   std::string gaps_;
   bool keeps_older_values_ = false;

@@ -44,11 +44,8 @@ struct Hover {
   Pane::Of of;
 };
 
-// Null until a comparison has made it.
 const LazyTensor* tensor_in(const Session& session, Pane::Of of) {
-  if (of == Pane::Of::own) return &session.viewer.drawn();
-  const std::optional<Contrast::Pictures>& pictures = session.contrast.pictures();
-  return !pictures ? nullptr : of == Pane::Of::other ? &pictures->other : &pictures->difference;
+  return session.contrast.tensor_of(of, session.viewer);
 }
 
 // The blocks of whichever side has them go over all the pictures, since they explain the error.
@@ -97,7 +94,8 @@ void draw_footer(Session& session, const Canvas& canvas, float top, const std::s
   for (const bool of_rows : {true, false}) {
     const char* lines = of_rows ? "rows" : "columns";
     if (viewer.plane().order(of_rows) != nullptr) {
-      add(fmt("{} sorted by norm", lines));
+      const std::string own = session.contrast.label_of(Pane::Of::own);
+      add(fmt("{} sorted by norm{}", lines, own.empty() ? "" : " in " + own));
     } else if ((of_rows ? viewer.sorts_rows : viewer.sorts_columns) && viewer.norms() != nullptr) {
       add(fmt("{} not sorted: {}", lines, viewer.plane().has_tiles() ? "scrub instead of tiling" : "too many"));
     }
@@ -142,6 +140,9 @@ class HeatmapPanel final : public Panel {
         viewer.wants_norms ? dp(kProfileWidth, kProfileHeight) : ImVec2());
 
     const std::optional<Hover> hover = handle_mouse(session, panes, placed, plots_line ? footer_top : 0);
+    // The profiles and the line plot lie beside the first picture, and so are of that.
+    const LazyTensor* first_tensor = tensor_in(session, panes.front().of);
+    viewer.profiled = first_tensor != nullptr ? std::optional(*first_tensor) : std::nullopt;
     viewer.update(session.frame.deadline);
     session.contrast.update(viewer, session.frame.deadline);
     session.frame.busy = session.frame.busy || viewer.is_busy() || session.contrast.is_busy();
@@ -152,8 +153,12 @@ class HeatmapPanel final : public Panel {
     const Canvas& first = placed.front().canvas;
     const LazyTensor* probed = hover ? tensor_in(session, hover->of) : nullptr;
     parts_->readout.draw(session, first, probed != nullptr ? std::optional(hover->point) : std::nullopt, probed);
-    if (plots_line) parts_->line_plot.draw(session, first, first.max.y + dp(24), footer_top - dp(8));
-    if (viewer.wants_norms && viewer.norms() != nullptr) draw_profiles(first, viewer);
+    if (plots_line && viewer.profiled)
+      parts_->line_plot.draw(session, *viewer.profiled, panes.front().feed, first, first.max.y + dp(24),
+                             footer_top - dp(8));
+    const bool has_own_norms =
+        panes.front().of == Pane::Of::own || (viewer.profiled && !viewer.sorts_rows && !viewer.sorts_columns);
+    if (viewer.wants_norms && viewer.norms() != nullptr && has_own_norms) draw_profiles(first, viewer);
     draw_footer(session, first, footer_top, session.preferences.show_head_borders ? heads_->caption() : "");
   }
 

@@ -8,11 +8,11 @@
 
 namespace tensorloupe::ui {
 
-void LinePlot::draw(Session& session, const Canvas& canvas, float top, float bottom) {
+void LinePlot::draw(Session& session, const LazyTensor& tensor, const PictureFeed& feed, const Canvas& canvas,
+                    float top, float bottom) {
   const AxisCamera& axis = canvas.camera.x();
   const int margin = static_cast<int>(1 / axis.step) + 1;  // So that the line runs on to the edges.
-  const GridKey key{session.viewer.drawn(), session.viewer.plane(), Summary::min, Bins::of_size(1, 0, 1),
-                    axis.visible_bins(margin)};
+  const GridKey key{tensor, session.viewer.plane(), Summary::min, Bins::of_size(1, 0, 1), axis.visible_bins(margin)};
   envelope_.request(key, [&cache = session.cache, key] {
     const auto values = [&](Summary summary) {
       return download_values(key.plane.summarize(cache.open(key.tensor), key.rows, key.columns, summary));
@@ -21,7 +21,7 @@ void LinePlot::draw(Session& session, const Canvas& canvas, float top, float bot
   });
   envelope_.poll(session.frame.deadline);
   session.frame.busy = session.frame.busy || envelope_.is_busy();
-  const auto* spread = session.viewer.feed().element_spread();
+  const auto* spread = feed.element_spread();
   if (envelope_.answer() == nullptr || spread == nullptr || spread->result.statistics.finite() == 0) return;
 
   const ColorScale range{spread->result.statistics.min.value(), spread->result.statistics.max.value()};

@@ -13,7 +13,8 @@ class LinePlot {
  public:
   explicit LinePlot(TaskQueue& queue) : envelope_(queue) {}
 
-  void draw(Session& session, const Canvas& canvas, float top, float bottom);
+  void draw(Session& session, const LazyTensor& tensor, const PictureFeed& feed, const Canvas& canvas, float top,
+            float bottom);
 
  private:
   struct Envelope {

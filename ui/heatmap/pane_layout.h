@@ -11,7 +11,7 @@
 namespace tensorloupe::ui {
 
 struct Pane {
-  enum class Of : uint8_t { own, other, difference };
+  using Of = Contrast::Side;
 
   Of of;
   std::string title;

@@ -49,6 +49,8 @@ void draw_color_bar(const Canvas& canvas, const Coloring& coloring, const Statis
     legend("+Inf", kPositiveInfinityColor);
   }
   if (statistics.nan > 0) legend("NaN", kNanColor);
+  if (statistics.count > 0 && statistics.finite() == 0) return;
+  log_area("color bar", {left, canvas.min.y}, {right, bottom});
 
   // The pointed ends stand for the values beyond the range.
   const float top = canvas.min.y + dp(12);

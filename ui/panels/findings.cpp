@@ -15,6 +15,11 @@ constexpr auto kColumns = std::to_array<TableColumn>({{"", 136}, {"", -2}, {"", 
 
 size_t places_in(const Finding& finding) { return finding.cells.empty() ? finding.lines.size() : finding.cells.size(); }
 
+TableCell subject_of(const Finding& finding, std::span<const NamedTensor> tensors) {
+  if (finding.tensor) return {*finding.tensor < tensors.size() ? tensors[*finding.tensor].name : "", colors().text};
+  return {finding.tensors.empty() ? "The model" : counted(std::ssize(finding.tensors), "tensor"), colors().faint};
+}
+
 class FindingsPanel final : public Panel {
  public:
   FindingsPanel() { table_.spells_out_chosen = true; }
@@ -34,8 +39,6 @@ class FindingsPanel final : public Panel {
       const bool has_controls = table_.chosen && has_places;
       std::string summary = report.summary();
       summary.front() = static_cast<char>(std::toupper(summary.front()));
-      if (!document->file().incomplete.empty()) summary += "; " + document->file().incomplete;
-      if (unread != report.tensors.end()) summary += ": " + unread->problem;
       draw_summary("check", summary, unread != report.tensors.end() ? colors().warning : colors().text,
                    has_controls ? dp(260) : 0);
       if (has_controls) draw_controls(session, document, report.findings[*table_.chosen]);
@@ -45,7 +48,7 @@ class FindingsPanel final : public Panel {
     const auto cells = [&](size_t row) -> std::vector<TableCell> {
       const Finding& finding = report.findings[row];
       return {{std::string(fault_name(finding.kind)), severity_color(finding.severity), Font::number},
-              {finding.tensor < tensors.size() ? tensors[finding.tensor].name : "", colors().text},
+              subject_of(finding, tensors),
               {finding.message, finding.severity == Severity::note ? colors().faint : colors().text}};
     };
     const std::optional<size_t> before = table_.chosen;
@@ -55,10 +58,10 @@ class FindingsPanel final : public Panel {
   }
 
  private:
-  using Identity = std::tuple<uint64_t, size_t, Fault, std::optional<int64_t>>;
+  using Identity = std::tuple<uint64_t, std::optional<size_t>, Fault, std::optional<int64_t>>;
 
   static Identity identity_of(const Document& document, const Finding& finding) {
-    return {document.lineage(), finding.tensor, finding.kind, finding.slice};
+    return {document.lineage(), finding.first_tensor(), finding.kind, finding.slice};
   }
 
   // The choice outlives a new check, for as long as its fault does.
@@ -94,7 +97,7 @@ class FindingsPanel final : public Panel {
     ImGui::EndDisabled();
     ImGui::SameLine();
     const std::optional<Repair> repair = suggested_repair(finding);
-    const bool can_repair = repair && !document->file().tensors[finding.tensor].decoding;
+    const bool can_repair = repair && finding.tensor && !document->file().tensors[*finding.tensor].decoding;
     const auto begin_repair = [&session, document, finding, repair] {
       show_scope_of(session, document, finding);
       session.viewer.selection.reset();

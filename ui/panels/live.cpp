@@ -142,14 +142,8 @@ class LivePanel final : public Panel {
   }
 
   static bool draw_trouble(const LiveSource& source) {
-    const LiveSource::Entry* first = nullptr;
-    for (const LiveSource::Entry& entry : source.entries()) {
-      const std::optional<int64_t> step = entry.trend.first_nonfinite_step();
-      if (step && (first == nullptr || step < first->trend.first_nonfinite_step())) first = &entry;
-    }
-    if (first == nullptr) return false;
-    const std::string text = fmt("NaN or Inf first seen at step {}, in {}",
-                                 with_commas(*first->trend.first_nonfinite_step()), first->listed.name);
+    const std::string text = source.trouble();
+    if (text.empty()) return false;
     continue_line(text_size(text, Font::label).x, dp(14));
     draw_summary("live trouble", text, colors().error);
     return true;

@@ -82,7 +82,8 @@ class ModelMapPanel final : public Panel {
                            short_real(cell.value));
     if (std::isfinite(cell.ratio)) text += fmt(", {} times its role's median", short_real(cell.ratio, 3));
     for (const Finding& finding : report.findings) {
-      if (finding.tensor == cell.tensor) text += "\n" + finding.message;
+      if (finding.tensor == cell.tensor || std::ranges::count(finding.tensors, cell.tensor) > 0)
+        text += "\n" + finding.message;
     }
     return text;
   }

@@ -77,7 +77,8 @@ class StatisticsPanel final : public Panel {
     const ImU32 color = surveys_ && surveys_->is_current() ? colors().text : colors().faint;
     const auto known = [&](const std::string& text) { return survey != nullptr ? text : "…"; };
     const auto finite = [&](const std::string& text) { return known(statistics.finite() > 0 ? text : "none"); };
-    const bool complex = is_complex(session.viewer.drawn().dtype);
+    const bool complex = is_complex(session.viewer.drawn().dtype) && side_ != Contrast::Side::difference;
+    if (const std::string label = session.contrast.label_of(side_); !label.empty()) fact("Of", label, colors().accent);
     fact(session.viewer.targets_selection() ? "Selected" : "Count",
          with_commas(element_count(session.viewer.target().shape())), colors().text);
     fact(complex ? "Min |z|" : "Min", finite(to_text(statistics.min)), color);
@@ -95,14 +96,20 @@ class StatisticsPanel final : public Panel {
  private:
   const Survey* request_survey(Session& session) {
     Viewer& viewer = session.viewer;
-    if (!surveys_ || scene_ != viewer.scene()) surveys_.emplace(session.relaxed);
+    Contrast& contrast = session.contrast;
+    if (!surveys_ || scene_ != viewer.scene() || side_ != contrast.subject()) surveys_.emplace(session.relaxed);
     scene_ = viewer.scene();
-    LazyTensor tensor = viewer.drawn();
-    if (tensor.storage->damage() != nullptr) return nullptr;
+    side_ = contrast.subject();
+    const LazyTensor* subject = contrast.tensor_of(side_, viewer);
+    if (subject == nullptr || subject->storage->damage() != nullptr) return nullptr;
+    LazyTensor tensor = *subject;
+    const PictureFeed& feed = side_ == Contrast::Side::own     ? viewer.feed()
+                              : side_ == Contrast::Side::other ? contrast.other_feed()
+                                                               : contrast.difference_feed();
     std::optional<Spread> spread;
-    if (viewer.selection && viewer.targets_selection()) {
-      tensor = apply_view(tensor, viewer.selection->narrow(View(tensor.layout.shape)));
-    } else if (const auto* known = viewer.feed().element_spread()) {
+    if (viewer.targets_selection()) {
+      tensor = apply_view(tensor, viewer.target_in_view());
+    } else if (const auto* known = feed.element_spread()) {
       std::tie(tensor, spread) = std::pair(known->key.first, known->result);
     } else if (tensor.layout.count() > 0) {
       return nullptr;  // The picture's survey is on its way.
@@ -143,7 +150,9 @@ class StatisticsPanel final : public Panel {
                 short_real(bins.edge(hovered + 1)), with_commas(histogram.counts[hovered]),
                 with_commas(histogram.below), with_commas(histogram.above), log_counts ? "linear" : "logarithmic"));
 
-    const std::optional<Coloring>& coloring = session.viewer.coloring();
+    const bool is_difference = side_ == Contrast::Side::difference;
+    const std::optional<Coloring>& coloring =
+        is_difference ? session.contrast.difference_coloring() : session.viewer.coloring();
     const auto height_of = [&](int64_t count) {
       return log_counts ? std::log1p(static_cast<float>(count)) : static_cast<float>(count);
     };
@@ -170,13 +179,15 @@ class StatisticsPanel final : public Panel {
               colors().faint, Font::small_number);
     if (log_counts)
       draw_text({(min.x + max.x) / 2, max.y + dp(2)}, {0.5F, 0}, "log counts", colors().faint, Font::small_number);
-    if (!coloring || bins.low == bins.high) return;
+    // The range that the handles set is that of the values.
+    if (!coloring || bins.low == bins.high || is_difference) return;
     for (const bool upper : {false, true}) draw_range_handle(session, coloring->scale, upper, bins, min, max);
     ImGui::SetCursorScreenPos(after);
   }
 
   std::optional<Latest<LazyTensor, Survey>> surveys_;
   uint64_t scene_ = 0;
+  Contrast::Side side_ = Contrast::Side::own;
   std::optional<bool> log_counts_;
 };
 

@@ -30,6 +30,7 @@ std::string describe(const Track& track, const Step& at, size_t step) {
                          short_real(values.rms), short_real(values.peak));
   if (values.change) text += values.moved ? ", changed by " + percent_text(*values.change) : ", did not move";
   if (values.nonfinite > 0) text += fmt("\n{} NaN or infinite", with_commas(values.nonfinite));
+  if (track.collapse == step) text += "\nIt collapses to zero here.";
   if (track.blow_up == step) text += fmt("\nIt begins to blow up here, {}-fold in all.", short_real(track.growth, 3));
   return text;
 }
@@ -83,7 +84,9 @@ void TimelineGrid::fill_cells(Row& row, size_t steps) const {
     std::tuple<bool, bool, double> worst;
     for (const Track* track : row.tracks) {
       if (track->steps[step] == nullptr) continue;
-      const std::tuple badness(track->steps[step]->nonfinite > 0, step == first_blow_up && track->blow_up == step,
+      cell.begins_trouble = cell.begins_trouble || track->collapse == step;
+      const std::tuple badness(track->steps[step]->nonfinite > 0,
+                               (step == first_blow_up && track->blow_up == step) || track->collapse == step,
                                amount(*track, step));
       if (cell.worst == nullptr || badness > worst) std::tie(cell.worst, worst) = std::pair(track, badness);
       cell.is_broken = cell.is_broken || std::get<0>(badness);

@@ -30,6 +30,9 @@ struct Split {
 Split read_metadata(Cursor& cursor, const InputFile& file, int64_t count, Source& source, TensorFile& result);
 std::string take_string(Cursor& cursor, std::endian order, int64_t longest);
 
+// Brings general.file_type up to date, for a model whose weights now have this type.
+void set_file_type(Source& source, DType dtype);
+
 // Empty for a number that no type has, or no longer has.
 std::optional<DType> type_with_id(uint32_t id);
 std::optional<uint32_t> id_of(DType dtype);

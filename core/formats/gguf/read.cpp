@@ -52,7 +52,8 @@ void check_places(std::vector<std::pair<Reach, const std::string*>> places, Tens
   const auto clash =
       std::ranges::adjacent_find(places, [](const auto& a, const auto& b) { return a.first.meets(b.first); });
   if (clash != places.end())
-    result.notes.push_back(
+    add_caveat(
+        result, Caveat::Kind::overlap,
         fmt("tensors {} and {} overlap in the file", in_quotes(*clash->second), in_quotes(*(clash + 1)->second)));
 }
 

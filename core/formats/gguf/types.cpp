@@ -52,6 +52,8 @@ LazyTensor with_swapped_fields(const LazyTensor& bytes, DType dtype) {
     for (int64_t at = 0; at < output.storage.bytes; at += type.bytes) {
       std::byte* word = output.storage.data() + at + type.first_word;
       for (int i = 0; i < type.words; ++i, word += 2) std::swap(word[0], word[1]);
+      // Their fifth bits are read as one 32-bit number.
+      if (type.dtype == DType::q5_0 || type.dtype == DType::q5_1) std::reverse(word, word + 4);
     }
   });
 }

@@ -35,6 +35,16 @@ Source fresh_source(const TensorFile& file) {
   return source;
 }
 
+// llama.cpp's number for a model that is mostly of this type. It reports that, but goes by the tensors.
+std::optional<uint32_t> file_type_of(DType dtype) {
+  using enum DType;
+  static const std::map<DType, uint32_t> numbers{{f32, 0},   {f16, 1},   {q4_0, 2},  {q4_1, 3},    {q8_0, 7},
+                                                 {q5_0, 8},  {q5_1, 9},  {q2_k, 10}, {q3_k, 11},   {q4_k, 14},
+                                                 {q5_k, 16}, {q6_k, 18}, {bf16, 32}, {iq4_nl, 25}, {iq4_xs, 30}};
+  const auto found = numbers.find(dtype);
+  return found == numbers.end() ? std::nullopt : std::optional(found->second);
+}
+
 std::string entry_bytes(const NamedTensor& named, DType dtype, int64_t offset, std::endian order) {
   const Shape& shape = named.tensor.layout.shape;
   const std::optional<uint32_t> id = id_of(dtype);
@@ -64,6 +74,21 @@ void write_data(const SaveJob& job, const NamedTensor& named, std::endian order)
 }
 
 }  // namespace
+
+void set_file_type(Source& source, DType dtype) {
+  constexpr std::string_view kKey = "general.file_type";
+  constexpr uint32_t kU32Type = 4;
+  const auto entry =
+      std::ranges::find(source.entries, kKey, [](const auto& each) { return std::string_view(each.first); });
+  if (entry == source.entries.end()) return;
+  if (const std::optional<uint32_t> number = file_type_of(dtype)) {
+    entry->second =
+        string_bytes(kKey, source.order) + number_bytes(kU32Type, source.order) + number_bytes(*number, source.order);
+  } else {
+    source.entries.erase(entry);
+  }
+}
+
 }  // namespace gguf
 
 void write_gguf(const SaveJob& job) {

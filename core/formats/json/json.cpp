@@ -1,7 +1,7 @@
 #include "core/base/text.h"
 #include "core/formats/gzip.h"
 #include "core/formats/json/native.h"
-#include "core/formats/shards.h"
+#include "core/formats/model_folder.h"
 #include "core/formats/tcnn/trainer.h"
 #include "core/formats/text/lists.h"
 #include "core/formats/tvm/mlc_cache.h"

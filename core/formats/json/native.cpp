@@ -1,6 +1,6 @@
 #include <array>
 
-#include "core/base/text.h"
+#include "core/base/names.h"
 #include "core/formats/json/native.h"
 #include "core/formats/json/stored_fields.h"
 #include "core/formats/json/values.h"
@@ -66,6 +66,17 @@ void write_entry(const SaveJob& job, TreeWriter& writer, const NamedTensor& name
 }  // namespace
 
 bool is_native(const JsonTree& tree) { return tree.root.contains("format") && tree.root["format"] == kFormatName; }
+
+bool has_foreign_keys(const JsonTree& tree) {
+  const auto has_others = [](const Json& object, Words ours) {
+    return std::ranges::any_of(object.get_ref<const Json::object_t&>(),
+                               [&](const auto& member) { return !is_one_of(member.first, ours); });
+  };
+  return has_others(tree.root, {"format", "version", "metadata", "tensors"}) ||
+         std::ranges::any_of(tree.root["tensors"], [&](const Json& entry) {
+           return has_others(entry, {"name", "dtype", "shape", "layout", "values", "data"});
+         });
+}
 
 TensorFile read_native(const JsonTree& tree) {
   const int64_t version = count_field(tree.root, "version");

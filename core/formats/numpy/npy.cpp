@@ -9,7 +9,7 @@ TensorFile read(const SharedFile& file) {
   const NpyHeader header = read_npy_header(file_range(file, 0)(), file->size());
   const std::string name = file->path().stem().string();
   TensorFile result{"npy", {{name, elements_at(file, header.data_offset, header.stored, name)}}};
-  if (!header.note.empty()) result.notes.push_back(header.note);
+  note_guessed_type(result, header.stored.dtype, header.note);
   note_ignored_bytes(result, *file, header.spare_bytes, "after the array");
   return result;
 }

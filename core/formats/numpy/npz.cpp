@@ -36,7 +36,7 @@ void read_member(const SharedFile& file, const ZipMember& member, TensorFile& re
     result.tensors.push_back({name, lazy_elements(header.stored, after_header, tensor_context(*file, name), offset)});
   }
   note_ignored_bytes(result, *file, header.spare_bytes, "after " + in_quotes(name));
-  if (!header.note.empty()) result.notes.push_back(fmt("{}: {}", in_quotes(name), header.note));
+  if (!header.note.empty()) note_guessed_type(result, header.stored.dtype, fmt("{}: {}", in_quotes(name), header.note));
 }
 
 }  // namespace

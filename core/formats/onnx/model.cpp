@@ -3,6 +3,7 @@
 
 #include "core/base/text.h"
 #include "core/formats/findings.h"
+#include "core/formats/onnx/quantizing.h"
 #include "core/formats/onnx/tensors.h"
 #include "core/formats/sparse.h"
 
@@ -51,6 +52,7 @@ class ModelReader {
     }
     result_.parts = locator_.data_files();
     make_names_unique(result_);
+    add_packed_weights(operations_, result_);
     return std::move(result_);
   }
 
@@ -92,26 +94,54 @@ class ModelReader {
   // A Constant's value takes the name of its output. Other nodes' tensors are settings, such as a value to fill with.
   void read_node(Reach node, int depth) {
     std::optional<std::string> output;
-    bool is_constant = false;
+    std::string type;
     reader_.for_each_field(node, [&](const Field& field) {
       if (field.is(2, Wire::counted) && !output) output = reader_.text(field);
-      if (field.is(4, Wire::counted)) is_constant = reader_.text(field) == "Constant";
+      if (field.is(4, Wire::counted)) type = reader_.text(field);
     });
+    if (takes_codes(type) && !reader_.is_cut(node)) read_operation(node, type);
+    if (type != "Constant") output.reset();
     reader_.for_each_field(node, [&](const Field& attribute) {
-      if (attribute.is(5, Wire::counted)) read_attribute(attribute.bytes, is_constant ? output : std::nullopt, depth);
+      if (attribute.is(5, Wire::counted)) read_attribute(attribute.bytes, output, depth);
+    });
+  }
+
+  void read_operation(Reach node, const std::string& type) {
+    constexpr size_t kMostInputs = 32;
+    check_tensor_count(std::ssize(operations_));
+    Operation& operation = operations_.emplace_back(type);
+    reader_.for_each_field(node, [&](const Field& field) {
+      if (field.is(1, Wire::counted) && operation.inputs.size() < kMostInputs)
+        operation.inputs.push_back(reader_.text(field));
+      if (!field.is(5, Wire::counted)) return;
+      std::string name;
+      int64_t number = 0;
+      reader_.for_each_field(field.bytes, [&](const Field& part) {
+        if (part.is(1, Wire::counted)) name = reader_.text(part);
+        if (part.is(3, Wire::varint)) number = static_cast<int64_t>(part.value);
+      });
+      if (name == "axis") operation.axis = number;
+      if (name == "block_size") operation.block_size = number;
     });
   }
 
   void read_attribute(Reach attribute, const std::optional<std::string>& constant, int depth) {
     std::string name;
+    std::string reference;
     reader_.for_each_field(attribute, [&](const Field& field) {
       if (field.is(6, Wire::counted) || field.is(11, Wire::counted)) read_graph(field.bytes, depth + 1);
       if (!constant) return;
+      if (field.is(21, Wire::counted)) reference = reader_.text(field);
       if (field.is(1, Wire::counted)) name = reader_.text(field);
       if (field.is(5, Wire::counted)) add_dense(field.bytes, *constant);
       if (field.is(22, Wire::counted)) add_sparse(field.bytes, *constant);
     });
-    if (name.starts_with("value_float") || name.starts_with("value_int")) add_numbers(attribute, *constant, name);
+    if (!reference.empty()) {
+      skip_tensor(result_, *file_, *constant,
+                  fmt("it has no value of its own: each call of its function gives one, as {}", in_quotes(reference)));
+    } else if (name.starts_with("value_float") || name.starts_with("value_int")) {
+      add_numbers(attribute, *constant, name);
+    }
   }
 
   // A Constant given as value_float, value_floats, value_int or value_ints.
@@ -186,6 +216,7 @@ class ModelReader {
   MessageReader reader_;
   TensorLocator locator_;
   TensorFile result_{"onnx"};
+  std::vector<Operation> operations_;  // Those that take codes.
   int64_t whole_until_ = 0;
   int64_t cut_graph_bytes_ = 0;
 };

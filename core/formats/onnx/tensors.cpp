@@ -105,15 +105,17 @@ bool is_within(const fs::path& path, const fs::path& folder) {
   return !folder.empty() && std::ranges::mismatch(folder, path).in1 == folder.end();
 }
 
-// The Hugging Face cache keeps a model's files in `blobs`, and links to them from `snapshots/COMMIT`.
+// The Hugging Face cache links from `snapshots/COMMIT` to a model's `blobs`, and from there to those that models share.
 bool may_be_read(const fs::path& data, const fs::path& model) {
   std::error_code error;
   const fs::path target = fs::canonical(data, error);
   const fs::path folder = fs::canonical(fs::absolute(model).parent_path(), error);
   if (is_within(target, folder) || is_within(target, fs::canonical(model, error).parent_path())) return true;
   for (fs::path above = folder; above.has_relative_path(); above = above.parent_path()) {
-    if (above.filename() == "snapshots" && is_within(target, fs::canonical(above.parent_path() / "blobs", error)))
-      return true;
+    if (above.filename() != "snapshots") continue;
+    for (const fs::path& owner : {above.parent_path(), above.parent_path().parent_path()}) {
+      if (is_within(target, fs::canonical(owner / "blobs", error))) return true;
+    }
   }
   return false;
 }

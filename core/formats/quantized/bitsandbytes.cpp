@@ -2,21 +2,10 @@
 #include "core/base/text.h"
 #include "core/compute/host_values.h"
 #include "core/formats/json/fields.h"
-#include "core/formats/limits.h"
 #include "core/formats/quantized/schemes.h"
-#include "core/store/tensor_cache.h"
 
 namespace tensorloupe::quantized {
 namespace {
-
-// For the settings that it keeps in small tensors.
-std::string bytes_of(const LazyTensor& tensor) {
-  if (tensor.dtype != DType::u8 || tensor.layout.count() > kLongestName)
-    fail("its settings are {} {}", dtype_name(tensor.dtype), shape_text(tensor.layout.shape));
-  std::string bytes(tensor.layout.count(), '\0');
-  download(TensorCache(Device::cpu, 0).load(tensor), 0, std::as_writable_bytes(std::span(bytes)));
-  return bytes;
-}
 
 struct FourBitState {
   Shape shape;
@@ -89,7 +78,7 @@ std::optional<Decoding> match_eight_bits(const NamedTensor& named, const Model& 
   const std::string layer = named.name.substr(0, named.name.size() - 6);
   if (model.find(layer + "SCB") == nullptr) return std::nullopt;
   Decoding decoding{
-      named.name, "bitsandbytes, 8 bits, a scale per row", {named.name, layer + "SCB"}, decode_eight_bits};
+      named.name, "bitsandbytes, 8 bits, a scale per row", {named.name, layer + "SCB"}, decode_eight_bits, 1};
   if (const LazyTensor* format = model.find(layer + "weight_format")) {
     if (bytes_of(*format) != std::string(1, '\0')) fail("its weight_format is one of the tiled ones");
     decoding.parts.push_back(layer + "weight_format");
@@ -111,6 +100,7 @@ std::optional<Decoding> match_bitsandbytes(const NamedTensor& named, const Model
         fmt("bitsandbytes, {}, blocks of {}{}", kind, state.block, state.nested_block > 0 ? ", nested" : ""),
         {named.name, state_name, named.name + ".quant_map", named.name + ".absmax"},
         [state](auto parts) { return decode_four_bits(parts, state); }};
+    if (state.nested_block == 0) decoding.factor_part = kScales;
     if (state.nested_block > 0)
       decoding.parts.insert(decoding.parts.end(), {named.name + ".nested_quant_map", named.name + ".nested_absmax"});
     return decoding;

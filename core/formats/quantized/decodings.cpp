@@ -1,159 +1,175 @@
 #include "core/formats/quantized/decodings.h"
 
+#include <algorithm>
+#include <unordered_map>
 #include <unordered_set>
 
 #include "core/base/text.h"
-#include "core/formats/model_config.h"
-#include "core/formats/quantized/schemes.h"
+#include "core/formats/quantized/families.h"
 
 namespace tensorloupe {
 namespace quantized {
 namespace {
 
-namespace fs = std::filesystem;
+using NameSet = std::unordered_set<std::string>;
 
-Config config_from(const Json& settings) {
-  Config config{.was_found = true};
-  const auto text = [&](const char* key) {
-    return settings.contains(key) && settings[key].is_string() ? lower_case(settings[key].get<std::string>()) : "";
-  };
-  const auto size = [](const Json& value) {
-    return value.is_number_integer() && value.get<int64_t>() > 0 && value.get<int64_t>() <= INT32_MAX
-               ? std::optional(value.get<int64_t>())
-               : std::nullopt;
-  };
-  config.method = text("quant_method");
-  config.variant = text(config.method == "awq" || settings.contains("w_bit") ? "version"
-                        : settings.contains("checkpoint_format")             ? "checkpoint_format"
-                                                                             : "format");
-  for (const char* key : {"group_size", "q_group_size"}) {
-    if (settings.contains(key)) config.group_size = size(settings[key]);
-  }
-  for (const Json* block : {&nested(settings, {"weight_block_size"}),
-                            &nested(settings, {"config_groups", "group_0", "weights", "block_structure"})}) {
-    if (block->is_array() && block->size() == 2 && size(block->front()) && size(block->back()))
-      config.block = block->get<Shape>();
-  }
-  if (const auto group = size(nested(settings, {"config_groups", "group_0", "weights", "group_size"})))
-    config.block = {1, *group};
-  return config;
-}
+class Finder {
+ public:
+  explicit Finder(TensorFile& file) : file_(file), model_(file) {}
 
-Config read_config(const fs::path& source) {
-  const Json model = read_settings_beside(source, "config.json");
-  // What is in config.json counts over the older files, but may leave keys out.
-  Json merged = Json::object();
-  for (const Json& settings :
-       {read_settings_beside(source, "quant_config.json"), read_settings_beside(source, "quantize_config.json"),
-        nested(model, {"text_config", "quantization_config"}), nested(model, {"quantization_config"})}) {
-    if (settings.is_object()) merged.update(settings);
-  }
-  return merged.empty() ? Config() : config_from(merged);
-}
-
-NameIndex names_of(std::span<const NamedTensor> tensors, size_t further_names) {
-  NameIndex names(tensors.size() + further_names);
-  for (const NamedTensor& named : tensors) names.add(named.name);
-  return names;
-}
-
-// Empty if `named` holds no codes. It has no tensor unless one is wanted.
-std::optional<NamedTensor> decode_from(const NamedTensor& named, const Model& model, Decode decode) {
-  for (const auto match : {match_bitsandbytes, match_gptq_or_awq, match_scaled}) {
-    std::optional<Decoding> decoding = match(named, model);
-    if (!decoding) continue;
-    if (decode == Decode::no) return NamedTensor{.decoding = std::make_shared<const Decoding>(std::move(*decoding))};
-    const std::vector<LazyTensor> parts = model.parts_of(*decoding);
-    NamedTensor decoded{
-        .name = decoding->name, .tensor = decoding->decode(parts), .label = "decoded: " + decoding->scheme};
-    decoded.decoding = std::make_shared<const Decoding>(std::move(*decoding));
-    return decoded;
-  }
-  return std::nullopt;
-}
-
-std::vector<NamedTensor> decode_all(TensorFile& file, Decode decode) {
-  const Model model(file);
-  std::vector<NamedTensor> decoded;
-  for (NamedTensor& named : file.tensors) {
-    try {
-      std::optional<NamedTensor> found = decode_from(named, model, decode);
-      if (!found) continue;
-      named.label = "stored: " + found->decoding->scheme;
-      file.decodings.push_back(found->decoding);
-      if (decode != Decode::no) decoded.push_back(std::move(*found));
-    } catch (const Error& reason) {
-      named.label = "stored: codes that cannot be decoded";
-      file.notes.push_back(
-          fmt("{} is shown as stored, and cannot be decoded: {}", in_quotes(named.name), reason.what()));
+  // Returns the names of the tensors that go with packed weights without being needed to decode them.
+  NameSet run() && {
+    for (const NamedTensor& named : file_.tensors) {
+      const std::optional<Family> family = file_.gguf ? std::nullopt : Family::of(named, model_);
+      if (family) in_laws_.insert(family->in_laws.begin(), family->in_laws.end());
+      scheme_.clear();
+      try {
+        std::optional<Decoding> found = file_.gguf ? match_ggml_scale(named, model_) : match(named, family);
+        if (!found) continue;
+        found->decode(model_.parts_of(*found));
+        file_.decodings.push_back(std::make_shared<const Decoding>(std::move(*found)));
+      } catch (const Error& reason) {
+        give_up(named, family.value_or(Family()), reason.what());
+      }
     }
+    return std::move(in_laws_);
   }
-  return decoded;
+
+ private:
+  std::optional<Decoding> match(const NamedTensor& named, const std::optional<Family>& family) {
+    // It carries its own marker.
+    if (std::optional<Decoding> found = match_bitsandbytes(named, model_); found || !family) return found;
+    const std::string marker_name = family->prefix + "comfy_quant";
+    const LazyTensor* marker = model_.find(marker_name);
+    const auto listed = model_.markers().layers.find(family->prefix);
+    if (marker != nullptr || listed != model_.markers().layers.end()) {
+      const LayerMarker said(marker != nullptr ? bytes_of(*marker) : listed->second);
+      scheme_ = said.scheme;
+      if (!said.objection.empty()) throw Error(said.objection);
+    }
+    if (!model_.markers().objection.empty()) throw Error(model_.markers().objection);
+    std::optional<Decoding> found = match_gptq_or_awq(named, model_);
+    if (!found) found = match_scaled(named, model_);
+    if (!found) throw Error(family->relatives.empty() ? "its scales are missing" : "there is no decoder for it");
+    if (marker != nullptr) in_laws_.insert(marker_name);
+    for (const std::string& relative : family->relatives) {
+      if (relative != marker_name && std::ranges::count(found->parts, relative) == 0)
+        fail("the effect of {} is not known", in_quotes(relative));
+    }
+    return found;
+  }
+
+  void give_up(const NamedTensor& named, const Family& family, const std::string& reason) {
+    const Markers& markers = model_.markers();
+    std::string scheme = markers.has_fp4_experts && named.tensor.dtype == DType::i8 ? "MXFP4" : family.likely_scheme;
+    if (!markers.scheme.empty()) scheme = markers.scheme + (scheme.ends_with("FP4") ? fmt(" ({})", scheme) : "");
+    if (!scheme_.empty()) scheme = scheme_;
+    if (scheme.empty()) scheme = fmt("{} codes with scales", dtype_name(named.tensor.dtype));
+    Undecoded& weight = file_.not_decoded.emplace_back(named.name, scheme, reason, family.relatives);
+    weight.parts.insert(weight.parts.begin(), named.name);
+  }
+
+  TensorFile& file_;
+  Model model_;
+  NameSet in_laws_;
+  std::string scheme_;  // If the layer has a marker of its own.
+};
+
+void label_parts(TensorFile& file, NameSet parts) {
+  std::unordered_map<std::string_view, std::string> labels;
+  for (const auto& decoding : file.decodings) {
+    parts.insert(decoding->parts.begin(), decoding->parts.end());
+    labels[decoding->parts.front()] = "stored: " + decoding->scheme;
+  }
+  for (const Undecoded& weight : file.not_decoded) {
+    parts.insert(weight.parts.begin(), weight.parts.end());
+    labels[weight.name] = "not decoded: " + weight.scheme;
+  }
+  for (NamedTensor& named : file.tensors) {
+    named.is_packed = parts.contains(named.name);
+    if (const auto label = labels.find(named.name); label != labels.end()) named.label = label->second;
+  }
+}
+
+std::vector<NamedTensor> decoded_weights(const TensorFile& file) {
+  const Model model(file);
+  std::vector<NamedTensor> weights;
+  weights.reserve(file.decodings.size());
+  for (const auto& decoding : file.decodings) {
+    const std::vector<LazyTensor> parts = model.parts_of(*decoding);
+    NamedTensor& weight = weights.emplace_back(decoding->name, decoding->decode(parts));
+    weight.label = "decoded: " + decoding->scheme;
+    weight.decoding = decoding;
+    if (parts.front().layout.shape == weight.tensor.layout.shape)
+      weight.codes = std::make_shared<const LazyTensor>(parts.front());
+  }
+  return weights;
+}
+
+void remove_parts(TensorFile& file, std::span<const NamedTensor> weights, std::span<const std::string> chosen) {
+  NameSet parts;
+  for (const auto& decoding : file.decodings) parts.insert(decoding->parts.begin(), decoding->parts.end());
+  // A scale may be shared with a weight that stays as it is.
+  for (const Undecoded& weight : file.not_decoded) {
+    for (const std::string& part : weight.parts) parts.erase(part);
+  }
+  for (const std::string& pattern : chosen) {
+    const auto is_reached = [&](const std::string& name) { return name == pattern || matches_glob(name, pattern); };
+    if (std::ranges::none_of(weights, is_reached, &NamedTensor::name)) std::erase_if(parts, is_reached);
+  }
+  std::erase_if(file.tensors, [&](const NamedTensor& named) { return parts.contains(named.name); });
+  file.partly_read = file.source;
+  std::map<std::string_view, int64_t> schemes;
+  for (const auto& decoding : file.decodings) ++schemes[decoding->scheme];
+  for (const auto& [scheme, count] : schemes)
+    file.notes.push_back(fmt("decoded {}: {}", counted(count, "weight"), scheme));
 }
 
 }  // namespace
-
-Model::Model(const TensorFile& file) : file_(file) {}
-
-const LazyTensor* Model::find(std::string_view name) const {
-  if (!names_) names_ = names_of(file_.tensors, 0);
-  const std::optional<size_t> index = names_->find(name);
-  return index ? &file_.tensors[*index].tensor : nullptr;
-}
-
-std::vector<LazyTensor> Model::parts_of(const Decoding& decoding) const {
-  std::vector<LazyTensor> parts;
-  for (const std::string& name : decoding.parts) {
-    const LazyTensor* part = find(name);
-    if (part == nullptr) fail("{} is missing", in_quotes(name));
-    parts.push_back(*part);
-  }
-  return parts;
-}
-
-const Config& Model::config() const {
-  if (!config_) config_ = read_config(file_.source);
-  return *config_;
-}
-
-void expect_shape(const LazyTensor& tensor, std::string_view role, const Shape& shape) {
-  if (tensor.layout.shape != shape)
-    fail("{} has shape {}, where {} would fit", role, shape_text(tensor.layout.shape), shape_text(shape));
-}
-
 }  // namespace quantized
 
-bool leaves_config_behind(const TensorFile& file, const std::filesystem::path& destination) {
-  if (file.decodings.empty()) return false;
-  const quantized::Config before = quantized::read_config(file.source);
-  const quantized::Config after = quantized::read_config(std::filesystem::absolute(destination));
-  return std::tie(before.variant, before.block, before.group_size) !=
-         std::tie(after.variant, after.block, after.group_size);
+std::optional<std::string> settings_left_behind(const TensorFile& file, const std::filesystem::path& destination) {
+  using namespace quantized;
+  if (file.format == "onnx" || file.gguf || std::ranges::none_of(file.tensors, &NamedTensor::is_packed))
+    return std::nullopt;
+  const Markers own = Markers::of(file);
+  if (!own.was_found() || own.settings == Markers::beside(std::filesystem::absolute(destination)).settings)
+    return std::nullopt;
+  return own.settings;
 }
 
-void apply_decodings(TensorFile& file, Decode decode) {
-  std::vector<NamedTensor> decoded;
-  if (file.format != "onnx" && !file.trainer) decoded = quantized::decode_all(file, decode);
-  if (decode == Decode::instead_of_parts) {
-    std::map<std::string_view, int64_t> schemes;
-    for (const auto& decoding : file.decodings) ++schemes[decoding->scheme];
-    for (const auto& [scheme, count] : schemes)
-      file.notes.push_back(fmt("decoded {}: {}", counted(count, "weight"), scheme));
-    if (schemes.empty())
-      file.notes.emplace_back("nothing is decoded: no weights are scaled or packed in a way that Tensorloupe knows");
+std::vector<UndecodedGroup> group_by_scheme(std::span<const Undecoded> weights) {
+  std::map<std::string_view, std::vector<const Undecoded*>> schemes;
+  for (const Undecoded& weight : weights) schemes[weight.scheme].push_back(&weight);
+  std::vector<UndecodedGroup> groups;
+  for (const auto& [scheme, members] : schemes) {
+    const Undecoded& first = *members.front();
+    UndecodedGroup& group = groups.emplace_back(
+        fmt("{}{} not decoded ({}): {}", in_quotes(first.name),
+            members.size() > 1 ? fmt(" and {} are", counted(std::ssize(members) - 1, "other weight")) : " is", scheme,
+            first.reason));
+    for (const Undecoded* member : members) group.names.push_back(member->name);
   }
-  if (decode == Decode::no || decoded.empty()) return;
-  if (decode == Decode::instead_of_parts) {
-    std::unordered_set<std::string_view> parts;
-    for (const auto& decoding : file.decodings) parts.insert(decoding->parts.begin(), decoding->parts.end());
-    std::erase_if(file.tensors, [&](const NamedTensor& named) { return parts.contains(named.name); });
-    file.partly_read = file.source;
-  }
+  return groups;
+}
 
-  file.tensors.reserve(file.tensors.size() + decoded.size());
-  NameIndex taken = quantized::names_of(file.tensors, decoded.size());
-  for (NamedTensor& named : decoded) {
-    if (decode == Decode::beside_parts || taken.find(named.name)) named.name = named.decoding->name + " (decoded)";
+void apply_decodings(TensorFile& file, Decode decode, std::span<const std::string> chosen) {
+  using namespace quantized;
+  // An ONNX graph says itself what goes with what.
+  NameSet in_laws = file.format == "onnx" || file.trainer ? NameSet() : Finder(file).run();
+  if (file.decodings.empty() && file.not_decoded.empty()) return;
+  label_parts(file, std::move(in_laws));
+  for (UndecodedGroup& group : group_by_scheme(file.not_decoded)) file.notes.push_back(std::move(group.text));
+  if (decode == Decode::no || file.decodings.empty()) return;
+
+  std::vector<NamedTensor> weights = decoded_weights(file);
+  if (decode == Decode::instead_of_parts) remove_parts(file, weights, chosen);
+  file.tensors.reserve(file.tensors.size() + weights.size());
+  NameIndex taken(file.tensors.size() + weights.size());
+  for (const NamedTensor& named : file.tensors) taken.add(named.name);
+  for (NamedTensor& named : weights) {
+    if (decode == Decode::beside_parts || taken.find(named.name)) named.name += " (decoded)";
+    if (decode == Decode::beside_parts) named.codes = nullptr;
     if (decode == Decode::instead_of_parts) named.decoding = nullptr;
     if (taken.find(named.name)) continue;
     taken.add(file.tensors.emplace_back(std::move(named)).name);

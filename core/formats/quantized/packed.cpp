@@ -1,15 +1,20 @@
 // GPTQ and AWQ: a few bits a weight, packed into 32-bit words, with a scale and a zero point for each group of inputs.
 #include <bit>
+#include <cmath>
 
+#include "core/base/names.h"
 #include "core/base/portable.h"
-#include "core/base/text.h"
 #include "core/compute/host_values.h"
 #include "core/formats/quantized/schemes.h"
+#include "core/store/tensor_cache.h"
 
 namespace tensorloupe::quantized {
 namespace {
 
 enum Part : uint8_t { kCodes, kZeros, kScales, kGroups };
+
+// GPTQ's first format stores each zero point less one. GPTQModel subtracts from whole words, so a field may borrow.
+enum class Zeros : uint8_t { as_they_are, less_one, less_one_by_word };
 
 struct Packing {
   bool is_awq = false;
@@ -31,7 +36,7 @@ uint32_t field(const uint32_t* words, int64_t stride, int64_t index, int64_t bit
 // A word holds the even columns first.
 int64_t awq_place(int64_t column) { return column / 8 * 8 + column % 8 / 2 + 4 * (column % 2); }
 
-Packing packing_of(std::span<const LazyTensor> parts, const Config& config) {
+Packing packing_of(std::span<const LazyTensor> parts, std::optional<int64_t> stated_group) {
   for (const Part part : {kCodes, kZeros, kScales}) {
     const LazyTensor& tensor = parts[part];
     const bool has_type = part == kScales ? info(tensor.dtype).encoding.kind == Kind::floating
@@ -44,9 +49,6 @@ Packing packing_of(std::span<const LazyTensor> parts, const Config& config) {
   packing.is_awq = codes[1] != packing.outputs;
   packing.bits = parts[kZeros].layout.shape[1] * 32 / packing.outputs;
   packing.inputs = packing.is_awq ? codes[0] : codes[0] * 32 / std::max<int64_t>(packing.bits, 1);
-  const bool is_known = packing.is_awq ? config.variant.empty() || config.variant == "gemm"
-                                       : config.variant.empty() || config.variant.starts_with("gptq");
-  if (!is_known) fail("its config says {}, which is packed in another way", in_quotes(config.variant));
   if (packing.is_awq ? packing.bits != 4 : (packing.bits < 2 || packing.bits > 4) && packing.bits != 8)
     fail("its shapes are those of neither GPTQ nor AWQ's GEMM variant");
   expect_shape(parts[kZeros], "qzeros", {packing.groups, divide_up(packing.outputs * packing.bits, 32)});
@@ -56,7 +58,7 @@ Packing packing_of(std::span<const LazyTensor> parts, const Config& config) {
   const auto fits = [&](int64_t size) { return divide_up(packing.inputs, size) == packing.groups; };
   const auto power = static_cast<int64_t>(std::bit_ceil<uint64_t>(packing.group_size));
   if (packing.groups > 1 && fits(power)) packing.group_size = power;
-  if (config.group_size && fits(*config.group_size)) packing.group_size = *config.group_size;
+  if (stated_group > 0 && fits(*stated_group)) packing.group_size = *stated_group;
   if (parts.size() > kGroups) {
     expect_shape(parts[kGroups], "g_idx", {packing.inputs});
   } else if (!fits(packing.group_size)) {
@@ -65,10 +67,36 @@ Packing packing_of(std::span<const LazyTensor> parts, const Config& config) {
   return packing;
 }
 
-LazyTensor decode(std::span<const LazyTensor> parts, const Config& config) {
-  const Packing packing = packing_of(parts, config);
-  const uint32_t zero_bias = packing.is_awq || config.variant == "gptq_v2" ? 0 : 1;
-  const auto write = [packing, zero_bias](std::span<const Tensor> loaded, const Tensor& output) {
+Zeros zeros_of(const Packing& packing, const Markers& markers) {
+  const std::string& variant = markers.variant;
+  const bool is_auto_round = is_one_of(markers.method, {"auto-round", "auto_round"});
+  if (!is_auto_round && !is_one_of(markers.method, {"", packing.is_awq ? "awq" : "gptq"}))
+    fail("its config names the method {}, but its shapes are {}'s", in_quotes(markers.method),
+         packing.is_awq ? "AWQ" : "GPTQ");
+  if (markers.bits.value_or(packing.bits) != packing.bits)
+    fail("its config says {}, but its shapes say {}", counted(*markers.bits, "bit"), packing.bits);
+  if (const std::optional<int64_t> group = markers.group_size;
+      group && !markers.differs_by_layer && (group < 0 ? packing.groups > 1 : group != packing.group_size))
+    fail("its config gives the group size {}, but it has {}", *group, counted(packing.groups, "group"));
+
+  if (packing.is_awq && (is_auto_round ? variant == "auto_round:auto_awq" : is_one_of(variant, {"", "gemm"})))
+    return Zeros::as_they_are;
+  const bool is_first_format = is_auto_round ? variant == "auto_round:auto_gptq" : is_one_of(variant, {"", "gptq"});
+  if (!packing.is_awq && is_first_format) {
+    if (!markers.is_from_gptqmodel) return Zeros::less_one;
+    if (packing.bits == 3) fail("GPTQModel's versions store 3-bit zero points in different ways");
+    return Zeros::less_one_by_word;
+  }
+  // The planar format differs only where a word is not whole fields.
+  const bool is_plain = is_one_of(variant, {"gptq_v2", "auto_round", "auto_round:gptqmodel"}) ||
+                        (variant == "gptq_p" && packing.bits != 3);
+  if (packing.is_awq || !is_plain) fail("its config says {}, which is packed in another way", in_quotes(variant));
+  return Zeros::as_they_are;
+}
+
+LazyTensor decode(std::span<const LazyTensor> parts, std::optional<int64_t> stated_group, Zeros stored_zeros) {
+  const Packing packing = packing_of(parts, stated_group);
+  const auto write = [packing, stored_zeros](std::span<const Tensor> loaded, const Tensor& output) {
     const auto& [is_awq, bits, inputs, outputs, groups, group_size] = packing;
     std::vector<int64_t> group_of(inputs);
     const std::optional<HostValues<int64_t>> given =
@@ -79,7 +107,11 @@ LazyTensor decode(std::span<const LazyTensor> parts, const Config& config) {
         fail("g_idx names group {}, but there are {}", group_of[input], groups);
     }
     const auto* codes = reinterpret_cast<const uint32_t*>(loaded[kCodes].storage.data());
-    const auto* zeros = reinterpret_cast<const uint32_t*>(loaded[kZeros].storage.data());
+    const uint32_t mask = (1U << bits) - 1;
+    const auto* stored = reinterpret_cast<const uint32_t*>(loaded[kZeros].storage.data());
+    std::vector<uint32_t> zeros(stored, stored + loaded[kZeros].layout.count());
+    for (uint32_t& word : zeros) word += stored_zeros == Zeros::less_one_by_word ? UINT32_MAX / mask : 0;
+    const uint32_t zero_bias = stored_zeros == Zeros::less_one ? 1 : 0;
     const int64_t row_words = loaded[kZeros].layout.shape[1];
     const HostValues<float> scale(loaded[kScales]);
     write_rows(output, [&](int64_t row, int64_t input) {
@@ -87,11 +119,37 @@ LazyTensor decode(std::span<const LazyTensor> parts, const Config& config) {
       const int64_t place = is_awq ? awq_place(row) : row;
       const uint32_t code =
           is_awq ? field(codes + input * row_words, 1, place, bits) : field(codes + row, outputs, input, bits);
-      const uint32_t zero_point = (field(zeros + group * row_words, 1, place, bits) + zero_bias) & ((1U << bits) - 1);
+      const uint32_t zero_point = (field(&zeros[group * row_words], 1, place, bits) + zero_bias) & mask;
       return (static_cast<float>(code) - static_cast<float>(zero_point)) * scale[group * outputs + row];
     });
   };
   return made_on_host(DType::f32, {packing.outputs, packing.inputs}, {parts.begin(), parts.end()}, write);
+}
+
+// With no config, only the values tell GPTQ's two formats apart: weights average zero, and the wrong format puts them
+// a whole step lower.
+void check_first_format_fits(std::span<const LazyTensor> parts, const Packing& packing) {
+  constexpr int64_t kMostRows = 256;
+  constexpr double kLeastShift = 0.75;
+  constexpr double kLeastDeviations = 5;
+  const Tensor weight = TensorCache(Device::cpu, 0).load(decode(parts, std::nullopt, Zeros::less_one));
+  const HostValues<float> value(weight);
+  const HostValues<float> scale(TensorCache(Device::cpu, 0).load(lazy_dense_copy(parts[kScales], Order::row_major)));
+  std::vector<double> shifts;
+  for (int64_t row = 0; row < std::min(packing.outputs, kMostRows); ++row) {
+    double sum = 0;
+    double step = 0;
+    for (int64_t input = 0; input < packing.inputs; ++input) sum += value[row * packing.inputs + input];
+    for (int64_t group = 0; group < packing.groups; ++group) step += scale[group * packing.outputs + row];
+    shifts.push_back(sum / static_cast<double>(packing.inputs) / step * static_cast<double>(packing.groups));
+  }
+  const auto count = static_cast<double>(shifts.size());
+  double mean = 0;
+  double variance = 0;
+  for (const double shift : shifts) mean += shift / count;
+  for (const double shift : shifts) variance += (shift - mean) * (shift - mean) / count;
+  if (-mean > std::max(kLeastShift, kLeastDeviations * std::sqrt(variance / count)))
+    fail("no config says which format it has, and its values do not fit the first; put config.json beside it");
 }
 
 }  // namespace
@@ -103,17 +161,20 @@ std::optional<Decoding> match_gptq_or_awq(const NamedTensor& named, const Model&
   Decoding decoding{layer + "weight", "", {named.name, layer + "qzeros", layer + "scales"}};
   if (model.find(layer + "g_idx") != nullptr) decoding.parts.push_back(layer + "g_idx");
   const std::vector<LazyTensor> parts = model.parts_of(decoding);
-  const Config& config = model.config();
-  const Packing packing = packing_of(parts, config);
+  const Markers& markers = model.markers();
+  const Packing packing = packing_of(parts, markers.group_size);
+  const Zeros zeros = zeros_of(packing, markers);
   decoding.scheme = fmt("{}, {} bits, groups of {}",
                         packing.is_awq                ? "AWQ"
-                        : config.variant == "gptq_v2" ? "GPTQ v2"
+                        : zeros == Zeros::as_they_are ? "GPTQ v2"
                                                       : "GPTQ",
                         packing.bits, packing.group_size);
-  if (!packing.is_awq && !config.was_found) decoding.scheme += "; v1, since no config says";
-  if (!config.method.empty() && config.method != (packing.is_awq ? "awq" : "gptq"))
-    decoding.scheme += fmt("; judging by the shapes, since the config says {}", in_quotes(config.method));
-  decoding.decode = [config](auto given) { return decode(given, config); };
+  if (!packing.is_awq && !markers.was_found()) {
+    model.settle_once([&] { check_first_format_fits(parts, packing); });
+    decoding.scheme += "; v1, since no config says";
+  }
+  decoding.decode = [group = markers.group_size, zeros](auto given) { return decode(given, group, zeros); };
+  decoding.factor_part = kScales;
   return decoding;
 }
 

@@ -1,8 +1,8 @@
-// 8-bit weights times a scale for the tensor, each row or each block.
+// Codes times a scale for the tensor, each row or each block.
 #include <bit>
 
+#include "core/base/names.h"
 #include "core/base/portable.h"
-#include "core/base/text.h"
 #include "core/compute/host_values.h"
 #include "core/formats/quantized/schemes.h"
 
@@ -20,54 +20,75 @@ Shape grid_of(const Shape& weight, const LazyTensor& scales) {
   return grid;
 }
 
+Shape grid_for(Shape shape, const Shape& block) {
+  for (size_t axis = 0; axis < shape.size(); ++axis) shape[axis] = divide_up(shape[axis], block[axis]);
+  return shape;
+}
+
 // The last block may be partial, so sizes do not divide. Of the powers of two, one at most can fit.
-int64_t block_along(int64_t size, int64_t blocks, std::optional<int64_t> stated) {
-  if (blocks >= 1 && blocks <= size) {
+int64_t likely_block(int64_t size, int64_t blocks) {
+  if (blocks == 1) return size;
+  if (blocks > 1 && blocks <= size) {
     const auto power = static_cast<int64_t>(std::bit_ceil<uint64_t>(divide_up(size, blocks)));
-    for (const int64_t block : {stated.value_or(power), power}) {
-      if (divide_up(size, block) == blocks) return blocks == 1 && !stated ? size : block;
-    }
+    if (divide_up(size, power) == blocks) return power;
     if (size % blocks == 0) return size / blocks;
   }
   fail("{} do not fit an axis of {}", counted(blocks, "scale"), size);
 }
 
-Shape block_of(const Shape& weight, const Shape& grid, const Shape& stated) {
-  Shape block(weight.size());
-  for (size_t axis = 0; axis < weight.size(); ++axis) {
-    const size_t from_end = weight.size() - axis;
-    block[axis] =
-        block_along(weight[axis], grid[axis],
-                    from_end <= stated.size() ? std::optional(stated[stated.size() - from_end]) : std::nullopt);
+struct Blocks {
+  Shape block;
+  bool is_guessed;
+};
+
+Blocks blocks_of(const Shape& shape, const Shape& grid, const Markers& markers) {
+  for (Shape block : markers.blocks) {
+    if (shape.size() < block.size()) continue;
+    block.insert(block.begin(), shape.size() - block.size(), 1);
+    if (grid_for(shape, block) == grid) return {block, false};
   }
-  return block;
+  Blocks found{shape, false};
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    found.block[axis] = likely_block(shape[axis], grid[axis]);
+    found.is_guessed = found.is_guessed || (grid[axis] != 1 && grid[axis] != shape[axis]);
+  }
+  if ((found.is_guessed && !markers.blocks.empty()) || (markers.has_only_blocks && element_count(grid) > 1))
+    fail("its config gives blocks of {}, which scales of shape {} contradict", shape_text(markers.blocks.front()),
+         shape_text(grid));
+  return found;
 }
 
-std::string describe(const Shape& weight, const Shape& grid, const Shape& block, const Shape& stated) {
-  if (element_count(grid) == 1) return "one scale";
-  if (grid.back() == 1 && std::equal(grid.begin(), grid.end() - 1, weight.begin())) return "a scale per row";
-  const Shape shown(block.end() - std::min<int64_t>(std::ssize(block), 2), block.end());
-  const bool is_certain = shown == stated || std::ranges::all_of(block, [](int64_t size) { return size == 1; });
-  return fmt("a scale per {} block{}", shape_text(shown), is_certain ? "" : ", judging by the shapes");
+void check_markers(DType codes, DType scales, const Markers& markers) {
+  if (!is_one_of(markers.method, {"", "fp8", "fbgemm_fp8", "mxfp8", "w8a8_fp8", "w8a8_int8", "compressed-tensors",
+                                  "modelopt", "quark", "chatglm"}))
+    fail("its config names the method {}", in_quotes(markers.method));
+  if (markers.bits.value_or(8) != 8)
+    fail("its config says {}, so a byte is not one code", counted(*markers.bits, "bit"));
+  const bool has_exponents = scales == DType::u8 || scales == DType::f8_e8m0;
+  if (codes == DType::i8 && (has_exponents || markers.has_fp4_experts || mentions(markers.method, {"fp8"})))
+    fail("its bytes are typed i8, but go with the scales or the config of floating-point codes");
 }
 
-LazyTensor decode(std::span<const LazyTensor> parts, const Shape& stated) {
-  const Shape shape = parts[0].layout.shape;
+}  // namespace
+
+LazyTensor Scaling::operator()(std::span<const LazyTensor> parts) const {
+  expect_shape(parts[0], "the tensor of codes", shape);
   std::vector<LazyTensor> inputs(parts.begin(), parts.end());
+  if (is_block_type(inputs[0].dtype)) inputs[0] = lazy_dense_copy(inputs[0], Order::row_major);
   // MX formats keep their exponents as plain bytes.
   if (inputs[1].dtype == DType::u8) inputs[1].dtype = DType::f8_e8m0;
-  if (shape.empty() || info(inputs[1].dtype).encoding.kind != Kind::floating)
-    fail("its scales are {}", dtype_name(inputs[1].dtype));
-  if (parts.size() > 2) expect_shape(parts[2], "the zero point", parts[1].layout.shape);
-  const Shape grid = grid_of(shape, parts[1]);
-  const Shape block = block_of(shape, grid, stated);
-  return made_on_host(DType::f32, shape, inputs, [=](auto loaded, const Tensor& output) {
+  if (info(inputs[1].dtype).encoding.kind != Kind::floating) fail("its scales are {}", dtype_name(inputs[1].dtype));
+  const Layout scales = Layout::dense(grid_for(shape, block));
+  for (const LazyTensor& part : parts.subspan(1)) {
+    if (part.layout.count() != scales.count())
+      fail("it needs {} and as many zero points, if any", counted(scales.count(), "scale"));
+  }
+  return made_on_host(DType::f32, shape, inputs, [scales, *this](auto loaded, const Tensor& output) {
     const HostValues<float> code(loaded[0]);
     const HostValues<float> scale(loaded[1]);
     const std::optional<HostValues<float>> zero_point =
         loaded.size() > 2 ? std::optional(HostValues<float>(loaded[2])) : std::nullopt;
     std::vector<int64_t> row_starts(element_count(shape) / shape.back());
-    const Layout scales = Layout::dense(grid);
     for (size_t row = 0; row < row_starts.size(); ++row) {
       Index index = unravel(static_cast<int64_t>(row) * shape.back(), shape);
       for (size_t axis = 0; axis < index.size(); ++axis) index[axis] /= block[axis];
@@ -75,38 +96,63 @@ LazyTensor decode(std::span<const LazyTensor> parts, const Shape& stated) {
     }
     write_rows(output, [&](int64_t row, int64_t column) {
       const int64_t at = row_starts[row] + column / block.back();
-      const float value = code[row * shape.back() + column];
-      return (zero_point ? value - (*zero_point)[at] : value) * scale[at];
+      const float value = code[row * shape.back() + column] - (zero_point ? (*zero_point)[at] : 0);
+      return divides ? value / scale[at] : value * scale[at];
     });
   });
 }
 
-}  // namespace
+std::string Scaling::text() const {
+  const Shape grid = grid_for(shape, block);
+  if (element_count(grid) == 1) return "one scale";
+  if (grid.back() == 1 && std::equal(grid.begin(), grid.end() - 1, shape.begin())) return "a scale per row";
+  return fmt("a scale per {} block", shape_text({block.end() - std::min<int64_t>(std::ssize(block), 2), block.end()}));
+}
 
 std::optional<Decoding> match_scaled(const NamedTensor& named, const Model& model) {
   const Encoding& type = info(named.tensor.dtype).encoding;
-  const bool is_fp8 = type.kind == Kind::floating && type.bits == 8 && named.tensor.dtype != DType::f8_e8m0;
-  if ((!is_fp8 && named.tensor.dtype != DType::i8) || named.tensor.layout.count() == 0) return std::nullopt;
-  // Despite its name, weight_scale_inv multiplies too.
+  const bool is_fp8 = type.kind == Kind::floating && type.bits == 8;
+  if (!is_fp8 && named.tensor.dtype != DType::i8) return std::nullopt;
+  // Despite its name, weight_scale_inv multiplies too, unless the config says otherwise.
   std::vector<std::string> names{named.name + "_scale_inv", named.name + "_scale"};
   if (is_fp8 && named.name.ends_with("weight")) {
     const std::string layer = named.name.substr(0, named.name.size() - 6);
     names.insert(names.end(), {layer + "scale_weight", layer + "scale"});
   }
-  const auto scales = std::ranges::find_if(names, [&](const std::string& name) { return model.find(name) != nullptr; });
-  if (scales == names.end()) return std::nullopt;
-  if (model.find(named.name + "_g_idx") != nullptr) fail("its groups are reordered by weight_g_idx");
+  const auto name = std::ranges::find_if(names, [&](const std::string& each) { return model.find(each) != nullptr; });
+  if (name == names.end()) return std::nullopt;
+  const LazyTensor& scales = *model.find(*name);
+  const Markers& markers = model.markers();
+  check_markers(named.tensor.dtype, scales.dtype, markers);
 
   const Shape& shape = named.tensor.layout.shape;
-  const Shape& stated = model.config().block;
-  const Shape grid = grid_of(shape, *model.find(*scales));
-  Decoding decoding{
-      named.name,
-      fmt("{} with {}", dtype_name(named.tensor.dtype), describe(shape, grid, block_of(shape, grid, stated), stated)),
-      {named.name, *scales},
-      [stated](auto parts) { return decode(parts, stated); }};
+  const auto [block, is_guessed] = blocks_of(shape, grid_of(shape, scales), markers);
+  const Scaling scaling{shape, block, markers.divides_by_scales};
+  Decoding decoding{named.name,
+                    fmt("{} {} {}{}", dtype_name(named.tensor.dtype), scaling.divides ? "over" : "with", scaling.text(),
+                        is_guessed ? ", judging by the shapes" : ""),
+                    {named.name, *name},
+                    scaling,
+                    scaling.divides ? std::nullopt : std::optional<size_t>(1)};
   if (model.find(named.name + "_zero_point") != nullptr) decoding.parts.push_back(named.name + "_zero_point");
   return decoding;
+}
+
+std::optional<Decoding> match_ggml_scale(const NamedTensor& named, const Model& model) {
+  constexpr std::string_view kSuffix = "weight";
+  if (named.tensor.dtype != DType::nvfp4 || !named.name.ends_with(kSuffix) || named.tensor.layout.count() == 0)
+    return std::nullopt;
+  const std::string name = named.name.substr(0, named.name.size() - kSuffix.size()) + "scale";
+  const LazyTensor* scales = model.find(name);
+  if (scales == nullptr) return std::nullopt;
+  Scaling scaling{named.tensor.layout.shape, named.tensor.layout.shape};
+  const bool is_per_expert = scaling.shape.size() == 3 && scales->layout.count() > 1;
+  if (is_per_expert) scaling.block.front() = 1;
+  return Decoding{named.name,
+                  fmt("nvfp4 times {}", is_per_expert ? "a scale per expert" : "one scale"),
+                  {named.name, name},
+                  scaling,
+                  1};
 }
 
 }  // namespace tensorloupe::quantized

@@ -69,7 +69,9 @@ std::vector<TensorEdit> trainer_initialization(const TensorFile& file, uint64_t 
 
 std::string stale_state_note(const TensorFile& file) {
   const bool has_state = std::ranges::any_of(file.tensors, &NamedTensor::is_auxiliary);
-  return has_state ? "only the parameters are new; the training state beside them is as it was" : "";
+  return has_state ? "only the parameters are new, and any EMA or averaged copy of them once saved; the rest of the "
+                     "training state is as it was"
+                   : "";
 }
 
 }  // namespace tensorloupe::tcnn

@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "core/base/text.h"
+#include "core/formats/findings.h"
 #include "core/formats/stored_elements.h"
 #include "core/formats/tcnn/settings.h"
 #include "core/formats/tcnn/trainer.h"
@@ -112,7 +113,7 @@ class TrainerReader {
       const std::string name = fmt("{}.{}", path, stem);
       const auto* known = std::ranges::find(kOptimizerKeys, stem, &OptimizerKey::name);
       if (known == kOptimizerKeys.end())
-        file_.notes.push_back(fmt("the type of {} is not known; read as u8", in_quotes(name)));
+        note_guessed_type(file_, DType::u8, fmt("the type of {} is not known; read as u8", in_quotes(name)));
       skip_if_damaged([&] {
         add(item.value(), Role::optimizer, name, blob_named(item.value(), name),
             known == kOptimizerKeys.end() ? DType::u8 : known->dtype);
@@ -136,7 +137,7 @@ class TrainerReader {
     try {
       read_blob();
     } catch (const Error& error) {
-      file_.notes.push_back(fmt("skipped {}", error.what()));
+      add_caveat(file_, Caveat::Kind::left_out, fmt("skipped {}", error.what()));
       ++file_.skipped_tensors;
     }
   }

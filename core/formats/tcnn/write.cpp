@@ -6,6 +6,7 @@
 #include "core/formats/json/native.h"
 #include "core/formats/stored_elements.h"
 #include "core/formats/tcnn/trainer.h"
+#include "core/formats/tcnn/weight_copies.h"
 
 namespace tensorloupe::tcnn {
 namespace {
@@ -49,6 +50,7 @@ class Plan {
     }
     source = file.trainer.get();
     for (const StoredBlob& blob : std::span(source->blobs).subspan(1)) take_state(blob);
+    if (fits_config_) carry_edits_into_copies();
     drops_optimizer = source->node->contains("optimizer") && (drops_optimizer || !fits_config_);
     if (drops_optimizer) losses.emplace_back("the optimizer state no longer matches the parameters, and is left out");
     if (!fits_config_) losses.emplace_back("the parameters no longer fit the network's config");
@@ -142,6 +144,24 @@ class Plan {
       }
     }
     state.try_emplace(blob.node, &blob, std::move(parts));
+  }
+
+  // These optimizers load their own copies of the weights in place of the parameters.
+  void carry_edits_into_copies() {
+    std::vector<LazyTensor> opened;
+    std::vector<LazyTensor> edited;
+    for (const NamedTensor& part : source->blobs.front().parts) opened.push_back(part.tensor);
+    for (const NamedTensor& named : parameters) edited.push_back(named.tensor);
+    if (opened == edited) return;
+    for (auto& [node, entry] : state) {
+      auto& [blob, parts] = entry;
+      if (!holds_weight_copies(blob->flat.name) || drops_optimizer) continue;
+      std::vector<LazyTensor> copies;
+      for (const NamedTensor& part : parts) copies.push_back(part.tensor);
+      const std::optional<LazyTensor> merged = with_edits(copies, opened, edited);
+      drops_optimizer = !merged;
+      if (merged) parts = {{blob->flat.name, *merged}};
+    }
   }
 
   std::map<std::string, const NamedTensor*> unplaced_;

@@ -12,7 +12,7 @@ namespace tensorloupe {
 bool has_member(const SharedFile& file,
                 const std::function<bool(std::string_view key, std::string_view value)>& is_wanted);
 
-// Each rectangular list of numbers is a tensor, and the other values are metadata.
+// Each rectangular list of numbers is a tensor, and the other values are metadata. JSON that has none may be a table.
 TensorFile read_nested_lists(const SharedFile& file);
 
 }  // namespace tensorloupe

@@ -50,7 +50,7 @@ std::optional<double> parse_spelled(std::string text, char decimal_mark) {
   constexpr std::array kMissing{"na", "n/a", "#n/a", "<na>", "null", "none"};
   if (std::ranges::count(kMissing, text) > 0) return kNaN;
   if (text == "true" || text == "false") return text == "true" ? 1 : 0;
-  for (const char mark : {decimal_mark == '.' ? ',' : '.', '\'', '~'}) {
+  for (const char mark : {decimal_mark == '.' ? ',' : '.', '\'', '~', ' '}) {
     if (!remove_grouping(text, mark)) return std::nullopt;
   }
   std::ranges::replace(text, ',', '.');
@@ -98,6 +98,15 @@ std::optional<TextNumber> parse_number(std::string_view text, char decimal_mark)
   return real ? std::optional(TextNumber{*real}) : std::nullopt;
 }
 
+std::optional<TextNumber> parse_cell(std::string_view text, char decimal_mark) {
+  if (!text.ends_with('%')) return parse_number(text, decimal_mark);
+  std::string digits(trimmed(text.substr(0, text.size() - 1)));
+  while (!digits.empty() && !is_digit(digits.back()) && (digits.back() & 0x80) != 0)
+    digits.pop_back();  // A no-break space.
+  // Dividing by 100 would round twice.
+  return parse_number(digits + "e-2", decimal_mark);
+}
+
 void NumberList::add(const TextNumber& number, std::string_view text) {
   real_.push_back(number.real);
   if (number.imaginary) set_last_imaginary(*number.imaginary);
@@ -110,11 +119,6 @@ void NumberList::add(const TextNumber& number, std::string_view text) {
 void NumberList::set_last_imaginary(double value) {
   imaginary_.resize(real_.size());
   imaginary_.back() = value;
-}
-
-void NumberList::keep_first(int64_t count) {
-  real_.resize(count);
-  imaginary_.resize(std::min(imaginary_.size(), real_.size()));
 }
 
 LazyTensor NumberList::take(const Shape& shape) {

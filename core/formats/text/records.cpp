@@ -12,12 +12,18 @@ std::string text_of(const InputFile& file) {
     fail("a table of {} is too large; the limit is {}", short_bytes(file.size()), short_bytes(kLargestTable));
   std::string bytes = file.read_text(0, file.size());
   if (bytes.starts_with("\uFEFF")) bytes.erase(0, 3);
-  if (!bytes.starts_with("\xFF\xFE") && !bytes.starts_with("\xFE\xFF")) return bytes;
-  // Excel's "Unicode text", and what PowerShell redirects. Characters beyond 16 bits could only be in labels.
+  if (!is_utf16(bytes)) return bytes;
+  // Excel's "Unicode text", and what PowerShell redirects.
   const size_t high = bytes.front() == '\xFF' ? 1 : 0;
+  const auto unit_at = [&](size_t at) -> char32_t {
+    return static_cast<uint8_t>(bytes[at + high]) * 256 + static_cast<uint8_t>(bytes[at + 1 - high]);
+  };
   std::string text;
-  for (size_t at = 2; at + 1 < bytes.size(); at += 2)
-    append_character(text, static_cast<uint8_t>(bytes[at + high]) * 256 + static_cast<uint8_t>(bytes[at + 1 - high]));
+  for (size_t at = 2; at + 1 < bytes.size(); at += 2) {
+    const bool is_pair = unit_at(at) >> 10 == 0x36 && at + 3 < bytes.size() && unit_at(at + 2) >> 10 == 0x37;
+    append_character(text, is_pair ? 0x10000 + ((unit_at(at) & 0x3FF) << 10) + (unit_at(at + 2) & 0x3FF) : unit_at(at));
+    at += is_pair ? 2 : 0;
+  }
   return text;
 }
 
@@ -28,6 +34,7 @@ bool Records::at_comment() const {
   for (const char* error : {"N/A", "DIV/0!", "VALUE!", "REF!", "NAME?", "NUM!", "NULL!"}) {
     if (rest.starts_with(error)) return false;
   }
+  if (has_hash_labels_ && !rest.empty() && std::isalnum(static_cast<unsigned char>(rest.front())) != 0) return false;
   return separator_ == ' ' || !rest.starts_with(separator_);
 }
 

@@ -9,6 +9,7 @@
 // From a file's bytes to rows of cells.
 namespace tensorloupe {
 
+inline bool is_utf16(std::string_view start) { return start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF"); }
 // As UTF-8 if it is UTF-16, and without a byte order mark.
 std::string text_of(const InputFile& file);
 
@@ -21,7 +22,9 @@ struct TableCell {
 class Records {
  public:
   // A space as the separator stands for any run of spaces and tabs.
-  Records(std::string_view text, char separator) : text_(text), separator_(separator) {}
+  // With `has_hash_labels`, a line such as "#2,0.5" is a row.
+  Records(std::string_view text, char separator, bool has_hash_labels = false)
+      : text_(text), separator_(separator), has_hash_labels_(has_hash_labels) {}
 
   bool next();
   const std::vector<TableCell>& cells() const { return cells_; }
@@ -43,6 +46,7 @@ class Records {
 
   std::string_view text_;
   char separator_;
+  bool has_hash_labels_;
   size_t position_ = 0;
   size_t row_start_ = 0;
   std::string_view trimmed_row_;

@@ -19,6 +19,20 @@ bool is_numeric(const TableCell& cell) { return could_be_number(cell.text); }
 bool is_word(const TableCell& cell) { return !is_blank(cell) && !is_numeric(cell); }
 
 bool is_label(const TableCell& cell) { return is_word(cell) && looks_like_label(cell.text); }
+bool is_percentage(const TableCell& cell) { return cell.text.ends_with('%') && is_numeric(cell); }
+bool is_plain_number(const TableCell& cell) { return !cell.text.ends_with('%') && is_numeric(cell); }
+
+// 25%, 50%, 75%: quantiles, which name their rows.
+bool are_quantiles(std::span<const Row> rows) {
+  int64_t last = -1;
+  return std::ranges::all_of(rows, [&](const Row& row) {
+    const std::string_view text = row.front().text;
+    const std::optional<int64_t> number =
+        text.ends_with('%') ? parse_integer(text.substr(0, text.size() - 1)) : std::nullopt;
+    return number && std::exchange(last, *number) < *number && row.size() > 1 &&
+           std::ranges::count_if(row, is_percentage) == 1;
+  });
+}
 
 bool counts_upwards(std::span<const TableCell> cells) {
   const std::optional<int64_t> first = cells.empty() ? std::nullopt : parse_integer(cells.front().text);
@@ -31,10 +45,10 @@ bool counts_upwards(std::span<const TableCell> cells) {
 
 class TableReader {
  public:
-  TableReader(const InputFile& file, std::string_view text, char separator, const TableDialect& given,
-              TensorFile& result)
+  TableReader(const InputFile& file, std::string_view text, char separator, bool has_hash_labels,
+              const TableDialect& given, TensorFile& result)
       : file_(file),
-        rows_(text, separator),
+        rows_(text, separator, has_hash_labels),
         separator_(separator),
         given_(given),
         result_(result),
@@ -72,18 +86,31 @@ class TableReader {
     if (width_ == 0) fail("there are no numbers");
     sample_ = std::move(by_width[width_]);
     is_label_.resize(width_);
+    has_percentages_.resize(width_);
     for (size_t column = 0; column < width_; ++column) {
-      is_label_[column] =
-          std::ranges::any_of(sample_, [&](const Row& row) { return is_word(row[column]); }) &&
-          std::ranges::all_of(sample_,
-                              [&](const Row& row) { return is_blank(row[column]) || is_label(row[column]); }) &&
-          (column == 0 || sample_.size() > 1) && is_word(sample_.back()[column]);
+      const auto count = [&](bool (*is_so)(const TableCell&)) {
+        return std::ranges::count_if(sample_, [&](const Row& row) { return is_so(row[column]); });
+      };
+      const int64_t labels = count(is_label);
+      const int64_t filled = std::ssize(sample_) - count(is_blank);
+      const int64_t percentages = count(is_percentage);
+      const TableCell& last = sample_.back()[column];
+      // Among the names of rows, a few may well be numbers.
+      is_label_[column] = column == 0 ? (is_word(last) && labels + percentages == filled) ||
+                                            (labels > 1 && 2 * (labels + percentages) > filled &&
+                                             labels == count(is_word) && is_label(last)) ||
+                                            are_quantiles(sample_)
+                                      : labels == filled && sample_.size() > 1 && is_word(last);
+      has_percentages_[column] = 2 * percentages > filled;
     }
   }
 
+  // A percentage above plain numbers is their heading.
   bool has_words_among_values(const Row& row) const {
     for (size_t column = 0; column < row.size(); ++column) {
-      if (is_word(row[column]) && (row.size() != width_ || !is_label_[column])) return true;
+      if (row.size() == width_ && is_label_[column]) continue;
+      if (is_word(row[column]) || (is_percentage(row[column]) && (row.size() != width_ || !has_percentages_[column])))
+        return true;
     }
     return false;
   }
@@ -127,7 +154,7 @@ class TableReader {
 
   // A row that is no row of values, but is too much like one to pass over in silence.
   bool is_doubtful_heading(const Row& row) const {
-    const int64_t numbers = std::ranges::count_if(row, is_numeric);
+    const int64_t numbers = std::ranges::count_if(row, is_plain_number);
     if (row.size() != width_) return numbers > 1 && numbers > std::ranges::count_if(row, is_word);
     const bool follows_header =
         header_.size() == width_ && std::ranges::none_of(std::span(header_).subspan(1), is_blank);
@@ -135,7 +162,8 @@ class TableReader {
   }
 
   std::string doubt_about(const Row& row) const {
-    const auto word = std::ranges::find_if(row.rbegin(), row.rend(), is_word);
+    const auto word = std::find_if(row.rbegin(), row.rend(),
+                                   [](const TableCell& cell) { return is_word(cell) || is_percentage(cell); });
     return fmt("line {} is ambiguous: {} is not a number, but the row may be a heading; if so, give --header-rows {}",
                rows_.line_number(), in_quotes(word == row.rend() ? "" : word->text), headings_ + 1);
   }
@@ -234,7 +262,9 @@ class TableReader {
     for (size_t column = 0; column < width_; ++column) {
       if (is_label_[column]) continue;
       const std::string_view text = row[column].text;
-      const std::optional<TextNumber> number = text.empty() ? TextNumber{kNaN} : parse_number(text, decimal_mark_);
+      const std::optional<TextNumber> number = text.empty() ? TextNumber{kNaN} : parse_cell(text, decimal_mark_);
+      if (text.ends_with('%') && !std::exchange(has_noted_percentages_, true))
+        result_.notes.push_back(fmt("percentages such as {} are read as fractions of 1", in_quotes(text)));
       if (!number) fail("line {}, column {}: {} is not a number", rows_.line_number(), column + 1, in_quotes(text));
       numbers.add(*number, text);
     }
@@ -243,36 +273,41 @@ class TableReader {
   void read_values() {
     NumberList numbers;
     int64_t rows = 0;
-    int64_t filled_rows = 0;
+    int64_t empty_rows = 0;
+    int64_t first_empty_line = 0;
     int64_t blank_lines = 0;
     bool last_column_is_empty =
         width_ > 1 && !is_label_.back() && (header_.size() != width_ || is_blank(header_.back()));
     while (rows_.next()) {
       report_progress(static_cast<int64_t>(rows_.position()), file_.size());
+      if (std::ranges::all_of(rows_.cells(), [](const TableCell& cell) { return is_blank(cell) && !cell.is_quoted; })) {
+        if (empty_rows++ == 0) first_empty_line = rows_.line_number();
+        continue;
+      }
       read_row(numbers);
       if (rows++ > 0 && rows_.follows_blank_line()) ++blank_lines;
-      if (!std::ranges::all_of(rows_.cells(), [](const TableCell& cell) { return is_blank(cell) && !cell.is_quoted; }))
-        filled_rows = rows;
       last_column_is_empty = last_column_is_empty && is_blank(rows_.cells().back());
     }
     int64_t columns = std::ranges::count(is_label_, false);
-    if (filled_rows < rows)
-      result_.notes.push_back(fmt("left out {} at the end", counted(rows - filled_rows, "empty row")));
+    if (empty_rows > 0) {
+      add_caveat(result_, Caveat::Kind::left_out,
+                 fmt("left out {}, {} line {}; pandas writes a row of NaN like that", counted(empty_rows, "empty row"),
+                     empty_rows > 1 ? "from" : "on", first_empty_line));
+    }
     if (blank_lines > 0 && width_ == 1)
       result_.notes.push_back("blank lines are skipped; an empty cell in a lone column is written as \"\"");
     if (!numbers.rounding_note().empty()) result_.notes.push_back(numbers.rounding_note());
-    numbers.keep_first(filled_rows * columns);
-    LazyTensor tensor = numbers.take({filled_rows, columns});
+    LazyTensor tensor = numbers.take({rows, columns});
     if (last_column_is_empty && columns > 1) {
       result_.notes.emplace_back("every row ends in a separator, which is not read as an empty cell");
       tensor = lazy_dense_copy(apply_view(tensor, View(tensor.layout.shape).slice(1, 0, --columns)), Order::row_major);
     }
     // As np.loadtxt gives.
-    if (filled_rows == 1 || columns == 1) tensor.layout = Layout::dense({filled_rows * columns});
+    if (rows == 1 || columns == 1) tensor.layout = Layout::dense({rows * columns});
     result_.tensors.push_back({file_.path().stem().string(), tensor});
     if (!rows_.comments().empty()) result_.metadata["comments"] = rows_.comments();
     if (result_.metadata["title"].empty()) result_.metadata.erase("title");
-    const bool is_as_we_write = is_plain_ && blank_lines == 0 && (filled_rows > 1 || columns == 1) &&
+    const bool is_as_we_write = is_plain_ && blank_lines == 0 && (rows > 1 || columns == 1) &&
                                 result_.metadata.empty() && result_.notes.empty() && decimal_mark_ == '.' &&
                                 (separator_ == ',' || separator_ == '\t' || width_ == 1);
     if (!is_as_we_write) result_.partly_read = file_.path();
@@ -288,6 +323,8 @@ class TableReader {
   size_t width_ = 0;
   std::vector<Row> sample_;
   std::vector<bool> is_label_;
+  std::vector<bool> has_percentages_;
+  bool has_noted_percentages_ = false;
   Row header_;
   std::string last_heading_;
 
@@ -300,8 +337,7 @@ class TableReader {
 }  // namespace
 
 bool is_text(std::string_view first_bytes) {
-  if (first_bytes.starts_with("\xFF\xFE") || first_bytes.starts_with("\xFE\xFF"))
-    return std::ranges::count(first_bytes, '\0') * 4 > std::ssize(first_bytes) - 2;
+  if (is_utf16(first_bytes)) return std::ranges::count(first_bytes, '\0') * 4 > std::ssize(first_bytes) - 2;
   return std::ranges::none_of(first_bytes, [](char c) {
     return static_cast<uint8_t>(c) < ' ' && c != '\t' && c != '\n' && c != '\r' && c != '\f';
   });
@@ -315,10 +351,10 @@ bool starts_list(std::string_view first_bytes) {
          (inside.starts_with(']') || parse_number(inside.substr(0, inside.find_first_of(",] \t\r\n"))));
 }
 
-SharedFile file_of_text(std::string_view text, const std::string& name) {
+SharedFile file_of_text(std::string_view text, const std::filesystem::path& path) {
   TemporaryFile copy;
   copy.append(std::as_bytes(std::span(text)));
-  return std::make_shared<const InputFile>(name + ".txt", copy);
+  return std::make_shared<const InputFile>(path, copy);
 }
 
 TensorFile read_table(const SharedFile& file, const TableDialect& dialect) {
@@ -330,6 +366,7 @@ TensorFile read_table(const SharedFile& file, const TableDialect& dialect) {
     text.erase(0, 5);
   }
   TensorFile result;
+  if (!separator && is_column_of_spaced_numbers(text, result.notes)) separator = ';';
   if (!separator) {
     separator = choose_separator(text);
     const bool could_be_one_column = separator == ',' && dialect.decimal_mark != '.';
@@ -341,7 +378,10 @@ TensorFile read_table(const SharedFile& file, const TableDialect& dialect) {
   result.format = separator == '\t' || (separator == ' ' && extension == ".tsv") ? "tsv"
                   : separator != ' ' || extension == ".csv"                      ? "csv"
                                                                                  : "text";
-  TableReader(*file, text, *separator, dialect, result).read();
+  std::string left_out;
+  const bool takes_hashes = has_hash_labels(text, *separator, left_out);
+  if (!left_out.empty()) add_caveat(result, Caveat::Kind::left_out, left_out);
+  TableReader(*file, text, *separator, takes_hashes, dialect, result).read();
   return result;
 }
 

@@ -11,8 +11,8 @@ bool is_text(std::string_view first_bytes);
 // A bracket and then a number, rather than a heading such as "[mV]".
 bool starts_list(std::string_view first_bytes);
 
-// Stands for a file NAME.txt.
-SharedFile file_of_text(std::string_view text, const std::string& name);
+// Stands for a file at that path.
+SharedFile file_of_text(std::string_view text, const std::filesystem::path& path);
 
 TensorFile read_table(const SharedFile& file, const TableDialect& dialect);
 

@@ -1,5 +1,7 @@
 #include "core/formats/torch/archive.h"
 
+#include <unordered_set>
+
 #include "core/base/name_index.h"
 #include "core/base/text.h"
 #include "core/formats/stored_elements.h"
@@ -53,6 +55,7 @@ TensorFile read_archive(const SharedFile& file, const ZipListing& zip) {
     member_source(file, *member, Checksum::ignored)()(std::as_writable_bytes(std::span(order)));
 
   TensorFile result{"pytorch"};
+  std::unordered_set<const ZipMember*> summed;
   // A traced or frozen TorchScript module keeps tensors as constants too.
   for (const auto& [folder, prefix] : {std::pair<std::string, std::string>("data", ""), {"constants", "CONSTANTS"}}) {
     const ZipMember* listing = find(folder + ".pkl");
@@ -61,9 +64,13 @@ TensorFile read_archive(const SharedFile& file, const ZipListing& zip) {
       const ZipMember* member = find((folder + '/').append(key));
       if (member == nullptr || (member->is_cut() && !member->is_stored()))
         return {file_range(file, 0), 0, {}, zip.is_cut};
+      if (!member->is_stored()) return {member_source(file, *member, Checksum::checked), member->bytes};
       const ByteSource source = member_source(file, *member, Checksum::ignored);
-      if (!member->is_stored()) return {source, member->bytes};
-      return {source, member->present, file->offset_on_disk(member->offset), zip.is_cut};
+      const std::optional<int64_t> offset = file->offset_on_disk(member->offset);
+      // PyTorch can be told to write none.
+      if (offset && member->crc != 0 && !member->is_cut() && summed.insert(member).second)
+        result.checksums.push_back({source, {*offset, *offset + member->bytes}, member->crc});
+      return {source, member->present, offset, zip.is_cut};
     };
     add_contents(*read_pickle(file, *listing), *file, {place, order == "big"}, prefix, result);
   }

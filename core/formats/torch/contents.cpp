@@ -68,9 +68,9 @@ class Walker {
     walk(pickle_.root(), prefix, prefix.size(), 0);
     label_optimizer_state(result_.tensors, outline_);
     if (const int64_t unlisted = rebuilder_.unused_storages(); unlisted > 0) {
-      result_.notes.push_back(
-          fmt("left out the tensors of {}, such as those that a module holds outside its state_dict",
-              counted(unlisted, "storage")));
+      add_caveat(result_, Caveat::Kind::left_out,
+                 fmt("left out the tensors of {}, such as those that a module holds outside its state_dict",
+                     counted(unlisted, "storage")));
     }
   }
 
@@ -100,6 +100,8 @@ class Walker {
   void add_tensor(const Value& value, const std::string& name, size_t scope_length) {
     constexpr size_t kEffort = 128;
     spend(kEffort);
+    // A tensor takes about a dozen values, so real sharing stays far below this.
+    if (++tensors_named_ > 4096 + 16 * visits_.size()) fail("the pickle repeats its values too often");
     const std::string own_name = name.empty() ? file_.path().stem().string() : name;
     try {
       result_.tensors.push_back(rebuilder_.rebuild(value, own_name));
@@ -233,6 +235,7 @@ class Walker {
   std::vector<Visit> visits_;
   Outline outline_;
   size_t effort_ = 0;
+  size_t tensors_named_ = 0;
   int module_depth_ = 0;
 
   bool was_too_deep_ = false;

@@ -17,6 +17,7 @@ struct LoadOptions {
   std::optional<int64_t> input_dims = {};
   std::optional<int64_t> output_dims = {};
   bool skips_unsupported = false;  // Otherwise a tensor that cannot be read is an error.
+  bool decodes = false;            // Scaled and packed weights come as f32 values. One that cannot is an error.
 };
 
 // Every tensor of any file that the app opens, in memory of its own.

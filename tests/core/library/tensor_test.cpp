@@ -98,6 +98,23 @@ TEST(LoadTensors, SkipsNothingUnasked) {
   std::filesystem::remove(path);
 }
 
+TEST(TensorFiles, DecodesOnlyWhatItKnows) {
+  const std::filesystem::path path = testing::TempDir() + "library-scaled.safetensors";
+  std::array<int8_t, 4> codes{1, -2, 3, 4};
+  std::array<float, 2> scales{0.5F, 2};
+  NamedTensors parts{
+      {"l.weight", external_tensor(Device::cpu, codes.data(), DType::i8, Layout::dense({2, 2}))},
+      {"l.weight_scale", external_tensor(Device::cpu, scales.data(), DType::f32, Layout::dense({2, 1}))}};
+  save_tensors(path, parts);
+  const Tensor weight = load_tensors(path, Device::cpu, {.decodes = true}).at("l.weight");
+  const auto* values = reinterpret_cast<const float*>(weight.storage.data());
+  EXPECT_EQ(std::vector(values, values + 4), (std::vector{0.5F, -1.0F, 6.0F, 8.0F}));
+  parts.emplace("l.weight_rotation", parts.at("l.weight_scale"));
+  save_tensors(path, parts);
+  EXPECT_FAILS(load_tensors(path, Device::cpu, {.decodes = true}), "not decoded");
+  std::filesystem::remove(path);
+}
+
 TEST_P(Tensors, SavesAndLoadsViews) {
   Random random(43);
   const NamedTensors saved{{"a", scattered(device(), DType::f16, {5, 6, 7}, random)},
