@@ -51,6 +51,15 @@ void excuse_zero_norms(const TensorFile& file, std::vector<Finding>& findings) {
   });
 }
 
+// ONNX's quantizers widen a channel's scale until its bias fits, which flushes a small row to zero.
+void excuse_flushed_rows(const TensorFile& file, std::vector<Finding>& findings) {
+  for (Finding& finding : findings) {
+    const NamedTensor& named = file.tensors[finding.tensor.value()];
+    const bool is_line = finding.kind == Fault::dead_rows || finding.kind == Fault::dead_columns;
+    if (is_line && (named.codes || named.decoding)) finding.severity = Severity::note;
+  }
+}
+
 void join_idle_adapters(const TensorFile& file, std::vector<Finding>& findings) {
   std::vector<size_t> idle;
   std::erase_if(findings, [&](const Finding& finding) {
@@ -117,6 +126,7 @@ CheckReport check_file(const TensorFile& file, TensorCache& cache, const CheckRe
   report.stamp = file.stamp;
   report.checksum_mismatches = is_same_file ? earlier->checksum_mismatches : find_checksum_mismatches(file);
   if (has_norms_about_zero(file, settings, report.tensors)) excuse_zero_norms(file, report.findings);
+  if (file.format == "onnx") excuse_flushed_rows(file, report.findings);
   join_idle_adapters(file, report.findings);
   for (const std::vector<Finding>& more :
        {find_duplicates(tensors, report.tensors, cache), find_odd_scales(tensors, report.tensors),

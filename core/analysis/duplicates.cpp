@@ -6,7 +6,7 @@
 
 #include "core/analysis/pass.h"
 #include "core/analysis/roles.h"
-#include "core/base/text.h"
+#include "core/base/names.h"
 #include "core/compute/pair_sums.h"
 #include "core/compute/picking.h"
 
@@ -63,7 +63,11 @@ std::vector<Finding> find_duplicates(std::span<const NamedTensor> tensors, std::
       if (std::abs(ours.mean - healths[other].statistics.mean) > 1e-12 * root_mean_square(ours)) return false;
       return sum_pair(originals.load(tensors[other].tensor), copies.load(tensor)).differing == 0;
     });
-    if (original != earlier.end()) findings.push_back(duplicate_finding(tensors, index, *original));
+    // A residual block adds its shortcut's bias to its branch's, so the two get the same updates.
+    const bool is_shortcut_bias =
+        is_named_bias(tensors[index].name) && mentions(tensors[index].name, {"downsample", "shortcut"});
+    if (original != earlier.end() && !is_shortcut_bias)
+      findings.push_back(duplicate_finding(tensors, index, *original));
     earlier.push_back(index);
   }
   return findings;

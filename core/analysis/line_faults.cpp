@@ -39,7 +39,8 @@ struct Axis {
 
   int number;
   bool is_columns;
-  bool is_plain;  // Of a matrix.
+  bool is_plain;     // Of a matrix.
+  bool is_channels;  // Of a convolution.
   int64_t length;
   std::vector<LineSums> sums;
 };
@@ -73,12 +74,12 @@ double dead_limit(const Axis& axis) {
 std::optional<Finding> find_dead(std::string_view name, const Axis& axis, double limit) {
   std::vector<int64_t> lines;
   double live_zeros = 0;
-  bool all_exact = true;
+  int64_t exact = 0;
   for (int64_t i = 0; i < std::ssize(axis.sums); ++i) {
     const LineSums& line = axis.sums[i];
     const bool is_dead = line.peak <= limit && line.nonzero + line.zeros == axis.length;
     if (is_dead) lines.push_back(i);
-    all_exact = all_exact && (!is_dead || line.nonzero == 0);
+    exact += is_dead && line.nonzero == 0 ? 1 : 0;
     live_zeros += is_dead ? 0 : static_cast<double>(line.zeros);
   }
   const auto live = static_cast<double>(axis.sums.size() - lines.size());
@@ -88,14 +89,19 @@ std::optional<Finding> find_dead(std::string_view name, const Axis& axis, double
   const double expected = static_cast<double>(axis.sums.size()) * std::pow(live_zeros / live / length, length);
   if (expected > kLikelyByChance && static_cast<double>(lines.size()) < 5 + 3 * expected) return std::nullopt;
   const bool may_be_padding = lines.size() == 1 && !axis.is_columns && is_named_embedding(name);
-  return Finding{.kind = axis.is_columns ? Fault::dead_columns : Fault::dead_rows,
-                 .severity = may_be_padding ? Severity::note : Severity::warning,
-                 .message = fmt("{} {}{}.", axis.subject(lines),
-                                all_exact ? "all zero" : "zero, or under a thousandth of the usual size",
-                                may_be_padding ? ", as a padding token's would be" : ""),
-                 .count = std::ssize(lines),
-                 .lines = lines,
-                 .axis = axis.number};
+  // Trained convolutional networks are full of channels that have faded away, but not of ones that were zeroed.
+  const bool has_decayed = axis.is_channels && exact == 0 && static_cast<double>(lines.size()) < live;
+  return Finding{
+      .kind = axis.is_columns ? Fault::dead_columns : Fault::dead_rows,
+      .severity = may_be_padding || has_decayed ? Severity::note : Severity::warning,
+      .message = fmt("{} {}{}.", axis.subject(lines),
+                     exact == std::ssize(lines) ? "all zero" : "zero, or under a thousandth of the usual size",
+                     may_be_padding ? ", as a padding token's would be"
+                     : has_decayed  ? ", as weight decay leaves an unused channel"
+                                    : ""),
+      .count = std::ssize(lines),
+      .lines = lines,
+      .axis = axis.number};
 }
 
 std::optional<Finding> find_outliers(const Axis& axis, double limit) {
@@ -190,7 +196,11 @@ std::vector<Finding> faults_along(std::string_view name, const Tensor& tensor, c
       findings.push_back(too_long(number, shape[number]));
       continue;
     }
-    const Axis axis{number, number == column_axis, shape.size() == 2, tensor.layout.count() / shape[number],
+    const Axis axis{number,
+                    number == column_axis,
+                    shape.size() == 2,
+                    shape.size() > 3,
+                    tensor.layout.count() / shape[number],
                     sum_lines(tensor, number)};
     const double limit = dead_limit(axis);
     if (auto dead = find_dead(name, axis, limit)) findings.push_back(std::move(*dead));
@@ -207,7 +217,7 @@ std::vector<Finding> faults_along(std::string_view name, const Tensor& tensor, c
 std::vector<Finding> vector_faults(std::string_view name, const Tensor& tensor, int number) {
   std::vector<Finding> findings;
   if (tensor.layout.count() > kMostLines) return {too_long(number, tensor.layout.count())};
-  const Axis axis{number, false, true, 1, sum_lines(tensor, number)};
+  const Axis axis{number, false, true, false, 1, sum_lines(tensor, number)};
   if (auto spikes = find_spikes(tensor, axis, 0)) findings.push_back(std::move(*spikes));
   if (!is_named_norm(name) || !is_named_weight(name)) return findings;
   Finding dead{.kind = Fault::dead_rows, .severity = Severity::warning, .axis = number};

@@ -49,7 +49,7 @@ void save_tensors(const std::filesystem::path& path, const NamedTensors& tensors
   for (const auto& [name, tensor] : tensors)
     file.tensors.push_back({name, in_context("tensor " + in_quotes(name), [&] { return streamed(tensor); })});
   TensorCache cache(Device::cpu, 0);
-  save_tensor_file(file, path, {}, cache);
+  save_tensor_file(file, path, {.accepts_loss = true}, cache);  // A program may well write its own shards.
 }
 
 }  // namespace tensorloupe

@@ -158,6 +158,7 @@ def test_what_can_be_read_of_several_files_is_still_reported(cli):
     assert "lacks 8" in done.stderr
     assert [(f["file"], f["kind"]) for f in strict_json(done.stdout)["findings"]] == [
         ("cut.safetensors", "nan"),
+        ("cut.safetensors", "not_checked"),
         ("b.npy", "inf"),
     ]
     assert "cannot open" in cli.error("check", "absent.npy", "--json")

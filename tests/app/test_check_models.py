@@ -1,6 +1,7 @@
 """What `check` finds in a model as a whole, and in values that are finite but cannot be right."""
 
 import json
+import pickle
 
 import ml_dtypes
 import numpy as np
@@ -212,6 +213,22 @@ def test_zeros_that_follow_the_rows_are_no_hole(app):
     blocks = dense * np.kron(np.eye(2, dtype=np.float32), np.ones((300, 300), np.float32))
     model = {"a": np.tril(dense), "b": np.triu(dense), "c": blocks, "d": np.diag(dense[0]), "e": padded, "f": pruned}
     assert "implausible" not in [f["kind"] for f in check_model(app, model | {"qkv.bias": bias})]
+
+
+def test_faded_channels_are_usual_but_zeroed_ones_are_not(app):
+    faded, zeroed, bias = noise(16, 16, 3, 3), noise(16, 16, 3, 3, seed=1), noise(16)
+    faded[3] *= 1e-9
+    zeroed[3] = 0
+    model = {"a.weight": faded, "b.weight": zeroed, "bn.bias": bias, "downsample.1.bias": bias.copy()}
+    save_file(model, app.folder / "m.safetensors")
+    found = app.json("check", "m.safetensors")["findings"]
+    assert [(each["tensor"], each["severity"]) for each in found] == [("b.weight", "warning"), ("a.weight", "note")]
+
+
+def test_one_ranks_file_is_not_the_whole_model(cli):
+    (cli.folder / "rank_0.pkl").write_bytes(pickle.dumps({"w": {"_local_tensor": noise(4, 4)}}))
+    (finding,) = cli.json("check", "rank_0.pkl")["findings"]
+    assert (finding["kind"], "one rank's part" in finding["message"]) == ("not_checked", True)
 
 
 def test_duplicate_experts(app):

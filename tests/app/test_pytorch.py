@@ -143,7 +143,7 @@ def test_check_holds_the_bytes_against_the_archives_checksums(cli, tmp_path):
     def mismatches(path):
         return [each["tensor"] for each in cli.json("check", path)["findings"] if "checksum" in each["message"]]
 
-    assert (mismatches("a.pt"), mismatches(TORCH_FIXTURES / "checkpoint.pt")) == (["model.a.weight"], [])
+    assert (mismatches("a.pt"), mismatches(TORCH_FIXTURES / "checkpoint.pt")) == (["model.conv.weight"], [])
 
 
 def test_a_checkpoint_is_never_saved_over(cli, tmp_path):

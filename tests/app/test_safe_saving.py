@@ -59,7 +59,7 @@ def test_a_shard_is_only_replaced_with_itself(cli):
         save_file({name: noise(4)}, cli.folder / f"{name}.safetensors")
     index = {"weight_map": {name: f"{name}.safetensors" for name in "ab"}}
     (cli.folder / "model.safetensors.index.json").write_text(json.dumps(index))
-    for words in (["convert", "a.safetensors"], ["new", "--shape", "2", "--init", "ones"]):
+    for words in (["convert", "a.safetensors"], ["new", "--shape", "2", "--init", "constant"]):
         assert "a shard of model.safetensors.index.json" in cli.error(*words, "-o", "b.safetensors")
     assert "several files" in cli.error("convert", ".", "-o", "b.safetensors")
     cli("repair", "b.safetensors", "--scale", 2, "-o", "b.safetensors")
@@ -123,10 +123,23 @@ def test_they_change_if_they_are_named(cli):
     save_file(model_with_everything() | fp8_layer()[0], cli.folder / "m.safetensors")
     done = cli.run("convert", "m.safetensors", "--tensor", "ids", "--dtype", "bf16", "-o", "ids.safetensors")
     assert "8 integers changed in rounding to bf16" in done.stderr
-    cli("init", "m.safetensors", "--tensor", "*.qzeros", "--tensor", "ids", "--init", "zeros", "-o", "out.safetensors")
+    cli(
+        "init",
+        "m.safetensors",
+        "--tensor",
+        "*.qzeros",
+        "--tensor",
+        "ids",
+        "--init",
+        "constant",
+        "--scale",
+        0,
+        "-o",
+        "out.safetensors",
+    )
     assert_same(values_read(cli, "out.safetensors", "--tensor", "ids"), {"ids": np.zeros(8)})
     assert not values_read(cli, "out.safetensors", "--tensor", "q.qzeros")["q.qzeros"].any()
-    assert "--stored" in cli.error("init", "m.safetensors", "--tensor", "l.weight", "--init", "ones", "-o", "o.npz")
+    assert "--stored" in cli.error("init", "m.safetensors", "--tensor", "l.weight", "--init", "constant", "-o", "o.npz")
 
 
 def test_underflow_is_counted_as_overflow_is(app):
@@ -167,7 +180,7 @@ def test_what_codes_and_scales_cannot_hold_is_refused(app):
 
 def test_an_edit_reaches_the_ema_weights_and_no_other(app):
     networks.write(app.folder / "in.msgpack", before := networks.trainer(optimizer=True))
-    app("init", "in.msgpack", "--tensor", "params", "--view", "[100:200]", "--init", "ones", "-o", "out.msgpack")
+    app("init", "in.msgpack", "--tensor", "params", "--view", "[100:200]", "--init", "constant", "-o", "out.msgpack")
     wanted = np.frombuffer(before["optimizer"]["weights_ema_binary"], "f2").copy()
     wanted[100:200] = np.where(np.frombuffer(before["params_binary"], "f2")[100:200] == 1, wanted[100:200], 1)
     after = networks.read(app.folder / "out.msgpack")["optimizer"]

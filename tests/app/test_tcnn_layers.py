@@ -9,6 +9,16 @@ DIMS = ("--input-dims", 2, "--output-dims", 3)
 FLAGS = ("--config", "net.json", *DIMS)
 
 
+def edited(document, parameters):
+    """The EMA weights follow wherever the parameters have changed."""
+    state = document["optimizer"]
+    before, after, ema = (
+        np.frombuffer(b, "u2") for b in (document["params_binary"], parameters, state["weights_ema_binary"])
+    )
+    followed = np.where(before == after, ema, after).tobytes()
+    return document | {"params_binary": parameters, "optimizer": state | {"weights_ema_binary": followed}}
+
+
 @pytest.fixture(autouse=True)
 def _config(tmp_path):
     (tmp_path / "net.json").write_text("// Comments are usual in these.\n" + json.dumps(CONFIG))
@@ -59,10 +69,10 @@ def test_an_edit_changes_its_layers_and_nothing_else(app, tmp_path, name):
     )
     layers = {key: values.copy() for key, values in cut(document["params_binary"]).items()}
     layers["mlp_input"][:, 2:4] = layers["mlp_output"][:, 2:4] = 7
-    assert read(tmp_path / name) == document | {"params_binary": b"".join(map(np.ndarray.tobytes, layers.values()))}
+    assert read(tmp_path / name) == edited(document, b"".join(map(np.ndarray.tobytes, layers.values())))
 
     app("init", name, "--init", "constant", "--scale", 0, "-o", name)
-    assert read(tmp_path / name) == document | {"params_binary": bytes(2 * COUNT)}
+    assert read(tmp_path / name) == edited(document, bytes(2 * COUNT))
     app("init", name, "--tensor", "*moments", "--init", "constant", "--scale", 0, "-o", name)
     assert read(tmp_path / name)["optimizer"]["nested"]["first_moments_binary"] == bytes(4 * COUNT)
 
@@ -200,7 +210,7 @@ def test_an_edit_through_a_reinterpretation_changes_only_its_bytes(cli, tmp_path
     edit = ("--view", "[0, 0]", "--init", "constant", "--scale", 0)
     cli("init", "in.msgpack", *reading.split(), *edit, "-o", "in.msgpack")
     size = 4 if "f32" in reading else 2
-    assert read(tmp_path / "in.msgpack") == document | {"params_binary": bytes(size) + document["params_binary"][size:]}
+    assert read(tmp_path / "in.msgpack") == edited(document, bytes(size) + document["params_binary"][size:])
 
 
 @pytest.mark.parametrize(

@@ -43,7 +43,7 @@ SAME = {
     "sizes as labels": "model,size,a,b,c\n7B,1st,1.5,-2,300\n13B,2nd,0.25,5,-0.001\n",
     "quantiles as labels": "25%,1.5,-2,300\n50%,0.25,5,-0.001\n",
     "quantiles as headings": "25%,50%,75%\n" + CLEAN,
-    "describe": ",a,b,c\nmin,1.5,-2,300\n25%,0.25,5,-0.001\n",
+    "describe": ",a,b,c\n75%,1.5,-2,300\nmax,0.25,5,-0.001\n",
     "describe, transposed": ",min,25%,50%\na,1.5,-2,300\nb,0.25,5,-0.001\n",
     "spacer rows": "a;b;c\n;;\n1,5;-2;300\n;\n0,25;5;-0,001\n",
     "UTF-16 JSON": json.dumps(MATRIX).encode("utf-16"),
@@ -69,7 +69,8 @@ def read(cli, text, name="t.csv", *options, dtype="f64"):
 
 @pytest.mark.parametrize("form", SAME)
 def test_every_form_gives_what_the_clean_file_does(cli, form):
-    assert_same(read(cli, SAME[form]), {"t": MATRIX})
+    name = "t.json" if str(SAME[form]).startswith(("{", "[{")) else "t.csv"
+    assert_same(read(cli, SAME[form], name), {"t": MATRIX})
 
 
 @pytest.mark.parametrize(
@@ -160,7 +161,7 @@ def test_what_numpy_prints_and_saves(cli, tmp_path, shape, kind):
 
 
 @pytest.mark.parametrize(
-    ("text", "words"), [("1;2\n;\n3;4\n", "1 empty row, on line 2"), ("1,2\n#5,6\n3,4\n", "line 2")]
+    ("text", "words"), [("1;2\n;\n3;4\n", "1 empty row, on line 2"), ("1,2\n#5,6\n3,4\n", "Line 2")]
 )
 def test_a_row_that_is_left_out_is_a_finding(cli, text, words):
     assert_same(read(cli, text), {"t": [[1, 2], [3, 4]]})

@@ -34,7 +34,7 @@ def test_reads_what_tvm_wrote(app, path):
     assert listed == {name: name for name in ARRAYS}
     expected = ARRAYS | ({"f32": ARRAYS["f32"].astype(ml_dtypes.bfloat16)} if "bf16" in path else {})
     for name, values in values_in(app, FIXTURES / path).items():
-        assert same_bits(values, expected[name].astype(np.float64)), name
+        assert same_bits(values.astype(np.float64), expected[name].astype(np.float64)), name
 
 
 def test_writes_the_bytes_that_tvm_does(app, tmp_path):
@@ -92,7 +92,9 @@ def test_older_codes_and_types_that_tvm_saves_wrongly(cli, tmp_path):
     assert values_in(cli, "old.params", "--tensor", "old_fp8", "--as-dtype", "f8_e4m3")["old_fp8"].tolist() == [1, -2]
     values = values_in(cli, "old.params")
     assert (values["old_bool"].tolist(), values["whole_lanes"].tolist()) == ([1, 0], [[1, 2], [3, 4]])
-    assert "would lose" in cli.error("init", "old.params", "--init", "xavier", "-o", "old.params")
+    assert "would lose" in cli.error(
+        "init", "old.params", "--tensor", "old_bool", "--init", "xavier", "-o", "old.params"
+    )
 
 
 @pytest.mark.parametrize(

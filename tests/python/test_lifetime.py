@@ -123,7 +123,8 @@ with tensorloupe.watch(model, gradients=False):
 @pytest.mark.parametrize("stop", ["KeyboardInterrupt", "SystemExit"])
 def test_a_stop_during_the_last_sending_still_stops_the_program(program, stop):
     assert program(f"""
-import time
+import signal, time
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job starts without it.
 model = counter(); optimizer = sgd(model); tensorloupe.watch(model); train(model, optimizer)
 def interrupt(): raise {stop}
 model.named_buffers = interrupt

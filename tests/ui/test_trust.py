@@ -62,15 +62,17 @@ def test_a_finding_about_the_whole_model_is_listed(launch, tmp_path):
     assert window.text("finding 0").startswith("config_mismatch | The model | The weights have 2 layers")
 
 
-def test_replacing_the_source_with_a_part_names_the_loss_first(launch, tmp_path):
-    save_file({"a": noise(4, 4), "b": noise(2, 2)}, tmp_path / "m.safetensors")
-    window = launch("m.safetensors", "--view", "[:2]")
+def test_replacing_a_shard_names_the_loss_first(launch, tmp_path):
+    save_file({"a": noise(4, 4)}, tmp_path / "m.safetensors")
+    save_file({"b": noise(2, 2)}, tmp_path / "shard.safetensors")
+    (tmp_path / "model.safetensors.index.json").write_text(json.dumps({"weight_map": {"b": "shard.safetensors"}}))
+    window = launch("m.safetensors")
     window.keys("ctrl+shift+s")
-    window.enter("m.safetensors")
-    assert "would lose all but the part that is saved" in window.text("replacing")
-    assert set(load_file(tmp_path / "m.safetensors")) == {"a", "b"}
+    window.enter("shard.safetensors")
+    assert "a shard of model.safetensors.index.json, which would no longer load" in window.text("replacing")
+    assert set(load_file(tmp_path / "shard.safetensors")) == {"b"}
     window.click("Replace")
-    window.wait(lambda: set(load_file(tmp_path / "m.safetensors")) == {"a"})
+    window.wait(lambda: set(load_file(tmp_path / "shard.safetensors")) == {"a"})
 
 
 def test_a_file_of_the_hugging_face_cache_is_saved_elsewhere(launch, tmp_path):

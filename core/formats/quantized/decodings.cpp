@@ -62,7 +62,9 @@ class Finder {
   void give_up(const NamedTensor& named, const Family& family, const std::string& reason) {
     const Markers& markers = model_.markers();
     std::string scheme = markers.has_fp4_experts && named.tensor.dtype == DType::i8 ? "MXFP4" : family.likely_scheme;
-    if (!markers.scheme.empty()) scheme = markers.scheme + (scheme.ends_with("FP4") ? fmt(" ({})", scheme) : "");
+    const bool adds_to_marker = scheme.ends_with("FP4") && markers.scheme.find("fp4") == std::string::npos;
+    if (!markers.scheme.empty())
+      scheme = adds_to_marker ? fmt("{} under a config of {}", scheme, markers.scheme) : markers.scheme;
     if (!scheme_.empty()) scheme = scheme_;
     if (scheme.empty()) scheme = fmt("{} codes with scales", dtype_name(named.tensor.dtype));
     Undecoded& weight = file_.not_decoded.emplace_back(named.name, scheme, reason, family.relatives);

@@ -38,7 +38,11 @@ class FrameReader {
   std::optional<TensorFile> read() {
     const int64_t start = cursor_.offset();
     const char bracket = cursor_.peek_token();
-    skip_value(cursor_);
+    try {
+      skip_value(cursor_);
+    } catch (const Error&) {
+      return std::nullopt;
+    }
     const bool has_lines = begins_next_line() && cursor_.peek_token() == bracket;
     cursor_.seek(start);
     if (has_lines) {

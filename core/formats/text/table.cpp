@@ -95,12 +95,12 @@ class TableReader {
       const int64_t filled = std::ssize(sample_) - count(is_blank);
       const int64_t percentages = count(is_percentage);
       const TableCell& last = sample_.back()[column];
+      const bool all_are_names = is_word(last) && labels + (column == 0 ? percentages : 0) == filled;
       // Among the names of rows, a few may well be numbers.
-      is_label_[column] = column == 0 ? (is_word(last) && labels + percentages == filled) ||
-                                            (labels > 1 && 2 * (labels + percentages) > filled &&
-                                             labels == count(is_word) && is_label(last)) ||
-                                            are_quantiles(sample_)
-                                      : labels == filled && sample_.size() > 1 && is_word(last);
+      const bool most_are_names =
+          labels > 1 && 2 * (labels + percentages) > filled && labels == count(is_word) && is_label(last);
+      is_label_[column] =
+          column == 0 ? all_are_names || most_are_names || are_quantiles(sample_) : all_are_names && sample_.size() > 1;
       has_percentages_[column] = 2 * percentages > filled;
     }
   }

@@ -67,6 +67,14 @@ class Walker {
   void run(const std::string& prefix) {
     walk(pickle_.root(), prefix, prefix.size(), 0);
     label_optimizer_state(result_.tensors, outline_);
+    const auto is_shard = [](const NamedTensor& named) {
+      return named.name.ends_with("._local_tensor") || named.name.find("._local_shards.") != std::string::npos;
+    };
+    if (const int64_t shards = std::ranges::count_if(result_.tensors, is_shard); shards > 0) {
+      add_caveat(result_, Caveat::Kind::left_out,
+                 fmt("this is one rank's part of {}; the rest is in the other ranks' files, which were not read",
+                     counted(shards, "distributed tensor")));
+    }
     if (const int64_t unlisted = rebuilder_.unused_storages(); unlisted > 0) {
       add_caveat(result_, Caveat::Kind::left_out,
                  fmt("left out the tensors of {}, such as those that a module holds outside its state_dict",

@@ -20,7 +20,7 @@ class Watching : public testing::Test {
 
   void save(const std::string& file, const std::string& name, double value) {
     const TensorFile contents{.tensors = {{name, tensor_of_elements({Element::nearest(DType::f32, value)}, {1})}}};
-    save_tensor_file(contents, folder_ / file, {}, cache_);
+    save_tensor_file(contents, folder_ / file, {.accepts_loss = true}, cache_);
   }
 
   // The values of the version that comes within `seconds`, if one does.
