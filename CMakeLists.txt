@@ -6,6 +6,7 @@ option(TENSORLOUPE_TESTS "Build the tests and benchmarks" ON)
 option(TENSORLOUPE_FUZZ "Link the fuzz targets with libFuzzer" OFF)
 option(TENSORLOUPE_WERROR "Treat compiler warnings as errors" $ENV{CI})
 
+include(cmake/batches.cmake)
 include(cmake/compilers.cmake)
 include(cmake/embed.cmake)
 include(cmake/lessons.cmake)

@@ -30,6 +30,8 @@ dependencies:
   - libzip=1.12
   - zlib=1.3
   - libpng=1.6
+  - libutf8proc=2.11
+  - eigen=5.0
   - libhwy=1.4
   - tbb-devel=2023.1
   - cli11=2.7
@@ -41,6 +43,7 @@ dependencies:
   - xdotool=4.20260303
   - python=3.12
   - pytest=9.1
+  - pytest-xdist=3.8
   - numpy=2.5
   - ml_dtypes=0.5.4
   - safetensors=0.8

@@ -10,7 +10,7 @@
 #include "core/compute/summarize.h"
 #include "core/formats/tensor_file.h"
 #include "core/learn/lesson.h"
-#include "core/learn/specimen.h"
+#include "core/memory/laid_out_tensor.h"
 #include "core/picture/colormap.h"
 #include "core/tensor/block_types.h"
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/analysis/timeline.h"
 #include "core/formats/json/fields.h"
+#include "core/runs/timeline.h"
 
 namespace tensorloupe::app {
 

@@ -8,8 +8,8 @@
 #include "core/base/system.h"
 #include "core/compute/summarize.h"
 #include "core/formats/hub_cache.h"
-#include "core/learn/choices.h"
-#include "core/learn/specimen.h"
+#include "core/memory/choices.h"
+#include "core/memory/laid_out_tensor.h"
 
 // The only file that includes CLI11, which is slow to compile.
 namespace tensorloupe::app {

@@ -25,6 +25,7 @@ BUILT_IN = (
     "cuda-cudart-static_linux-64",
     "cuda-cccl_linux-64",
     "dlpack",
+    "eigen",
     "font-ttf-dejavu-sans-mono",
     "font-ttf-ubuntu",
     "nlohmann_json",
@@ -38,6 +39,7 @@ OTHER_FILES = {
     "assets/completion/tensorloupe.bash": "share/bash-completion/completions/tensorloupe",
     "assets/completion/_tensorloupe": "share/zsh/site-functions/_tensorloupe",
     "assets/completion/tensorloupe.fish": "share/fish/vendor_completions.d/tensorloupe.fish",
+    "CHANGELOG.md": "share/doc/tensorloupe/CHANGELOG.md",
     "README.md": "share/doc/tensorloupe/README.md",
     "examples/train.py": "share/doc/tensorloupe/examples/train.py",
 }

@@ -8,6 +8,7 @@ if(TENSORLOUPE_CUDA)
 endif()
 add_executable(core_tests ${sources} ${kernels})
 target_link_libraries(core_tests PRIVATE tensorloupe_viewer GTest::gtest_main)
+compile_in_batches(core_tests 24)
 gtest_discover_tests(core_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 
 # Without libFuzzer it is only compiled, so that it keeps up with the readers.

@@ -12,6 +12,7 @@ endif()
 add_library(tensorloupe_ui STATIC ${sources})
 target_compile_definitions(tensorloupe_ui PUBLIC IMGUI_DEFINE_MATH_OPERATORS GLFW_INCLUDE_NONE)
 target_link_libraries(tensorloupe_ui PUBLIC tensorloupe_viewer imgui::imgui PRIVATE glad::glad glfw PNG::PNG)
+
 embed_files(tensorloupe_ui
   icon ${PROJECT_SOURCE_DIR}/assets/icon.png
   heatmap_vertex_shader ${PROJECT_SOURCE_DIR}/shaders/heatmap.vert

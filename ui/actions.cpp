@@ -5,8 +5,8 @@
 
 #include "core/base/text.h"
 #include "core/compute/summarize.h"
-#include "core/document/snippets.h"
 #include "core/formats/tcnn/initialize.h"
+#include "core/viewing/snippets.h"
 #include "ui/commands.h"
 #include "ui/debug_commands.h"
 #include "ui/dialogs/dialogs.h"

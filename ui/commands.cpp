@@ -44,7 +44,7 @@ void settle_edits(Session& session, std::vector<std::shared_ptr<Document>> docum
 }  // namespace
 
 LazyTensor subject_on_screen(const Session& session) {
-  const LazyTensor* tensor = session.contrast.tensor_of(session.contrast.subject(), session.viewer);
+  const LazyTensor* tensor = session.diff_view.tensor_of(session.diff_view.subject(), session.viewer);
   if (tensor == nullptr) fail("The comparison is not ready yet.");
   return *tensor;
 }
@@ -223,11 +223,11 @@ void export_figure(Session& session, const std::filesystem::path& path, PixelSiz
   StillRequest request{viewer.tensor().name() + state.view.text(), {}, viewer.plane(), viewer.display()};
   if (is_complex(state.shown.dtype)) request.title += fmt(" ({})", info(viewer.display().part).name);
 
-  const Contrast& contrast = session.contrast;
-  if (contrast.is_active()) request.title += fmt("  ·  {}", contrast.label_of(contrast.subject()));
+  const DiffView& diff_view = session.diff_view;
+  if (diff_view.is_active()) request.title += fmt("  ·  {}", diff_view.label_of(diff_view.subject()));
   if (viewer.hold() != Viewer::Hold::none) request.coloring = viewer.coloring();
-  if (contrast.subject() == Contrast::Side::difference) {
-    request.coloring = contrast.difference_coloring();
+  if (diff_view.subject() == DiffView::Side::difference) {
+    request.coloring = diff_view.difference_coloring();
     if (request.coloring) request.coloring->colormap = &choose_colormap({.dark_background = false}, true);
   }
   session.jobs.start("Exporting",

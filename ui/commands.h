@@ -8,7 +8,7 @@
 // What the user can do, whichever menu, key or button asks for it. Failures throw.
 namespace tensorloupe::ui {
 
-// The values on screen; see Contrast::subject. Fails while a comparison has yet to make them.
+// The values on screen; see DiffView::subject. Fails while a comparison has yet to make them.
 LazyTensor subject_on_screen(const Session& session);
 
 void change_view(Session& session, const std::function<void(View&)>& change, std::string label);

@@ -12,7 +12,7 @@ constexpr ImGuiKeyChord kShift = ImGuiMod_Shift;
 
 bool has_document(const Session& s) { return s.workspace.current().document != nullptr; }
 bool has_tensor(const Session& s) { return static_cast<bool>(s.workspace.current()); }
-bool is_comparing(const Session& s) { return s.contrast.is_active(); }
+bool is_comparing(const Session& s) { return s.diff_view.is_active(); }
 bool has_steps(const Session& s) { return s.run.has_checkpoints(); }
 bool has_list(const Session& s) {
   const Drawer tab = s.preferences.drawer;
@@ -60,7 +60,7 @@ std::vector<Action> debug_actions() {
     {"Debug", "Difference alone", kShift | ImGuiKey_X, "Switch between the difference and all three pictures.",
      is_comparing, flip_difference},
     {"Debug", "Go to largest error", kShift | ImGuiKey_E, "Zoom to where the two differ most.",
-     [](const Session& s) { return s.contrast.worst_place().has_value(); }, go_to_largest_error},
+     [](const Session& s) { return s.diff_view.worst_place().has_value(); }, go_to_largest_error},
 
     tab_action<Drawer::timeline>("Timeline", ImGuiKey_F9, "Follow a model through its checkpoints or saves.", true),
     {"Debug", "Open checkpoints…", kCtrl | ImGuiKey_T, "Open a folder of checkpoints as a timeline.",

@@ -9,7 +9,7 @@
 namespace tensorloupe::ui {
 namespace {
 
-using Shown = Contrast::Shown;
+using Shown = DiffView::Shown;
 
 std::optional<Counterpart> current_counterpart(Session& session) {
   const TensorHandle& tensor = session.viewer.tensor();
@@ -25,15 +25,15 @@ std::optional<Counterpart> current_counterpart(Session& session) {
 void toggle_drawer(Session& session, Drawer tab) {
   session.preferences.drawer = session.preferences.drawer == tab ? Drawer::closed : tab;
   const bool needs_check = session.preferences.drawer == Drawer::findings || session.preferences.drawer == Drawer::map;
-  if (needs_check) session.checkups.start(session.workspace.current().document).try_again();
+  if (needs_check) session.checks.start(session.workspace.current().document).try_again();
 }
 
 void follow_counterpart(Session& session) {
   session.viewer.follow(session.workspace.current());
   const auto follow = [&] {
-    session.contrast.follow(session.viewer, current_counterpart(session), session.frame.deadline);
+    session.diff_view.follow(session.viewer, current_counterpart(session), session.frame.deadline);
   };
-  if (!session.jobs.attempt(follow)) session.contrast.follow(session.viewer, std::nullopt, {});
+  if (!session.jobs.attempt(follow)) session.diff_view.follow(session.viewer, std::nullopt, {});
 }
 
 void show_whole(Session& session, const TensorHandle& tensor) {
@@ -77,9 +77,9 @@ std::optional<Repair> suggested_repair(const Finding& finding) {
 }
 
 void go_to_largest_error(Session& session) {
-  const std::optional<Index> place = session.contrast.worst_place();
+  const std::optional<Index> place = session.diff_view.worst_place();
   if (!place) return;
-  if (session.contrast.counterpart()->meets_whole) show_whole(session, session.workspace.current());
+  if (session.diff_view.counterpart()->meets_whole) show_whole(session, session.workspace.current());
   go_to(session, *place);
 }
 
@@ -101,10 +101,12 @@ void pin_current_view(Session& session) {
   session.preferences.drawer = Drawer::compare;
 }
 
-void flip_sides(Session& session) { session.contrast.shown = session.contrast.shown == Shown::a ? Shown::b : Shown::a; }
+void flip_sides(Session& session) {
+  session.diff_view.shown = session.diff_view.shown == Shown::a ? Shown::b : Shown::a;
+}
 
 void flip_difference(Session& session) {
-  session.contrast.shown = session.contrast.shown == Shown::difference ? Shown::all : Shown::difference;
+  session.diff_view.shown = session.diff_view.shown == Shown::difference ? Shown::all : Shown::difference;
 }
 
 void open_checkpoints(Session& session, const std::filesystem::path& folder, const OpenOptions& options,

@@ -9,11 +9,11 @@ namespace {
 constexpr ImGuiKeyChord kCtrl = ImGuiMod_Ctrl;
 constexpr ImGuiKeyChord kShift = ImGuiMod_Shift;
 
-bool has_diagram(const Session& s) { return s.blackboard.scene().model != nullptr; }
+bool has_diagram(const Session& s) { return s.diagram.scene().model != nullptr; }
 bool has_lesson(const Session& s) { return s.lesson.is_active(); }
 
 void next_topic(Session& s) {
-  Topic& topic = s.blackboard.choices.topic;
+  Topic& topic = s.diagram.choices.topic;
   topic = kTopics.at((static_cast<size_t>(topic) + 1) % kTopics.size()).choice;
 }
 
@@ -33,12 +33,12 @@ std::vector<Action> learn_actions() {
      [](const Session& s) { return s.preferences.drawer == Drawer::memory; }},
     {"Learn", "Next topic", kShift | ImGuiKey_F11, "Addresses, bits, access, bandwidth, map or signal.", has_diagram, next_topic},
     {"Learn", "Traversal path", kShift | ImGuiKey_Space, "Join the cells in the order that they lie in memory.",
-     has_diagram, [](Session& s) { s.blackboard.choices.shows_path = !s.blackboard.choices.shows_path; },
-     [](const Session& s) { return s.blackboard.choices.shows_path; }},
+     has_diagram, [](Session& s) { s.diagram.choices.shows_path = !s.diagram.choices.shows_path; },
+     [](const Session& s) { return s.diagram.choices.shows_path; }},
     {"Learn", "Replay the change", ImGuiKey_Space, "Animate the last change of view or layout again.",
-     [](const Session& s) { return s.blackboard.scene().transition.has_value(); }, [](Session& s) { s.blackboard.replay(); }},
+     [](const Session& s) { return s.diagram.scene().transition.has_value(); }, [](Session& s) { s.diagram.replay(); }},
     {"Learn", "Measure", kCtrl | ImGuiKey_B, "Run a row, a column and a tile through a buffer larger than the caches.",
-     [](const Session& s) { return has_diagram(s) && !s.blackboard.is_measuring(); }, [](Session& s) { s.blackboard.measure(); }},
+     [](const Session& s) { return has_diagram(s) && !s.diagram.is_measuring(); }, [](Session& s) { s.diagram.measure(); }},
     {"Learn", "Export diagram…", kCtrl | kShift | ImGuiKey_E, "Save the diagram as PNG or SVG, for slides.",
      has_diagram, [](Session& s) { s.next_dialog = make_export_diagram_dialog(s); }},
     {"Learn", "Present", ImGuiKey_F10, "Large type and no side panes, for a projector.",

@@ -14,19 +14,19 @@ bool diagram_replaces_heatmap(const Session& session) {
   return session.lesson.is_active() || is_small_enough_to_show(viewer.tensor().state().view.shape(), viewer.axes());
 }
 
-void lay_out_tensor(Session& session, const Specimen& specimen, std::string label) {
+void lay_out_tensor(Session& session, const LaidOutTensor& laid_out, std::string label) {
   const TensorHandle current = session.workspace.current();
   const LazyTensor old = current.state().whole;
-  if (specimen.whole == old) {
-    current.document->set_index_map(current.index, specimen.map, std::move(label));
+  if (laid_out.whole == old) {
+    current.document->set_index_map(current.index, laid_out.map, std::move(label));
   } else {
-    replace_tensor(session, specimen.whole, std::move(label));
+    replace_tensor(session, laid_out.whole, std::move(label));
   }
 }
 
 void restride_view(Session& session, const Layout& layout) {
-  const Specimen before = specimen_of(session.workspace.current().state());
-  const Specimen after = restrided(before, layout);
+  const LaidOutTensor before = laid_out_tensor_of(session.workspace.current().state());
+  const LaidOutTensor after = restrided(before, layout);
   std::string label =
       fmt("Shape {}, strides ({}), offset {}", shape_text(layout.shape), join(layout.strides, ", "), layout.offset);
   if (after.whole == before.whole)

@@ -6,14 +6,14 @@
 #include <string>
 
 #include "core/compute/initializers.h"
-#include "core/document/checkups.h"
-#include "core/document/comparison.h"
-#include "core/document/lesson_player.h"
-#include "core/document/quant_preview.h"
-#include "core/document/training_run.h"
-#include "core/document/viewer.h"
 #include "core/document/workspace.h"
+#include "core/inspect/comparison.h"
+#include "core/inspect/document_checks.h"
+#include "core/inspect/quant_preview.h"
+#include "core/learn/lesson_player.h"
 #include "core/live/live_programs.h"
+#include "core/runs/training_run.h"
+#include "core/viewing/viewer.h"
 #include "ui/gl/route.h"
 
 namespace tensorloupe::ui {
@@ -90,38 +90,38 @@ struct Session {
   Session(std::function<TensorCache::Setup()> choose_device, const std::function<void()>& wake,
           const std::filesystem::path& recent_store)
       : cache(std::move(choose_device)),
-        urgent(2, wake),
-        relaxed(1, wake),
-        leisurely(1, wake),
-        thorough(2, wake),
-        errands(2, wake),
+        picture_queue(2, wake),
+        statistics_queue(1, wake),
+        thumbnail_queue(1, wake),
+        model_queue(2, wake),
+        folder_queue(2, wake),
         jobs(wake),
         workspace(cache, jobs, recent_store),
-        viewer(cache, urgent, relaxed),
-        contrast(cache, urgent, relaxed),
-        checkups(cache, thorough),
-        comparison(cache, thorough),
-        run(cache, jobs, workspace, urgent, thorough, wake),
-        blackboard(cache, urgent, thorough),
-        lesson(workspace, viewer, blackboard),
+        viewer(cache, picture_queue, statistics_queue),
+        diff_view(cache, picture_queue, statistics_queue),
+        checks(cache, model_queue),
+        comparison(cache, model_queue),
+        run(cache, jobs, workspace, picture_queue, model_queue, wake),
+        diagram(cache, picture_queue, model_queue),
+        lesson(workspace, viewer, diagram),
         live(cache, jobs, workspace, wake) {}
 
   std::optional<Route> route;  // Empty while CUDA starts.
   TensorCache cache;
-  TaskQueue urgent;     // The picture.
-  TaskQueue relaxed;    // Statistics.
-  TaskQueue leisurely;  // Thumbnails.
-  TaskQueue thorough;   // Passes over whole models.
-  TaskQueue errands;    // Listing folders.
+  TaskQueue picture_queue;     // The picture.
+  TaskQueue statistics_queue;  // Statistics.
+  TaskQueue thumbnail_queue;   // Thumbnails.
+  TaskQueue model_queue;       // Passes over whole models.
+  TaskQueue folder_queue;      // Listing folders.
   Jobs jobs;
   Workspace workspace;
   Viewer viewer;
-  Contrast contrast;
-  Checkups checkups;
+  DiffView diff_view;
+  DocumentChecks checks;
   Comparison comparison;
   QuantPreview quant;
   TrainingRun run;
-  Blackboard blackboard;
+  DiagramView diagram;
   LessonPlayer lesson;
   LivePrograms live;
 

@@ -106,7 +106,7 @@ void Shell::draw(Session& session) {
     if (session.live.take_news(dialog_ != nullptr || session.next_dialog != nullptr))
       session.preferences.drawer = Drawer::live;
   });
-  session.checkups.update();
+  session.checks.update();
   session.lesson.update();
   session.comparison.follow(session.workspace.documents());
   session.viewer.follow(session.workspace.current());
@@ -142,7 +142,7 @@ void Shell::draw(Session& session) {
 void Shell::draw_panes(Session& session, float height) {
   if (session.workspace.documents().empty()) {
     follow_counterpart(session);
-    session.blackboard.rest();
+    session.diagram.rest();
     pane("welcome", {0, height}, 0, 0, [&] { welcome_->draw(session); });
     return;
   }
@@ -182,7 +182,7 @@ void Shell::draw_middle(Session& session, ImVec2 corner, ImVec2 size) {
   const bool is_brief = drawer_->is_brief(session);
   const bool has_diagram = session.preferences.drawer == Drawer::memory && session.viewer.tensor();
   const bool has_heatmap = !diagram_replaces_heatmap(session);
-  if (!has_diagram) session.blackboard.rest();
+  if (!has_diagram) session.diagram.rest();
   float& share = has_diagram ? memory_share_ : session.preferences.drawer_share;
   float below = !is_open ? DrawerPanel::closed_height() : std::floor(is_brief ? dp(118) : size.y * share);
   if (!has_heatmap) below = size.y - std::min(std::max(toolbar_height_, dp(40)), size.y / 2);

@@ -1,4 +1,4 @@
-#include "core/analysis/check.h"
+#include "core/analysis/check/check.h"
 
 #include "app/commands/commands.h"
 #include "app/console.h"

@@ -1,4 +1,4 @@
-#include "core/analysis/diff.h"
+#include "core/analysis/compare/diff.h"
 
 #include <algorithm>
 #include <array>

@@ -28,38 +28,38 @@ NamedTensor chosen_tensor(const Arguments& arguments) {
   return file.tensors[chosen.front()];
 }
 
-Specimen chosen_specimen(const NamedTensor& named, const Arguments& arguments) {
+LaidOutTensor chosen_layout(const NamedTensor& named, const Arguments& arguments) {
   const LayoutArguments& asked = arguments.access;
-  Specimen specimen = Specimen::of(named.tensor);
+  LaidOutTensor laid_out = LaidOutTensor::of(named.tensor);
   if (!asked.tile.empty() && asked.scheme != "tiled") fail("--tile goes with --layout tiled");
   if (!asked.scheme.empty()) {
-    specimen = laid_out(specimen, row_named(all_layout_schemes(), asked.scheme, "layout").scheme,
-                        asked.tile.empty() ? IndexMap::usual_tile() : parse_shape(asked.tile));
+    laid_out = with_scheme(laid_out, row_named(all_layout_schemes(), asked.scheme, "layout").scheme,
+                           asked.tile.empty() ? IndexMap::usual_tile() : parse_shape(asked.tile));
   }
   if (asked.pitch) {
-    if (specimen.map || asked.scheme == "nhwc") fail("--pitch goes with a row- or column-major layout");
-    specimen =
-        with_pitch(specimen, *asked.pitch, asked.scheme == "col" ? std::optional(Order::column_major) : std::nullopt);
+    if (laid_out.map || asked.scheme == "nhwc") fail("--pitch goes with a row- or column-major layout");
+    laid_out =
+        with_pitch(laid_out, *asked.pitch, asked.scheme == "col" ? std::optional(Order::column_major) : std::nullopt);
   }
   if (!asked.strides.empty() || asked.offset) {
     if (!asked.strides.empty() && (asked.pitch || !asked.scheme.empty()))
       fail("--strides leaves no room for --layout or --pitch");
-    Layout layout = specimen.whole.layout;
+    Layout layout = laid_out.whole.layout;
     if (!asked.strides.empty()) layout.strides = parse_sizes(asked.strides, "a list of strides; write it like 32,1");
     layout.offset = asked.offset.value_or(layout.offset);
-    if (arguments.path.empty() && !specimen.map) {
+    if (arguments.path.empty() && !laid_out.map) {
       // The buffer is as long as it must be.
       Pcg32 unused(0);
       const int64_t slots =
-          std::max({reach_of(layout).end, slots_in(specimen.whole) * (asked.pitch ? 1 : 0), int64_t{0}});
+          std::max({reach_of(layout).end, slots_in(laid_out.whole) * (asked.pitch ? 1 : 0), int64_t{0}});
       const int64_t unit = is_block_type(named.tensor.dtype) ? block_type(named.tensor.dtype).elements : 1;
-      specimen = Specimen::of(
+      laid_out = LaidOutTensor::of(
           new_tensor(named.tensor.dtype, {divide_up(slots, unit) * unit}, Order::row_major, Init::arange, unused));
     }
-    specimen = restrided(specimen, layout);
+    laid_out = restrided(laid_out, layout);
   }
-  specimen.view = chosen_view(arguments.view, {named.name, specimen.whole});
-  return specimen;
+  laid_out.view = chosen_view(arguments.view, {named.name, laid_out.whole});
+  return laid_out;
 }
 
 Json figures_of(const Scene& scene, const AccessCost& cost) {
@@ -125,7 +125,7 @@ void run_layout(const Arguments& arguments) {
   if (arguments.device == "cuda") arguments.chosen_device();
   if (!arguments.output.empty()) check_drawing_path(arguments.output);
   const NamedTensor named = chosen_tensor(arguments);
-  Scene scene{.model = std::make_shared<const MemoryModel>(chosen_specimen(named, arguments)),
+  Scene scene{.model = std::make_shared<const MemoryModel>(chosen_layout(named, arguments)),
               .choices = {.topic = row_named(std::span(kTopics).first(3), asked.topic, "topic").choice,
                           .tint = row_named(kTints, asked.tint, "colour").choice,
                           .shows_path = asked.shows_path,

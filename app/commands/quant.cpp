@@ -5,7 +5,7 @@
 #include "app/inputs.h"
 #include "app/json_reports.h"
 
-#include "core/analysis/quantizing.h"
+#include "core/analysis/quantize/quantizing.h"
 #include "core/base/text.h"
 #include "core/formats/json/fields.h"
 

@@ -1,4 +1,4 @@
-#include "core/analysis/timeline.h"
+#include "core/runs/timeline.h"
 
 #include <algorithm>
 #include <ranges>
@@ -7,9 +7,9 @@
 #include "app/console.h"
 #include "app/inputs.h"
 #include "app/json_reports.h"
-#include "core/analysis/checkpoints.h"
 #include "core/analysis/finding.h"
 #include "core/base/text.h"
+#include "core/runs/checkpoints.h"
 
 namespace tensorloupe::app {
 namespace {
@@ -87,7 +87,8 @@ void run_timeline(const Arguments& arguments) {
   for (const Step& step : steps) rows.push_back({printable(step.path.filename().string()), step_summary(step)});
   print_table(rows, SIZE_MAX);
   print_trouble(steps, tracks);
-  print(fmt("\n{}{}\n", timeline_summary(steps, tracks), passed_over.empty() ? "" : " " + as_sentence(passed_over)));
+  print(fmt("\n{}{}\n", timeline_summary(steps, tracks, !passed_over.empty()),
+            passed_over.empty() ? "" : " " + as_sentence(passed_over)));
 }
 
 }  // namespace tensorloupe::app

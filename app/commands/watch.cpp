@@ -4,9 +4,9 @@
 #include "app/console.h"
 #include "app/inputs.h"
 #include "app/json_reports.h"
-#include "core/analysis/checkpoints.h"
-#include "core/analysis/watcher.h"
 #include "core/base/text.h"
+#include "core/runs/checkpoints.h"
+#include "core/runs/watcher.h"
 
 namespace tensorloupe::app {
 namespace {

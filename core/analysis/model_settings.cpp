@@ -24,7 +24,14 @@ ModelSettings ModelSettings::beside(const std::filesystem::path& source, const c
       if (!value.empty()) settings.values[key] = value.is_string() ? value.get<std::string>() : dump_json(value);
     }
   }
+  const Json& outer = nested(config, {"tie_word_embeddings"});
+  const Json& inner = nested(config, {"text_config", "tie_word_embeddings"});
+  if (!outer.is_null() && !inner.is_null() && outer != inner) settings.values.erase("tie_word_embeddings");
   return settings;
+}
+
+std::string ModelSettings::saying(const Size& size) const {
+  return fmt("{} gives {} as {}", source, size.key, with_commas(size.value));
 }
 
 std::optional<ModelSettings::Size> ModelSettings::size(Words keys) const {

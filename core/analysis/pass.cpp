@@ -57,8 +57,6 @@ std::vector<size_t> choose_weights(const TensorFile& file, std::span<const std::
   return {chosen.begin(), chosen.end()};
 }
 
-bool holds_codes(const NamedTensor& named) { return named.is_packed && !named.label.empty(); }
-
 bool is_training_state(const NamedTensor& named) { return named.is_auxiliary || is_named_optimizer_state(named.name); }
 
 bool holds_reals(DType dtype) { return info(dtype).encoding.kind == Kind::floating || is_complex(dtype); }

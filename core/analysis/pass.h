@@ -52,8 +52,6 @@ std::vector<Weight> weights_of(const TensorFile& file);
 // As choose_tensors, among those. A pattern that matches none of them may match parts.
 std::vector<size_t> choose_weights(const TensorFile& file, std::span<const std::string> patterns);
 
-// The first part of a packed weight, decoded or not.
-bool holds_codes(const NamedTensor& named);
 // Also in a file that holds nothing else.
 bool is_training_state(const NamedTensor& named);
 // Floating-point, complex or quantized.

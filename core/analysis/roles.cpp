@@ -24,7 +24,9 @@ LayerName::LayerName(std::string_view name) : role(name), group(name.substr(0, n
     const size_t end = std::min(name.find_first_of("./", start), name.size());
     const std::string_view part = name.substr(start, end - start);
     const size_t digits = part.find_last_not_of(kDigits) + 1;
-    if (digits < part.size() && (digits == 0 || mentions(part.substr(0, digits), {"layer_", "layers_", "block_"}))) {
+    const std::string_view label = part.substr(0, digits);
+    if (digits < part.size() &&
+        (digits == 0 || (label.ends_with('_') && mentions(label, {"layer_", "layers_", "block_"})))) {
       layer = parse_integer(part.substr(digits));
       if (!layer) return;
       role = fmt("{}*{}", name.substr(0, start + digits), name.substr(end));
@@ -37,7 +39,7 @@ LayerName::LayerName(std::string_view name) : role(name), group(name.substr(0, n
 
 bool is_named_bias(std::string_view name) {
   return mentions(last_part(name), {"bias", "beta", "mean", "zero", "offset", "shift"}) ||
-         has_part(last_part(name), {"b"});
+         has_part(last_part(name), {"b"}) || has_part(name, {"grn"});
 }
 
 bool is_named_weight(std::string_view name) {
@@ -50,7 +52,8 @@ bool is_named_parameter(std::string_view name) {
 }
 
 bool is_named_second_factor(std::string_view name) {
-  return mentions(name, {"lora_b", "lora_up", "lora.up", "lora_embedding_a", "lora_linear_layer.up"}) &&
+  return mentions(name,
+                  {"lora_b", "lora_up", "lora.up", "lora_embedding_a", "lora_linear_layer.up", "hada_w2", "lokr_w"}) &&
          !mentions(last_part(name), {"bias"});
 }
 
@@ -75,7 +78,7 @@ bool is_named_embedding(std::string_view name) {
 bool is_named_table(std::string_view name) {
   return mentions(name, {"inv_freq", "rotary", "rope", "_cached", "position_ids", "position_index", "freqs",
                          "quant_map", "quant_state", "g_idx", "qzeros"}) ||
-         has_part(last_part(name), {"a_log", "ssm_a"});
+         has_part(last_part(name), {"a_log", "ssm_a"}) || has_part(name, {"mamba.d", "mixer.d"});
 }
 
 bool is_named_optimizer_state(std::string_view name) {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/analysis/check/tensor_health.h"
 #include "core/analysis/pass.h"
 #include "core/analysis/roles.h"
-#include "core/analysis/tensor_health.h"
 #include "core/base/names.h"
 
 namespace tensorloupe {

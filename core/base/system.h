@@ -135,9 +135,6 @@ std::filesystem::path state_folder();
 // Likewise, for what the user chose.
 std::filesystem::path config_folder();
 
-// By Unicode's tables, whatever the user's locale.
-char32_t lower_case_of(char32_t character);
-
 // Shell-style wildcards: *, ? and [set].
 bool matches_glob(const std::string& text, const std::string& pattern);
 

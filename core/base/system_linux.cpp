@@ -12,10 +12,8 @@
 #include <algorithm>
 #include <atomic>
 #include <cerrno>
-#include <clocale>
 #include <csignal>
 #include <cstdlib>
-#include <cwctype>
 #include <memory>
 #include <system_error>
 #include <utility>
@@ -351,12 +349,6 @@ void lower_other_threads_priority() {
     const auto thread = static_cast<id_t>(std::stoul(task->path().filename()));
     if (std::cmp_not_equal(thread, syscall(SYS_gettid))) lower_priority_of(thread);
   }
-}
-
-char32_t lower_case_of(char32_t character) {
-  static const std::unique_ptr<std::remove_pointer_t<locale_t>, decltype(&freelocale)> unicode(
-      newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr), freelocale);
-  return unicode ? towlower_l(character, unicode.get()) : character;
 }
 
 bool matches_glob(const std::string& text, const std::string& pattern) {

@@ -2,23 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <charconv>
 #include <cstring>
 
-#include "core/base/system.h"
-
 namespace tensorloupe {
 namespace {
-
-constexpr char32_t kReplacement = 0xFFFD;
-
-// Also those that break a line or reorder what follows.
-bool is_control(char32_t c) {
-  return c < 0x20 || (c >= 0x7F && c < 0xA0) || (c >= 0x2028 && c <= 0x202E) || (c >= 0x2066 && c <= 0x2069);
-}
-
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 std::string_view pop_digits(std::string_view& text) {
   const std::string_view digits = text.substr(0, std::ranges::find_if_not(text, is_digit) - text.begin());
@@ -86,19 +74,8 @@ std::string join(std::span<const std::string> words, std::string_view separator)
 }
 
 std::string lower_case(std::string_view text) {
-  std::string lower;
-  lower.reserve(text.size());
-  while (!text.empty()) {
-    const char* start = text.begin();
-    const char32_t c = pop_character(text);
-    if (c < 0x80) {
-      lower += static_cast<char>(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
-    } else if (c == kReplacement) {
-      lower.append(start, text.begin());
-    } else {
-      append_character(lower, lower_case_of(c));
-    }
-  }
+  std::string lower(text);
+  for (char& c : lower) c = static_cast<char>(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
   return lower;
 }
 
@@ -110,52 +87,6 @@ std::string_view trimmed(std::string_view text) {
 
 std::optional<int64_t> parse_integer(std::string_view text) { return parse_whole<int64_t>(text); }
 std::optional<double> parse_real(std::string_view text) { return parse_whole<double>(text); }
-
-char32_t pop_character(std::string_view& text) {
-  const auto lead = static_cast<uint8_t>(text.front());
-  text.remove_prefix(1);
-  const int length = std::countl_one(lead);
-  if (length == 0) return lead;
-  if (length == 1 || length > 4) return kReplacement;
-  char32_t character = lead & (0x7FU >> length);
-  for (int i = 1; i < length; ++i) {
-    if (text.empty() || (text.front() & 0xC0) != 0x80) return kReplacement;
-    character = (character << 6) | (text.front() & 0x3F);
-    text.remove_prefix(1);
-  }
-  constexpr std::array<char32_t, 5> kLeast{0, 0, 0x80, 0x800, 0x10000};
-  const bool is_valid = character >= kLeast[length] && character <= 0x10FFFF && (character >> 11) != (0xD800 >> 11);
-  return is_valid ? character : kReplacement;
-}
-
-void append_character(std::string& text, char32_t character) {
-  const int following = character < 0x80 ? 0 : character < 0x800 ? 1 : character < 0x10000 ? 2 : 3;
-  text += static_cast<char>((following == 0 ? 0 : 0xFF80 >> following) | (character >> (6 * following)));
-  for (int i = following - 1; i >= 0; --i) text += static_cast<char>(0x80 | ((character >> (6 * i)) & 0x3F));
-}
-
-size_t character_count(std::string_view text) {
-  size_t count = 0;
-  for (; !text.empty(); ++count) pop_character(text);
-  return count;
-}
-
-std::string printable(std::string_view text) {
-  if (std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~'; })) return std::string(text);
-  std::string safe;
-  while (!text.empty()) {
-    const char* start = text.begin();
-    const char32_t c = pop_character(text);
-    if (is_control(c)) {
-      safe += c < 0x100 ? fmt("\\x{:02x}", static_cast<unsigned>(c)) : fmt("\\u{:04x}", static_cast<unsigned>(c));
-    } else if (c == kReplacement) {
-      safe += "\uFFFD";
-    } else {
-      safe.append(start, text.begin());
-    }
-  }
-  return safe;
-}
 
 std::string in_quotes(std::string_view text) {
   constexpr size_t kLongest = 160;
@@ -183,16 +114,6 @@ bool natural_less(std::string_view a, std::string_view b) {
     }
   }
   return a.empty() && b.empty() ? tie_break : a.empty();
-}
-
-bool matches_filter(std::string_view text, std::string_view filter) {
-  const std::string lower = lower_case(text);
-  while (!(filter = trimmed(filter)).empty()) {
-    const std::string_view word = filter.substr(0, filter.find_first_of(" *"));
-    filter.remove_prefix(std::min(word.size() + 1, filter.size()));
-    if ((word == lower_case(word) ? lower : text).find(word) == std::string_view::npos) return false;
-  }
-  return true;
 }
 
 }  // namespace tensorloupe

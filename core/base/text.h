@@ -46,7 +46,8 @@ std::string short_real(double value, int digits = 4);       // 0.03125, 1.5e-7
 std::string counted(int64_t count, std::string_view noun);  // 1 tensor, 2 tensors
 std::string join(std::span<const int64_t> numbers, std::string_view separator);
 std::string join(std::span<const std::string> words, std::string_view separator);
-std::string lower_case(std::string_view text);
+std::string lower_case(std::string_view text);  // Of its ASCII letters.
+inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
 std::string_view trimmed(std::string_view text);
 
 // The whole text must be the number.
@@ -57,6 +58,7 @@ std::optional<double> parse_real(std::string_view text);
 char32_t pop_character(std::string_view& text);
 void append_character(std::string& text, char32_t character);
 size_t character_count(std::string_view text);
+std::string from_utf16(std::u16string_view units);
 
 // Spells out control characters, so that text from a file cannot steer a terminal or break a line.
 std::string printable(std::string_view text);

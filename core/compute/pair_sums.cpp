@@ -78,7 +78,7 @@ PairSums sum_pair_in_slabs(const Tensor& a, const Tensor& b, const Tolerance& to
 bool is_wide_integer(DType dtype) { return dtype == DType::i64 || dtype == DType::u64; }
 
 // Its 64 bits of mantissa hold any integer.
-long double exact_value(DType dtype, const std::byte* memory) {
+long double wide_value_at(DType dtype, const std::byte* memory) {
   static_assert(std::numeric_limits<long double>::digits >= 64);
   const Element element = Element::load(dtype, memory);
   if (dtype == DType::u64) return static_cast<long double>(element.bits);
@@ -96,8 +96,8 @@ PairSums with_exact_differences(PairSums sums, const Tensor& a, const Tensor& b,
   sums.worst = PairSums::kNowhere;
   sums.largest_error = sums.sum_d = sums.ad = sums.dd = 0;
   for (int64_t i = 0; i < a.layout.count(); ++i) {
-    const long double x = exact_value(from_a.dtype, from_a.storage.data() + i * element_size(from_a.dtype));
-    const long double d = exact_value(from_b.dtype, from_b.storage.data() + i * element_size(from_b.dtype)) - x;
+    const long double x = wide_value_at(from_a.dtype, from_a.storage.data() + i * element_size(from_a.dtype));
+    const long double d = wide_value_at(from_b.dtype, from_b.storage.data() + i * element_size(from_b.dtype)) - x;
     if (d == 0 || !std::isfinite(d)) continue;
     ++sums.differing;
     sums.beyond_tolerance += std::abs(d) > tolerance.absolute + tolerance.relative * std::abs(x) ? 1 : 0;

@@ -1,10 +1,10 @@
-#include "core/analysis/block_bits.h"
 #include "core/base/portable.h"
 #include "core/base/text.h"
 #include "core/compute/memory.h"
 #include "core/diagram/cells.h"
 #include "core/diagram/diagram.h"
-#include "core/learn/bit_fields.h"
+#include "core/memory/bit_fields.h"
+#include "core/memory/block_bits.h"
 
 namespace tensorloupe {
 namespace {

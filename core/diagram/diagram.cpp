@@ -26,7 +26,7 @@ Sheet draw_slide(const Scene& scene, float width, float height) {
   Rect area = sheet.bounds().inset(20);
   const Addressing& addressing = scene.model->addressing();
   const std::string title =
-      fmt("{}{}:  {} {},  {}", scene.name, scene.model->specimen().view.text(), info(scene.model->dtype()).name,
+      fmt("{}{}:  {} {},  {}", scene.name, scene.model->laid_out().view.text(), info(scene.model->dtype()).name,
           shape_text(addressing.shape()),
           addressing.map() ? addressing.map()->name() : fmt("strides ({})", join(addressing.layout().strides, ", ")));
   if (scene.choices.topic != Topic::signal) sheet.state("title", area.cut_top(26), title, sheet.strong(20));
@@ -57,10 +57,10 @@ void export_diagram(Scene scene, TensorCache& cache, PixelSize size, const std::
         signal_curves(scene.choices.stack, scene.choices.compares_initializers));
   }
   if (!scene.coloring && scene.choices.tint == Tint::value && element_count(scene.model->shape()) > 0) {
-    const Specimen& specimen = scene.model->specimen();
+    const LaidOutTensor& laid_out = scene.model->laid_out();
     const DisplaySettings display{.dark_background = false};
     const Spread spread =
-        Spread::of_elements(cache.open(apply_view(specimen.whole, specimen.view)), display.range.tail());
+        Spread::of_elements(cache.open(apply_view(laid_out.whole, laid_out.view)), display.range.tail());
     scene.coloring = choose_coloring(display, spread, spread, 0);
   }
   scene.readings = std::make_shared<const Readings>(cache, draw_slide(scene, across / scale, down / scale).wishes());

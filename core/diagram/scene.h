@@ -5,10 +5,10 @@
 #include <unordered_map>
 #include <vector>
 
-#include "core/analysis/bandwidth.h"
-#include "core/learn/byte_map.h"
-#include "core/learn/choices.h"
-#include "core/learn/transition.h"
+#include "core/memory/bandwidth.h"
+#include "core/memory/byte_map.h"
+#include "core/memory/choices.h"
+#include "core/memory/transition.h"
 #include "core/picture/coloring.h"
 #include "core/picture/plane.h"
 #include "core/tensor/element.h"

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <set>
 
-#include "core/analysis/checkpoints.h"
 #include "core/analysis/spared.h"
 #include "core/base/text.h"
 #include "core/formats/text/table.h"
+#include "core/runs/checkpoints.h"
 
 namespace tensorloupe {
 namespace {

@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "core/document/document.h"
-#include "core/document/jobs.h"
 #include "core/document/recent_files.h"
 #include "core/store/tensor_cache.h"
+#include "core/tasks/jobs.h"
 
 namespace tensorloupe {
 

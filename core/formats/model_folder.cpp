@@ -94,7 +94,13 @@ void refuse_copies(const TensorFile& joined) {
 
 TensorFile read_without_index(const fs::path& folder, const FileNames& found) {
   const std::set<FileNames> sets = numbered_sets(found);
-  if (sets.size() == 1) return join_shards(folder, *sets.begin());
+  if (sets.size() == 1) {
+    TensorFile joined = join_shards(folder, *sets.begin());
+    if (has_settings_beside(folder, "config.json") && joined.incomplete.empty())
+      add_caveat(joined, Caveat::Kind::broken_index,
+                 "the shards have no index, without which transformers does not load them");
+    return joined;
+  }
   if (found.size() == 1 || !sets.empty()) return read_the_only(folder, found, "models");
   // Mistral's own copy of the model beside it.
   FileNames others = found;
@@ -221,6 +227,10 @@ TensorFile read_model_folder(const fs::path& folder) {
   FileNames stale;
   TensorFile file = read_chosen(folder, names, stale);
   note_passed_over(names, file);
+  if (const std::string last = file.parts.back().filename().string();
+      last.ends_with(".index.json") && read_settings_beside(folder, "config.json").contains("transformers_version") &&
+      !read_settings_beside(folder, last.c_str()).contains("metadata"))
+    add_caveat(file, Caveat::Kind::broken_index, "the index lacks the key \"metadata\", which transformers needs");
   // The cache of a model that was loaded from its .bin files may hold just the other index.
   for (const std::string& index : stale)
     file.notes.push_back(fmt("none of the files that {} names is here", printable(index)));

@@ -20,11 +20,11 @@ struct Origin {
 namespace {
 
 void copy_bytes(const ByteReader& reader, int64_t bytes, const std::function<void(std::span<const std::byte>)>& take) {
-  constexpr int64_t kChunk = int64_t{8} << 20;
+  constexpr int64_t kPatchPiece = int64_t{8} << 20;
   std::vector<std::byte> chunk;
   for (int64_t done = 0; done < bytes; done += std::ssize(chunk)) {
     report_progress(done, bytes);
-    chunk.resize(std::min(kChunk, bytes - done));
+    chunk.resize(std::min(kPatchPiece, bytes - done));
     reader(chunk);
     take(chunk);
   }

@@ -28,7 +28,7 @@ int64_t private_metadata_count(const TensorFile& file) {
 void settle_metadata(TensorFile& file, const std::filesystem::path& path, const SaveOptions& options,
                      std::vector<std::string>& notes) {
   const std::optional<std::string> settings = settings_left_behind(file, path);
-  const bool has_packed = std::ranges::any_of(file.tensors, &NamedTensor::is_packed);
+  const bool has_packed = std::ranges::any_of(file.tensors, holds_codes);
   const bool is_unpacked =
       !has_packed && (!file.left_out.empty() || file.opened_with.decode == Decode::instead_of_parts);
   const int64_t hidden = options.keeps_metadata ? 0 : private_metadata_count(file);

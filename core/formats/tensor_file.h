@@ -82,6 +82,9 @@ struct NamedTensor {
   std::shared_ptr<const LazyTensor> codes;   // Of a decoded weight that took their place, element for element.
 };
 
+// The first part of a packed weight, decoded or not.
+inline bool holds_codes(const NamedTensor& named) { return named.is_packed && !named.label.empty(); }
+
 Reread reread_as(const NamedTensor& named, const Reinterpreted& result);
 
 // Each is worked out from the text unless given.

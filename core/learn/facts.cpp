@@ -1,8 +1,8 @@
 #include "core/base/names.h"
 #include "core/compute/memory.h"
-#include "core/learn/bit_fields.h"
 #include "core/learn/lesson.h"
-#include "core/learn/memory_model.h"
+#include "core/memory/bit_fields.h"
+#include "core/memory/memory_model.h"
 #include "core/picture/plane.h"
 #include "core/store/tensor_cache.h"
 
@@ -123,7 +123,7 @@ constexpr auto kFacts = std::to_array<Fact>({
 std::string fact_about(const Setup& setup, std::string_view fact, const std::optional<Index>& at, TensorCache& cache) {
   const Fact& row = row_named(kFacts, fact, "fact");
   return in_context(fmt("fact {}", in_quotes(fact)),
-                    [&] { return row.answer({setup, MemoryModel(setup.specimen), at, cache}); });
+                    [&] { return row.answer({setup, MemoryModel(setup.laid_out), at, cache}); });
 }
 
 }  // namespace tensorloupe

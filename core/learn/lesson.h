@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "core/learn/choices.h"
-#include "core/learn/specimen.h"
+#include "core/memory/choices.h"
+#include "core/memory/laid_out_tensor.h"
 
 // The file format is in docs/lessons.md.
 namespace tensorloupe {
@@ -18,7 +18,7 @@ class TensorCache;
 struct Setup {
   std::string name;
   int tensor_number = 0;  // Counts the tensors that the lesson has made.
-  Specimen specimen;
+  LaidOutTensor laid_out;
   DiagramChoices choices;
   std::optional<Index> selected;
 };

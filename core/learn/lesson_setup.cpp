@@ -58,41 +58,41 @@ LazyTensor tensor_from(const Json& spec) {
   return is_block_type(dtype) ? converted(tensor, dtype) : tensor;
 }
 
-Specimen restrided_by(const Specimen& specimen, const Json& spec) {
+LaidOutTensor restrided_by(const LaidOutTensor& laid_out, const Json& spec) {
   check_keys(spec, {"shape", "strides", "offset"});
-  return restrided(specimen, {counts_field(spec, "shape"), integers_field(spec, "strides"),
+  return restrided(laid_out, {counts_field(spec, "shape"), integers_field(spec, "strides"),
                               spec.contains("offset") ? count_field(spec, "offset") : 0});
 }
 
-Specimen changed_specimen(Specimen specimen, const Json& changes) {
+LaidOutTensor changed_tensor(LaidOutTensor laid_out, const Json& changes) {
   // Before each change, since a later one may hide how large an earlier one was.
   const auto has = [&](const char* key) {
-    check_size(specimen.whole.layout.count());
-    check_size(specimen.map ? specimen.map->slots() : slots_in(specimen.whole));
+    check_size(laid_out.whole.layout.count());
+    check_size(laid_out.map ? laid_out.map->slots() : slots_in(laid_out.whole));
     return changes.contains(key);
   };
-  if (has("cast")) specimen.whole = converted(specimen.whole, parse_dtype(string_field(changes, "cast")));
+  if (has("cast")) laid_out.whole = converted(laid_out.whole, parse_dtype(string_field(changes, "cast")));
   if (has("tile") && (!has("layout") || changes["layout"] != "tiled")) fail(R"("tile" goes with "layout": "tiled")");
   if (has("layout")) {
-    specimen = laid_out(specimen, row_named(all_layout_schemes(), string_field(changes, "layout"), "layout").scheme,
-                        has("tile") ? counts_field(changes, "tile") : IndexMap::usual_tile());
+    laid_out = with_scheme(laid_out, row_named(all_layout_schemes(), string_field(changes, "layout"), "layout").scheme,
+                           has("tile") ? counts_field(changes, "tile") : IndexMap::usual_tile());
   }
-  if (has("pitch")) specimen = with_pitch(specimen, count_field(changes, "pitch"));
-  if (has("restride")) specimen = restrided_by(specimen, changes["restride"]);
-  if (has("view")) specimen.view = parse_view(string_field(changes, "view"), specimen.whole.layout.shape);
-  if (has("contiguous") && flag_field(changes, "contiguous")) specimen = made_contiguous(specimen);
+  if (has("pitch")) laid_out = with_pitch(laid_out, count_field(changes, "pitch"));
+  if (has("restride")) laid_out = restrided_by(laid_out, changes["restride"]);
+  if (has("view")) laid_out.view = parse_view(string_field(changes, "view"), laid_out.whole.layout.shape);
+  if (has("contiguous") && flag_field(changes, "contiguous")) laid_out = made_contiguous(laid_out);
   if (has("set")) {
     const Json& spec = changes["set"];
     check_keys(spec, {"at", "value"});
     // Through its one address, since the tensor as a whole may overlap itself.
     const Index at = counts_field(spec, "at");
-    check_index(at, specimen.view.shape());
-    LazyTensor& whole = specimen.whole;
-    const LazyTensor one{whole.storage, whole.dtype, {{}, {}, whole.layout.offset_of(specimen.view.source_index(at))}};
+    check_index(at, laid_out.view.shape());
+    LazyTensor& whole = laid_out.whole;
+    const LazyTensor one{whole.storage, whole.dtype, {{}, {}, whole.layout.offset_of(laid_out.view.source_index(at))}};
     whole.storage =
         filled(one, View(), parse_element(value_type(whole.dtype), scalar_text(field(spec, "value")))).storage;
   }
-  return specimen;
+  return laid_out;
 }
 
 DiagramChoices changed_choices(DiagramChoices choices, const Json& changes) {
@@ -155,18 +155,18 @@ Setup changed_setup(Setup setup, const Json& changes, TensorCache& cache) {
                        "warp",       "memory", "init",   "scale", "activation", "compare"});
   if (changes.contains("tensor")) {
     const Json& spec = changes["tensor"];
-    setup.specimen = Specimen::of(tensor_from(spec));
+    setup.laid_out = LaidOutTensor::of(tensor_from(spec));
     setup.name = spec.contains("name") ? string_field(spec, "name") : "a";
     ++setup.tensor_number;
   }
   if (setup.tensor_number == 0) fail(R"(the first step must show a "tensor")");
-  setup.specimen = changed_specimen(setup.specimen, changes);
-  cache.load(setup.specimen.whole);
+  setup.laid_out = changed_tensor(setup.laid_out, changes);
+  cache.load(setup.laid_out.whole);
   setup.choices = changed_choices(setup.choices, changes);
   setup.selected.reset();
   if (changes.contains("select")) {
     setup.selected = counts_field(changes, "select");
-    check_index(*setup.selected, setup.specimen.view.shape());
+    check_index(*setup.selected, setup.laid_out.view.shape());
   }
   return setup;
 }

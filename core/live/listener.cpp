@@ -5,7 +5,7 @@
 #include "core/base/text.h"
 #include "core/compute/backend.h"
 #include "core/link/gpu_sharing.h"
-#include "core/link/unpacking.h"
+#include "core/live/unpacking.h"
 
 namespace tensorloupe {
 

@@ -1,5 +1,5 @@
 # Loaded into interpreters that have their own C++ runtime and CUDA, so it brings both along and hides them.
-add_library(tensorloupe_python MODULE link.cpp capsules.cpp)
+add_library(tensorloupe_python MODULE link.cpp capsules.cpp printable.cpp)
 target_link_libraries(tensorloupe_python PRIVATE tensorloupe_core)
 target_link_options(tensorloupe_python PRIVATE -static-libstdc++ -static-libgcc
   LINKER:--as-needed,--gc-sections,--no-undefined,-z,nodelete,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

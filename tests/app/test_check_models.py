@@ -256,3 +256,65 @@ def test_adapters_that_do_nothing_yet_are_one_finding(cli, first, second):
     (finding,) = check_model(cli, adapter)
     assert finding["tensors"] == [f"h.{i}.{second}.weight" for i in (1, 2, 3)]
     assert finding["message"].endswith("those adapters do nothing yet.")
+
+
+def three_layers():
+    return llama() | {name.replace(".1.", ".2."): t for name, t in llama(1).items() if ".1." in name}
+
+
+def renamed(tensors, old, new):
+    return {name.replace(old, new, 1): tensor for name, tensor in tensors.items()}
+
+
+UP = "model.layers.1.mlp.up_proj.weight"
+
+
+@pytest.mark.parametrize(
+    ("spoil", "words"),
+    [
+        (lambda t: renamed(t, "", "_orig_mod."), "left by torch.compile"),
+        (lambda t: renamed(t, "", "module."), "left by DataParallel"),
+        (lambda t: renamed(t, "q_proj.", "q_proj.base_layer."), "an adapter that was not merged"),
+        (lambda t: renamed(t, "layers.2.", "layers.7."), "numbered 0, 1 and 7"),
+        (lambda t: without(t, "0.self_attn.q"), "Layer 0 lacks"),
+        (lambda t: without(t, "embed_tokens"), "No matrix embeds the tokens"),
+        (lambda t: without(t, "model.norm"), "the one outside them is missing"),
+        (lambda t: t | {UP: t[UP].T}, "the same role in other layers is"),
+    ],
+)
+def test_weights_that_a_loader_would_not_find(cli, spoil, words):
+    config = CONFIG | {"num_hidden_layers": 3}
+    assert check_model(cli, three_layers(), config) == []
+    (finding,) = check_model(cli, spoil(three_layers()), config)
+    assert (finding["kind"], finding["severity"], words in finding["message"]) == ("config_mismatch", "error", True)
+
+
+def test_a_size_is_sought_whatever_the_names(cli):
+    tensors = {"net.a.weight": noise(64, 96), "net.b.weight": noise(96, 64, seed=1)}
+    assert check_model(cli, tensors, {"model_type": "new", "d_model": 64}) == []
+    (finding,) = check_model(cli, tensors, {"model_type": "new", "d_model": 80})
+    assert "d_model as 80, but no tensor has an axis of that size" in finding["message"]
+
+
+def test_a_t5_with_its_own_head_is_not_held_to_its_tying(cli):
+    assert check_model(cli, llama(), CONFIG | {"tie_word_embeddings": True, "scale_decoder_outputs": False}) == []
+
+
+@pytest.mark.parametrize("share", [0.3, 0.55, 0.8])
+def test_a_download_that_filled_only_the_start_of_its_file(cli, share):
+    data = save(three_layers())
+    kept = int(len(data) * share) | 1
+    (cli.folder / "part.safetensors").write_bytes(data[:kept] + bytes(len(data) - kept))
+    assert any("never written" in f["message"] and f["severity"] == "error" for f in check(cli, "part.safetensors"))
+
+
+def test_fp8_codes_cast_to_a_wider_type_are_not_taken_for_weights(cli):
+    tensors = {"a.weight": noise(16, 16, deviation=100).astype(BF16), "a.weight_scale_inv": np.full((1, 1), 1e-4, "f4")}
+    (finding,) = check_model(cli, tensors)
+    assert (finding["kind"], "FP8 cast to bf16" in finding["message"]) == ("not_checked", True)
+
+
+def test_an_output_layer_far_larger_than_the_rest(cli):
+    tensors = llama()
+    tensors["lm_head.weight"] *= 1e4
+    assert kinds(check_model(cli, tensors)) == [("implausible", "lm_head.weight")]

@@ -43,7 +43,7 @@ void draw_warp(DiagramChoices& choices) {
 
 void draw_measure(Session& session) {
   next(100);
-  action_button(session, "Measure", session.blackboard.is_measuring() ? "Measuring…" : nullptr, dp(100));
+  action_button(session, "Measure", session.diagram.is_measuring() ? "Measuring…" : nullptr, dp(100));
 }
 
 void draw_stack(DiagramChoices& choices) {
@@ -72,7 +72,7 @@ void draw_stack(DiagramChoices& choices) {
 }  // namespace
 
 void draw_diagram_controls(Session& session) {
-  DiagramChoices& choices = session.blackboard.choices;
+  DiagramChoices& choices = session.diagram.choices;
   if (ImGui::GetContentRegionAvail().x >= dp(880)) {
     choose(choices.topic, 392, [](int& chosen) { return segmented("topic", options_of(kTopics), chosen); });
   } else {

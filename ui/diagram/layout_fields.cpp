@@ -44,7 +44,7 @@ LayoutFields::Texts LayoutFields::texts_of(const MemoryModel& model) {
   if (model.addressing().map()) return texts;
   texts[kStrides] = join(layout.strides, ", ");
   texts[kOffset] = std::to_string(layout.offset);
-  const Layout& whole = model.specimen().whole.layout;
+  const Layout& whole = model.laid_out().whole.layout;
   if (whole.rank() < 2 || model.copied_from()) return texts;
   const Order order = whole.nearest_order();
   if (const std::optional<int64_t> pitch = pitch_of(whole); pitch || whole.is_dense(order))
@@ -58,7 +58,7 @@ void LayoutFields::apply(Session& session, const MemoryModel& model, Field enter
   if (entered == kPitch) {
     const int64_t pitch = whole_number(texts_[kPitch], "pitch");
     if (texts_[kPitch] != old[kPitch])
-      lay_out_tensor(session, with_pitch(model.specimen(), pitch), fmt("Pitch {}", pitch));
+      lay_out_tensor(session, with_pitch(model.laid_out(), pitch), fmt("Pitch {}", pitch));
     return;
   }
   Layout layout = model.addressing().layout();
@@ -88,15 +88,15 @@ void LayoutFields::attempt(const std::function<void()>& change) {
   }
 }
 
-void LayoutFields::draw_scheme(Session& session, const Specimen& specimen) {
+void LayoutFields::draw_scheme(Session& session, const LaidOutTensor& laid_out) {
   const std::span<const SchemeInfo> schemes = all_layout_schemes();
-  const std::optional<Scheme> current = scheme_of(specimen);
+  const std::optional<Scheme> current = scheme_of(laid_out);
   std::vector<Option> options;
   for (const SchemeInfo& row : schemes) options.push_back({std::string(row.title), std::string(row.description)});
   if (!current) options.push_back({"Strided", "Its strides follow none of these."});
   int chosen = current ? static_cast<int>(*current) : static_cast<int>(schemes.size());
   // Under a view, the strides beside it are not those of this layout.
-  start_field(specimen.view.text().empty() ? "Layout" : "Whole tensor", dp(134));
+  start_field(laid_out.view.text().empty() ? "Layout" : "Whole tensor", dp(134));
   bool is_changed =
       dropdown("Layout", options, chosen, "How the whole tensor lies in memory. Changing it copies the tensor.") &&
       chosen < std::ssize(schemes) && schemes[chosen].scheme != current;
@@ -109,24 +109,24 @@ void LayoutFields::draw_scheme(Session& session, const Specimen& specimen) {
   attempt([&] {
     const SchemeInfo& row = schemes[chosen];
     const Shape tile = row.scheme == Scheme::tiled ? parse_shape(tile_) : Shape();
-    lay_out_tensor(session, laid_out(specimen, row.scheme, tile), fmt("Layout: {}", row.title));
+    lay_out_tensor(session, with_scheme(laid_out, row.scheme, tile), fmt("Layout: {}", row.title));
   });
 }
 
 void LayoutFields::draw(Session& session) {
-  const std::shared_ptr<const MemoryModel> model = session.blackboard.scene().model;
-  const std::optional<IndexMap>& map = model->specimen().map;
+  const std::shared_ptr<const MemoryModel> model = session.diagram.scene().model;
+  const std::optional<IndexMap>& map = model->laid_out().map;
   if (model_.lock() != model || ImGui::IsKeyPressed(ImGuiKey_Escape)) {
     model_ = model;
     texts_ = texts_of(*model);
     tile_ = map && map->kind() == IndexMap::Kind::tiled ? join(map->tile(), "x") : join(IndexMap::usual_tile(), "x");
     error_.clear();
   }
-  const bool conceals = session.blackboard.choices.conceals;
+  const bool conceals = session.diagram.choices.conceals;
   ImGui::BeginDisabled(conceals);
   ImGui::BeginGroup();
   for (const Field field : {kShape, kStrides, kOffset, kPitch}) {
-    if (field == kPitch) draw_scheme(session, model->specimen());
+    if (field == kPitch) draw_scheme(session, model->laid_out());
     if (field != kShape && model->addressing().map()) continue;
     const FieldInfo& row = kFields.at(field);
     std::string hidden = "?";

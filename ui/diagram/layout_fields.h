@@ -9,7 +9,7 @@ namespace tensorloupe::ui {
 // The line of the memory panel that edits shape, strides, offset, pitch and layout.
 class LayoutFields {
  public:
-  // There must be a model in the blackboard's scene.
+  // There must be a model in the diagram's scene.
   void draw(Session& session);
 
  private:
@@ -17,7 +17,7 @@ class LayoutFields {
   using Texts = std::array<std::string, 4>;
 
   static Texts texts_of(const MemoryModel& model);
-  void draw_scheme(Session& session, const Specimen& specimen);
+  void draw_scheme(Session& session, const LaidOutTensor& laid_out);
   void apply(Session& session, const MemoryModel& model, Field entered) const;
   void attempt(const std::function<void()>& change);
 

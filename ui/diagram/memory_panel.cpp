@@ -27,21 +27,21 @@ void log_sheet(const Sheet& sheet, ImVec2 corner, float scale) {
 class MemoryPanel final : public Panel {
  public:
   void draw(Session& session) override {
-    Blackboard& blackboard = session.blackboard;
+    DiagramView& diagram = session.diagram;
     draw_diagram_controls(session);
-    const Topic topic = blackboard.choices.topic;
+    const Topic topic = diagram.choices.topic;
     const bool has_layout = topic == Topic::addresses || topic == Topic::access || topic == Topic::bandwidth;
-    blackboard.follow(session.viewer);
+    diagram.follow(session.viewer);
     if (has_layout) fields_.draw(session);
-    if (const std::string error = blackboard.error(); !error.empty()) {
+    if (const std::string error = diagram.error(); !error.empty()) {
       wrapped_text(error, colors().error);
       log_text("diagram error", error);
     }
     session.viewer.follow(session.workspace.current());
     if (diagram_replaces_heatmap(session)) survey_values(session);
     draw_sheet(session);
-    session.frame.busy = session.frame.busy || blackboard.is_busy() || blackboard.is_animating();
-    session.frame.is_animating = blackboard.is_animating();
+    session.frame.busy = session.frame.busy || diagram.is_busy() || diagram.is_animating();
+    session.frame.is_animating = diagram.is_animating();
   }
 
  private:
@@ -63,7 +63,7 @@ class MemoryPanel final : public Panel {
     const float scale = std::max(std::floor(std::min(room.x / wanted.x, room.y / wanted.y) * 8) / 8, dp(1));
     const ImVec2 mouse = (ImGui::GetMousePos() - corner) / scale;
     // What was drawn for another model may name indices that this one lacks.
-    if (targets_model_.lock() != session.blackboard.scene().model || targets_scene_ != session.viewer.scene()) {
+    if (targets_model_.lock() != session.diagram.scene().model || targets_scene_ != session.viewer.scene()) {
       targets_.clear();
       pressed_.reset();
     }
@@ -71,9 +71,9 @@ class MemoryPanel final : public Panel {
     handle_clicks(session, pointee);
     session.frame.linked = pointee.index;
     const std::optional<Index>& in_heatmap = session.frame.hovered_before;
-    Sheet sheet = session.blackboard.draw(session.viewer,
-                                          in_heatmap ? Pointee{.index = in_heatmap, .is_in_heatmap = true} : pointee,
-                                          theme_ink(), {room.x / scale, room.y / scale}, session.frame.deadline);
+    Sheet sheet =
+        session.diagram.draw(session.viewer, in_heatmap ? Pointee{.index = in_heatmap, .is_in_heatmap = true} : pointee,
+                             theme_ink(), {room.x / scale, room.y / scale}, session.frame.deadline);
     paint(sheet, corner, scale);
     log_sheet(sheet, corner, scale);
     targets_ = std::move(sheet.targets);
@@ -101,7 +101,7 @@ class MemoryPanel final : public Panel {
     }
     if (!ImGui::IsItemActive() || !pressed_ || !pointee.index) return;
     // A selection moves the warp, and with it what lies under the pointer.
-    if (session.blackboard.choices.topic == Topic::access && !ImGui::IsItemActivated()) return;
+    if (session.diagram.choices.topic == Topic::access && !ImGui::IsItemActivated()) return;
     Selection box{*pressed_, *pressed_};
     for (size_t axis = 0; axis < box.first.size(); ++axis) {
       box.first[axis] = std::min(box.first[axis], (*pointee.index)[axis]);

@@ -1,6 +1,6 @@
 #include "core/compute/memory.h"
-#include "core/document/latest.h"
 #include "core/store/rebuilds.h"
+#include "core/tasks/latest.h"
 #include "ui/dialogs/dialogs.h"
 #include "ui/dialogs/tensor_form.h"
 #include "ui/kit/widgets.h"
@@ -15,7 +15,7 @@ struct Losses {
 
 class CastDialog final : public RebuildForm {
  public:
-  explicit CastDialog(Session& session) : RebuildForm(session, "Cast", "Cast"), misfits_(session.relaxed) {}
+  explicit CastDialog(Session& session) : RebuildForm(session, "Cast", "Cast"), misfits_(session.statistics_queue) {}
 
  private:
   DType dtype() const { return dtype_.value_or(tensor().dtype); }

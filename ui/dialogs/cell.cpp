@@ -1,5 +1,5 @@
 #include "core/compute/memory.h"
-#include "core/document/latest.h"
+#include "core/tasks/latest.h"
 #include "ui/commands.h"
 #include "ui/dialogs/dialogs.h"
 #include "ui/dialogs/tensor_form.h"
@@ -14,7 +14,7 @@ class CellDialog final : public TensorForm {
       : TensorForm(session, fmt("Set [{}]", join(index, ", ")), 420),
         index_(std::move(index)),
         shown_(session.viewer.tensor().state().shown),
-        old_(session.urgent) {}
+        old_(session.picture_queue) {}
 
   void draw(Session& session) override {
     old_.request(shown_, [&cache = session.cache, shown = shown_, index = index_] {

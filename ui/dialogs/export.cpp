@@ -75,8 +75,8 @@ class FigureForm final : public ExportForm {
 class DiagramForm final : public ExportForm {
  public:
   explicit DiagramForm(Session& session)
-      : ExportForm(session, "Export diagram", file_name_for(session.blackboard.scene().name, ".svg"), "1920x1080"),
-        scene_(session.blackboard.scene()) {
+      : ExportForm(session, "Export diagram", file_name_for(session.diagram.scene().name, ".svg"), "1920x1080"),
+        scene_(session.diagram.scene()) {
     // The automatic colours suit the theme's background, and the diagram's is white.
     const Viewer& viewer = session.viewer;
     if (viewer.display().colormap == nullptr && viewer.hold() == Viewer::Hold::none) scene_.coloring.reset();

@@ -15,7 +15,7 @@ std::string file_name_for(std::string name, std::string_view extension) {
 }
 
 FileBrowser::FileBrowser(Session& session, std::string initial_name, For purpose)
-    : name(std::move(initial_name)), listing_(session.errands) {
+    : name(std::move(initial_name)), listing_(session.folder_queue) {
   const std::shared_ptr<Document>& document = session.workspace.current().document;
   std::error_code error;
   enter(document && !document->path().empty() ? document->path().parent_path() : fs::current_path(error));

@@ -35,7 +35,7 @@ ReadingFields::ReadingFields(Session& session, DType dtype, Order order, Interpr
       dtype_(is_block_type(dtype) ? DType::u8 : dtype),
       usual_order_(order),
       order_(order),
-      preview_(session.urgent) {}
+      preview_(session.picture_queue) {}
 
 Reading ReadingFields::reading() const {
   Reading result = text_.parse();

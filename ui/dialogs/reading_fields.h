@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "core/document/latest.h"
 #include "core/store/reinterpret.h"
+#include "core/tasks/latest.h"
 #include "ui/gl/texture.h"
 #include "ui/session.h"
 

@@ -34,7 +34,7 @@ class RepairDialog final : public TensorForm {
         view_(handle().state().view),
         target_(session.viewer.target()),
         column_axis_(start.axis > 0 ? start.axis : view_.rank() - 1),
-        changes_(session.relaxed) {
+        changes_(session.statistics_queue) {
     kind_ = start.bounds ? kClamp : start.rows.empty() ? kReplace : start.axis == 0 ? kRows : kColumns;
     if (const std::optional<Selection>& selection = session.viewer.selection; selection && view_.rank() > 0) {
       texts_[kRows] = fmt("{}:{}", selection->first.front(), selection->last.front() + 1);
@@ -42,7 +42,7 @@ class RepairDialog final : public TensorForm {
     }
     if (start.bounds) texts_[kClamp] = fmt("{}:{}", start.bounds->first, start.bounds->second);
     if (!start.rows.empty()) texts_.at(kind_) = rows_text(start.rows);
-    if (const CheckedDocument* checked = session.checkups.result_for(*handle().document)) find_others(checked->report);
+    if (const CheckedDocument* checked = session.checks.result_for(*handle().document)) find_others(checked->report);
   }
 
   void draw(Session& session) override {

@@ -41,10 +41,10 @@ class SaveDialog final : public Form {
     if (current && current.document == document_ && !then_) {
       tensor_ = current;
       target_ = session.viewer.target();
-      if (const Contrast::Side side = session.contrast.subject(); side != Contrast::Side::own) {
+      if (const DiffView::Side side = session.diff_view.subject(); side != DiffView::Side::own) {
         compared_ = apply_view(subject_on_screen(session), session.viewer.target_in_view());
-        compared_label_ = session.contrast.label_of(side);
-        view_suffix_ = side == Contrast::Side::difference ? "-difference.json" : "-other.json";
+        compared_label_ = session.diff_view.label_of(side);
+        view_suffix_ = side == DiffView::Side::difference ? "-difference.json" : "-other.json";
       }
       if (!target_.text().empty() || compared_) scope_ = kView;
     }

@@ -5,7 +5,7 @@
 #include <memory>
 #include <optional>
 
-#include "core/document/picture_feed.h"
+#include "core/viewing/picture_feed.h"
 #include "ui/gl/interop.h"
 #include "ui/gl/route.h"
 

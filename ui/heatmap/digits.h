@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "core/document/latest.h"
+#include "core/tasks/latest.h"
 #include "ui/heatmap/canvas.h"
 #include "ui/session.h"
 

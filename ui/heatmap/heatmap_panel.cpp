@@ -21,9 +21,9 @@ namespace {
 struct SceneParts {
   explicit SceneParts(Session& session)
       : scene(session.viewer.scene()),
-        digits{CellDigits(session.urgent), CellDigits(session.urgent), CellDigits(session.urgent)},
-        readout(session.urgent),
-        line_plot(session.urgent) {}
+        digits{CellDigits(session.picture_queue), CellDigits(session.picture_queue), CellDigits(session.picture_queue)},
+        readout(session.picture_queue),
+        line_plot(session.picture_queue) {}
 
   uint64_t scene;
   std::array<HeatmapMouse, 3> mice;
@@ -45,13 +45,13 @@ struct Hover {
 };
 
 const LazyTensor* tensor_in(const Session& session, Pane::Of of) {
-  return session.contrast.tensor_of(of, session.viewer);
+  return session.diff_view.tensor_of(of, session.viewer);
 }
 
 // The blocks of whichever side has them go over all the pictures, since they explain the error.
 void draw_blocks(const Session& session, const Canvas& canvas) {
   const LazyTensor* other = tensor_in(session, Pane::Of::other);
-  const int64_t block = other != nullptr ? session.contrast.counterpart()->block : 0;
+  const int64_t block = other != nullptr ? session.diff_view.counterpart()->block : 0;
   const bool follows_other = other != nullptr && (block > 0 || is_block_type(other->dtype));
   draw_block_borders(canvas, session.viewer, follows_other ? *other : session.viewer.drawn(), block);
 }
@@ -94,7 +94,7 @@ void draw_footer(Session& session, const Canvas& canvas, float top, const std::s
   for (const bool of_rows : {true, false}) {
     const char* lines = of_rows ? "rows" : "columns";
     if (viewer.plane().order(of_rows) != nullptr) {
-      const std::string own = session.contrast.label_of(Pane::Of::own);
+      const std::string own = session.diff_view.label_of(Pane::Of::own);
       add(fmt("{} sorted by norm{}", lines, own.empty() ? "" : " in " + own));
     } else if ((of_rows ? viewer.sorts_rows : viewer.sorts_columns) && viewer.norms() != nullptr) {
       add(fmt("{} not sorted: {}", lines, viewer.plane().has_tiles() ? "scrub instead of tiling" : "too many"));
@@ -126,9 +126,9 @@ class HeatmapPanel final : public Panel {
       return;
     }
     if (!parts_ || parts_->scene != viewer.scene()) parts_ = std::make_unique<SceneParts>(session);
-    if (!heads_) heads_.emplace(session.urgent);
+    if (!heads_) heads_.emplace(session.picture_queue);
     const std::vector<Pane> panes = panes_to_show(session);
-    const bool is_alone = !session.contrast.is_active();
+    const bool is_alone = !session.diff_view.is_active();
     const bool is_vector = viewer.plane().rows() == 1 && viewer.plane().columns() > 1;
     const bool plots_line = session.preferences.show_line_plot && is_vector && is_alone;
     const bool has_room_for_profiles = max.y - min.y >= dp(60 + 2 * kProfileHeight);
@@ -144,8 +144,8 @@ class HeatmapPanel final : public Panel {
     const LazyTensor* first_tensor = tensor_in(session, panes.front().of);
     viewer.profiled = first_tensor != nullptr ? std::optional(*first_tensor) : std::nullopt;
     viewer.update(session.frame.deadline);
-    session.contrast.update(viewer, session.frame.deadline);
-    session.frame.busy = session.frame.busy || viewer.is_busy() || session.contrast.is_busy();
+    session.diff_view.update(viewer, session.frame.deadline);
+    session.frame.busy = session.frame.busy || viewer.is_busy() || session.diff_view.is_busy();
     if (const std::optional<std::string> error = viewer.feed().error()) return draw_failure(session, *error, min, max);
     if (!session.route || !viewer.coloring() || !viewer.feed().overview()) return;
 

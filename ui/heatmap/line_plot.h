@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "core/document/latest.h"
+#include "core/tasks/latest.h"
 #include "ui/heatmap/canvas.h"
 #include "ui/session.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/document/viewer.h"
+#include "core/viewing/viewer.h"
 #include "ui/heatmap/canvas.h"
 
 // What is drawn round and over the heatmap.

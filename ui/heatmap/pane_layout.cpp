@@ -8,22 +8,22 @@
 namespace tensorloupe::ui {
 
 std::vector<Pane> panes_to_show(Session& session) {
-  using Shown = Contrast::Shown;
+  using Shown = DiffView::Shown;
   Viewer& viewer = session.viewer;
-  Contrast& contrast = session.contrast;
-  if (!contrast.is_active()) return {{Pane::Of::own, "", viewer.feed(), viewer.coloring()}};
-  const Counterpart& counterpart = *contrast.counterpart();
+  DiffView& diff_view = session.diff_view;
+  if (!diff_view.is_active()) return {{Pane::Of::own, "", viewer.feed(), viewer.coloring()}};
+  const Counterpart& counterpart = *diff_view.counterpart();
   std::vector<Pane> panes;
   for (const Shown side : {Shown::a, Shown::b}) {
-    if (contrast.shown != side && contrast.shown != Shown::all && contrast.shown != Shown::both) continue;
+    if (diff_view.shown != side && diff_view.shown != Shown::all && diff_view.shown != Shown::both) continue;
     const bool is_own = counterpart.is_a != (side == Shown::a);
     panes.push_back({is_own ? Pane::Of::own : Pane::Of::other,
                      side == Shown::a ? counterpart.label_a : counterpart.label_b,
-                     is_own ? viewer.feed() : contrast.other_feed(), viewer.coloring()});
+                     is_own ? viewer.feed() : diff_view.other_feed(), viewer.coloring()});
   }
-  if (contrast.shown == Shown::all || contrast.shown == Shown::difference) {
-    panes.push_back({Pane::Of::difference, counterpart.label_difference, contrast.difference_feed(),
-                     contrast.difference_coloring()});
+  if (diff_view.shown == Shown::all || diff_view.shown == Shown::difference) {
+    panes.push_back({Pane::Of::difference, counterpart.label_difference, diff_view.difference_feed(),
+                     diff_view.difference_coloring()});
   }
   return panes;
 }

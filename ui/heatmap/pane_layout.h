@@ -11,7 +11,7 @@
 namespace tensorloupe::ui {
 
 struct Pane {
-  using Of = Contrast::Side;
+  using Of = DiffView::Side;
 
   Of of;
   std::string title;

@@ -4,7 +4,7 @@
 #include "core/compute/summarize.h"
 #include "core/tensor/block_types.h"
 
-#include "core/learn/bit_fields.h"
+#include "core/memory/bit_fields.h"
 #include "ui/kit/widgets.h"
 
 namespace tensorloupe::ui {
@@ -45,7 +45,7 @@ void Readout::draw(Session& session, const Canvas& canvas, std::optional<PlanePo
   }
   const Viewer& viewer = session.viewer;
   const TensorState& state = viewer.tensor().state();
-  const std::optional<Contrast::Pictures>& pictures = session.contrast.pictures();
+  const std::optional<DiffView::Pictures>& pictures = session.diff_view.pictures();
   const Key key{{*pointed_at, viewer.plane(), viewer.display().summary, cell_around(canvas.camera.y(), point->row),
                  cell_around(canvas.camera.x(), point->column)},
                 viewer.drawn(),
@@ -74,7 +74,7 @@ void Readout::draw(Session& session, const Canvas& canvas, std::optional<PlanePo
   if (is_complex(probe.stored.dtype))
     headline += fmt("  {} {}", info(viewer.display().part).name, short_real(probe.element.value(), 7));
   if (probe.other && pictures)
-    headline = comparison_text(probe.index, probe.element, *probe.other, session.contrast.counterpart()->is_a);
+    headline = comparison_text(probe.index, probe.element, *probe.other, session.diff_view.counterpart()->is_a);
   const std::string storage = fmt("{}  {}", probe.block ? block_formula(*probe.block) : bits_text(probe.stored),
                                   place_text(viewer.tensor(), source_index));
   session.frame.hovered = probe.index;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/compute/quantized.h"
-#include "core/document/latest.h"
+#include "core/tasks/latest.h"
 #include "ui/heatmap/canvas.h"
 #include "ui/session.h"
 

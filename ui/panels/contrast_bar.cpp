@@ -9,15 +9,15 @@
 namespace tensorloupe::ui {
 namespace {
 
-void draw_picture_choice(Contrast& contrast) {
+void draw_picture_choice(DiffView& diff_view) {
   const std::string flip = fmt(" {} flips between A and B.", key_for("Flip A and B"));
   const std::array options{
       Option{"All", "A, B and their difference, side by side."}, Option{"A B", "A and B, side by side."},
       Option{"A", "The reference alone." + flip}, Option{"B", "The other alone." + flip},
       Option{"B − A", fmt("The difference alone. {} switches to it.", key_for("Difference alone"))}};
-  auto chosen = static_cast<int>(contrast.shown);
+  auto chosen = static_cast<int>(diff_view.shown);
   ImGui::SetNextItemWidth(dp(190));
-  if (segmented("Pictures", options, chosen)) contrast.shown = static_cast<Contrast::Shown>(chosen);
+  if (segmented("Pictures", options, chosen)) diff_view.shown = static_cast<DiffView::Shown>(chosen);
 }
 
 std::string figures_text(const Explanation& explanation, Drawer job) {
@@ -32,16 +32,16 @@ std::string figures_text(const Explanation& explanation, Drawer job) {
 
 }  // namespace
 
-void draw_contrast_bar(Session& session) {
-  Contrast& contrast = session.contrast;
-  if (!contrast.counterpart()) return;
-  const Explanation* explanation = contrast.explanation();
-  if (const std::optional<std::string> error = contrast.error()) {
+void draw_diff_bar(Session& session) {
+  DiffView& diff_view = session.diff_view;
+  if (!diff_view.counterpart()) return;
+  const Explanation* explanation = diff_view.explanation();
+  if (const std::optional<std::string> error = diff_view.error()) {
     draw_summary("verdict", *error, colors().error);
     return;
   }
-  if (contrast.is_active()) {
-    draw_picture_choice(contrast);
+  if (diff_view.is_active()) {
+    draw_picture_choice(diff_view);
     ImGui::SameLine(0, dp(10));
     action_icon(session, "Go to largest error", Icon::loupe);
     ImGui::SameLine(0, dp(4));
@@ -50,14 +50,14 @@ void draw_contrast_bar(Session& session) {
                  explanation != nullptr ? figures_text(*explanation, session.preferences.drawer) : "Comparing…",
                  colors().text);
   }
-  if (!contrast.counterpart()->needs_verdict) return;
+  if (!diff_view.counterpart()->needs_verdict) return;
   const bool is_rearranged = explanation != nullptr && !explanation->alignment.is_plain();
   if (is_rearranged) {
-    checkbox("Align", contrast.undoes_rearrangement,
+    checkbox("Align", diff_view.undoes_rearrangement,
              "Show the other tensor in this one's order. The figures always are.");
     ImGui::SameLine(0, dp(10));
   }
-  const std::string& warning = contrast.counterpart()->warning;
+  const std::string& warning = diff_view.counterpart()->warning;
   const std::string message = explanation == nullptr ? ""
                               : warning.empty()      ? explanation->message
                                                      : warning + " " + explanation->message;

@@ -14,7 +14,7 @@ ImU32 badge_of(const Session& session, Drawer drawer) {
   if (drawer == Drawer::timeline) return session.run.is_watching() ? colors().accent : 0;
   const std::shared_ptr<Document>& document = session.workspace.current().document;
   const CheckedDocument* checked =
-      drawer == Drawer::findings && document ? session.checkups.result_for(*document) : nullptr;
+      drawer == Drawer::findings && document ? session.checks.result_for(*document) : nullptr;
   if (checked == nullptr || checked->report.findings.empty()) return 0;
   const Severity worst = checked->report.findings.front().severity;
   return worst == Severity::error ? colors().error : worst == Severity::warning ? colors().warning : 0;

@@ -26,7 +26,7 @@ class FindingsPanel final : public Panel {
 
   void draw(Session& session) override {
     const std::shared_ptr<Document> document = session.workspace.current().document;
-    Checkups::Scan& scan = session.checkups.start(document);
+    DocumentChecks::Scan& scan = session.checks.start(document);
     const bool is_unfinished = draw_scan_state(session, scan, "Checking every value");
     if (scan.result() == nullptr) return;
     const CheckReport& report = (*scan.result())->report;

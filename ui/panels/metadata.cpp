@@ -31,7 +31,7 @@ class MetadataPanel final : public Panel {
     const std::shared_ptr<Document> document = session.workspace.current().document;
     if (!document) return;
     draw_filter(session);
-    if (!search_ || searched_.lock() != document) search_.emplace(session.urgent);
+    if (!search_ || searched_.lock() != document) search_.emplace(session.picture_queue);
     searched_ = document;
     search_->request_made_by(filter_, [&] {
       // A copy, without the tensors, since the user may edit or close the document meanwhile.

@@ -1,4 +1,4 @@
-#include "core/analysis/model_map.h"
+#include "core/analysis/check/model_map.h"
 
 #include <algorithm>
 #include <array>
@@ -18,7 +18,7 @@ class ModelMapPanel final : public Panel {
  public:
   void draw(Session& session) override {
     const std::shared_ptr<Document> document = session.workspace.current().document;
-    Checkups::Scan& scan = session.checkups.start(document);
+    DocumentChecks::Scan& scan = session.checks.start(document);
     const bool changed = draw_choices();
     continue_line(dp(260), dp(14));
     const bool is_unfinished = draw_scan_state(session, scan, "Reading every value");

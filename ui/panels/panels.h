@@ -34,7 +34,7 @@ std::unique_ptr<Panel> make_layout_panel();
 void draw_shared_memory(Session& session);
 // What the heatmap shows, where a tensor can be read in several ways, and what the file says of it.
 void draw_reading_bar(Session& session);
-void draw_contrast_bar(Session& session);
+void draw_diff_bar(Session& session);
 void draw_menu_bar(Session& session);
 void draw_status_bar(Session& session);
 void draw_notices(Session& session);

@@ -101,7 +101,7 @@ class QuantizePanel final : public Panel {
 
   bool draw_scan(Session& session, const std::shared_ptr<Document>& document) {
     if (!scan_) {
-      scan_.emplace(session.thorough);
+      scan_.emplace(session.model_queue);
       table_.chosen.reset();
     }
     tried_ = document;

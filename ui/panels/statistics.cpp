@@ -77,8 +77,8 @@ class StatisticsPanel final : public Panel {
     const ImU32 color = surveys_ && surveys_->is_current() ? colors().text : colors().faint;
     const auto known = [&](const std::string& text) { return survey != nullptr ? text : "…"; };
     const auto finite = [&](const std::string& text) { return known(statistics.finite() > 0 ? text : "none"); };
-    const bool complex = is_complex(session.viewer.drawn().dtype) && side_ != Contrast::Side::difference;
-    if (const std::string label = session.contrast.label_of(side_); !label.empty()) fact("Of", label, colors().accent);
+    const bool complex = is_complex(session.viewer.drawn().dtype) && side_ != DiffView::Side::difference;
+    if (const std::string label = session.diff_view.label_of(side_); !label.empty()) fact("Of", label, colors().accent);
     fact(session.viewer.targets_selection() ? "Selected" : "Count",
          with_commas(element_count(session.viewer.target().shape())), colors().text);
     fact(complex ? "Min |z|" : "Min", finite(to_text(statistics.min)), color);
@@ -96,16 +96,17 @@ class StatisticsPanel final : public Panel {
  private:
   const Survey* request_survey(Session& session) {
     Viewer& viewer = session.viewer;
-    Contrast& contrast = session.contrast;
-    if (!surveys_ || scene_ != viewer.scene() || side_ != contrast.subject()) surveys_.emplace(session.relaxed);
+    DiffView& diff_view = session.diff_view;
+    if (!surveys_ || scene_ != viewer.scene() || side_ != diff_view.subject())
+      surveys_.emplace(session.statistics_queue);
     scene_ = viewer.scene();
-    side_ = contrast.subject();
-    const LazyTensor* subject = contrast.tensor_of(side_, viewer);
+    side_ = diff_view.subject();
+    const LazyTensor* subject = diff_view.tensor_of(side_, viewer);
     if (subject == nullptr || subject->storage->damage() != nullptr) return nullptr;
     LazyTensor tensor = *subject;
-    const PictureFeed& feed = side_ == Contrast::Side::own     ? viewer.feed()
-                              : side_ == Contrast::Side::other ? contrast.other_feed()
-                                                               : contrast.difference_feed();
+    const PictureFeed& feed = side_ == DiffView::Side::own     ? viewer.feed()
+                              : side_ == DiffView::Side::other ? diff_view.other_feed()
+                                                               : diff_view.difference_feed();
     std::optional<Spread> spread;
     if (viewer.targets_selection()) {
       tensor = apply_view(tensor, viewer.target_in_view());
@@ -150,9 +151,9 @@ class StatisticsPanel final : public Panel {
                 short_real(bins.edge(hovered + 1)), with_commas(histogram.counts[hovered]),
                 with_commas(histogram.below), with_commas(histogram.above), log_counts ? "linear" : "logarithmic"));
 
-    const bool is_difference = side_ == Contrast::Side::difference;
+    const bool is_difference = side_ == DiffView::Side::difference;
     const std::optional<Coloring>& coloring =
-        is_difference ? session.contrast.difference_coloring() : session.viewer.coloring();
+        is_difference ? session.diff_view.difference_coloring() : session.viewer.coloring();
     const auto height_of = [&](int64_t count) {
       return log_counts ? std::log1p(static_cast<float>(count)) : static_cast<float>(count);
     };
@@ -187,7 +188,7 @@ class StatisticsPanel final : public Panel {
 
   std::optional<Latest<LazyTensor, Survey>> surveys_;
   uint64_t scene_ = 0;
-  Contrast::Side side_ = Contrast::Side::own;
+  DiffView::Side side_ = DiffView::Side::own;
   std::optional<bool> log_counts_;
 };
 

@@ -16,7 +16,7 @@ void Thumbnails::draw(Session& session, Key key, const LazyTensor& tensor, ImVec
   const Subject subject{tensor.storage, tensor.dtype, tensor.layout, session.viewer.display().dark_background,
                         static_cast<int>(side * ImGui::GetIO().DisplayFramebufferScale.x)};
 
-  Entry& entry = entries_.try_emplace(key, session.leisurely).first->second;
+  Entry& entry = entries_.try_emplace(key, session.thumbnail_queue).first->second;
   entry.last_frame = ImGui::GetFrameCount();
   // A picture that is about to be replaced stays, or a running program's would flicker.
   if (entry.uploaded && entry.uploaded->storage.expired() && !affordable) entry.texture.reset();

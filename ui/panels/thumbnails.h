@@ -5,7 +5,7 @@
 #include <map>
 #include <optional>
 
-#include "core/document/latest.h"
+#include "core/tasks/latest.h"
 #include "ui/gl/texture.h"
 #include "ui/session.h"
 

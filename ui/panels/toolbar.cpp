@@ -86,7 +86,7 @@ class Toolbar final : public Panel {
     if (!session.lesson.is_active() || session.preferences.drawer != Drawer::memory) draw_axes(session.viewer);
     draw_reading_bar(session);
     draw_shared_memory(session);
-    draw_contrast_bar(session);
+    draw_diff_bar(session);
   }
 
  private:

@@ -238,7 +238,7 @@ class TreePanel final : public Panel {
         const float left = row.min.x + dp(4) + dp(12) * static_cast<float>(item.depth);
         item.tensor ? draw_tensor_row(session, {document, *item.tensor}, item.label, row, left)
                     : draw_group_row(outline, i, row, left);
-        draw_badge(session.checkups.result_for(*document),
+        draw_badge(session.checks.result_for(*document),
                    std::span(outline.rows).subspan(i, std::max(item.end, i + 1) - i),
                    item.tensor ? ImVec2(left + dp(31), row.min.y + dp(6)) : ImVec2(row.max.x - dp(58), row.middle()));
       }

@@ -80,17 +80,9 @@ Json parse_json(std::string_view text, Comments comments) {
 }
 
 std::string dump_json(const Json& value) {
-  std::string text = value.dump(-1, ' ', false, Json::error_handler_t::replace);
+  const std::string text = value.dump(-1, ' ', false, Json::error_handler_t::replace);
   // JSON lets stand some characters that a terminal would obey.
-  if (std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~'; })) return text;
-  std::string safe;
-  for (std::string_view rest = text; !rest.empty();) {
-    const char* start = rest.begin();
-    const char32_t character = pop_character(rest);
-    const std::string_view spelled(start, rest.begin());
-    safe += printable(spelled) == spelled ? std::string(spelled) : fmt("\\u{:04x}", static_cast<unsigned>(character));
-  }
-  return safe;
+  return printable(text) == text ? text : value.dump(-1, ' ', true, Json::error_handler_t::replace);
 }
 
 const Json& field(const Json& object, const char* key) {

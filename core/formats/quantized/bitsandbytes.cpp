@@ -14,7 +14,7 @@ struct FourBitState {
   float nested_offset = 0;
 };
 
-enum Part : uint8_t { kCodes, kState, kLevels, kScales, kNestedLevels, kNestedScales };
+enum FourBitPart : uint8_t { kNibbles, kState, kLevels, kAbsmax, kNestedLevels, kNestedAbsmax };
 
 FourBitState read_state(const LazyTensor& tensor) {
   const Json json = parse_json(bytes_of(tensor));
@@ -32,21 +32,21 @@ LazyTensor decode_four_bits(std::span<const LazyTensor> parts, const FourBitStat
   const int64_t count = element_count(state.shape);
   const int64_t blocks = divide_up(count, state.block);
   // For FSDP, the bytes may be stored as a wider type.
-  if (parts[kCodes].layout.count() * element_size(parts[kCodes].dtype) != divide_up(count, 2))
-    fail("its {} do not hold shape {}", counted(parts[kCodes].file_bytes(), "byte"), shape_text(state.shape));
+  if (parts[kNibbles].layout.count() * element_size(parts[kNibbles].dtype) != divide_up(count, 2))
+    fail("its {} do not hold shape {}", counted(parts[kNibbles].file_bytes(), "byte"), shape_text(state.shape));
   expect_shape(parts[kLevels], "quant_map", {16});
-  expect_shape(parts[kScales], "absmax", {blocks});
+  expect_shape(parts[kAbsmax], "absmax", {blocks});
   if (state.nested_block > 0) {
-    if (parts[kScales].dtype != DType::u8) fail("its nested absmax is {}", dtype_name(parts[kScales].dtype));
+    if (parts[kAbsmax].dtype != DType::u8) fail("its nested absmax is {}", dtype_name(parts[kAbsmax].dtype));
     expect_shape(parts[kNestedLevels], "nested_quant_map", {256});
-    expect_shape(parts[kNestedScales], "nested_absmax", {divide_up(blocks, state.nested_block)});
+    expect_shape(parts[kNestedAbsmax], "nested_absmax", {divide_up(blocks, state.nested_block)});
   }
   return made_on_host(
       DType::f32, state.shape, {parts.begin(), parts.end()}, [state, blocks](auto loaded, const Tensor& output) {
-        Tensor scales = loaded[kScales];
+        Tensor scales = loaded[kAbsmax];
         if (state.nested_block > 0) {
           const HostValues<float> level(loaded[kNestedLevels]);
-          const HostValues<float> scale(loaded[kNestedScales]);
+          const HostValues<float> scale(loaded[kNestedAbsmax]);
           const auto* codes = reinterpret_cast<const uint8_t*>(scales.storage.data());
           scales = allocate_tensor(Device::cpu, DType::f32, {blocks});
           write_each(scales,
@@ -54,7 +54,7 @@ LazyTensor decode_four_bits(std::span<const LazyTensor> parts, const FourBitStat
         }
         const HostValues<float> level(loaded[kLevels]);
         const HostValues<float> scale(scales);
-        const auto* codes = reinterpret_cast<const uint8_t*>(loaded[kCodes].storage.data());
+        const auto* codes = reinterpret_cast<const uint8_t*>(loaded[kNibbles].storage.data());
         write_each(output, [&](int64_t i) {
           return level[i % 2 == 0 ? codes[i / 2] >> 4 : codes[i / 2] & 15] * scale[i / state.block];
         });
@@ -100,7 +100,7 @@ std::optional<Decoding> match_bitsandbytes(const NamedTensor& named, const Model
         fmt("bitsandbytes, {}, blocks of {}{}", kind, state.block, state.nested_block > 0 ? ", nested" : ""),
         {named.name, state_name, named.name + ".quant_map", named.name + ".absmax"},
         [state](auto parts) { return decode_four_bits(parts, state); }};
-    if (state.nested_block == 0) decoding.factor_part = kScales;
+    if (state.nested_block == 0) decoding.factor_part = kAbsmax;
     if (state.nested_block > 0)
       decoding.parts.insert(decoding.parts.end(), {named.name + ".nested_quant_map", named.name + ".nested_absmax"});
     return decoding;

@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "core/base/text.h"
+#include "core/base/names.h"
 #include "core/formats/quantized/families.h"
 
 namespace tensorloupe {
@@ -20,6 +20,7 @@ class Finder {
   // Returns the names of the tensors that go with packed weights without being needed to decode them.
   NameSet run() && {
     for (const NamedTensor& named : file_.tensors) {
+      if (is_widened(named)) continue;
       const std::optional<Family> family = file_.gguf ? std::nullopt : Family::of(named, model_);
       if (family) in_laws_.insert(family->in_laws.begin(), family->in_laws.end());
       scheme_.clear();
@@ -57,6 +58,22 @@ class Finder {
         fail("the effect of {} is not known", in_quotes(relative));
     }
     return found;
+  }
+
+  // A plain cast of an FP8 model leaves its codes in a wider type, beside their scales. A careless decoder leaves
+  // weights.
+  bool is_widened(const NamedTensor& named) {
+    const Encoding& type = info(value_type(named.tensor.dtype)).encoding;
+    if (type.kind != Kind::floating || type.bits <= 8 || named.tensor.layout.rank() < 2) return false;
+    std::string scales = named.name + "_scale_inv";
+    if (model_.find(scales) == nullptr) scales = named.name + "_scale";
+    if (model_.find(scales) == nullptr || (!scales.ends_with("inv") && !mentions(model_.markers().method, {"fp8"})))
+      return false;
+    file_.not_decoded.push_back({named.name,
+                                 fmt("FP8 cast to {}", dtype_name(named.tensor.dtype)),
+                                 "its scales are still beside it, so it may hold codes rather than weights",
+                                 {named.name, scales}});
+    return true;
   }
 
   void give_up(const NamedTensor& named, const Family& family, const std::string& reason) {
@@ -132,8 +149,7 @@ void remove_parts(TensorFile& file, std::span<const NamedTensor> weights, std::s
 
 std::optional<std::string> settings_left_behind(const TensorFile& file, const std::filesystem::path& destination) {
   using namespace quantized;
-  if (file.format == "onnx" || file.gguf || std::ranges::none_of(file.tensors, &NamedTensor::is_packed))
-    return std::nullopt;
+  if (file.format == "onnx" || file.gguf || std::ranges::none_of(file.tensors, holds_codes)) return std::nullopt;
   const Markers own = Markers::of(file);
   if (!own.was_found() || own.settings == Markers::beside(std::filesystem::absolute(destination)).settings)
     return std::nullopt;

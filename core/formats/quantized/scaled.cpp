@@ -105,6 +105,7 @@ LazyTensor Scaling::operator()(std::span<const LazyTensor> parts) const {
 std::string Scaling::text() const {
   const Shape grid = grid_for(shape, block);
   if (element_count(grid) == 1) return "one scale";
+  if (grid == shape) return "a scale per value";
   if (grid.back() == 1 && std::equal(grid.begin(), grid.end() - 1, shape.begin())) return "a scale per row";
   return fmt("a scale per {} block", shape_text({block.end() - std::min<int64_t>(std::ssize(block), 2), block.end()}));
 }

@@ -8,7 +8,7 @@
 namespace tensorloupe::tcnn {
 namespace {
 
-int64_t total_count(const std::vector<LazyTensor>& pieces) {
+int64_t count_in(const std::vector<LazyTensor>& pieces) {
   int64_t count = 0;
   for (const LazyTensor& piece : pieces) count += piece.layout.count();
   return count;
@@ -32,8 +32,8 @@ bool holds_weight_copies(std::string_view blob_name) {
 
 std::optional<LazyTensor> with_edits(const std::vector<LazyTensor>& copies, const std::vector<LazyTensor>& opened,
                                      const std::vector<LazyTensor>& edited) {
-  const int64_t count = total_count(opened);
-  if (count == 0 || total_count(edited) != count || total_count(copies) % count != 0) return std::nullopt;
+  const int64_t count = count_in(opened);
+  if (count == 0 || count_in(edited) != count || count_in(copies) % count != 0) return std::nullopt;
   std::vector<LazyTensor> inputs = copies;
   inputs.insert(inputs.end(), opened.begin(), opened.end());
   inputs.insert(inputs.end(), edited.begin(), edited.end());
@@ -47,7 +47,7 @@ std::optional<LazyTensor> with_edits(const std::vector<LazyTensor>& copies, cons
       return is_same ? copy[i] : after[i % count];
     });
   };
-  return made_on_host(DType::f32, {total_count(copies)}, inputs, merge);
+  return made_on_host(DType::f32, {count_in(copies)}, inputs, merge);
 }
 
 }  // namespace tensorloupe::tcnn

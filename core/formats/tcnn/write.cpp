@@ -169,7 +169,7 @@ class Plan {
   bool fits_config_ = true;
 };
 
-DType parameter_type(const Plan& plan, const SaveOptions& options) {
+DType saved_parameter_type(const Plan& plan, const SaveOptions& options) {
   const NamedTensor& first = plan.parameters.front();
   const DType dtype = options.dtype.value_or(first.tensor.dtype);
   constexpr std::string_view kRule = "tiny-cuda-nn needs all values as f32 or all as f16";
@@ -186,7 +186,7 @@ DType parameter_type(const Plan& plan, const SaveOptions& options) {
 class TrainerWriter {
  public:
   TrainerWriter(const SaveJob& job, TreeWriter& writer)
-      : job_(job), writer_(writer), plan_(job.file), dtype_(parameter_type(plan_, job.options)) {
+      : job_(job), writer_(writer), plan_(job.file), dtype_(saved_parameter_type(plan_, job.options)) {
     job.notes.insert(job.notes.end(), plan_.losses.begin(), plan_.losses.end());
   }
 
@@ -290,7 +290,7 @@ std::string first_loss(const TensorFile& file, const SaveOptions& options) {
     return whole_buffer(file, options) ? "" : "the tensor no longer lies in the buffer that was opened";
   try {
     const Plan plan(file);
-    parameter_type(plan, options);
+    saved_parameter_type(plan, options);
     if (plan.source == nullptr) return "the parameters are left out";
     return plan.losses.empty() ? "" : plan.losses.front();
   } catch (const Error& error) {

@@ -5,7 +5,7 @@
 #include <map>
 #include <span>
 
-#include "core/base/text.h"
+#include "core/base/names.h"
 #include "core/formats/text/numbers.h"
 
 namespace tensorloupe {
@@ -54,6 +54,9 @@ bool looks_like_label(std::string_view cell) {
   const auto is_letter = [](char c) { return std::isalpha(static_cast<unsigned char>(c)) != 0; };
   const bool is_date = word.find_first_of(":-") != std::string_view::npos || std::ranges::count(word, '/') > 1 ||
                        std::ranges::count(word, '.') > 1;
+  const bool names_month =
+      mentions(cell, {" jan", " feb", " mar", " apr", " may", " jun", " jul", " aug", " sep", " oct", " nov", " dec"});
+  if (names_month && is_digit(cell.back())) return true;
   return !could_be_number(word) && (is_date || std::ranges::any_of(word, is_letter));
 }
 

@@ -14,17 +14,10 @@ std::string text_of(const InputFile& file) {
   if (bytes.starts_with("\uFEFF")) bytes.erase(0, 3);
   if (!is_utf16(bytes)) return bytes;
   // Excel's "Unicode text", and what PowerShell redirects.
-  const size_t high = bytes.front() == '\xFF' ? 1 : 0;
-  const auto unit_at = [&](size_t at) -> char32_t {
-    return static_cast<uint8_t>(bytes[at + high]) * 256 + static_cast<uint8_t>(bytes[at + 1 - high]);
-  };
-  std::string text;
-  for (size_t at = 2; at + 1 < bytes.size(); at += 2) {
-    const bool is_pair = unit_at(at) >> 10 == 0x36 && at + 3 < bytes.size() && unit_at(at + 2) >> 10 == 0x37;
-    append_character(text, is_pair ? 0x10000 + ((unit_at(at) & 0x3FF) << 10) + (unit_at(at + 2) & 0x3FF) : unit_at(at));
-    at += is_pair ? 2 : 0;
-  }
-  return text;
+  std::u16string units(bytes.size() / 2 - 1, 0);
+  for (size_t at = 2; bytes.front() == '\xFE' && at + 1 < bytes.size(); at += 2) std::swap(bytes[at], bytes[at + 1]);
+  bytes.copy(reinterpret_cast<char*>(units.data()), 2 * units.size(), 2);
+  return from_utf16(units);
 }
 
 // A spreadsheet's #N/A and #DIV/0! are cells, and so is a column that is headed "#".

@@ -48,7 +48,8 @@ std::vector<Model> models_in(std::span<const NamedTensor> tensors, const Outline
     for (const size_t index : members) {
       const NamedTensor& named = tensors[index];
       const LazyTensor& tensor = named.tensor;
-      const bool can_learn = info(tensor.dtype).encoding.kind == Kind::floating || is_complex(tensor.dtype);
+      const bool can_learn =
+          info(tensor.dtype).encoding.kind == tensorloupe::Kind::floating || is_complex(tensor.dtype);
       if (can_learn && !named.is_auxiliary && !named.name.ends_with("running_mean") &&
           !named.name.ends_with("running_var") &&
           seen.emplace(tensor.storage.get(), tensor.layout.offset, tensor.layout.shape).second) {

@@ -1,4 +1,4 @@
-#include "core/analysis/explain.h"
+#include "core/analysis/compare/explain.h"
 #include "core/compute/line_sums.h"
 #include "core/compute/pair_sums.h"
 #include "core/compute/picking.h"

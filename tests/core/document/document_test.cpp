@@ -1,8 +1,8 @@
 #include "core/document/document.h"
 
 #include "core/document/name_tree.h"
-#include "core/document/viewer.h"
 #include "core/store/edits.h"
+#include "core/viewing/viewer.h"
 #include "tests/support/backends.h"
 
 namespace tensorloupe::test {

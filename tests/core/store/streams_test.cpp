@@ -1,9 +1,9 @@
 #include <atomic>
 #include <cstring>
 
-#include "core/analysis/alignment.h"
-#include "core/analysis/explain.h"
-#include "core/analysis/quantizing.h"
+#include "core/analysis/compare/alignment.h"
+#include "core/analysis/compare/explain.h"
+#include "core/analysis/quantize/quantizing.h"
 #include "core/analysis/repair.h"
 #include "core/compute/stretches.h"
 #include "core/store/edits.h"

@@ -1,0 +1,44 @@
+#include "core/inspect/document_checks.h"
+
+#include <algorithm>
+#include <ranges>
+
+namespace tensorloupe {
+
+void DocumentChecks::request(Scan& scan, const Document& document) {
+  scan.request_made_by(document.version(), [&] {
+    return [&cache = cache_, file = document.file(), earlier = scan.result() != nullptr ? *scan.result() : nullptr] {
+      auto checked = std::make_shared<CheckedDocument>(check_file(file, cache, earlier ? &earlier->report : nullptr));
+      checked->worst.resize(file.tensors.size());
+      for (const Finding& finding : checked->report.findings | std::views::reverse) {
+        if (finding.tensor) checked->worst[*finding.tensor] = finding.severity;
+        for (const size_t tensor : finding.tensors) checked->worst[tensor] = finding.severity;
+      }
+      return std::shared_ptr<const CheckedDocument>(std::move(checked));
+    };
+  });
+}
+
+DocumentChecks::Scan& DocumentChecks::start(const std::shared_ptr<Document>& document) {
+  const auto found = std::ranges::find(entries_, document, [](const Entry& entry) { return entry.document.lock(); });
+  Scan& scan = found != entries_.end() ? found->scan : entries_.emplace_back(document, Scan(queue_)).scan;
+  request(scan, *document);
+  return scan;
+}
+
+void DocumentChecks::update() {
+  entries_.remove_if([](const Entry& entry) { return entry.document.expired(); });
+  for (Entry& entry : entries_) {
+    // One that was cancelled waits to be asked again.
+    if (!entry.scan.has_failed()) request(entry.scan, *entry.document.lock());
+  }
+}
+
+const CheckedDocument* DocumentChecks::result_for(const Document& document) const {
+  for (const Entry& entry : entries_) {
+    if (entry.document.lock().get() == &document && entry.scan.result() != nullptr) return entry.scan.result()->get();
+  }
+  return nullptr;
+}
+
+}  // namespace tensorloupe

@@ -1,0 +1,97 @@
+#include "core/learn/lesson_player.h"
+
+#include "core/base/text.h"
+
+namespace tensorloupe {
+
+void LessonPlayer::start(std::shared_ptr<const Lesson> lesson) {
+  stop();
+  choices_before_ = diagram_.choices;
+  lesson_ = std::move(lesson);
+  answers_.assign(lesson_->steps.size(), std::nullopt);
+  step_ = 0;
+  set_up();
+}
+
+void LessonPlayer::stop() {
+  if (!lesson_) return;
+  leave_document();
+  lesson_.reset();
+  diagram_.choices = choices_before_;
+  viewer_.follow(workspace_.current());
+}
+
+void LessonPlayer::update() {
+  if (lesson_ && std::ranges::count(workspace_.documents(), document_) == 0) stop();
+  diagram_.choices.conceals = is_active() && is_waiting_for_answer() && step().setup.choices.conceals;
+}
+
+void LessonPlayer::leave_document() {
+  // Once it is saved, it is the student's own.
+  if (document_ && !document_->was_saved()) workspace_.close(document_);
+  document_.reset();
+}
+
+void LessonPlayer::open_document(const Setup& setup) {
+  leave_document();
+  document_ =
+      std::make_shared<Document>(TensorFile{"lesson", {{setup.name, setup.laid_out.whole}}}, "", lesson_->title);
+  document_->mark_as_scratch();
+  workspace_.add(document_);
+  tensor_number_ = setup.tensor_number;
+}
+
+void LessonPlayer::set_up() {
+  const Setup& setup = answers_[step_] ? step().question->revealed : step().setup;
+  if (!document_ || document_->was_saved() || tensor_number_ != setup.tensor_number) open_document(setup);
+  const LaidOutTensor& wanted = setup.laid_out;
+  if (laid_out_tensor_of(document_->state(0)) != wanted) {
+    const Document::Replacement replacement{
+        .tensor = 0,
+        .whole = wanted.whole,
+        .reread = wanted.is_restrided ? std::optional(Reread{wanted.whole.dtype, wanted.whole.layout}) : std::nullopt,
+        .view = wanted.view,
+        .index_map = wanted.map};
+    document_->replace({&replacement, 1}, fmt("Step {}", step_ + 1));
+  }
+  workspace_.select({document_, 0});
+  viewer_.follow(workspace_.current());
+  viewer_.release_range();
+  if (const AxisChoice usual = AxisChoice::usual(wanted.view.shape()); viewer_.axes() != usual) viewer_.set_axes(usual);
+  viewer_.selection = setup.selected ? std::optional(Selection{*setup.selected, *setup.selected}) : std::nullopt;
+  diagram_.choices = setup.choices;
+}
+
+void LessonPlayer::answer(std::string text) {
+  if (!is_waiting_for_answer()) return;
+  answers_[step_] = std::move(text);
+  set_up();
+  diagram_.replay();
+}
+
+void LessonPlayer::advance() {
+  if (is_waiting_for_answer()) return answer("");
+  if (is_at_end()) return;
+  ++step_;
+  diagram_.forget_change();
+  // A step that goes on to ask is only setting the scene.
+  if (step().question) diagram_.rest();
+  set_up();
+}
+
+void LessonPlayer::go_back() {
+  if (answers_[step_]) {
+    answers_[step_].reset();
+  } else if (step_ > 0) {
+    --step_;
+  }
+  reset_step();
+}
+
+void LessonPlayer::reset_step() {
+  // The way back is no change to be explained.
+  diagram_.rest();
+  set_up();
+}
+
+}  // namespace tensorloupe
