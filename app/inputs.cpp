@@ -24,7 +24,7 @@ std::string left_out_of(const TensorFile& file, std::span<const size_t> chosen, 
 
 }  // namespace
 
-TensorFile open_input(const std::string& path, const Arguments& arguments, Decode usual) {
+TensorFile open_input(const std::string& path, const InputOptions& arguments, Decode usual) {
   try {
     TensorFile file = open_tensor_file(path, arguments.open_options(usual));
     if (file.tensors.empty() && (file.skipped_tensors > 0 || !file.incomplete.empty()))
@@ -48,7 +48,7 @@ View chosen_view(const std::string& expression, const NamedTensor& named) {
                     [&] { return parse_view(expression, shape); });
 }
 
-TensorFile narrowed(TensorFile file, const Arguments& arguments) {
+TensorFile narrowed(TensorFile file, const InputOptions& arguments) {
   std::vector<NamedTensor> chosen;
   chosen.reserve(file.tensors.size());
   const std::vector<size_t> indices = choose_tensors(file, arguments.tensors);
@@ -76,7 +76,7 @@ void check_all_listed(const TensorFile& file, const std::string& path) {
     fail("{}: {}. For the tensors that are here, give --tensor '*'", printable(path), file.incomplete);
 }
 
-void check_codes_are_meant(const TensorFile& file, const Arguments& arguments) {
+void check_codes_are_meant(const TensorFile& file, const InputOptions& arguments) {
   if (arguments.stored || arguments.decode) return;
   const auto check = [&](const std::string& codes, const std::string& scheme) {
     if (codes.ends_with(".weight") && std::ranges::count(arguments.tensors, codes) > 0)
@@ -87,14 +87,14 @@ void check_codes_are_meant(const TensorFile& file, const Arguments& arguments) {
   for (const auto& decoding : file.decodings) check(decoding->parts.front(), decoding->scheme);
 }
 
-TensorFile open_for_values(const Arguments& arguments, Decode usual) {
+TensorFile open_for_values(const InputOptions& arguments, Decode usual) {
   TensorFile file = narrowed(open_input(arguments.path, arguments, usual), arguments);
   if (arguments.tensors.empty()) check_all_listed(file, arguments.path);
   check_undamaged(file.tensors);
   return file;
 }
 
-TensorCache single_pass_cache(const Arguments& arguments) {
+TensorCache single_pass_cache(const DeviceOptions& arguments) {
   // A comparison holds several tensors at once, and all of it is to stay under 1 GiB of the host's memory.
   constexpr int64_t kLargestOnHost = int64_t{128} << 20;
   const Device device = arguments.chosen_device();
@@ -102,17 +102,10 @@ TensorCache single_pass_cache(const Arguments& arguments) {
   return {device, TensorCache::Limits{0, arguments.chosen_memory().value_or(usual)}};
 }
 
-void take_versions(TensorFile& file, const StorageVersions& versions) {
-  for (NamedTensor& named : file.tensors) {
-    if (const auto edited = versions.find(named.tensor.storage); edited != versions.end())
-      named.tensor.storage = edited->second;
-  }
-}
-
-void save_output(TensorFile file, const Arguments& arguments, Dialect default_dialect) {
-  TensorCache cache = single_pass_cache(arguments);
+void save_output(TensorFile file, const InputOptions& input, const SavingOptions& arguments, Dialect default_dialect) {
+  TensorCache cache = single_pass_cache(input);
   const SaveOptions options = arguments.save_options(default_dialect);
-  const std::string spared = options.dtype ? spare_from_cast(file, *options.dtype, arguments.tensors, cache) : "";
+  const std::string spared = options.dtype ? spare_from_cast(file, *options.dtype, input.tensors, cache) : "";
   std::vector<std::string> notes;
   try {
     with_progress("Writing", [&] { notes = save_tensor_file(file, arguments.output, options, cache); });
@@ -123,21 +116,23 @@ void save_output(TensorFile file, const Arguments& arguments, Dialect default_di
   print_notes(arguments.output, notes);
 }
 
-void write_output(const Arguments& arguments, const std::function<void()>& write) {
+void write_output(const std::string& input, const std::string& output, const std::function<void()>& write) {
   std::error_code not_there;
-  if (std::filesystem::equivalent(arguments.path, arguments.output, not_there))
-    fail("{}: that would replace the tensors with a picture; choose another name", printable(arguments.output));
-  const bool replaces = std::filesystem::exists(arguments.output, not_there);
+  if (std::filesystem::equivalent(input, output, not_there))
+    fail("{}: that would replace the tensors with a picture; choose another name", printable(output));
+  const bool replaces = std::filesystem::exists(output, not_there);
   write();
-  if (replaces) print_message(fmt("{}: {}", printable(arguments.output), kReplacedNote));
+  if (replaces) print_message(fmt("{}: {}", printable(output), kReplacedNote));
 }
 
-StillRequest still_request(const NamedTensor& named, const Arguments& arguments, TensorCache& cache) {
+StillRequest still_request(const NamedTensor& named, const PictureOptions& arguments, TensorCache& cache) {
   const DisplaySettings display = arguments.display_settings();
   std::string title = named.name + (arguments.view.empty() ? "" : " " + arguments.view);
   if (!arguments.part.empty()) title += fmt(" ({})", arguments.part);
   return StillRequest::of_everything(
-      title, cache.device() == Device::cpu ? cache.open_once(named.tensor) : cache.open(named.tensor), display);
+      title,
+      cache.device() == Device::cpu ? cache.open(named.tensor, TensorCache::Use::once) : cache.open(named.tensor),
+      display);
 }
 
 }  // namespace tensorloupe::app

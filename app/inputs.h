@@ -1,33 +1,32 @@
 #pragma once
 
-#include "app/arguments.h"
+#include "app/options.h"
 #include "core/picture/still.h"
 #include "core/store/tensor_cache.h"
 
 // Between the command line's paths and tensors.
 namespace tensorloupe::app {
 
-// Prints the file's notes. `usual` is as for Arguments::open_options.
-TensorFile open_input(const std::string& path, const Arguments& arguments, Decode usual = Decode::instead_of_parts);
+// Prints the file's notes. `usual` is as for InputOptions::open_options.
+TensorFile open_input(const std::string& path, const InputOptions& arguments, Decode usual = Decode::instead_of_parts);
 View chosen_view(const std::string& expression, const NamedTensor& named);
 // For a command that is to cover the whole file.
 void check_all_listed(const TensorFile& file, const std::string& path);
 // Only the chosen tensors, each through the view.
-TensorFile narrowed(TensorFile file, const Arguments& arguments);
+TensorFile narrowed(TensorFile file, const InputOptions& arguments);
 // Both of those, for a command that reads every chosen tensor: it fails before the work, if any is missing or cut.
-TensorFile open_for_values(const Arguments& arguments, Decode usual = Decode::instead_of_parts);
+TensorFile open_for_values(const InputOptions& arguments, Decode usual = Decode::instead_of_parts);
 // For an edit: codes that have their weight's name are only meant with --stored.
-void check_codes_are_meant(const TensorFile& file, const Arguments& arguments);
+void check_codes_are_meant(const TensorFile& file, const InputOptions& arguments);
 
 // A subcommand passes over each tensor once, so nothing is worth keeping.
-TensorCache single_pass_cache(const Arguments& arguments);
+TensorCache single_pass_cache(const DeviceOptions& arguments);
 
-void take_versions(TensorFile& file, const StorageVersions& versions);
 // To --output. Prints notes on what did not survive.
-void save_output(TensorFile file, const Arguments& arguments, Dialect default_dialect);
-// Runs `write`, and says so if it replaced a file at --output.
-void write_output(const Arguments& arguments, const std::function<void()>& write);
+void save_output(TensorFile file, const InputOptions& input, const SavingOptions& arguments, Dialect default_dialect);
+// Runs `write`, and says so if it replaced a file at `output`.
+void write_output(const std::string& input, const std::string& output, const std::function<void()>& write);
 
-StillRequest still_request(const NamedTensor& named, const Arguments& arguments, TensorCache& cache);
+StillRequest still_request(const NamedTensor& named, const PictureOptions& arguments, TensorCache& cache);
 
 }  // namespace tensorloupe::app

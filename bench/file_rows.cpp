@@ -27,7 +27,7 @@ Milliseconds time_loading(Device device, const std::filesystem::path& file) {
   const double time = median_milliseconds(7, [&] {
     loaded = {};
     lazy = open_tensor_file(file).tensors.at(0).tensor;
-    loaded = cache.load(lazy);
+    loaded = cache.open(lazy, TensorCache::Use::whole);
   });
   require(bytes_of(loaded) == InputFile(file).read_text(lazy.storage->file_offset().value(), loaded.storage.bytes),
           "load");
@@ -68,7 +68,8 @@ Milliseconds time_json(const std::filesystem::path& folder) {
     out.commit();
   });
   Tensor loaded;
-  times["load"] = median_milliseconds(3, [&] { loaded = cache.load(open_tensor_file(ours).tensors.at(0).tensor); });
+  times["load"] = median_milliseconds(
+      3, [&] { loaded = cache.open(open_tensor_file(ours).tensors.at(0).tensor, TensorCache::Use::whole); });
   require(std::memcmp(loaded.storage.data(), bytes.data(), bytes.size()) == 0, "JSON load");
 
   const nlohmann::json value = nlohmann::json::binary(bytes);

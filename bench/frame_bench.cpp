@@ -18,8 +18,8 @@
 
 #include "core/base/text.h"
 #include "core/store/edits.h"
-#include "ui/app_window.h"
-#include "ui/commands.h"
+#include "ui/features/edit/edit.h"
+#include "ui/shell/app_window.h"
 
 namespace tensorloupe {
 namespace {
@@ -36,13 +36,12 @@ void draw_until_settled(ui::AppWindow& app, int calm_frames) {
     app.window().paint();
     app.present(false);
   }
-  if (const std::optional<std::string> error = app.session().viewer.feed().error()) throw Error(*error);
+  if (const std::optional<std::string> error = app.session().viewer().feed().error()) throw Error(*error);
 }
 
 void open_matrix(ui::AppWindow& app, DType dtype, const Shape& shape) {
-  Pcg32 generator(1);
-  app.session().workspace.add(
-      {"new", {{"weight", new_tensor(dtype, shape, Order::row_major, Init::xavier, generator)}}}, {}, "bench");
+  app.session().workspace.add(FromInitializer{std::string(dtype_name(dtype)), shape, Order::row_major, Init::xavier, 1},
+                              "bench");
 }
 
 // In milliseconds, until the picture is drawn and the GPU is idle, before the buffers are swapped.
@@ -70,11 +69,11 @@ FrameTimes draw(ui::AppWindow& app, Clock::time_point start) {
 FrameTimes edit(ui::AppWindow& app, int /*frame*/) {
   ui::Session& session = app.session();
   const Clock::time_point start = Clock::now();
-  ++session.init.seed;
+  ++session.get<ui::InitSettings>().seed;
   ui::reinitialize(session, ui::RangeAfter::refit_then_hold, 1);
   for (;;) {
     const FrameTimes times = draw(app, start);
-    const PictureFeed& feed = session.viewer.feed();
+    const PictureFeed& feed = session.viewer().feed();
     if (const std::optional<std::string> error = feed.error()) throw Error(*error);
     const LazyTensor& shown = session.workspace.current().state().shown;
     if (feed.overview()->key.tensor == shown && feed.element_spread()->key.first == shown) return times;
@@ -83,7 +82,7 @@ FrameTimes edit(ui::AppWindow& app, int /*frame*/) {
 
 // In to single elements and out again, drifting sideways.
 FrameTimes roam(ui::AppWindow& app, int frame) {
-  Camera& camera = app.session().viewer.camera;
+  Camera& camera = app.session().viewer().camera();
   const Clock::time_point start = Clock::now();
   const double factor = frame % 110 < 55 ? 1.09 : 1 / 1.09;
   camera.zoom(factor, 400, 300);

@@ -1,10 +1,10 @@
 # Parsing headers is most of a file's compile time, so the sources of a folder are compiled together, `size` at a time.
-# Names in unnamed namespaces must therefore be unique within a folder, as scripts/tidy.py checks.
+# Names in unnamed namespaces must therefore be unique within a folder.
 function(compile_in_batches target size)
   get_target_property(sources ${target} SOURCES)
   list(FILTER sources INCLUDE REGEX "\\.cpp$")
   # Highway includes the SIMD files again for each instruction set, and the Python package links only some of the plumbing.
-  list(FILTER sources EXCLUDE REGEX "_embedded|/simd|core/base/|json/fields|formats/limits|compute/walk|cuda/runtime")
+  list(FILTER sources EXCLUDE REGEX "_embedded|app/main|/simd|core/base/|json/fields|formats/limits|compute/walk|cuda/runtime")
   foreach(source IN LISTS sources)
     cmake_path(ABSOLUTE_PATH source)
     cmake_path(RELATIVE_PATH source BASE_DIRECTORY ${PROJECT_SOURCE_DIR} OUTPUT_VARIABLE folder)

@@ -1,4 +1,4 @@
-"""Runs clang-tidy on every source file, skipping those that passed and have not changed since.
+"""Runs clang-tidy on every source file, in the compiler's batches, skipping those that passed and have not changed.
 
 Usage: tidy.py BUILD_FOLDER
 """
@@ -6,10 +6,12 @@ Usage: tidy.py BUILD_FOLDER
 import hashlib
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -24,14 +26,27 @@ def output_of(*command: str) -> str:
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
 
-def flags_by_file(build: Path) -> dict[Path, list[str]]:
-    """The compiler and its flags for each C++ file that this configuration builds."""
+def batches_in(build: Path) -> dict[tuple[Path, ...], list[str]]:
+    """The compiler and its flags for each batch of C++ files that this configuration builds."""
     flags = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
-        if entry["file"].endswith(".cpp"):
-            words = shlex.split(entry["command"])
-            flags[Path(entry["file"])] = words[: words.index("-o")]
+        file, words = Path(entry["file"]), shlex.split(entry["command"])
+        names = re.findall(r'#include "(.*)"', file.read_text()) if file.suffix == ".cxx" else [str(file)]
+        if names[0].endswith(".cpp") and build.resolve() not in Path(names[0]).parents:
+            flags[tuple(map(Path, names))] = words[: words.index("-o")]
     return flags
+
+
+def joined(batch: tuple[Path, ...]) -> tuple[str, list[str]]:
+    """As one file, since some checks pass over included ones; and the place that each line came from."""
+    lines, places = [], []
+    included: set[str] = set()
+    for source in batch:
+        own = source.read_text().splitlines()
+        lines += ["" if line in included else line for line in own]
+        places += [f"{source}:{number + 1}" for number in range(len(own))]
+        included |= {line for line in own if line.startswith("#include")}
+    return "\n".join(lines) + "\n", places
 
 
 def clang_flags(compiler: str, flags: list[str], source: Path) -> list[str]:
@@ -55,21 +70,21 @@ def fingerprint(command: list[str], source: Path) -> str:
     return digest.hexdigest()
 
 
-def check(source: Path, built: dict[Path, list[str]], passed: Path) -> str:
+def check(batch: tuple[Path, ...], command: list[str], passed: Path) -> str:
     """What clang-tidy objects to; empty if nothing."""
-    # Kernels, their stand-ins and the library's users borrow the flags of a file that the C++ compiler builds.
-    folder = ROOT / "core/library" if source.parent in LIBRARY_USERS else source.parent
-    neighbour = next((path for path in built if path.parent == folder), None)
-    if neighbour is None:
-        return ""
-    compiler, *flags = built.get(source, built[neighbour])
-    marker = passed / fingerprint([compiler, *flags], source)
-    if marker.exists():
-        return ""
-    command = ["clang-tidy", "--quiet", str(source), "--", *clang_flags(compiler, flags, source)]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    compiler, *flags = command
+    text, places = joined(batch)
+    with tempfile.TemporaryDirectory() as folder:
+        source = batch[0] if len(batch) == 1 else Path(folder) / "batch.cpp"
+        if len(batch) > 1:
+            source.write_text(text)
+        marker = passed / fingerprint(command, source)
+        if marker.exists():
+            return ""
+        tidy = ["clang-tidy", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", str(source), "--"]
+        done = subprocess.run(tidy + clang_flags(compiler, flags, source), capture_output=True, text=True, check=False)
     if done.returncode != 0:
-        return done.stdout or done.stderr
+        return re.sub(r"\S*/batch\.cpp:(\d+)", lambda found: places[int(found[1]) - 1], done.stdout or done.stderr)
     marker.touch()
     return ""
 
@@ -77,16 +92,23 @@ def check(source: Path, built: dict[Path, list[str]], passed: Path) -> str:
 def main(build: str) -> int:
     if shutil.which("clang-tidy") is None:
         sys.exit("clang-tidy is not on PATH; use ./run lint")
-    built = flags_by_file(Path(build))
+    batches = batches_in(Path(build))
+    built = {source for batch in batches for source in batch}
+    by_folder = {batch[0].parent: command for batch, command in batches.items()}
     passed = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tensorloupe" / "tidy"
     passed.mkdir(parents=True, exist_ok=True)
     sources = [path for folder in FOLDERS for path in (ROOT / folder).rglob("*") if path.suffix in (".cpp", ".cu")]
+    for source in set(sources) - built:
+        # Kernels, their stand-ins and the library's users borrow the flags of a file that the C++ compiler builds.
+        folder = ROOT / "core/library" if source.parent in LIBRARY_USERS else source.parent
+        if folder in by_folder:
+            batches[source,] = by_folder[folder]
     failures = 0
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        for complaint in pool.map(lambda source: check(source, built, passed), sorted(sources)):
+        for complaint in pool.map(lambda batch: check(batch, batches[batch], passed), sorted(batches)):
             print(complaint, end="", flush=True)
             failures += bool(complaint)
-    print(f"clang-tidy: {failures} of {len(sources)} files have findings")
+    print(f"clang-tidy: {failures} of {len(batches)} batches have findings")
     return 1 if failures else 0
 
 

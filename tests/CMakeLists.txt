@@ -22,19 +22,20 @@ target_link_libraries(fuzz_readers PRIVATE tensorloupe_core)
 
 # The program as a whole, against NumPy and the formats' own libraries. One ctest entry per folder and back end, so
 # that an entry for an absent GPU is reported as skipped.
+# Further arguments go to pytest.
 function(add_pytest name folder marks)
   add_test(NAME ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
-    COMMAND Python3::Interpreter -m pytest -q -p no:cacheprovider tests/${folder} -m ${marks} --program $<TARGET_FILE:tensorloupe>)
+    COMMAND Python3::Interpreter -m pytest -q -p no:cacheprovider tests/${folder} -m ${marks} --program $<TARGET_FILE:tensorloupe> ${ARGN})
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 1200)
 endfunction()
-add_pytest(app.cpu app "not gpu")
+add_pytest(app.cpu app "not gpu" -n auto)
 add_pytest(app.cuda app gpu)
-add_pytest(window.cpu ui "not gpu")
+add_pytest(window.cpu ui "not gpu" -n auto)
 add_pytest(window.cuda ui gpu)
 add_pytest(package.cpu package "not gpu")
 add_pytest(package.cuda package gpu)
-add_pytest(python.cpu python "not gpu")
+add_pytest(python.cpu python "not gpu" -n auto)
 add_pytest(python.cuda python gpu)
 add_pytest(shipping shipping "not gpu")
-set_tests_properties(shipping PROPERTIES TIMEOUT 3600) # It compiles the kernels for every GPU.
+set_tests_properties(shipping PROPERTIES TIMEOUT 3600) # It builds the app again.
 add_pytest(scripts scripts "not gpu")

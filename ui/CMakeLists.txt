@@ -10,6 +10,7 @@ else()
   list(FILTER sources EXCLUDE REGEX "interop_cuda")
 endif()
 add_library(tensorloupe_ui STATIC ${sources})
+compile_in_batches(tensorloupe_ui 8)
 target_compile_definitions(tensorloupe_ui PUBLIC IMGUI_DEFINE_MATH_OPERATORS GLFW_INCLUDE_NONE)
 target_link_libraries(tensorloupe_ui PUBLIC tensorloupe_viewer imgui::imgui PRIVATE glad::glad glfw PNG::PNG)
 

@@ -10,13 +10,23 @@
 namespace tensorloupe::app {
 namespace {
 
+struct CheckArguments : InputOptions, ReportOptions {
+  void declare(Command& command) {
+    command.add("PATH", &inputs, "Files, models' folders or cached Hugging Face models").required();
+    declare_choice(command);
+    declare_json(command);
+  }
+
+  std::vector<std::string> inputs;
+};
+
 struct CheckedFile {
   std::string path;
   TensorFile file;
   CheckReport report;
 };
 
-Json as_json(const CheckedFile& checked, const Finding& finding) {
+Json check_json(const CheckedFile& checked, const Finding& finding) {
   const bool names_lines = !finding.lines.empty();
   Json entry{{"file", checked.path},
              {"tensor", finding.tensor ? Json(checked.file.tensors[*finding.tensor].name) : Json()},
@@ -44,9 +54,7 @@ void print_findings(const CheckedFile& checked) {
   print(fmt("{}: {}\n", printable(checked.path), report.summary()));
 }
 
-}  // namespace
-
-Outcome run_check(const Arguments& arguments) {
+Outcome run_check(const CheckArguments& arguments) {
   TensorCache cache = single_pass_cache(arguments);
   Json findings = Json::array();
   std::vector<std::string> problems;
@@ -59,7 +67,7 @@ Outcome run_check(const Arguments& arguments) {
     } catch (const Error& error) {
       problems.emplace_back(error.what());
       checked.report.findings = {{Fault::not_checked, Severity::warning, as_sentence(error.what())}};
-      findings.push_back(as_json(checked, checked.report.findings.front()));
+      findings.push_back(check_json(checked, checked.report.findings.front()));
       continue;
     }
     const TensorFile& file = checked.file;
@@ -74,7 +82,7 @@ Outcome run_check(const Arguments& arguments) {
       if (!health.problem.empty()) problems.push_back(health.problem);
     }
     has_errors = has_errors || checked.report.count(Severity::error) > 0;
-    for (const Finding& finding : checked.report.findings) findings.push_back(as_json(checked, finding));
+    for (const Finding& finding : checked.report.findings) findings.push_back(check_json(checked, finding));
     if (!arguments.json) print_findings(checked);
   }
   std::vector<const TensorFile*> opened;
@@ -84,6 +92,15 @@ Outcome run_check(const Arguments& arguments) {
   if (problems.size() > 1) fail("{}; and {} more could not be checked", problems.front(), problems.size() - 1);
   if (!problems.empty()) throw Error(problems.front());
   return has_errors ? Outcome::found : Outcome::fine;
+}
+
+}  // namespace
+
+Command check_command() {
+  return command_of({"check",
+                     "Find NaN, dead rows, duplicates and other faults",
+                     {{"Exits with 1 if there is a NaN or an infinity", "model.safetensors"}}},
+                    run_check);
 }
 
 }  // namespace tensorloupe::app

@@ -1,34 +1,36 @@
 #pragma once
 
-#include "app/arguments.h"
+#include "app/options.h"
 
-// One file each. A failure throws.
 namespace tensorloupe::app {
 
-// The exit code of a job that was done.
-enum class Outcome : uint8_t { fine, found };
+// The window first, and then in the order of --help.
+std::vector<Command> all_commands();
 
-void run_window(const Arguments& arguments);
-void run_doctor(const Arguments& arguments);
-void run_list(const Arguments& arguments);
-void run_stats(const Arguments& arguments);
-void run_show(const Arguments& arguments);
-void run_render(const Arguments& arguments);
-void run_convert(const Arguments& arguments);
-void run_new(const Arguments& arguments);
-void run_init(const Arguments& arguments);
-Outcome run_check(const Arguments& arguments);
-Outcome run_diff(const Arguments& arguments);
-void run_quant(const Arguments& arguments);
-void run_repair(const Arguments& arguments);
-void run_timeline(const Arguments& arguments);
-void run_watch(const Arguments& arguments);
-void run_layout(const Arguments& arguments);
-void run_lessons(const Arguments& arguments);
-void run_serve(const Arguments& arguments);
+// One file each. A failure throws.
+Command window_command();
+Command list_command();
+Command stats_command();
+Command doctor_command();
+Command show_command();
+Command render_command();
+Command convert_command();
+Command new_command();
+Command init_command();
+Command edit_command();
+Command check_command();
+Command diff_command();
+Command quant_command();
+Command repair_command();
+Command timeline_command();
+Command watch_command();
+Command layout_command();
+Command lessons_command();
+Command completion_command();
+Command serve_command();
 
 // For the window to fall back on.
 void print_listing(const TensorFile& file);
-void print_heatmaps(const TensorFile& file, const Arguments& arguments);
+void print_heatmaps(const TensorFile& file, const PictureOptions& arguments);
 
 }  // namespace tensorloupe::app

@@ -15,6 +15,23 @@
 namespace tensorloupe::app {
 namespace {
 
+struct DiffArguments : InputOptions, ReportOptions {
+  void declare(Command& command) {
+    command.add("A", &path, "The reference").required();
+    command.add("B", &path_b, "What to compare with it, in any format").required();
+    command.add("--rtol", &rtol, "Values within atol + rtol × |a| are no difference (default 0)");
+    command.add("--atol", &atol, "See --rtol (default 0)");
+    command.add("--tensor-b", &tensor_b, "Pair this tensor of B with the --tensor of A").naming(Option::Names::tensors);
+    command.add("--view-a", &view_a, "As --view, for A alone");
+    command.add("--view-b", &view_b, "As --view, for B alone");
+    declare_choice(command);
+    declare_json(command);
+  }
+
+  std::string path_b, tensor_b, view_a, view_b;
+  std::optional<std::string> rtol, atol;
+};
+
 struct Side {
   std::string name(const std::optional<PairSide>& side) const {
     return side ? printable(file.tensors[side->index].name) + side->view_text() + view : "";
@@ -36,7 +53,7 @@ struct Side {
   std::set<size_t> viewed;
 };
 
-Side open_side(const std::string& path, const std::string& view, const Arguments& arguments) {
+Side open_side(const std::string& path, const std::string& view, const DiffArguments& arguments) {
   Side side{open_input(path, arguments), view.empty() ? arguments.view : view};
   if (arguments.tensors.empty()) check_all_listed(side.file, path);
   return side;
@@ -61,7 +78,7 @@ void choose_in_either(Side& a, Side& b, const std::string& pattern) {
   }
 }
 
-std::vector<TensorPair> chosen_pairs(Side& a, Side& b, const Arguments& arguments, TensorCache& cache) {
+std::vector<TensorPair> chosen_pairs(Side& a, Side& b, const DiffArguments& arguments, TensorCache& cache) {
   if (!arguments.tensor_b.empty()) {
     return {{PairSide{only_match(a.file, arguments.tensors, "--tensor")},
              PairSide{only_match(b.file, std::span(&arguments.tensor_b, 1), "--tensor-b")}, PairedBy::hand}};
@@ -74,7 +91,7 @@ std::vector<TensorPair> chosen_pairs(Side& a, Side& b, const Arguments& argument
   return pairs;
 }
 
-Json as_json(const Side& a, const Side& b, const PairReport& report) {
+Json diff_json(const Side& a, const Side& b, const PairReport& report) {
   const Explanation& explanation = report.explanation;
   const std::optional<PairSums>& sums = explanation.sums;
   Json entry{{"verdict", verdict_name(explanation.verdict)},
@@ -98,7 +115,7 @@ Json as_json(const Side& a, const Side& b, const PairReport& report) {
   return entry;
 }
 
-std::vector<std::string> as_row(const Side& a, const Side& b, const PairReport& report) {
+std::vector<std::string> diff_row(const Side& a, const Side& b, const PairReport& report) {
   const Explanation& explanation = report.explanation;
   std::string names = a.name(report.pair.a);
   if (const std::string other = b.name(report.pair.b); other != names && !other.empty())
@@ -113,9 +130,7 @@ std::vector<std::string> as_row(const Side& a, const Side& b, const PairReport& 
           report.warning.empty() ? explanation.message : fmt("{} Warning: {}", explanation.message, report.warning)};
 }
 
-}  // namespace
-
-Outcome run_diff(const Arguments& arguments) {
+Outcome run_diff(const DiffArguments& arguments) {
   const Tolerance tolerance{number_option("--rtol", arguments.rtol, 0), number_option("--atol", arguments.atol, 0)};
   if (!(tolerance.relative >= 0) || !(tolerance.absolute >= 0)) fail("--rtol and --atol must not be negative or NaN");
   TensorCache cache = single_pass_cache(arguments);
@@ -135,13 +150,13 @@ Outcome run_diff(const Arguments& arguments) {
   if (arguments.json) {
     Json pairs = Json::array();
     for (const PairReport& report : reports) {
-      if (report.problem.empty()) pairs.push_back(as_json(a, b, report));
+      if (report.problem.empty()) pairs.push_back(diff_json(a, b, report));
     }
     print_json({{"pairs", pairs}}, {&a.file, &b.file});
   } else {
     std::vector<std::vector<std::string>> rows{{"verdict", "tensor", "rel_error", "max_error", "at", "cosine", ""}};
     for (const PairReport& report : reports) {
-      if (report.differs() || !report.warning.empty()) rows.push_back(as_row(a, b, report));
+      if (report.differs() || !report.warning.empty()) rows.push_back(diff_row(a, b, report));
     }
     if (rows.size() > 1) print_table(rows, 2, 6);
     const int64_t skipped = a.file.skipped_tensors + b.file.skipped_tensors;
@@ -152,6 +167,16 @@ Outcome run_diff(const Arguments& arguments) {
     if (!report.problem.empty()) throw Error(report.problem);
   }
   return differing > 0 ? Outcome::found : Outcome::fine;
+}
+
+}  // namespace
+
+Command diff_command() {
+  return command_of({"diff",
+                     "Pair two models' tensors, and explain each difference",
+                     {{"What a conversion did", "model.safetensors model.gguf"},
+                      {"Allow for rounding", "model.safetensors model.gguf --atol 0.05"}}},
+                    run_diff);
 }
 
 }  // namespace tensorloupe::app

@@ -8,8 +8,17 @@
 #include "ui/gl/window.h"
 
 namespace tensorloupe::app {
+namespace {
 
-void run_doctor(const Arguments& arguments) {
+struct DoctorArguments : DeviceOptions, ReportOptions {
+  void declare(Command& command) {
+    declare_route(command);
+    declare_device(command);
+    declare_json(command);
+  }
+};
+
+void run_doctor(const DoctorArguments& arguments) {
   std::optional<ui::Window> window;
   std::string display;
   try {
@@ -32,6 +41,14 @@ void run_doctor(const Arguments& arguments) {
         fmt("Route:   {}\nWhy:     {}\nCUDA:    {}\nOpenGL:  {}\n", route.name(), route.reason, cuda.detail, display));
     for (const std::string& line : advice) print(fmt("Advice:  {}\n", line));
   }
+}
+
+}  // namespace
+
+Command doctor_command() {
+  return command_of(
+      {"doctor", "Say which route a window would take here, and why", {{"Find out why the GPU is not used", ""}}},
+      run_doctor);
 }
 
 }  // namespace tensorloupe::app

@@ -8,10 +8,17 @@
 #include "core/store/edits.h"
 
 namespace tensorloupe::app {
-
 namespace {
 
-std::vector<TensorEdit> trainer_edits(const TensorFile& file, const Arguments& arguments) {
+struct InitArguments : InputOptions, SavingOptions, InitializerOptions {
+  void declare(Command& command) {
+    declare_file(command);
+    declare_initializer(command, "; or trainer, for a whole tiny-cuda-nn network");
+    declare_saving(command);
+  }
+};
+
+std::vector<TensorEdit> trainer_edits(const TensorFile& file, const InitArguments& arguments) {
   if (!arguments.tensors.empty() || !arguments.view.empty() || arguments.scale || arguments.low || arguments.high)
     fail("--init trainer sets the whole network, and takes only --seed");
   std::vector<TensorEdit> edits = tcnn::trainer_initialization(file, arguments.chosen_seed());
@@ -19,7 +26,7 @@ std::vector<TensorEdit> trainer_edits(const TensorFile& file, const Arguments& a
   return edits;
 }
 
-std::vector<TensorEdit> initializer_edits(const TensorFile& file, const Arguments& arguments) {
+std::vector<TensorEdit> initializer_edits(const TensorFile& file, const InitArguments& arguments) {
   const Initializer initializer = arguments.chosen_initializer();
   Pcg32 generator(arguments.chosen_seed());
   std::vector<TensorEdit> edits;
@@ -42,9 +49,7 @@ std::vector<TensorEdit> initializer_edits(const TensorFile& file, const Argument
   return edits;
 }
 
-}  // namespace
-
-void run_init(const Arguments& arguments) {
+void run_init(const InitArguments& arguments) {
   TensorFile file = open_input(arguments.path, arguments, Decode::no);
   check_codes_are_meant(file, arguments);
   file.origin = nullptr;  // Only repair promises to keep the other bytes.
@@ -52,7 +57,17 @@ void run_init(const Arguments& arguments) {
   check_undamaged(file.tensors);
   take_versions(file, run_edits(file.tensors, arguments.initializer == "trainer" ? trainer_edits(file, arguments)
                                                                                  : initializer_edits(file, arguments)));
-  save_output(file, arguments, Dialect::same_as_source);
+  save_output(file, arguments, arguments, Dialect::same_as_source);
+}
+
+}  // namespace
+
+Command init_command() {
+  return command_of(
+      {"init",
+       "Re-initialize tensors or views, and save the whole document",
+       {{"Start one layer over", "model.safetensors --tensor 'h.0.*.weight' --init kaiming -o reset.safetensors"}}},
+      run_init);
 }
 
 }  // namespace tensorloupe::app

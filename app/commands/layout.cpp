@@ -13,8 +13,41 @@
 namespace tensorloupe::app {
 namespace {
 
+struct LayoutArguments : InputOptions, ReportOptions {
+  void declare(Command& command) {
+    command.add("PATH", &path, "A file to take the tensor from, in place of --shape");
+    command.add("--shape", &shape, "Such as 32x32");
+    command.add("--dtype", &dtype, "With --shape (default f32)").such_as(dtype_names());
+    command.add("--layout", &scheme, list_names(all_layout_schemes())).such_as(names_in(all_layout_schemes()));
+    command.add("--tile", &tile, "Of the tiled layout (default 4x4)");
+    command.add("--pitch", &pitch, "Elements from one row, or column, to the next");
+    command.add("--strides", &strides, "In elements, such as 32,1");
+    command.add("--offset", &offset, "The address of the first element, in elements");
+    command.add("--warp", &warp, "row (along the last axis; the default), column or tile");
+    command.add("--at", &at, "The index where the warp begins, which a diagram marks");
+    command.add("--measure", &measures, "Run the pattern, and print its bandwidth beside the model's");
+    declare_json(command);
+    command.group = "Diagram";
+    command.add("-o,--output", &output, "A .png or .svg file").naming(Option::Names::files);
+    command.add("--size", &size, "WIDTHxHEIGHT (default 1920x1080)");
+    command.add("--topic", &topic, "addresses, bits or access");
+    command.add("--color", &tint, list_names(kTints));
+    command.add("--path", &shows_path, "Join the cells in the order of their addresses");
+    command.group.clear();
+    declare_choice(command);
+  }
+
+  std::string shape, dtype, scheme, tile, strides, at, output, size;
+  std::optional<int64_t> pitch, offset;
+  std::string warp = "row";
+  bool measures = false;
+  std::string topic = "addresses";
+  std::string tint = "row";
+  bool shows_path = false;
+};
+
 // Nothing is allocated unless a diagram needs the values.
-NamedTensor chosen_tensor(const Arguments& arguments) {
+NamedTensor chosen_tensor(const LayoutArguments& arguments) {
   if (arguments.path.empty() == arguments.shape.empty()) fail("give either --shape or a PATH");
   if (arguments.path.empty()) {
     const DType dtype = arguments.dtype.empty() ? DType::f32 : parse_dtype(arguments.dtype);
@@ -28,30 +61,30 @@ NamedTensor chosen_tensor(const Arguments& arguments) {
   return file.tensors[chosen.front()];
 }
 
-LaidOutTensor chosen_layout(const NamedTensor& named, const Arguments& arguments) {
-  const LayoutArguments& asked = arguments.access;
+LaidOutTensor chosen_layout(const NamedTensor& named, const LayoutArguments& arguments) {
   LaidOutTensor laid_out = LaidOutTensor::of(named.tensor);
-  if (!asked.tile.empty() && asked.scheme != "tiled") fail("--tile goes with --layout tiled");
-  if (!asked.scheme.empty()) {
-    laid_out = with_scheme(laid_out, row_named(all_layout_schemes(), asked.scheme, "layout").scheme,
-                           asked.tile.empty() ? IndexMap::usual_tile() : parse_shape(asked.tile));
+  if (!arguments.tile.empty() && arguments.scheme != "tiled") fail("--tile goes with --layout tiled");
+  if (!arguments.scheme.empty()) {
+    laid_out = with_scheme(laid_out, row_named(all_layout_schemes(), arguments.scheme, "layout").scheme,
+                           arguments.tile.empty() ? IndexMap::usual_tile() : parse_shape(arguments.tile));
   }
-  if (asked.pitch) {
-    if (laid_out.map || asked.scheme == "nhwc") fail("--pitch goes with a row- or column-major layout");
-    laid_out =
-        with_pitch(laid_out, *asked.pitch, asked.scheme == "col" ? std::optional(Order::column_major) : std::nullopt);
+  if (arguments.pitch) {
+    if (laid_out.map || arguments.scheme == "nhwc") fail("--pitch goes with a row- or column-major layout");
+    laid_out = with_pitch(laid_out, *arguments.pitch,
+                          arguments.scheme == "col" ? std::optional(Order::column_major) : std::nullopt);
   }
-  if (!asked.strides.empty() || asked.offset) {
-    if (!asked.strides.empty() && (asked.pitch || !asked.scheme.empty()))
+  if (!arguments.strides.empty() || arguments.offset) {
+    if (!arguments.strides.empty() && (arguments.pitch || !arguments.scheme.empty()))
       fail("--strides leaves no room for --layout or --pitch");
     Layout layout = laid_out.whole.layout;
-    if (!asked.strides.empty()) layout.strides = parse_sizes(asked.strides, "a list of strides; write it like 32,1");
-    layout.offset = asked.offset.value_or(layout.offset);
+    if (!arguments.strides.empty())
+      layout.strides = parse_sizes(arguments.strides, "a list of strides; write it like 32,1");
+    layout.offset = arguments.offset.value_or(layout.offset);
     if (arguments.path.empty() && !laid_out.map) {
       // The buffer is as long as it must be.
       Pcg32 unused(0);
       const int64_t slots =
-          std::max({reach_of(layout).end, slots_in(laid_out.whole) * (asked.pitch ? 1 : 0), int64_t{0}});
+          std::max({reach_of(layout).end, slots_in(laid_out.whole) * (arguments.pitch ? 1 : 0), int64_t{0}});
       const int64_t unit = is_block_type(named.tensor.dtype) ? block_type(named.tensor.dtype).elements : 1;
       laid_out = LaidOutTensor::of(
           new_tensor(named.tensor.dtype, {divide_up(slots, unit) * unit}, Order::row_major, Init::arange, unused));
@@ -118,29 +151,26 @@ Json measured_json(const Bandwidths& result) {
           {"shared_slowdown", pattern.shared_slowdown ? Json(*pattern.shared_slowdown) : Json()}};
 }
 
-}  // namespace
-
-void run_layout(const Arguments& arguments) {
-  const LayoutArguments& asked = arguments.access;
+void run_layout(const LayoutArguments& arguments) {
   if (arguments.device == "cuda") arguments.chosen_device();
   if (!arguments.output.empty()) check_drawing_path(arguments.output);
   const NamedTensor named = chosen_tensor(arguments);
   Scene scene{.model = std::make_shared<const MemoryModel>(chosen_layout(named, arguments)),
-              .choices = {.topic = row_named(std::span(kTopics).first(3), asked.topic, "topic").choice,
-                          .tint = row_named(kTints, asked.tint, "colour").choice,
-                          .shows_path = asked.shows_path,
-                          .warp = row_named(all_warp_shapes(), asked.warp, "warp").shape},
+              .choices = {.topic = row_named(std::span(kTopics).first(3), arguments.topic, "topic").choice,
+                          .tint = row_named(kTints, arguments.tint, "colour").choice,
+                          .shows_path = arguments.shows_path,
+                          .warp = row_named(all_warp_shapes(), arguments.warp, "warp").shape},
               .name = named.name};
   const int rank = scene.model->addressing().layout().rank();
   scene.axes = {std::max(rank - 2, -1), rank - 1};
   scene.anchor = Index(rank);
-  if (!asked.at.empty()) {
-    scene.anchor = parse_sizes(asked.at, "an index; write it like 1,2");
+  if (!arguments.at.empty()) {
+    scene.anchor = parse_sizes(arguments.at, "an index; write it like 1,2");
     check_index(scene.anchor, scene.model->shape());
     scene.selection = Selection{scene.anchor, scene.anchor};
   }
   const AccessCost cost = access_cost(scene.model->addressing(), scene.model->dtype(), scene.warp(scene.choices.warp));
-  if (asked.measures) {
+  if (arguments.measures) {
     with_progress("Measuring", [&] {
       scene.bandwidths = std::make_shared<const Bandwidths>(
           measure_bandwidths(arguments.chosen_device(), scene.model->dtype(), {&cost, 1}));
@@ -149,12 +179,22 @@ void run_layout(const Arguments& arguments) {
   if (!arguments.output.empty()) {
     TensorCache cache(arguments.chosen_device());
     const PixelSize size = PixelSize::parse(arguments.size.empty() ? "1920x1080" : arguments.size);
-    write_output(arguments, [&] { export_diagram(scene, cache, size, arguments.output); });
+    write_output(arguments.path, arguments.output, [&] { export_diagram(scene, cache, size, arguments.output); });
   }
   if (!arguments.json) return print_figures(scene, cost);
   Json report = figures_of(scene, cost);
   if (scene.bandwidths) report["bandwidth"] = measured_json(*scene.bandwidths);
   print(dump_json(report) + "\n");
+}
+
+}  // namespace
+
+Command layout_command() {
+  return command_of({"layout",
+                     "Say what one warp's read of a layout costs, or draw the layout",
+                     {{"What reading down a column costs", "--shape 32x32 --view .T"},
+                      {"A slide", "--shape 8x8 --layout morton --path -o morton.svg"}}},
+                    run_layout);
 }
 
 }  // namespace tensorloupe::app

@@ -10,6 +10,16 @@
 namespace tensorloupe::app {
 namespace {
 
+struct LessonsArguments : DeviceOptions, ReportOptions {
+  void declare(Command& command) {
+    command.add("LESSON", &path, "A name or a file").such_as(names_in(built_in_lessons()));
+    declare_device(command);
+    declare_json(command);
+  }
+
+  std::string path;
+};
+
 void list_lessons(bool as_json) {
   std::vector<std::vector<std::string>> rows{{"name", "title"}};
   Json lessons = Json::array();
@@ -21,9 +31,7 @@ void list_lessons(bool as_json) {
   print_table(rows, rows.front().size());
 }
 
-}  // namespace
-
-void run_lessons(const Arguments& arguments) {
+void run_lessons(const LessonsArguments& arguments) {
   if (arguments.path.empty()) return list_lessons(arguments.json);
   TensorCache cache(arguments.chosen_device());
   const Lesson lesson = load_lesson(arguments.path, cache);
@@ -40,6 +48,15 @@ void run_lessons(const Arguments& arguments) {
                          {"computed", question->is_computed}});
   }
   print(arguments.json ? dump_json({{"title", lesson.title}, {"questions", questions}}) + "\n" : text);
+}
+
+}  // namespace
+
+Command lessons_command() {
+  return command_of({"lessons",
+                     "List the lessons, or check one and print its answers",
+                     {{"List them", ""}, {"One lesson's answers", "coalescing"}}},
+                    run_lessons);
 }
 
 }  // namespace tensorloupe::app

@@ -11,6 +11,13 @@
 namespace tensorloupe::app {
 namespace {
 
+struct ListArguments : InputOptions, ReportOptions {
+  void declare(Command& command) {
+    declare_file(command);
+    declare_json(command);
+  }
+};
+
 Shape innermost_first(const Shape& shape) { return {shape.rbegin(), shape.rend()}; }
 
 // For each tensor, an earlier one that lies in the same storage, if there is one.
@@ -69,6 +76,14 @@ void print_as_json(const TensorFile& file) {
   print(text + "}\n");
 }
 
+void run_list(const ListArguments& arguments) {
+  if (arguments.device != "auto")
+    arguments.chosen_device();  // Listing needs none, but a missing one is still an error.
+  const TensorFile file = narrowed(open_input(arguments.path, arguments, Decode::no), arguments);
+  arguments.json ? print_as_json(file) : print_listing(file);
+  if (file.misses_a_shard) fail("{}: the list is not complete: {}", printable(arguments.path), file.incomplete);
+}
+
 }  // namespace
 
 void print_listing(const TensorFile& file) {
@@ -89,12 +104,12 @@ void print_listing(const TensorFile& file) {
             short_bytes(bytes)));
 }
 
-void run_list(const Arguments& arguments) {
-  if (arguments.device != "auto")
-    arguments.chosen_device();  // Listing needs none, but a missing one is still an error.
-  const TensorFile file = narrowed(open_input(arguments.path, arguments, Decode::no), arguments);
-  arguments.json ? print_as_json(file) : print_listing(file);
-  if (file.misses_a_shard) fail("{}: the list is not complete: {}", printable(arguments.path), file.incomplete);
+Command list_command() {
+  return command_of({"list",
+                     "List the tensors, from the header",
+                     {{"Names, types and shapes", "model.safetensors"},
+                      {"One layer, for a script", "model.safetensors --tensor 'h.0.*' --json"}}},
+                    run_list);
 }
 
 }  // namespace tensorloupe::app

@@ -14,6 +14,15 @@
 namespace tensorloupe::app {
 namespace {
 
+struct ServeArguments : InputOptions {
+  void declare(Command& command) {
+    declare_file(command);
+    command.add("--dtype", &dtype, "");
+  }
+
+  std::string dtype;
+};
+
 // Other libraries take nothing narrower than a byte.
 DType served_type(DType stored, std::optional<DType> floats) {
   const Encoding& type = info(stored).encoding;
@@ -24,7 +33,7 @@ DType served_type(DType stored, std::optional<DType> floats) {
 void print_elements(const LazyTensor& stored, DType dtype, TensorCache& cache) {
   const bool is_ready = stored.dtype == dtype && stored.layout.is_dense(Order::row_major);
   const LazyTensor tensor = is_ready ? stored : lazy_dense_copy(stored, Order::row_major, dtype);
-  const ByteReader read = element_reader(cache.open_once(tensor), Order::row_major);
+  const ByteReader read = element_reader(cache.open(tensor, TensorCache::Use::once), Order::row_major);
   std::string chunk;
   for (int64_t left = memory_bytes(dtype, tensor.layout.count()); left > 0; left -= std::ssize(chunk)) {
     chunk.resize(std::min(left, int64_t{4} << 20));
@@ -33,10 +42,9 @@ void print_elements(const LazyTensor& stored, DType dtype, TensorCache& cache) {
   }
 }
 
-}  // namespace
-
-void run_serve(const Arguments& arguments) {
-  const std::optional<DType> floats = arguments.save_options(Dialect::ours).dtype;
+void run_serve(const ServeArguments& arguments) {
+  const std::optional<DType> floats =
+      arguments.dtype.empty() ? std::nullopt : std::optional(parse_dtype(arguments.dtype));
   const TensorFile file = open_input(arguments.path, arguments, Decode::no);
   check_complete(file);
   Json tensors = Json::array();
@@ -56,5 +64,9 @@ void run_serve(const Arguments& arguments) {
     print_elements(tensor, served_type(tensor.dtype, floats), cache);
   }
 }
+
+}  // namespace
+
+Command serve_command() { return command_of({"serve", "", {}}, run_serve); }
 
 }  // namespace tensorloupe::app

@@ -6,8 +6,25 @@
 #include "core/document/workspace.h"
 
 namespace tensorloupe::app {
+namespace {
 
-void print_heatmaps(const TensorFile& file, const Arguments& arguments) {
+struct ShowArguments : PictureOptions {
+  void declare(Command& command) {
+    declare_file(command);
+    command.add("--size", &size, "COLUMNSxLINES (default: the terminal's)");
+    declare_display(command);
+  }
+};
+
+void run_show(const ShowArguments& arguments) {
+  const TensorFile file = narrowed(open_input(arguments.path, arguments), arguments);
+  if (file.tensors.empty()) fail("{} has no tensors", arguments.path);
+  print_heatmaps(file, arguments);
+}
+
+}  // namespace
+
+void print_heatmaps(const TensorFile& file, const PictureOptions& arguments) {
   if (file.tensors.empty()) return;
   std::span<const NamedTensor> shown = file.tensors;
   if (arguments.tensors.empty() && shown.size() > 1) {
@@ -23,10 +40,9 @@ void print_heatmaps(const TensorFile& file, const Arguments& arguments) {
     print(render_for_terminal(still_request(named, arguments, cache), size.columns, size.rows, color));
 }
 
-void run_show(const Arguments& arguments) {
-  const TensorFile file = narrowed(open_input(arguments.path, arguments), arguments);
-  if (file.tensors.empty()) fail("{} has no tensors", arguments.path);
-  print_heatmaps(file, arguments);
+Command show_command() {
+  return command_of({"show", "Draw a heatmap in the terminal", {{"Over SSH", "model.safetensors --tensor wpe.weight"}}},
+                    run_show);
 }
 
 }  // namespace tensorloupe::app

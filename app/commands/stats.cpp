@@ -11,6 +11,14 @@
 namespace tensorloupe::app {
 namespace {
 
+struct StatsArguments : InputOptions, ReportOptions {
+  void declare(Command& command) {
+    declare_file(command);
+    declare_part(command);
+    declare_json(command);
+  }
+};
+
 Json exact_number(Element element) {
   switch (info(element.dtype).encoding.kind) {
     case Kind::signed_integer:
@@ -23,7 +31,7 @@ Json exact_number(Element element) {
   }
 }
 
-Json as_json(const std::string& name, const Statistics& s) {
+Json stats_json(const std::string& name, const Statistics& s) {
   const auto if_finite = [&](const Json& number) { return s.finite() > 0 ? number : Json(); };
   return {{"name", name},
           {"count", s.count},
@@ -36,7 +44,7 @@ Json as_json(const std::string& name, const Statistics& s) {
           {"zeros", s.zeros}};
 }
 
-std::vector<std::string> as_row(const std::string& name, const Statistics& s) {
+std::vector<std::string> stats_row(const std::string& name, const Statistics& s) {
   const auto if_finite = [&](const std::string& text) { return s.finite() > 0 ? text : "-"; };
   return {printable(name),
           with_commas(s.count),
@@ -49,9 +57,7 @@ std::vector<std::string> as_row(const std::string& name, const Statistics& s) {
           with_commas(s.zeros)};
 }
 
-}  // namespace
-
-void run_stats(const Arguments& arguments) {
+void run_stats(const StatsArguments& arguments) {
   TensorCache cache = single_pass_cache(arguments);
   const TensorFile file = open_for_values(arguments);
   Json tensors = Json::array();
@@ -60,11 +66,21 @@ void run_stats(const Arguments& arguments) {
   with_progress("Reading", [&] {
     for_each_with_progress(file.tensors, [&](const NamedTensor& named) {
       const Statistics statistics = compute_statistics(loader.load_once(named.tensor));
-      tensors.push_back(as_json(named.name, statistics));
-      rows.push_back(as_row(named.name, statistics));
+      tensors.push_back(stats_json(named.name, statistics));
+      rows.push_back(stats_row(named.name, statistics));
     });
   });
   arguments.json ? print_json({{"tensors", tensors}}, {&file}) : print_table(rows, 1);
+}
+
+}  // namespace
+
+Command stats_command() {
+  return command_of(
+      {"stats",
+       "Exact statistics over the finite values",
+       {{"Every tensor", "model.safetensors"}, {"One row", "model.safetensors --tensor wpe.weight --view '[0]'"}}},
+      run_stats);
 }
 
 }  // namespace tensorloupe::app

@@ -14,6 +14,16 @@
 namespace tensorloupe::app {
 namespace {
 
+struct TimelineArguments : InputOptions, ReportOptions {
+  void declare(Command& command) {
+    command.add("PATH", &inputs, "A folder of checkpoints, or several checkpoints in order").required();
+    declare_tensors(command);
+    declare_json(command);
+  }
+
+  std::vector<std::string> inputs;
+};
+
 std::vector<std::filesystem::path> chosen_steps(const std::vector<std::string>& inputs) {
   if (inputs.size() > 1) return {inputs.begin(), inputs.end()};
   std::error_code ignored;
@@ -24,7 +34,7 @@ std::vector<std::filesystem::path> chosen_steps(const std::vector<std::string>& 
   return steps;
 }
 
-Json as_json(std::span<const Step> steps, std::span<const Track> tracks) {
+Json timeline_json(std::span<const Step> steps, std::span<const Track> tracks) {
   Json step_list = Json::array();
   std::map<std::string, Undecoded> by_name;
   for (const Step& step : steps) {
@@ -64,9 +74,7 @@ void print_trouble(std::span<const Step> steps, std::vector<Track> tracks) {
   print_table(rows, SIZE_MAX);
 }
 
-}  // namespace
-
-void run_timeline(const Arguments& arguments) {
+void run_timeline(const TimelineArguments& arguments) {
   const std::vector<std::filesystem::path> paths = chosen_steps(arguments.inputs);
   TensorCache cache = single_pass_cache(arguments);
   std::vector<Step> steps;
@@ -78,7 +86,7 @@ void run_timeline(const Arguments& arguments) {
   const std::vector<Track> tracks = tracks_of(steps);
   const std::string passed_over = arguments.inputs.size() == 1 ? passed_over_note(arguments.inputs.front()) : "";
   if (arguments.json) {
-    Json report = as_json(steps, tracks);
+    Json report = timeline_json(steps, tracks);
     if (!passed_over.empty()) report["notes"] = Json::array({passed_over});
     return print(dump_json(report) + "\n");
   }
@@ -89,6 +97,15 @@ void run_timeline(const Arguments& arguments) {
   print_trouble(steps, tracks);
   print(fmt("\n{}{}\n", timeline_summary(steps, tracks, !passed_over.empty()),
             passed_over.empty() ? "" : " " + as_sentence(passed_over)));
+}
+
+}  // namespace
+
+Command timeline_command() {
+  return command_of({"timeline",
+                     "Find where a training run went non-finite or blew up",
+                     {{"A folder with step_100.pt, step_200.pt and so on", "checkpoints"}}},
+                    run_timeline);
 }
 
 }  // namespace tensorloupe::app

@@ -11,6 +11,17 @@
 namespace tensorloupe::app {
 namespace {
 
+struct WatchArguments : InputOptions, ReportOptions {
+  void declare(Command& command) {
+    command.add("PATH", &path, "A file, a model's folder, or a folder of checkpoints").required();
+    command.add("--saves", &saves, "Stop after this many, counting what is there already").at_least(1);
+    declare_choice(command);
+    declare_json(command);
+  }
+
+  std::optional<int64_t> saves;
+};
+
 void print_step(const Step& step) {
   constexpr size_t kMostNames = 20;
   print(fmt("{}: {}\n", printable(step.path.filename().string()), step_summary(step)));
@@ -21,9 +32,7 @@ void print_step(const Step& step) {
   if (listed > kMostNames) print(fmt("  and {} more\n", listed - kMostNames));
 }
 
-}  // namespace
-
-void run_watch(const Arguments& arguments) {
+void run_watch(const WatchArguments& arguments) {
   const std::filesystem::path path = arguments.path;
   std::error_code ignored;
   if (!std::filesystem::exists(std::filesystem::absolute(path).parent_path(), ignored))
@@ -48,6 +57,15 @@ void run_watch(const Arguments& arguments) {
       print_message("waiting: " + reason);
     std::this_thread::sleep_for(Watcher::kInterval);
   }
+}
+
+}  // namespace
+
+Command watch_command() {
+  return command_of({"watch",
+                     "Report each whole save of a file or folder, as it comes",
+                     {{"Report the next whole save, or the one that is there", "checkpoints --saves 1"}}},
+                    run_watch);
 }
 
 }  // namespace tensorloupe::app

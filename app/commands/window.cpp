@@ -4,15 +4,42 @@
 #include "app/console.h"
 #include "app/inputs.h"
 #include "core/analysis/pass.h"
+#include "core/base/local_socket.h"
 #include "core/base/system.h"
 #include "core/base/text.h"
-#include "core/link/address.h"
-#include "ui/app_window.h"
-#include "ui/learn_commands.h"
-#include "ui/pacer.h"
+#include "core/formats/hub_cache.h"
+#include "core/live/live_programs.h"
+#include "core/runs/training_run.h"
+#include "ui/features/learn/learn.h"
+#include "ui/shell/app_window.h"
+#include "ui/shell/pacer.h"
 
 namespace tensorloupe::app {
 namespace {
+
+struct WindowArguments : PictureOptions {
+  void declare(Command& command) {
+    command.add("PATH", &paths, "Files, folders, cached Hugging Face models or a workspace to open in the window");
+    declare_route(command);
+    command.add("--screenshot", &screenshot, "Save the first complete frame as a PNG, and quit")
+        .naming(Option::Names::files);
+    command.add("--watch", &watch, "Follow the last PATH as another program writes it");
+    command.add("--lesson", &lesson, "Begin a lesson: a name that `lessons` lists, or a file")
+        .such_as(names_in(built_in_lessons()))
+        .naming(Option::Names::files);
+    command.add("--present", &presents, "Large type and no side panes, for a projector");
+    command.add("--zoom", &zoom, "The rows and columns to begin with, such as 0:64,128:256");
+    command.add("--for-program", &is_for_program, "");
+    declare_choice(command);
+    declare_display(command);
+  }
+
+  std::vector<std::string> paths;
+  std::string screenshot, lesson, zoom;
+  bool watch = false;
+  bool presents = false;
+  bool is_for_program = false;
+};
 
 // Rows, then columns.
 std::array<Reach, 2> zoom_region(const std::string& text, const Plane& plane) {
@@ -27,9 +54,9 @@ std::array<Reach, 2> zoom_region(const std::string& text, const Plane& plane) {
 }
 
 // The first of a user's windows takes the tensors of that user's programs.
-std::unique_ptr<link::ListeningSocket> claim_socket(const Arguments& arguments) {
+std::unique_ptr<ListeningSocket> claim_socket(const WindowArguments& arguments) {
   try {
-    return arguments.screenshot.empty() ? link::ListeningSocket::claim(link::socket_path()) : nullptr;
+    return arguments.screenshot.empty() ? ListeningSocket::claim(window_socket_path()) : nullptr;
   } catch (const Error& error) {
     if (arguments.is_for_program) throw;
     print_message(fmt("this window will not show running programs' tensors: {}", error.what()));
@@ -37,23 +64,23 @@ std::unique_ptr<link::ListeningSocket> claim_socket(const Arguments& arguments) 
   }
 }
 
-void open_arguments(ui::Session& session, const Arguments& arguments) {
+void open_arguments(ui::Session& session, const WindowArguments& arguments) {
   const auto show_chosen = [&session, &arguments] {
     TensorHandle tensor = session.workspace.current();
-    if (!arguments.tensors.empty()) tensor.index = choose_weights(tensor.document->file(), arguments.tensors).front();
+    if (!arguments.tensors.empty())
+      tensor = {tensor.document, choose_weights(tensor.document->file(), arguments.tensors).front()};
     if (!tensor) return;
     session.workspace.select(tensor);
-    const View view = chosen_view(arguments.view, tensor.document->file().tensors[tensor.index]);
-    tensor.document->set_view(tensor.index, view, "View " + view.text());
+    const View view = chosen_view(arguments.view, tensor.named());
+    session.workspace.set_view(view, "View " + view.text());
     if (arguments.zoom.empty()) return;
-    session.viewer.follow(tensor);
-    const auto [rows, columns] = zoom_region(arguments.zoom, session.viewer.plane());
-    session.viewer.camera.look_at_region(rows, columns);
+    const auto [rows, columns] = zoom_region(arguments.zoom, session.viewer().plane());
+    session.viewer().camera().look_at_region(rows, columns);
   };
   for (const std::string& path : arguments.paths) {
     if (arguments.watch && &path == &arguments.paths.back()) {
-      session.run.watch(path, arguments.open_options({}), show_chosen);
-      session.preferences.drawer = ui::Drawer::timeline;
+      session.get<TrainingRun>().watch(path, arguments.open_options({}), show_chosen);
+      session.preferences.tab = "Timeline";
     } else {
       session.workspace.open(path, arguments.open_options({}), show_chosen);
     }
@@ -67,7 +94,7 @@ void save_screenshot(ui::AppWindow& app, const std::string& path) {
   for (const Jobs::Notice& notice : app.session().jobs.notices()) {
     if (notice.is_error) throw Error(notice.text);
   }
-  if (const std::optional<std::string> error = app.session().viewer.feed().error()) throw Error(*error);
+  if (const std::optional<std::string> error = app.session().viewer().feed().error()) throw Error(*error);
 }
 
 void run_loop(ui::AppWindow& app, const std::string& screenshot) {
@@ -77,7 +104,7 @@ void run_loop(ui::AppWindow& app, const std::string& screenshot) {
     session.workspace.ask_no_questions();
   }
   ui::Pacer pacer;
-  while (!session.quitting) {
+  while (!session.requests.quit) {
     ui::Window::wait_for_events(pacer.begin_wait(session.frame));
     const bool had_input = ui::Window::has_queued_input();
     app.lay_out_frame();
@@ -93,13 +120,13 @@ void run_loop(ui::AppWindow& app, const std::string& screenshot) {
   }
 }
 
-void fall_back_to_terminal(const ui::NoDisplay& reason, const Arguments& arguments) {
+void fall_back_to_terminal(const ui::NoDisplay& reason, const WindowArguments& arguments) {
   if (arguments.paths.empty() || !arguments.screenshot.empty() || arguments.route == "interop" || arguments.watch ||
-      !arguments.lesson.empty()) {
+      !arguments.lesson.empty() || extension_of(arguments.paths.front()) == kWorkspaceExtension) {
     fail("cannot open a window: {}. Without one, try `list`, `stats`, `show`, `render` or `watch`; see --help",
          reason.what());
   }
-  Arguments for_terminal = arguments;
+  PictureOptions for_terminal = arguments;
   if (arguments.route != "auto") for_terminal.device = arguments.route == "cpu" ? "cpu" : "cuda";
   for_terminal.chosen_device();
   print_message(fmt("{}, so here it is in the terminal", reason.what()));
@@ -111,28 +138,49 @@ void fall_back_to_terminal(const ui::NoDisplay& reason, const Arguments& argumen
   }
 }
 
-}  // namespace
+void refuse_mistyped_subcommand(const std::string& word) {
+  std::error_code ignored;
+  if (word.find_first_of("./") != std::string::npos || std::filesystem::exists(word, ignored) || is_cached_model(word))
+    return;
+  std::vector<std::string> names;
+  for (const Command& command : all_commands()) {
+    if (!command.name.empty() && !command.description.empty()) names.push_back(command.name);
+  }
+  fail("{} is neither a file nor one of the subcommands: {}", in_quotes(word), join(names, ", "));
+}
 
-void run_window(const Arguments& arguments) {
+void run_window(const WindowArguments& arguments) {
+  if (!arguments.paths.empty() && !arguments.watch) refuse_mistyped_subcommand(arguments.paths.front());
   if (arguments.watch && arguments.paths.empty()) fail("--watch needs a file or folder");
   const std::optional<int64_t> memory = arguments.chosen_memory();
   DisplaySettings display = arguments.display_settings();
-  std::unique_ptr<link::ListeningSocket> socket = claim_socket(arguments);
+  std::unique_ptr<ListeningSocket> socket = claim_socket(arguments);
   if (arguments.is_for_program && !socket) return;  // Another program started one at the same moment.
   try {
     // A screenshot is a script's doing: it looks the same for everyone, and is no recent file.
     using enum ui::AppWindow::Remembers;
     ui::AppWindow app(arguments.requested_route(), arguments.screenshot.empty() ? yes : no, memory);
     ui::Session& session = app.session();
-    if (socket) session.jobs.attempt([&] { session.live.listen(std::move(socket)); });
-    display.dark_background = session.viewer.display().dark_background;
-    session.viewer.set_display(display);
+    if (socket) session.jobs.attempt([&] { session.get<LivePrograms>().listen(std::move(socket)); });
+    display.dark_background = session.viewer().display().dark_background;
+    session.viewer().set_display(display);
     open_arguments(session, arguments);
     run_loop(app, arguments.screenshot);
   } catch (const ui::NoDisplay& reason) {
     if (arguments.is_for_program) fail("cannot open a window: {}", reason.what());
     fall_back_to_terminal(reason, arguments);
   }
+}
+
+}  // namespace
+
+Command window_command() {
+  return command_of({"",
+                     "Tensorloupe shows tensors as heatmaps. With no subcommand, it opens the window.",
+                     {{"Look through a model", "model.safetensors"},
+                      {"Open on part of one tensor", "model.safetensors --tensor wpe.weight --view '[:64].T'"},
+                      {"Take a lesson", "--lesson coalescing"}}},
+                    run_window);
 }
 
 }  // namespace tensorloupe::app

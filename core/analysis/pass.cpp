@@ -15,15 +15,16 @@ Tensor PassLoader::load(const LazyTensor& tensor) {
     last_ = nullptr;
     storage_ = {};  // Before the next is allocated.
     const bool is_one_of_many = tensor.storage->bytes() <= kSmallBytes && ++small_ones_ > kFewSmallOnes;
-    storage_ = cache_.glance_at(tensor, is_one_of_many ? std::optional(Device::cpu) : std::nullopt).storage;
+    storage_ =
+        cache_.open(tensor, TensorCache::Use::in_passing, is_one_of_many ? std::optional(Device::cpu) : std::nullopt)
+            .storage;
     last_ = tensor.storage;
   }
   return where_decodable({storage_, tensor.dtype, tensor.layout});
 }
 
 Tensor PassLoader::load_once(const LazyTensor& tensor) {
-  const std::optional<Tensor> streamed = cache_.stream_if_large(tensor);
-  return streamed ? *streamed : load(tensor);
+  return cache_.streams_when_used_once(tensor) ? cache_.open(tensor, TensorCache::Use::once) : load(tensor);
 }
 
 int64_t work_for(const LazyTensor& tensor) { return tensor.storage->damage() == nullptr ? tensor.layout.count() : 0; }

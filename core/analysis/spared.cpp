@@ -18,7 +18,7 @@ bool is_of_spared_kind(const NamedTensor& named, Change change, TensorCache& cac
   // Spares reading the model a second time.
   if (!is_named_mask(name) && (is_named_weight(name) || named.tensor.layout.rank() < 2)) return false;
   if (work_for(named.tensor) == 0) return false;
-  const Tensor tensor = cache.open_once(named.tensor);
+  const Tensor tensor = cache.open(named.tensor, TensorCache::Use::once);
   return is_mask(name, tensor, compute_statistics(tensor));
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <cmath>
 #include <cstring>
 
 namespace tensorloupe {
@@ -83,6 +84,20 @@ std::string_view trimmed(std::string_view text) {
   const size_t first = text.find_first_not_of(" \t\r\n");
   if (first == std::string_view::npos) return {};
   return text.substr(first, text.find_last_not_of(" \t\r\n") - first + 1);
+}
+
+int64_t parse_bytes(std::string_view text, Kilo kilo) {
+  const std::string lower = lower_case(trimmed(text));
+  const size_t unit_at = std::min(lower.find_first_of("kmgt"), lower.size());
+  const std::string_view unit = std::string_view(lower).substr(unit_at);
+  const bool is_unit = unit.size() == 1 || (unit.size() > 1 && (unit.substr(1) == "b" || unit.substr(1) == "ib"));
+  const double step = kilo == Kilo::power_of_two || unit.ends_with("ib") ? 1024 : 1000;
+  const double bytes = is_unit ? parse_real(trimmed(lower.substr(0, unit_at))).value_or(0) *
+                                     std::pow(step, std::string_view("kmgt").find(unit.front()) + 1)
+                               : 0;
+  if (std::isnan(bytes) || bytes < step || bytes > 0x1p60)
+    fail("it must be a size such as 512M or 1.5G, and at least 1K, not {}", in_quotes(text));
+  return static_cast<int64_t>(bytes);
 }
 
 std::optional<int64_t> parse_integer(std::string_view text) { return parse_whole<int64_t>(text); }

@@ -54,6 +54,10 @@ std::string_view trimmed(std::string_view text);
 std::optional<int64_t> parse_integer(std::string_view text);
 std::optional<double> parse_real(std::string_view text);
 
+// Such as 512M or 1.5GB. With an i, as in GiB, a kilo is always 1,024.
+enum class Kilo : uint8_t { thousand, power_of_two };
+int64_t parse_bytes(std::string_view text, Kilo kilo);
+
 // Removes one character from the front of non-empty `text`. Invalid UTF-8 gives U+FFFD.
 char32_t pop_character(std::string_view& text);
 void append_character(std::string& text, char32_t character);

@@ -39,13 +39,16 @@ constexpr auto kInitializers = std::to_array<InitializerInfo>({
 float shape_gain(const InitializerInfo& kind, const Shape& shape) {
   const int64_t count = element_count(shape);
   if (kind.gain == nullptr || count == 0) return 1;
-  if (shape.size() < 2) return kind.gain(static_cast<float>(count), 1);
-  const int64_t fan_in = count / shape[0];
-  const int64_t fan_out = count / shape[1];
+  const auto [fan_in, fan_out] = fans_of(shape);
   return kind.gain(static_cast<float>(fan_in), static_cast<float>(fan_out));
 }
 
 }  // namespace
+
+Fans fans_of(const Shape& shape) {
+  const int64_t count = element_count(shape);
+  return shape.size() < 2 ? Fans{count, 1} : Fans{count / shape[0], count / shape[1]};
+}
 
 std::span<const InitializerInfo> all_initializers() { return kInitializers; }
 

@@ -26,6 +26,13 @@ const InitializerInfo& info(Init kind);
 Initializer initializer_named(std::string_view name);
 bool is_random(Init kind);
 
+struct Fans {
+  int64_t in;
+  int64_t out;
+};
+// As PyTorch takes them from a shape that has elements: outputs, inputs, then the kernel.
+Fans fans_of(const Shape& shape);
+
 // Checks that the initializer suits the tensor, and moves `generator` past the draws that it will take.
 FillRule plan_fill(const Initializer& initializer, DType dtype, const Shape& shape, Pcg32& generator);
 

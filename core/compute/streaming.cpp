@@ -9,16 +9,6 @@
 namespace tensorloupe {
 namespace {
 
-// It rides in the shared pointer as its deleter, which spares the library's Storage a member that its users never see.
-struct Stream {
-  void operator()(std::byte* /*nothing*/) const {}
-
-  int64_t slab_bytes;
-  ReadAt read;
-};
-
-const Stream& stream_of(const Storage& storage) { return *std::get_deleter<Stream>(storage.memory); }
-
 template <class Load>
 auto where_it_fits(Device device, const Load& load) {
   try {
@@ -53,13 +43,11 @@ void split(const Layout& layout, const Slab& box, int64_t most, int64_t skippabl
 }  // namespace
 
 Storage streamed_storage(int64_t bytes, Device device, int64_t slab_bytes, ReadAt read) {
-  return {std::shared_ptr<std::byte>(nullptr, Stream{slab_bytes, std::move(read)}), bytes, device, true};
+  return {nullptr, bytes, device, true, {}, std::make_shared<const Storage::Source>(slab_bytes, std::move(read))};
 }
 
-bool is_streamed(const Storage& storage) { return std::get_deleter<Stream>(storage.memory) != nullptr; }
-
 void read_streamed(const Storage& storage, int64_t offset, std::span<std::byte> out) {
-  stream_of(storage).read(offset, out);
+  storage.streamed_from->read(offset, out);
 }
 
 Storage load_bytes(const Storage& storage, Reach bytes, Device device) {
@@ -88,7 +76,7 @@ Tensor load_reach(const Tensor& tensor, Reach elements, Device device) {
 
 int64_t slab_elements(const Tensor& tensor) {
   const Unit unit = unit_of(tensor.dtype);
-  return std::max<int64_t>(stream_of(tensor.storage).slab_bytes / unit.bytes, 1) * unit.elements;
+  return std::max<int64_t>(tensor.storage.streamed_from->slab_bytes / unit.bytes, 1) * unit.elements;
 }
 
 int64_t skippable_elements(const Tensor& tensor) {

@@ -16,9 +16,14 @@ namespace tensorloupe {
 inline constexpr int64_t kCpuSlab = int64_t{1} << 20;
 inline constexpr int64_t kGpuSlab = int64_t{256} << 20;
 
+struct Storage::Source {
+  int64_t slab_bytes;
+  ReadAt read;
+};
+
 // Slabs of up to `slab_bytes` are computed on `device`.
 Storage streamed_storage(int64_t bytes, Device device, int64_t slab_bytes, ReadAt read);
-bool is_streamed(const Storage& storage);
+inline bool is_streamed(const Storage& storage) { return storage.streamed_from != nullptr; }
 
 // A tensor that is in memory comes back as it is. Of a streamed one, only the part that the layout reaches is read, so
 // the offset changes. Where the device has no room, the result is on the host.

@@ -22,6 +22,7 @@ struct Recipe {
   int64_t grain = 0;                 // Stretches begin and end at multiples of it. 0 if there must be only one.
   bool reads_across_memory = false;  // Each stretch then costs a pass over an input, so they had better be few.
   Reach changed{0, INT64_MAX};       // For a change, it leaves the other bytes alone.
+  bool needs_host = false;           // The inputs and the output are then whole, and in the host's memory.
 };
 
 // Sets the elements of a box. They come with the box's shape, and the strides of the whole.

@@ -11,7 +11,7 @@ Readings::Readings(TensorCache& cache, std::vector<Wish> wishes) : wishes_(std::
   for (const Wish& wish : wishes_) {
     LazyTensor all{wish.storage, wish.dtype};
     all.layout = Layout::dense({slots_in(all)});
-    elements_.push_back(read_elements(cache.open_once(all), wish.offsets));
+    elements_.push_back(read_elements(cache.open(all, TensorCache::Use::once), wish.offsets));
   }
 }
 

@@ -5,8 +5,9 @@
 
 #include "core/analysis/spared.h"
 #include "core/base/text.h"
+#include "core/document/edit.h"
+#include "core/document/workspace_file.h"
 #include "core/formats/text/table.h"
-#include "core/runs/checkpoints.h"
 
 namespace tensorloupe {
 namespace {
@@ -32,7 +33,26 @@ void pass_on(Jobs& jobs, const std::string& title, const std::vector<std::string
     jobs.notify(fmt("{}: {} more like these", printable(title), notes.size() - kMostNotes));
 }
 
+// The nearest folder that no other path has in that place. Not a revision's hash, which says nothing.
+std::string telling_folder(std::filesystem::path path, std::vector<std::filesystem::path> others) {
+  std::string fallback;
+  while ((path = path.parent_path()).has_filename()) {
+    for (std::filesystem::path& other : others) other = other.parent_path();
+    const std::string name = path.filename().string();
+    if (std::ranges::count(others, path.filename(), &std::filesystem::path::filename) > 0) continue;
+    if (name.size() != 40) return (name.starts_with("models--") ? name.substr(name.rfind("--") + 2) : name) + "/";
+    fallback = name.substr(0, 7) + "/";
+  }
+  return fallback;
+}
+
 }  // namespace
+
+TensorHandle namesake_in(const std::shared_ptr<Document>& document, const TensorHandle& tensor) {
+  const std::vector<NamedTensor>& tensors = document->file().tensors;
+  const auto same = tensor ? std::ranges::find(tensors, tensor.name(), &NamedTensor::name) : tensors.end();
+  return {document, same != tensors.end() ? same - tensors.begin() : most_telling_tensor(document->file())};
+}
 
 size_t most_telling_tensor(const TensorFile& file) {
   const auto merit = [](const NamedTensor& named) {
@@ -61,6 +81,7 @@ void Workspace::open(const std::filesystem::path& path, const OpenOptions& given
   jobs_.start("Opening " + printable(path.filename().string()),
               [this, path, options, then = std::move(then)]() -> Jobs::Sequel {
                 try {
+                  if (extension_of(path) == kWorkspaceExtension) fail("a workspace holds no tensors of its own");
                   // Here, since a document of a great many tensors takes a while to set up.
                   TensorFile file = open_tensor_file(path, options);
                   const std::filesystem::path located = full_path(file.source);
@@ -72,15 +93,16 @@ void Workspace::open(const std::filesystem::path& path, const OpenOptions& given
                     if (document->file().is_untyped && asks_ && !question_) question_.emplace();
                     if (then) then();
                   };
-                } catch (const UnknownFormat& error) {
-                  return [this, question = Question{path, error.what()}] { ask(question); };
                 } catch (const Error& error) {
-                  if (open_checkpoints && list_checkpoints(path).size() > 1) {
-                    return [this, path, options, then] {
+                  for (const Opener& opener : openers) {
+                    if (!opener.takes(path)) continue;
+                    return [this, path, options, then, open = opener.open] {
                       recent_.add(full_path(path));
-                      open_checkpoints(path, options, then);
+                      open(path, options, then);
                     };
                   }
+                  if (dynamic_cast<const UnknownFormat*>(&error) != nullptr)
+                    return [this, question = Question{path, error.what()}] { ask(question); };
                   if (!is_table_file(path)) throw;
                   const auto again = [this, path, options, then](const TableDialect& dialect) {
                     OpenOptions settled = options;
@@ -100,10 +122,10 @@ void Workspace::ask(Question question) {
 void Workspace::paste(std::string text, const TableDialect& dialect) {
   jobs_.start("Pasting", [this, text = std::move(text), dialect]() -> Jobs::Sequel {
     try {
-      TensorFile file = dialect == TableDialect() ? read_pasted_text(text, "pasted")
-                                                  : read_table(file_of_text(text, "pasted.txt"), dialect);
-      file.partly_read.clear();
-      return [this, file = std::move(file)] { add(file, {}, "Pasted"); };
+      const Provenance provenance = FromText{text, dialect};
+      return [this, document = std::make_shared<Document>(made_from(provenance), "", "Pasted", provenance)] {
+        add(document);
+      };
     } catch (const Error& error) {
       const std::string reason = fmt("Cannot paste: {}", error.what());
       if (!may_be_table(text)) throw Error(reason);
@@ -114,56 +136,77 @@ void Workspace::paste(std::string text, const TableDialect& dialect) {
   });
 }
 
-void Workspace::add(TensorFile file, const std::filesystem::path& path, std::string title) {
-  add(std::make_shared<Document>(std::move(file), path, std::move(title)));
+void Workspace::add(const Provenance& provenance, std::string title) {
+  TensorFile file = made_from(provenance);
+  if (std::holds_alternative<FromInitializer>(provenance))
+    cache_.check_room(file.tensors.front().tensor.storage->bytes());
+  add(std::make_shared<Document>(std::move(file), "", std::move(title), provenance));
 }
 
 void Workspace::add(std::shared_ptr<Document> document) {
   pass_on(jobs_, document->title(), document->file().notes);
-  const size_t first = most_telling_tensor(document->file());
   const std::filesystem::path& path = document->path();
-  const auto stale = std::ranges::find_if(
-      documents_, [&](const auto& open) { return !path.empty() && open->path() == path && !open->is_modified(); });
+  const auto stale = std::ranges::find_if(documents_, [&](const auto& open) {
+    return !path.empty() && open->path() == path && !open->is_modified() && !open->has_unkept_work();
+  });
   if (stale != documents_.end()) {
-    *stale = document;
+    focus_.hand_over(std::exchange(*stale, document), document);
   } else {
     documents_.push_back(document);
   }
-  current_ = {std::move(document), first};
+  tell_titles_apart();
+  keep_originals(document->history());
+  const size_t first = most_telling_tensor(document->file());
+  select({std::move(document), first});
+}
+
+void Workspace::tell_titles_apart() {
+  for (const std::shared_ptr<Document>& document : documents_) {
+    std::vector<std::filesystem::path> others;
+    for (const std::shared_ptr<Document>& other : documents_) {
+      if (other->plain_title() == document->plain_title() && other->path() != document->path())
+        others.push_back(other->path());
+    }
+    document->qualify_title(others.empty() ? "" : telling_folder(document->path(), others));
+  }
 }
 
 void Workspace::succeed(const std::shared_ptr<Document>& old, const std::shared_ptr<Document>& next, bool takes_focus) {
   next->succeed(*old);
-  if (takes_focus) {
-    const std::vector<NamedTensor>& tensors = next->file().tensors;
-    const auto same = current_ ? std::ranges::find(tensors, current_.name(), &NamedTensor::name) : tensors.end();
-    current_ = {next, same != tensors.end() ? same - tensors.begin() : most_telling_tensor(next->file())};
-  }
+  if (takes_focus) select(namesake_in(next, current()));
   const auto place = std::ranges::find(documents_, old);
   if (old->is_modified()) {
     old->set_aside();
     documents_.insert(place + 1, next);
   } else {
+    focus_.hand_over(old, next);
     *place = next;
   }
+  tell_titles_apart();
 }
 
-// By value: the caller's pointer may be one that this removes.
+// By value, here and below: the caller's pointer may be one that this replaces.
 void Workspace::close(std::shared_ptr<Document> document) {  // NOLINT(performance-unnecessary-value-param)
   std::erase(documents_, document);
-  if (current_.document != document) return;
-  current_ = documents_.empty() ? TensorHandle{}
-                                : TensorHandle{documents_.back(), most_telling_tensor(documents_.back()->file())};
+  tell_titles_apart();
+  focus_.hand_over(document, nullptr);
+  if (current().document == document) select(documents_.empty() ? TensorHandle() : namesake_in(documents_.back(), {}));
 }
 
-void Workspace::change(const std::function<void(Document&)>& step) {
-  Document& document = *current_.document;
-  step(document);
-  // Undo needs what was there before, and an appended tensor may come from another file.
+// Undo needs what was there before, and an added tensor may come from another file.
+void Workspace::keep_originals(std::span<const Document::Step> steps) {
   std::set<LazyStorage::Pointer> storages;
-  for (const Document::Change& change : document.history().back().changes) {
-    storages.insert(change.after.whole.storage);
-    if (change.before) storages.insert(change.before->whole.storage);
+  for (const Document::Step& step : steps) {
+    for (const Document::Change& change : step.changes) {
+      if (change.after.whole != change.before.whole)
+        storages.insert({change.after.whole.storage, change.before.whole.storage});
+    }
+    if (!step.contents) continue;
+    std::set<TensorId> known;
+    for (const NamedTensor& named : step.contents->front().file.tensors) known.insert(named.id);
+    for (const NamedTensor& named : step.contents->back().file.tensors) {
+      if (!known.contains(named.id)) storages.insert(named.tensor.storage);
+    }
   }
   if (std::ranges::none_of(storages, TensorCache::depends_on_file)) return;
   jobs_.start("Keeping the original", [&cache = cache_, storages] {
@@ -172,21 +215,36 @@ void Workspace::change(const std::function<void(Document&)>& step) {
   });
 }
 
-void Workspace::edit(const std::function<LazyTensor(const LazyTensor&)>& apply, std::string label, uint64_t gesture) {
-  change([&](Document& document) {
-    document.edit(std::array{TensorEdit{current_.index, apply}}, std::move(label), gesture);
-  });
+void Workspace::apply(std::shared_ptr<Document> document, const Edit& edit, uint64_t gesture) {
+  if (const std::optional<Rebuilt> rebuilt = rebuilt_by(*document, edit))
+    cache_.check_room(rebuilt->replacement.whole.storage->bytes());
+  const size_t count = document->file().tensors.size();
+  const uint64_t version = document->version();
+  apply_edit(*document, edit, gesture);
+  if (document->version() != version) keep_originals(document->history().last(1));
+  focus_.catch_up();
+  if (document->file().tensors.size() <= count) return;
+  const size_t added = document->place_of(document->history().back().tensor);
+  select({std::move(document), added});
+}
+
+void Workspace::set_view(const View& view, std::string label) {
+  current().document->set_view(current().index(), view, std::move(label));
+  focus_.catch_up();
 }
 
 void Workspace::travel_to(size_t steps) {
-  current_.index = current_.document->travel_to(steps).value_or(current_.index);
+  const std::shared_ptr<Document> document = current().document;
+  if (const std::optional<size_t> changed = document->travel_to(steps)) select({document, *changed});
+  focus_.catch_up();
 }
 
 void Workspace::save(const std::shared_ptr<Document>& document, const std::filesystem::path& path,
                      const SaveOptions& options, std::function<void()> then) {
   save_copy(document->file(), path, options,
-            [document, revisions = document->revisions(), path, options, then = std::move(then)] {
-              document->mark_saved(revisions, full_path(path), options);
+            [this, document, milestone = document->milestone(), path, options, then = std::move(then)] {
+              document->mark_saved(milestone, full_path(path), options);
+              tell_titles_apart();
               if (then) then();
             });
 }

@@ -10,33 +10,35 @@
 
 namespace tensorloupe {
 
-// One tensor of one open document.
-struct TensorHandle {
-  explicit operator bool() const { return document && index < document->file().tensors.size(); }
-  const std::string& name() const { return document->file().tensors[index].name; }
-  const TensorState& state() const { return document->state(index); }
-  bool operator==(const TensorHandle&) const = default;
-
-  std::shared_ptr<Document> document;
-  size_t index = 0;
+// Whatever shows the documents. It alone knows which tensor is current.
+class Focus {
+ public:
+  virtual ~Focus() = default;
+  virtual const TensorHandle& current() const = 0;
+  virtual void select(const TensorHandle& tensor) = 0;
+  // After a step of a history.
+  virtual void catch_up() = 0;
+  // What shows `old` and is not current goes on to `next`, or if that is null, goes.
+  virtual void hand_over(const std::shared_ptr<Document>& old, const std::shared_ptr<Document>& next) = 0;
 };
 
-// The open documents, and which tensor is current.
+// The open documents. Every change to one goes through here.
 class Workspace {
  public:
-  Workspace(TensorCache& cache, Jobs& jobs, const std::filesystem::path& recent_store)
-      : cache_(cache), jobs_(jobs), recent_(recent_store) {}
+  Workspace(TensorCache& cache, Jobs& jobs, Focus& focus, const std::filesystem::path& recent_store)
+      : cache_(cache), jobs_(jobs), focus_(focus), recent_(recent_store) {}
 
   const std::vector<std::shared_ptr<Document>>& documents() const { return documents_; }
+  RecentFiles& recent() { return recent_; }
   const RecentFiles& recent() const { return recent_; }
-  const TensorHandle& current() const { return current_; }
-  void select(TensorHandle tensor) { current_ = std::move(tensor); }
+  const TensorHandle& current() const { return focus_.current(); }
+  void select(const TensorHandle& tensor) { focus_.select(tensor); }
 
   // In the background. A file that is open already is read again, unless it has unsaved edits.
   void open(const std::filesystem::path& path, const OpenOptions& options = {}, std::function<void()> then = {});
   // A table or a printed array becomes a new document.
   void paste(std::string text, const TableDialect& dialect = {});
-  void add(TensorFile file, const std::filesystem::path& path, std::string title);
+  void add(const Provenance& provenance, std::string title);
   void add(std::shared_ptr<Document> document);
   // `next` takes the place of `old`, unless that has edits and so stays before it. With `takes_focus`, the current
   // tensor gives way to its namesake.
@@ -45,8 +47,12 @@ class Workspace {
 
   static std::filesystem::path full_path(const std::filesystem::path& path);
   static OpenOptions for_window(OpenOptions options);
-  // Called as open() is, for a folder that holds checkpoints rather than one model.
-  std::function<void(const std::filesystem::path&, const OpenOptions&, std::function<void()>)> open_checkpoints;
+  // For paths that stand for more than one document. `takes` is asked in the background, once reading has failed.
+  struct Opener {
+    bool (*takes)(const std::filesystem::path&);
+    std::function<void(const std::filesystem::path&, const OpenOptions&, std::function<void()>)> open;
+  };
+  std::vector<Opener> openers;
 
   // Bytes that only the user can explain: a file in no known format, a table that did not read, or if there is
   // neither a path nor `read_table`, the current bare buffer.
@@ -59,10 +65,10 @@ class Workspace {
   // With nobody there, an unknown format is an error.
   void ask_no_questions() { asks_ = false; }
 
-  // Runs one of Document's steps on the current document.
-  void change(const std::function<void(Document&)>& step);
-  // Edits the current tensor; see Document::edit.
-  void edit(const std::function<LazyTensor(const LazyTensor&)>& apply, std::string label, uint64_t gesture = 0);
+  // See apply_edit. A tensor that it adds becomes current.
+  void apply(std::shared_ptr<Document> document, const Edit& edit, uint64_t gesture = 0);
+  // These are for the current tensor, and its document.
+  void set_view(const View& view, std::string label);
   void travel_to(size_t steps);
 
   // In the background. `then` runs only if the save succeeded.
@@ -73,17 +79,21 @@ class Workspace {
 
  private:
   void ask(Question question);
+  void keep_originals(std::span<const Document::Step> steps);
+  void tell_titles_apart();
 
   TensorCache& cache_;
   Jobs& jobs_;
+  Focus& focus_;
   RecentFiles recent_;
   std::vector<std::shared_ptr<Document>> documents_;
-  TensorHandle current_;
   std::optional<Question> question_;
   bool asks_ = true;
 };
 
 // The tensor to show first: a matrix if there is one, and not a mask.
 size_t most_telling_tensor(const TensorFile& file);
+// The tensor of that name in `document`, or else its most telling one.
+TensorHandle namesake_in(const std::shared_ptr<Document>& document, const TensorHandle& tensor);
 
 }  // namespace tensorloupe

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "core/base/progress.h"
+#include "core/formats/format_table.h"
 #include "core/formats/gzip.h"
 #include "core/formats/stored_elements.h"
 #include "core/formats/zip/listing.h"
@@ -15,6 +16,8 @@ namespace tensorloupe {
 struct Origin {
   SharedFile file;  // Kept open, so it is still the original after a save has replaced it.
   std::vector<LazyTensor> tensors;
+  std::vector<std::string> names;
+  std::map<std::string, std::string> metadata;
 };
 
 namespace {
@@ -80,11 +83,10 @@ void overwrite(const SharedFile& source, const LazyStorage::Pointer& storage, co
 }  // namespace
 
 void remember_origin(TensorFile& file) {
-  constexpr std::array kFormats{"safetensors", "gguf", "npy", "npz", "pytorch", "onnx"};
   std::error_code ignored;
   const bool is_folder = std::filesystem::is_directory(file.source, ignored);
-  if (std::ranges::count(kFormats, file.format) == 0 || file.parts.size() != (is_folder ? 1 : 0) ||
-      !file.incomplete.empty() || file.opened_with.decode == Decode::instead_of_parts)
+  if (!format_of(file).is(Format::kPatchable) || file.parts.size() != (is_folder ? 1 : 0) || !file.incomplete.empty() ||
+      file.opened_with.decode == Decode::instead_of_parts)
     return;
   auto origin =
       std::make_shared<Origin>(std::make_shared<const InputFile>(is_folder ? file.parts.front() : file.source));
@@ -92,7 +94,9 @@ void remember_origin(TensorFile& file) {
   for (const NamedTensor& named : file.tensors) {
     if (named.tensor.storage->damage() != nullptr) return;
     origin->tensors.push_back(named.tensor);
+    origin->names.push_back(named.name);
   }
+  origin->metadata = file.metadata;
   if (stamp_of(file.source) == file.stamp) file.origin = std::move(origin);
 }
 
@@ -102,7 +106,8 @@ std::string origin_extension(const TensorFile& file) {
 
 bool saves_as_patch(const TensorFile& file, const std::filesystem::path& path, const SaveOptions& options) {
   if (!file.origin || options.dtype || options.encoding || options.dialect == Dialect::tcnn ||
-      extension_of(path) != origin_extension(file) || file.tensors.size() != file.origin->tensors.size())
+      extension_of(path) != origin_extension(file) || options.shard_bytes || file.metadata != file.origin->metadata ||
+      !std::ranges::equal(file.tensors, file.origin->names, {}, &NamedTensor::name))
     return false;
   for (size_t i = 0; i < file.tensors.size(); ++i) {
     if (!file.tensors[i].decoding && !is_patchable(file.origin->tensors[i], file.tensors[i].tensor)) return false;
@@ -120,7 +125,7 @@ void write_patched(const TensorFile& file, TensorCache& cache, OutputFile& out) 
     copy_bytes(file_range(source, 0)(), source->size(), [&](std::span<const std::byte> chunk) { out.write(chunk); });
   }
   std::vector<ZipMember> members;
-  if ((file.format == "pytorch" || file.format == "npz") && kZipReader.recognizes(first_bytes_of(*source)))
+  if (format_of(file).is(Format::kMayBeZip) && kZipReader.recognizes(first_bytes_of(*source)))
     members = list_zip(source, [](auto, const auto&) { return std::nullopt; }).members;
   std::ranges::sort(members, {}, &ZipMember::offset);
   int64_t done = source->size();

@@ -1,4 +1,5 @@
 #include "core/base/text.h"
+#include "core/formats/format_table.h"
 #include "core/formats/stored_elements.h"
 
 namespace tensorloupe {
@@ -23,7 +24,7 @@ TensorFile read_raw(const SharedFile& file, const Reading& reading) {
 
 void write_raw(const SaveJob& job) {
   // Nothing records the order, so it is row-major unless the user has said otherwise of these very bytes.
-  const bool as_opened = job.file.format == "raw" && job.options.dialect == Dialect::same_as_source;
+  const bool as_opened = format_of(job.file).is(Format::kBareBytes) && job.options.dialect == Dialect::same_as_source;
   for_each_with_progress(job.file.tensors, [&](const NamedTensor& named) {
     write_packed(job, named, as_opened ? named.tensor.layout.nearest_order() : Order::row_major);
   });

@@ -2,7 +2,10 @@
 #include <algorithm>
 
 #include "core/base/names.h"
+#include "core/formats/folder_saving.h"
+#include "core/formats/format_table.h"
 #include "core/formats/json/native.h"
+#include "core/formats/model_config.h"
 #include "core/formats/model_folder.h"
 #include "core/formats/patching.h"
 #include "core/formats/saved_types.h"
@@ -30,8 +33,9 @@ std::string loss_of_precision(const TensorFile& file, const SaveOptions& options
 std::string loss_in_source(const TensorFile& file, const fs::path& path, const SaveOptions& options) {
   if (saves_as_patch(file, path, options)) return "";
   if (!file.left_out.empty()) return "that would lose " + file.left_out;
+  if (!file.deleted.empty()) return "that would lose " + file.deleted;
   if (!file.partly_read.empty()) return "that would lose what was skipped, left out or changed in reading it";
-  if (is_one_of(file.format, {"pytorch", "pickle", "onnx"})) return "that would lose everything but its tensors";
+  if (!format_of(file).plural.empty()) return "that would lose everything but its tensors";
   if (std::string loss = loss_of_precision(file, options); !loss.empty()) return loss;
   if (tcnn::is_from_tcnn(file))
     return saves_as_tcnn(file, path, options) ? loss_in_saving(file, path, options)
@@ -51,12 +55,20 @@ std::string loss_in_source(const TensorFile& file, const fs::path& path, const S
 
 bool is_source_of(const TensorFile& file, const fs::path& path) {
   std::error_code ignored;
+  if (fs::is_directory(path, ignored)) return is_same_file(path, folder_of(file));
   if (!fs::is_directory(file.source, ignored)) return is_same_file(path, file.source);
   return file.parts.size() == 1 && is_same_file(path, file.parts.front());
 }
 
 std::string loss_in_replacing(const TensorFile& file, const fs::path& path, const SaveOptions& options) {
   const bool is_source = is_source_of(file, path);
+  if (saves_as_folder(file, path, options)) {
+    if (is_source && !is_folder_model(file) && has_settings_beside(path, "config.json"))
+      return "it holds another model";
+    // PyTorch's files stay where they are.
+    return is_source && is_folder_model(file) && format_of(file).write != nullptr ? loss_in_source(file, path, options)
+                                                                                  : "";
+  }
   const bool is_part = std::ranges::any_of(file.parts, [&](const fs::path& part) { return is_same_file(path, part); });
   if (is_source && !(is_part && file.parts.size() > 1)) return loss_in_source(file, path, options);
   if (is_part) return "it is one of several files that make up the model";

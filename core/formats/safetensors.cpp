@@ -4,6 +4,7 @@
 
 #include "core/base/names.h"
 #include "core/formats/findings.h"
+#include "core/formats/format_table.h"
 #include "core/formats/json/fields.h"
 #include "core/formats/json/scan.h"
 #include "core/formats/stored_elements.h"
@@ -176,8 +177,9 @@ void write_safetensors(const SaveJob& job) {
   Json header = Json::object();
   if (!job.file.metadata.empty()) header[kMetadataKey] = job.file.metadata;
   // Transformers and accelerate refuse a model whose metadata does not name a framework.
-  const bool is_from_a_model = is_one_of(job.file.format, {"pytorch", "gguf", "onnx"});
-  if (is_from_a_model || (!job.file.metadata.empty() && job.file.format != "safetensors"))
+  const Format& source = format_of(job.file);
+  const bool is_as_read = source.write == write_safetensors && job.file.chosen_keys.empty();
+  if (!is_as_read && (source.is(Format::kHoldsModels) || !job.file.metadata.empty()))
     header[kMetadataKey].emplace("format", "pt");
   int64_t position = 0;
   for (const NamedTensor& named : tensors) {

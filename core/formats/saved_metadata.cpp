@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/base/names.h"
+#include "core/formats/format_table.h"
 #include "core/formats/gguf/gguf.h"
 #include "core/formats/quantized/decodings.h"
 #include "core/formats/quantized/markers.h"
@@ -13,10 +14,11 @@ namespace {
 bool is_marker(std::string_view key) { return is_one_of(key, {quantized::kSettingsKey, quantized::kLayersKey}); }
 
 bool is_private(const TensorFile& file, std::string_view key) {
-  if (is_one_of(file.format, {"pytorch", "pickle"})) return true;
+  if (file.chosen_keys.contains(std::string(key))) return false;
+  if (format_of(file).is(Format::kPickled)) return true;
   if (file.left_out.empty()) return false;
   if (file.gguf) return !is_one_of(key, {"general.architecture", "general.alignment", "general.quantization_version"});
-  return !is_marker(key) && !(file.format == "safetensors" && key == "format");
+  return !is_marker(key) && !(format_of(file).is(Format::kHoldsModels) && key == "format");
 }
 
 }  // namespace

@@ -4,7 +4,8 @@
 
 #include "core/base/names.h"
 #include "core/base/system.h"
-#include "core/formats/format.h"
+#include "core/formats/folder_saving.h"
+#include "core/formats/format_table.h"
 #include "core/formats/gguf/gguf.h"
 #include "core/formats/patching.h"
 #include "core/formats/quantized/decodings.h"
@@ -17,46 +18,17 @@
 namespace tensorloupe {
 namespace {
 
-enum class Dialects : uint8_t { none, both, tcnn_only };
-
-struct WriterRow {
-  std::string_view name;  // The extension.
-  FormatWriter write;
-  std::string_view format;  // As its reader calls it. Empty if that depends on the dialect.
-  Dialects dialects = Dialects::none;
-  HeldAs held_as = with_whole_byte_integers;
-  bool is_numpy = false;
-};
-
-constexpr auto kWriters = std::to_array<WriterRow>({
-    {".json", write_json, "", Dialects::both, value_type},
-    {".safetensors", write_safetensors, "safetensors"},
-    {".npy", write_npy, "npy", Dialects::none, with_whole_byte_integers, true},
-    {".npz", write_npz, "npz", Dialects::none, with_whole_byte_integers, true},
-    {".gguf", write_gguf, "gguf", Dialects::none, gguf::held_as},
-    {".csv", write_csv, "csv", Dialects::none, value_type},
-    {".tsv", write_tsv, "tsv", Dialects::none, value_type},
-    {".msgpack", write_msgpack, "", Dialects::both, value_type},
-    {".ingp", write_ingp, "instant-ngp", Dialects::tcnn_only},
-    {".params", write_tvm_params, "tvm-params"},
-    {".tvm", write_tvm_array, "tvm"},
-    {".raw", write_raw, "raw", Dialects::none, value_type},
-});
-
-const WriterRow* writer_for(const std::filesystem::path& path) {
-  const auto* writer = std::ranges::find(kWriters, extension_of(path), &WriterRow::name);
-  return writer == kWriters.end() ? nullptr : writer;
-}
+constexpr uint16_t kAnyDialect = Format::kOurDialect | Format::kTcnnDialect;
 
 // We write no such format, but could copy the source.
 bool needs_a_patch(const TensorFile& file, const std::filesystem::path& path) {
-  return writer_for(path) == nullptr && file.origin && extension_of(path) == origin_extension(file);
+  return format_to_write(path) == nullptr && file.origin && extension_of(path) == origin_extension(file);
 }
 
-double least_saved_bytes(const TensorFile& file, const SaveOptions& options, const WriterRow& writer) {
+double least_saved_bytes(const TensorFile& file, const SaveOptions& options, const Format& writer) {
   // As text, a value may take a digit and a comma. Compressed, it may take next to nothing.
-  if (writer.name == ".ingp") return 0;
-  const bool may_be_text = writer.dialects != Dialects::none || writer.name == ".csv" || writer.name == ".tsv";
+  if (writer.reader == &kCompressedReader) return 0;
+  const bool may_be_text = writer.is(Format::kMayBeText);
   double total = 0;
   for (const NamedTensor& named : file.tensors) {
     const int64_t count = named.tensor.layout.count();
@@ -67,16 +39,17 @@ double least_saved_bytes(const TensorFile& file, const SaveOptions& options, con
 }
 
 constexpr std::string_view kOnlyPatched =
-    "this format is only copied with new values, and needs the file unchanged on disk and its types and shapes as they "
+    "this format is only copied with new values, and needs the file unchanged on disk and its names, types and shapes "
+    "as they "
     "were";
 
 // With the tensors, types and metadata that the writer is to write. `options` keeps what is left for it to do.
 TensorFile as_saved(const TensorFile& file, const std::filesystem::path& path, SaveOptions& options,
-                    const WriterRow& writer, std::vector<std::string>& notes) {
+                    const Format& writer, std::vector<std::string>& notes) {
   TensorFile saved = file;
   std::erase_if(saved.tensors, [](const NamedTensor& named) { return named.decoding != nullptr; });
   check_undamaged(saved.tensors);
-  if (options.dtype && writer.format == "gguf") spare_for_llama_cpp(saved, *options.dtype, notes);
+  if (options.dtype && writer.write == write_gguf) spare_for_llama_cpp(saved, *options.dtype, notes);
   if (options.dtype && saved.gguf) {
     auto source = std::make_shared<gguf::Source>(*saved.gguf);
     gguf::set_file_type(*source, *options.dtype);
@@ -85,14 +58,36 @@ TensorFile as_saved(const TensorFile& file, const std::filesystem::path& path, S
   const bool has_one_type = saves_as_tcnn(file, path, options);
   for (NamedTensor& named : saved.tensors) {
     named.keeps_type = named.keeps_type && options.dtype && !has_one_type;
-    if (named.keeps_type && writer.is_numpy && with_numpy_types(named.tensor.dtype) != named.tensor.dtype)
+    if (named.keeps_type && writer.is(Format::kNumpyTypes) &&
+        with_numpy_types(named.tensor.dtype) != named.tensor.dtype)
       named.tensor = converted(named.tensor, with_numpy_types(named.tensor.dtype));
     in_context("tensor " + in_quotes(named.name), [&] { check_castable(named.tensor.dtype, options.dtype_of(named)); });
   }
   settle_types(saved, options.dtype, writer.held_as, notes);
-  if (writer.dialects != Dialects::none || is_one_of(writer.format, {"safetensors", "gguf"}))
+  if (writer.is(Format::kHoldsMetadata)) {
     settle_metadata(saved, path, options, notes);
+  } else if (!file.chosen_keys.empty()) {
+    fail("a {} file has no place for metadata", first_extension(writer));
+  }
   return saved;
+}
+
+void save_folder(const TensorFile& file, const std::filesystem::path& folder, const SaveOptions& options,
+                 TensorCache& cache, std::vector<std::string>& notes) {
+  if (is_tensor_extension(extension_of(folder))) fail("shards go into a folder; give its name, with no extension");
+  if (options.dialect == Dialect::tcnn || options.encoding)
+    fail("a dialect or an encoding applies only to .json and .msgpack");
+  SaveOptions settled = options;
+  const Format& writer = *format_to_write("shard.safetensors");
+  // Its config goes with it, so the metadata is settled as for a file beside the source.
+  const TensorFile saved =
+      as_saved(file, (is_folder_model(file) ? folder_of(file) : folder) / "shard.safetensors", settled, writer, notes);
+  std::error_code ignored;
+  check_disk_room(std::filesystem::exists(folder, ignored) ? folder : folder.parent_path(),
+                  least_saved_bytes(saved, settled, writer));
+  write_model_folder(
+      saved, folder, settled,
+      [&](const TensorFile& shard, OutputFile& out) { writer.write({shard, settled, cache, out, notes}); }, notes);
 }
 
 }  // namespace
@@ -110,43 +105,60 @@ const NamedTensor& only_tensor(const SaveJob& job, std::string_view extension, s
 }
 
 bool saves_as_tcnn(const TensorFile& file, const std::filesystem::path& path, const SaveOptions& options) {
-  const WriterRow* writer = writer_for(path);
-  if (writer == nullptr || writer->dialects == Dialects::none) return false;
-  return writer->dialects == Dialects::tcnn_only || tcnn::is_chosen_dialect(file, options);
+  const Format* writer = format_to_write(path);
+  if (writer == nullptr || !writer->is(Format::kTcnnDialect)) return false;
+  return !writer->is(Format::kOurDialect) || tcnn::is_chosen_dialect(file, options);
+}
+
+bool saves_as_folder(const TensorFile& file, const std::filesystem::path& path, const SaveOptions& options) {
+  std::error_code ignored;
+  return options.shard_bytes || (is_folder_model(file) && !is_tensor_extension(extension_of(path)) &&
+                                 !std::filesystem::is_regular_file(path, ignored));
 }
 
 std::string loss_in_saving(const TensorFile& file, const std::filesystem::path& path, const SaveOptions& options) {
   if (needs_a_patch(file, path) && !saves_as_patch(file, path, options)) return std::string(kOnlyPatched);
   const bool as_tcnn = saves_as_tcnn(file, path, options);
   if (as_tcnn && tcnn::is_from_tcnn(file)) return tcnn::first_loss(file, options);
-  const std::string extension = extension_of(path);
-  constexpr std::array kForOneArray{".npy", ".tvm", ".raw", ".csv", ".tsv"};
-  if (std::ranges::count(kForOneArray, extension) > 0 && file.tensors.size() > 1)
-    return fmt("a {} file holds one array", extension);
-  if ((extension == ".csv" || extension == ".tsv") && !file.tensors.empty() &&
-      file.tensors.front().tensor.layout.rank() > 2)
+  const Format* writer = format_to_write(path);
+  if (writer == nullptr) return "";
+  if (writer->is(Format::kHoldsOneArray) && file.tensors.size() > 1)
+    return fmt("a {} file holds one array", extension_of(path));
+  if (writer->is(Format::kTable) && !file.tensors.empty() && file.tensors.front().tensor.layout.rank() > 2)
     return "a table has two axes, so the shape would be lost";
-  return as_tcnn || (extension == ".raw" && file.format != "raw") ? "names and shapes would be lost" : "";
+  if (!writer->is(Format::kHoldsMetadata) && !file.chosen_keys.empty()) return "the metadata would be lost";
+  return as_tcnn || (writer->is(Format::kBareBytes) && !format_of(file).is(Format::kBareBytes))
+             ? "names and shapes would be lost"
+             : "";
 }
 
 std::vector<std::string> save_tensor_file(const TensorFile& file, const std::filesystem::path& path,
                                           const SaveOptions& options, TensorCache& cache) {
   std::vector<std::string> notes;
   std::error_code ignored;
-  const bool replaces_another = std::filesystem::exists(path, ignored) && !is_source_of(file, path);
+  const bool is_folder = saves_as_folder(file, path, options);
+  const auto exists = [&](const std::filesystem::path& each) { return std::filesystem::exists(each, ignored); };
+  const bool replaces_another =
+      !is_source_of(file, path) &&
+      (is_folder ? exists(path / "model.safetensors") || exists(path / "model.safetensors.index.json") : exists(path));
   in_context<WouldLose>(printable(path.string()), [&] {
     check_outside_hub_cache(path);
     const bool is_patch = saves_as_patch(file, path, options);
-    if (!is_patch && needs_a_patch(file, path)) fail("{}; choose one of {}", kOnlyPatched, list_names(kWriters));
-    const WriterRow* writer = is_patch ? nullptr : &row_named(kWriters, extension_of(path), "extension");
+    const Format* writer = format_to_write(path);
+    if (!is_patch && !is_folder && writer == nullptr) {
+      fail("{}; choose {} {}",
+           needs_a_patch(file, path) ? std::string(kOnlyPatched) : "unknown extension " + in_quotes(extension_of(path)),
+           needs_a_patch(file, path) ? "one of" : "from", join(writable_extensions(), ", "));
+    }
     if (const std::string loss = options.accepts_loss ? "" : loss_in_replacing(file, path, options); !loss.empty())
-      throw WouldLose(fmt("cannot save over this file: {}; choose another name", loss));
+      throw WouldLose(fmt("cannot save over this {}: {}; choose another name", is_folder ? "model" : "file", loss));
+    if (is_folder) return save_folder(file, path, options, cache, notes);
     if (is_patch) {
       OutputFile out(path);
       write_patched(file, cache, out);
       return out.commit();
     }
-    if (writer->dialects == Dialects::none && (options.dialect == Dialect::tcnn || options.encoding))
+    if (!writer->is(kAnyDialect) && (options.dialect == Dialect::tcnn || options.encoding))
       fail("a dialect or an encoding applies only to .json and .msgpack");
     SaveOptions settled = options;
     const TensorFile saved = as_saved(file, path, settled, *writer, notes);
@@ -155,8 +167,8 @@ std::vector<std::string> save_tensor_file(const TensorFile& file, const std::fil
     writer->write({saved, settled, cache, out, notes});
     out.commit();
   });
-  if (replaces_another) notes.insert(notes.begin(), kReplacedNote);
-  if (settings_left_behind(file, path))
+  if (replaces_another) notes.insert(notes.begin(), is_folder ? "replaced the model that was there" : kReplacedNote);
+  if (!(is_folder && is_folder_model(file)) && settings_left_behind(file, path))
     notes.emplace_back(
         "copy the model's config.json beside it: its quantized weights may decode differently without that");
   return notes;
@@ -164,16 +176,10 @@ std::vector<std::string> save_tensor_file(const TensorFile& file, const std::fil
 
 bool writes_own_format(const TensorFile& file, const std::filesystem::path& path) {
   std::error_code ignored;
-  const WriterRow* writer = writer_for(path);
+  if (std::filesystem::is_directory(path, ignored)) return is_folder_model(file) && format_of(file).write != nullptr;
+  const Format* writer = format_to_write(path);
   if (writer == nullptr || !std::filesystem::is_regular_file(path, ignored)) return false;
-  return writer->format.empty() ? file.tree != nullptr : writer->format == file.format;
-}
-
-std::vector<std::string> writable_extensions() {
-  std::vector<std::string> extensions;
-  extensions.reserve(kWriters.size());
-  for (const WriterRow& writer : kWriters) extensions.emplace_back(writer.name);
-  return extensions;
+  return writer->is(Format::kOurDialect) ? file.tree != nullptr : writer->name == file.format;
 }
 
 }  // namespace tensorloupe

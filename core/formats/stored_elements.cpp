@@ -93,12 +93,13 @@ int64_t end_of_nonzero_bytes(const InputFile& file, Reach range) {
 
 LazyTensor parsed_elements(std::vector<double> values, const Shape& shape, bool are_complex) {
   const auto kept = std::make_shared<const std::vector<double>>(std::move(values));
-  const auto copy = [kept](const Storage&, const Storage& output) {
-    if (output.bytes > 0)
-      backend_for(output.device)
-          .copy_bytes(output.data(), reinterpret_cast<const std::byte*>(kept->data()), output.bytes);
+  const auto copy = [kept](std::span<const Storage>, const Stretch& output) {
+    if (output.bytes.bytes == 0) return;
+    backend_for(output.bytes.device)
+        .copy_bytes(output.bytes.data(), reinterpret_cast<const std::byte*>(kept->data()) + output.first,
+                    output.bytes.bytes);
   };
-  return {LazyStorage::computed(std::ssize(*kept) * element_size(DType::f64), nullptr, copy),
+  return {LazyStorage::made(std::ssize(*kept) * element_size(DType::f64), {}, {copy, 1}),
           are_complex ? DType::c128 : DType::f64, Layout::dense(shape)};
 }
 

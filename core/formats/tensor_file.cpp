@@ -8,6 +8,7 @@
 #include "core/base/text.h"
 #include "core/formats/findings.h"
 #include "core/formats/foreign.h"
+#include "core/formats/format_table.h"
 #include "core/formats/hub_cache.h"
 #include "core/formats/model_folder.h"
 #include "core/formats/patching.h"
@@ -19,10 +20,15 @@
 namespace tensorloupe {
 namespace {
 
-// Safetensors has no magic number and may begin with any byte, so it comes before those that look at one or two.
-const std::array kReaders{&kNpyReader,       &kZipReader,         &kGgufReader,   &kLegacyTorchReader, &kTvmArrayReader,
-                          &kTvmParamsReader, &kSafetensorsReader, &kPickleReader, &kJsonReader,        &kPrintoutReader,
-                          &kMsgpackReader,   &kCompressedReader,  &kOnnxReader};
+std::vector<const FormatReader*> readers_in_order() {
+  std::vector<const FormatReader*> readers;
+  for (const Format::Sign sign : {Format::Sign::magic_number, Format::Sign::likely, Format::Sign::weak}) {
+    for (const Format& format : all_formats()) {
+      if (format.reader != nullptr && format.sign == sign) readers.push_back(format.reader);
+    }
+  }
+  return readers;
+}
 
 // With a name that says nothing, a file that fools a reader may well be raw data.
 bool may_be_raw(const std::string& extension) {
@@ -111,7 +117,7 @@ TensorFile read_by_content(const SharedFile& file, const TableDialect& dialect) 
   if (dialect != TableDialect() ||
       (is_named_table && is_text(start) && !starts_list(start) && !kPrintoutReader.recognizes(start)))
     return read_table(file, dialect);
-  for (const FormatReader* reader : kReaders) {
+  for (const FormatReader* reader : readers_in_order()) {
     try {
       if (reader->recognizes(start)) return reader->read(file);
     } catch (const Error&) {
@@ -146,11 +152,6 @@ void check_undamaged(std::span<const NamedTensor> tensors) {
   for (const NamedTensor& named : tensors) named.tensor.storage->check_whole();
 }
 
-bool is_tensor_extension(std::string_view extension) {
-  constexpr std::array kOnlyRead{".pt", ".pth", ".bin", ".ckpt", ".pkl", ".onnx"};
-  return std::ranges::count(kOnlyRead, extension) > 0 || std::ranges::count(writable_extensions(), extension) > 0;
-}
-
 TensorFile open_tensor_file(const std::filesystem::path& given, const OpenOptions& options) {
   return in_context<UnknownFormat>(printable(given.string()), [&] {
     const std::filesystem::path path = locate_model(given);
@@ -168,9 +169,15 @@ TensorFile open_tensor_file(const std::filesystem::path& given, const OpenOption
     apply_decodings(file, options.decode.value_or(Decode::no), options.chosen);
     put_in_order(file);
     remember_origin(file);
-    if (file.format != "raw" && options.reading != Reading()) reinterpret_chosen(file, options);
+    if (!format_of(file).is(Format::kBareBytes) && options.reading != Reading()) reinterpret_chosen(file, options);
     return file;
   });
+}
+
+size_t index_of(const TensorFile& file, std::string_view name) {
+  const auto found = std::ranges::find(file.tensors, name, &NamedTensor::name);
+  if (found == file.tensors.end()) fail("there is no tensor {}", in_quotes(name));
+  return found - file.tensors.begin();
 }
 
 std::vector<size_t> choose_tensors(const TensorFile& file, std::span<const std::string> patterns) {
@@ -209,6 +216,13 @@ StorageVersions run_edits(std::span<const NamedTensor> tensors, std::span<const 
     latest = edit.apply({latest, tensor.dtype, tensor.layout}).storage;
   }
   return versions;
+}
+
+void take_versions(TensorFile& file, const StorageVersions& versions) {
+  for (NamedTensor& named : file.tensors) {
+    if (const auto edited = versions.find(named.tensor.storage); edited != versions.end())
+      named.tensor.storage = edited->second;
+  }
 }
 
 }  // namespace tensorloupe

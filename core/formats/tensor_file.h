@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -66,6 +67,8 @@ struct StoredChecksum {
   size_t part = 0;
 };
 
+inline constexpr const char* kDecodedSuffix = " (decoded)";
+
 struct NamedTensor {
   // Without the "(decoded)" that sets a weight apart from its codes.
   const std::string& weight_name() const { return decoding ? decoding->name : name; }
@@ -80,6 +83,7 @@ struct NamedTensor {
   bool is_packed = false;                    // Codes, scales or the like: its numbers are not a weight's.
   bool keeps_type = false;                   // Whatever type a save asks for.
   std::shared_ptr<const LazyTensor> codes;   // Of a decoded weight that took their place, element for element.
+  uint32_t id = 0;                           // From its document, if it has one. It outlasts a change of name or place.
 };
 
 // The first part of a packed weight, decoded or not.
@@ -132,6 +136,8 @@ struct TensorFile {
   std::vector<Undecoded> not_decoded;
   std::vector<StoredChecksum> checksums;
   std::string left_out;                      // What of the source was not chosen, if this is only a part of it.
+  std::string deleted;                       // What of it was taken out on purpose.
+  std::set<std::string> chosen_keys;         // Of the metadata: those that the user has set.
   std::vector<std::filesystem::path> parts;  // The files that it was joined from.
   std::filesystem::path source;
   FileStamp stamp{};                     // Of the source, when it was opened.
@@ -170,6 +176,7 @@ struct SaveOptions {
   Dialect dialect = Dialect::ours;
   bool accepts_loss = false;    // The user has been told what loss_in_replacing says.
   bool keeps_metadata = false;  // Also in a part, and from a pickle.
+  std::optional<int64_t> shard_bytes;
 };
 
 // A file, a model's folder, or the id of a model in the Hugging Face cache. Reads only what is needed to list the
@@ -184,11 +191,13 @@ void check_complete(const TensorFile& file);
 void check_undamaged(std::span<const NamedTensor> tensors);
 
 inline constexpr const char* kReplacedNote = "replaced the file that was there";
-// In the format of the path's extension. An existing file is replaced only once the new one is whole.
-// Returns notes on anything that did not survive.
+// In the format of the path's extension, or as a model's folder. An existing file is replaced only once the new one is
+// whole. Returns notes on anything that did not survive.
 std::vector<std::string> save_tensor_file(const TensorFile& file, const std::filesystem::path& path,
                                           const SaveOptions& options, TensorCache& cache);
 
+// If shards are asked for, or the model came from a folder and the path has no format's extension.
+bool saves_as_folder(const TensorFile& file, const std::filesystem::path& path, const SaveOptions& options);
 bool saves_as_tcnn(const TensorFile& file, const std::filesystem::path& path, const SaveOptions& options);
 // What of the tensors the saved file would lack. Empty if nothing.
 std::string loss_in_saving(const TensorFile& file, const std::filesystem::path& path, const SaveOptions& options);
@@ -203,6 +212,8 @@ std::vector<std::string> writable_extensions();
 // Whether files with such a name usually hold tensors.
 bool is_tensor_extension(std::string_view extension);
 
+// Fails if there is none.
+size_t index_of(const TensorFile& file, std::string_view name);
 // Each pattern is an exact name, or else a glob, and must match something. No patterns choose everything.
 std::vector<size_t> choose_tensors(const TensorFile& file, std::span<const std::string> patterns);
 // Likewise, but no patterns leave out the auxiliary tensors.
@@ -217,5 +228,6 @@ struct TensorEdit {
 // The latest version of each storage that the edits touch, by the version that `tensors` have.
 using StorageVersions = std::map<LazyStorage::Pointer, LazyStorage::Pointer>;
 StorageVersions run_edits(std::span<const NamedTensor> tensors, std::span<const TensorEdit> edits);
+void take_versions(TensorFile& file, const StorageVersions& versions);
 
 }  // namespace tensorloupe

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "core/analysis/compare/diff.h"
+#include "core/document/workspace_file.h"
 #include "core/viewing/diff_view.h"
 
 namespace tensorloupe {
@@ -32,6 +33,9 @@ class Comparison {
   void follow(std::span<const std::shared_ptr<Document>> open);
   std::optional<Counterpart> counterpart_of(const TensorHandle& tensor) const;
 
+  void record(SavedWorkspace& workspace) const;
+  void restore(const SavedWorkspace& workspace);
+
  private:
   struct Partner {
     PairSide side;
@@ -39,12 +43,20 @@ class Comparison {
   };
 
   void start_over(const std::shared_ptr<Document>& a, const std::shared_ptr<Document>& b);
+  bool is_in_step() const;
   void index_pair(const TensorPair& pair, const std::string& warning);
 
   TensorCache& cache_;
   std::array<std::weak_ptr<Document>, 2> documents_;
   std::array<uint64_t, 2> lineages_{};
+  std::array<uint64_t, 2> rosters_{};
   std::optional<Counterpart> pinned_;
+  struct Pin {
+    std::weak_ptr<Document> document;
+    TensorId tensor = 0;
+    View view;
+    uint64_t revision = 0;
+  } pin_;
   Scan scan_;
   std::shared_ptr<const std::vector<PairReport>> indexed_;
   std::array<std::map<size_t, Partner>, 2> partners_;

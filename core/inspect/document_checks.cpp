@@ -5,9 +5,13 @@
 
 namespace tensorloupe {
 
-void DocumentChecks::request(Scan& scan, const Document& document) {
+void DocumentChecks::request(Entry& entry, const Document& document) {
+  Scan& scan = entry.scan;
+  if (scan.result() != nullptr) entry.earlier = *scan.result();
+  // A report names tensors by their places.
+  if (std::exchange(entry.roster, document.roster()) != document.roster()) scan.reset();
   scan.request_made_by(document.version(), [&] {
-    return [&cache = cache_, file = document.file(), earlier = scan.result() != nullptr ? *scan.result() : nullptr] {
+    return [&cache = cache_, file = document.file(), earlier = entry.earlier] {
       auto checked = std::make_shared<CheckedDocument>(check_file(file, cache, earlier ? &earlier->report : nullptr));
       checked->worst.resize(file.tensors.size());
       for (const Finding& finding : checked->report.findings | std::views::reverse) {
@@ -21,22 +25,23 @@ void DocumentChecks::request(Scan& scan, const Document& document) {
 
 DocumentChecks::Scan& DocumentChecks::start(const std::shared_ptr<Document>& document) {
   const auto found = std::ranges::find(entries_, document, [](const Entry& entry) { return entry.document.lock(); });
-  Scan& scan = found != entries_.end() ? found->scan : entries_.emplace_back(document, Scan(queue_)).scan;
-  request(scan, *document);
-  return scan;
+  Entry& entry = found != entries_.end() ? *found : entries_.emplace_back(document, Scan(queue_));
+  request(entry, *document);
+  return entry.scan;
 }
 
 void DocumentChecks::update() {
   entries_.remove_if([](const Entry& entry) { return entry.document.expired(); });
   for (Entry& entry : entries_) {
     // One that was cancelled waits to be asked again.
-    if (!entry.scan.has_failed()) request(entry.scan, *entry.document.lock());
+    if (!entry.scan.has_failed()) request(entry, *entry.document.lock());
   }
 }
 
 const CheckedDocument* DocumentChecks::result_for(const Document& document) const {
   for (const Entry& entry : entries_) {
-    if (entry.document.lock().get() == &document && entry.scan.result() != nullptr) return entry.scan.result()->get();
+    if (entry.document.lock().get() == &document && entry.roster == document.roster() && entry.scan.result() != nullptr)
+      return entry.scan.result()->get();
   }
   return nullptr;
 }

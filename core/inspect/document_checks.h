@@ -31,9 +31,11 @@ class DocumentChecks {
   struct Entry {
     std::weak_ptr<Document> document;
     Scan scan;
+    uint64_t roster = 0;
+    std::shared_ptr<const CheckedDocument> earlier;
   };
 
-  void request(Scan& scan, const Document& document);
+  void request(Entry& entry, const Document& document);
 
   TensorCache& cache_;
   TaskQueue& queue_;

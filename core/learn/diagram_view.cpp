@@ -8,9 +8,9 @@ namespace {
 
 std::vector<MemoryModel::Neighbour> neighbours_of(const TensorHandle& tensor) {
   std::vector<MemoryModel::Neighbour> neighbours;
-  for (const size_t other : tensor.document->sharing_memory(tensor.index)) {
+  for (const size_t other : tensor.document->sharing_memory(tensor.index())) {
     const NamedTensor& named = tensor.document->file().tensors[other];
-    if (other != tensor.index) neighbours.push_back({named.name, named.tensor.byte_reach()});
+    if (other != tensor.index()) neighbours.push_back({named.name, named.tensor.byte_reach()});
   }
   return neighbours;
 }
@@ -18,10 +18,6 @@ std::vector<MemoryModel::Neighbour> neighbours_of(const TensorHandle& tensor) {
 bool is_inside(const Index& index, const Shape& shape) { return std::ranges::equal(index, shape, std::less()); }
 
 }  // namespace
-
-LaidOutTensor laid_out_tensor_of(const TensorState& state) {
-  return {state.whole, state.view, state.index_map, state.reread && state.reread->in_same_memory};
-}
 
 void DiagramView::rest() {
   if (!scene_.model) return;
@@ -35,7 +31,7 @@ void DiagramView::rest() {
 void DiagramView::follow(const Viewer& viewer) {
   const TensorHandle& tensor = viewer.tensor();
   const Document& document = *tensor.document;
-  const LaidOutTensor laid_out = laid_out_tensor_of(tensor.state());
+  const LaidOutTensor laid_out = tensor.state().laid_out();
   const size_t steps_before = std::exchange(steps_done_, document.steps_done());
   const bool is_same_tensor = std::exchange(tensor_, tensor) == tensor;
   const bool is_rearranged = std::exchange(arrangement_, document.arrangement()) != document.arrangement();
@@ -43,7 +39,7 @@ void DiagramView::follow(const Viewer& viewer) {
   const auto before = std::exchange(
       scene_.model, std::make_shared<const MemoryModel>(laid_out, neighbours_of(tensor), tensor.state().shown.storage));
   scene_.name = tensor.name();
-  scene_.tensor = tensor.index;
+  scene_.tensor = tensor.index();
   scene_.axes = viewer.axes();
   scene_.selection.reset();
   scene_.hovered = {};
@@ -67,8 +63,8 @@ void DiagramView::point_at(const Viewer& viewer, const Pointee& hovered) {
   const Shape& shape = scene_.model->shape();
   const bool is_stale = (hovered.index && !is_inside(*hovered.index, shape)) || hovered.slot >= scene_.model->slots();
   scene_.hovered = is_stale ? Pointee{} : hovered;
-  if (scene_.selection != viewer.selection && viewer.selection) scene_.anchor = viewer.selection->first;
-  scene_.selection = viewer.selection;
+  if (scene_.selection != viewer.selection() && viewer.selection()) scene_.anchor = viewer.selection()->first;
+  scene_.selection = viewer.selection();
   // Moving the warp would discard a measurement.
   if (scene_.hovered.is_in_heatmap && choices.topic != Topic::bandwidth) scene_.anchor = *scene_.hovered.index;
   scene_.axes = viewer.axes();
@@ -100,7 +96,7 @@ void DiagramView::update_topic(Clock::time_point deadline) {
     const std::optional<TensorFile> opened =
         document.steps_done() > 0 ? std::optional(document.as_opened()) : std::nullopt;
     const TensorFile* on_disk = document.was_saved() ? nullptr : opened ? &*opened : &document.file();
-    scene_.maps = std::make_shared<const std::vector<ByteMap>>(maps_around(document.file(), on_disk, tensor_.index));
+    scene_.maps = std::make_shared<const std::vector<ByteMap>>(maps_around(document.file(), on_disk, tensor_.index()));
   }
   if (choices.topic == Topic::signal) {
     const std::pair key(choices.stack, choices.compares_initializers);

@@ -56,6 +56,4 @@ class DiagramView {
   Latest<Measurement, std::shared_ptr<const Bandwidths>> bandwidths_;
 };
 
-LaidOutTensor laid_out_tensor_of(const TensorState& state);
-
 }  // namespace tensorloupe

@@ -33,7 +33,7 @@ struct Inquiry {
   Element element(int64_t in_slot) const {
     const std::optional<int64_t> offset = model.offset_of(in_slot);
     if (!offset) fail("address {} is padding", in_slot);
-    return read_elements(cache.load(model.buffer()), std::array{*offset}).front();
+    return read_elements(cache.open(model.buffer(), TensorCache::Use::whole), std::array{*offset}).front();
   }
 
   std::string bit_field(BitFields::Part part) const {

@@ -18,7 +18,6 @@ void LessonPlayer::stop() {
   leave_document();
   lesson_.reset();
   diagram_.choices = choices_before_;
-  viewer_.follow(workspace_.current());
 }
 
 void LessonPlayer::update() {
@@ -43,9 +42,10 @@ void LessonPlayer::open_document(const Setup& setup) {
 
 void LessonPlayer::set_up() {
   const Setup& setup = answers_[step_] ? step().question->revealed : step().setup;
-  if (!document_ || document_->was_saved() || tensor_number_ != setup.tensor_number) open_document(setup);
+  if (!document_ || document_->was_saved() || document_->roster() != 0 || tensor_number_ != setup.tensor_number)
+    open_document(setup);
   const LaidOutTensor& wanted = setup.laid_out;
-  if (laid_out_tensor_of(document_->state(0)) != wanted) {
+  if (document_->state(0).laid_out() != wanted) {
     const Document::Replacement replacement{
         .tensor = 0,
         .whole = wanted.whole,
@@ -55,10 +55,11 @@ void LessonPlayer::set_up() {
     document_->replace({&replacement, 1}, fmt("Step {}", step_ + 1));
   }
   workspace_.select({document_, 0});
-  viewer_.follow(workspace_.current());
-  viewer_.release_range();
-  if (const AxisChoice usual = AxisChoice::usual(wanted.view.shape()); viewer_.axes() != usual) viewer_.set_axes(usual);
-  viewer_.selection = setup.selected ? std::optional(Selection{*setup.selected, *setup.selected}) : std::nullopt;
+  panes_.catch_up();
+  Viewer& viewer = panes_.focused().viewer;
+  viewer.release_range();
+  if (const AxisChoice usual = AxisChoice::usual(wanted.view.shape()); viewer.axes() != usual) viewer.set_axes(usual);
+  viewer.selection() = setup.selected ? std::optional(Selection{*setup.selected, *setup.selected}) : std::nullopt;
   diagram_.choices = setup.choices;
 }
 

@@ -4,14 +4,15 @@
 
 #include "core/learn/diagram_view.h"
 #include "core/learn/lesson.h"
+#include "core/viewing/panes.h"
 
 namespace tensorloupe {
 
 // Takes a student through a lesson, in a document of its own.
 class LessonPlayer {
  public:
-  LessonPlayer(Workspace& workspace, Viewer& viewer, DiagramView& diagram)
-      : workspace_(workspace), viewer_(viewer), diagram_(diagram) {}
+  LessonPlayer(Workspace& workspace, Panes& panes, DiagramView& diagram)
+      : workspace_(workspace), panes_(panes), diagram_(diagram) {}
 
   void start(std::shared_ptr<const Lesson> lesson);
   void stop();
@@ -42,7 +43,7 @@ class LessonPlayer {
   void open_document(const Setup& setup);
 
   Workspace& workspace_;
-  Viewer& viewer_;
+  Panes& panes_;
   DiagramView& diagram_;
   std::shared_ptr<const Lesson> lesson_;
   std::shared_ptr<Document> document_;

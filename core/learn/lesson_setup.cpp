@@ -161,7 +161,7 @@ Setup changed_setup(Setup setup, const Json& changes, TensorCache& cache) {
   }
   if (setup.tensor_number == 0) fail(R"(the first step must show a "tensor")");
   setup.laid_out = changed_tensor(setup.laid_out, changes);
-  cache.load(setup.laid_out.whole);
+  cache.open(setup.laid_out.whole, TensorCache::Use::whole);
   setup.choices = changed_choices(setup.choices, changes);
   setup.selected.reset();
   if (changes.contains("select")) {

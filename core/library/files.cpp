@@ -35,7 +35,7 @@ NamedTensors load_tensors(const std::filesystem::path& path, Device device, cons
   NamedTensors tensors;
   for (const NamedTensor& named : file.tensors) {
     if (named.tensor.storage->damage() != nullptr && options.skips_unsupported) continue;
-    const Tensor stored = cache.load(named.tensor);
+    const Tensor stored = cache.open(named.tensor, TensorCache::Use::whole);
     const Tensor host = is_block_type(stored.dtype) ? decoded(stored) : stored;
     const Tensor own = make_tensor(device, host.dtype, host.layout.shape, host.layout.nearest_order());
     copy_tensor(host, own);

@@ -7,29 +7,12 @@
 #include <optional>
 #include <vector>
 
-#include "core/base/system.h"
+#include "core/base/local_socket.h"
 #include "core/formats/json/fields.h"
 
 namespace tensorloupe::link {
 
 using Clock = std::chrono::steady_clock;
-using Timeout = std::optional<std::chrono::milliseconds>;  // Empty waits for ever.
-using SharedDescriptor = std::shared_ptr<const FileDescriptor>;
-
-// Takes over what a system call returned, or fails with "cannot `action`" and its errno.
-SharedDescriptor adopt(int descriptor, std::string_view action);
-
-// Lets any thread end another's wait.
-class Doorbell {
- public:
-  Doorbell();
-  void ring() const;
-  // Also ends when `socket` has one of poll's `events`.
-  void wait(Timeout timeout, int socket = -1, short events = 0) const;
-
- private:
-  SharedDescriptor counter_;
-};
 
 struct Message {
   Json body;

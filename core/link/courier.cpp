@@ -1,14 +1,10 @@
 #include "core/link/courier.h"
 
-#include <pthread.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <atomic>
 #include <cstdio>
 
+#include "core/base/local_socket.h"
 #include "core/base/text.h"
-#include "core/link/address.h"
 
 namespace tensorloupe::link {
 namespace {
@@ -17,9 +13,6 @@ using namespace std::chrono_literals;
 
 constexpr auto kBetweenSendings = 50ms;
 constexpr size_t kMostOnTheirWay = 32;  // Each may hold a descriptor.
-// A data loader's workers would otherwise keep the link open after the program has been killed.
-std::atomic<int> socket_in_use = -1;
-void close_socket_in_child() { close(socket_in_use.exchange(-1)); }
 
 Timeout sooner(Timeout timeout, Clock::time_point moment) {
   const auto left = std::chrono::ceil<std::chrono::milliseconds>(moment - Clock::now());
@@ -37,7 +30,6 @@ Courier::~Courier() {
 }
 
 void Courier::run(const std::stop_token& stop) {
-  [[maybe_unused]] static const int once = pthread_atfork(nullptr, nullptr, close_socket_in_child);
   while (!stop.stop_requested()) {
     try {
       if (!connection_) find_window();
@@ -49,7 +41,7 @@ void Courier::run(const std::stop_token& stop) {
       next_attempt_ = Clock::now() + 5s;
     }
   }
-  socket_in_use = -1;
+  close_in_forked_children(nullptr);
 }
 
 void Courier::complain(const std::string& text) {
@@ -70,7 +62,8 @@ void Courier::find_window() {
   const bool is_starting = Clock::now() < patient_until_;
   if (SharedDescriptor socket = connect_to(socket_)) {
     connection_.emplace(socket);
-    socket_in_use = socket->get();
+    // A data loader's workers would otherwise keep the link open after the program has been killed.
+    close_in_forked_children(socket.get());
     connection_->queue(to_message(hello));
     patient_until_ = {};
   } else if (is_starting && outcome && !outcome->empty()) {
@@ -145,7 +138,7 @@ bool Courier::send_next() {
 
 // The next window is told of every watch. What was on its way is dropped, since it may be what ended this one.
 void Courier::hang_up() {
-  socket_in_use = -1;
+  close_in_forked_children(nullptr);
   connection_.reset();
   welcome_.reset();
   on_their_way_.clear();

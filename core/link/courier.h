@@ -2,8 +2,8 @@
 
 #include <thread>
 
+#include "core/base/process.h"
 #include "core/link/outbox.h"
-#include "core/link/window_process.h"
 
 namespace tensorloupe::link {
 

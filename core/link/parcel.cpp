@@ -1,8 +1,5 @@
 #include "core/link/parcel.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <atomic>
 #include <cstring>
@@ -42,18 +39,13 @@ std::atomic<int> shared_buffers = 0;
 }  // namespace
 
 Parcel::HostBuffer::HostBuffer(int64_t bytes, bool is_shared)
-    : file(is_shared ? adopt(memfd_create("tensorloupe", MFD_CLOEXEC), "make shared memory") : nullptr),
-      capacity(std::max<int64_t>(bytes, 1)) {
+    : file(is_shared ? new_memory_file() : nullptr), capacity(std::max<int64_t>(bytes, 1)) {
   // The system would grant more than it has, and then kill the program.
-  const bool fits = capacity <= physical_memory_bytes() / 3 && (!file || fallocate(file->get(), 0, 0, capacity) == 0);
-  const int flags = MAP_POPULATE | (file ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS);
-  void* mapped = fits ? mmap(nullptr, capacity, PROT_READ | PROT_WRITE, flags, file ? file->get() : -1, 0) : MAP_FAILED;
-  if (mapped == MAP_FAILED) throw OutOfMemory(fmt("not enough memory for a copy of {}", short_bytes(bytes)));
+  const std::shared_ptr<std::byte> mapped =
+      capacity <= physical_memory_bytes() / 3 ? map_memory(file.get(), capacity) : nullptr;
+  if (!mapped) throw OutOfMemory(fmt("not enough memory for a copy of {}", short_bytes(bytes)));
   shared_buffers += static_cast<int>(is_shared);
-  memory.reset(static_cast<std::byte*>(mapped), [size = capacity, is_shared](std::byte* start) {
-    munmap(start, size);
-    shared_buffers -= static_cast<int>(is_shared);
-  });
+  memory.reset(mapped.get(), [mapped, is_shared](std::byte*) { shared_buffers -= static_cast<int>(is_shared); });
 }
 
 SharedDescriptor Parcel::HostBuffer::share(int64_t bytes) const {

@@ -1,13 +1,11 @@
 #include "core/link/sender.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <cstdlib>
 
-#include "core/link/address.h"
+#include "core/base/local_socket.h"
 #include "core/tensor/layout.h"
 
 namespace tensorloupe::link {
@@ -26,7 +24,7 @@ std::atomic<Sender*> current_sender = nullptr;
 std::atomic<int> owning_process = 0;
 
 void finish_at_exit() {
-  if (owning_process == getpid()) current_sender.load()->finish();
+  if (owning_process == this_process()) current_sender.load()->finish();
 }
 
 // Copies on the GPU are only queued, so their time is reckoned, for a slow one.
@@ -43,17 +41,17 @@ Clock::duration time_on_gpu(std::span<const Original> tensors) {
 Sender::Sender() {
   outbox_.program_name = program_invocation_short_name;
   configure("", environment_variable("TENSORLOUPE_PROGRAM"));
-  courier_.emplace(outbox_, socket_path());
+  courier_.emplace(outbox_, window_socket_path());
 }
 
 Sender& Sender::instance() {
-  if (owning_process == getpid()) return *current_sender;
+  if (owning_process == this_process()) return *current_sender;
   static std::mutex making;
   const std::scoped_lock lock(making);
-  if (owning_process != getpid()) {
+  if (owning_process != this_process()) {
     // Never deleted: a parent's has no thread here to stop, and ours may be called while statics are destroyed.
     current_sender = new Sender();
-    owning_process = getpid();
+    owning_process = this_process();
     std::atexit(finish_at_exit);
   }
   return *current_sender;

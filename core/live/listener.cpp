@@ -16,7 +16,7 @@ void Arrival::absorb(Arrival later) {
   *this = std::move(later);
 }
 
-Listener::Listener(std::unique_ptr<link::ListeningSocket> socket, TensorCache& cache, std::function<void()> wake)
+Listener::Listener(std::unique_ptr<ListeningSocket> socket, TensorCache& cache, std::function<void()> wake)
     : socket_(std::move(socket)),
       cache_(cache),
       wake_(std::move(wake)),
@@ -50,7 +50,7 @@ void Listener::ask(uint64_t peer, link::Want want) {
 void Listener::accept_programs(const std::stop_token& stop) {
   constexpr size_t kMostPeers = 64;
   for (uint64_t number = 1; !stop.stop_requested(); ++number) {
-    const link::SharedDescriptor socket = socket_->accept(doorbell_);
+    const SharedDescriptor socket = socket_->accept(doorbell_);
     const std::scoped_lock lock(mutex_);
     peers_.remove_if([](const Peer& peer) { return peer.has_left; });
     if (!socket) continue;
@@ -69,7 +69,7 @@ void Listener::accept_programs(const std::stop_token& stop) {
   }
 }
 
-void Listener::serve(const std::stop_token& stop, Peer& peer, link::SharedDescriptor socket) {
+void Listener::serve(const std::stop_token& stop, Peer& peer, SharedDescriptor socket) {
   std::string program = "a program";
   std::optional<link::Connection> connection;
   std::string problem;

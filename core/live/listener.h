@@ -5,8 +5,8 @@
 #include <mutex>
 #include <thread>
 
+#include "core/base/local_socket.h"
 #include "core/compute/statistics.h"
-#include "core/link/address.h"
 #include "core/link/protocol.h"
 #include "core/store/tensor_cache.h"
 
@@ -44,7 +44,7 @@ class Listener {
     std::vector<std::string> problems;
   };
 
-  Listener(std::unique_ptr<link::ListeningSocket> socket, TensorCache& cache, std::function<void()> wake);
+  Listener(std::unique_ptr<ListeningSocket> socket, TensorCache& cache, std::function<void()> wake);
   Listener(const Listener&) = delete;
   Listener& operator=(const Listener&) = delete;
   ~Listener();
@@ -55,21 +55,21 @@ class Listener {
  private:
   struct Peer {
     uint64_t number = 0;
-    link::Doorbell doorbell;
+    Doorbell doorbell;
     std::map<std::string, link::Want> wants;  // By source. Guarded by the mutex, as is the next.
     bool has_left = false;
     std::jthread thread;
   };
 
   void accept_programs(const std::stop_token& stop);
-  void serve(const std::stop_token& stop, Peer& peer, link::SharedDescriptor socket);
+  void serve(const std::stop_token& stop, Peer& peer, SharedDescriptor socket);
   void converse(const std::stop_token& stop, Peer& peer, link::Connection& connection, std::string& program);
   link::Done take(const link::Update& update, Arrival arrival);
 
-  std::unique_ptr<link::ListeningSocket> socket_;
+  std::unique_ptr<ListeningSocket> socket_;
   TensorCache& cache_;
   std::function<void()> wake_;
-  link::Doorbell doorbell_;
+  Doorbell doorbell_;
   std::mutex mutex_;
   News news_;
   std::list<Peer> peers_;

@@ -13,7 +13,7 @@ LivePrograms::LivePrograms(TensorCache& cache, Jobs& jobs, Workspace& workspace,
 
 LivePrograms::~LivePrograms() = default;
 
-void LivePrograms::listen(std::unique_ptr<link::ListeningSocket> socket) {
+void LivePrograms::listen(std::unique_ptr<ListeningSocket> socket) {
   socket->listen();
   listener_ = std::make_unique<Listener>(std::move(socket), cache_, wake_);
 }
@@ -88,18 +88,18 @@ bool LivePrograms::take_news(bool holds_still) {
 void LivePrograms::ask(const TensorHandle& current, std::span<const TensorHandle> listed, bool looks_at_all) {
   for (LiveSource& source : sources_) {
     const auto is_wanted = [&](const TensorHandle& tensor) {
-      return tensor && tensor.document == source.document() && tensor.index < source.entries().size() &&
-             !(is_paused && source.entries()[tensor.index].latest);
+      return tensor && tensor.document == source.document() && tensor.index() < source.entries().size() &&
+             !(is_paused && source.entries()[tensor.index()].latest);
     };
     std::vector<size_t> others;
     for (const TensorHandle& tensor : listed) {
-      if (is_wanted(tensor) && !is_paused && std::ranges::count(others, tensor.index) == 0)
-        others.push_back(tensor.index);
+      if (is_wanted(tensor) && !is_paused && std::ranges::count(others, tensor.index()) == 0)
+        others.push_back(tensor.index());
     }
     const bool wants_all =
         &source == fetching_ || (looks_at_all && !is_paused && current.document == source.document());
     if (std::optional<link::Want> want =
-            source.next_want(is_wanted(current) ? std::optional(current.index) : std::nullopt, others, wants_all))
+            source.next_want(is_wanted(current) ? std::optional(current.index()) : std::nullopt, others, wants_all))
       listener_->ask(source.peer(), std::move(*want));
   }
 }

@@ -9,9 +9,7 @@ namespace tensorloupe {
 class Listener;
 class LiveSource;
 struct Arrival;
-namespace link {
 class ListeningSocket;
-}
 
 // The window's side of the link: keeps a document for each source, and asks for what is being looked at.
 class LivePrograms {
@@ -21,7 +19,7 @@ class LivePrograms {
   LivePrograms& operator=(const LivePrograms&) = delete;
   ~LivePrograms();
 
-  void listen(std::unique_ptr<link::ListeningSocket> socket);
+  void listen(std::unique_ptr<ListeningSocket> socket);
 
   // Call at the start of a frame. Returns whether a watch has begun.
   bool take_news(bool holds_still);

@@ -1,8 +1,5 @@
 #include "core/live/unpacking.h"
 
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include "core/base/text.h"
 #include "core/compute/backend.h"
 #include "core/link/gpu_sharing.h"
@@ -13,11 +10,8 @@ namespace {
 // Read, not mapped: a file that shrinks then gives an error rather than SIGBUS.
 Storage read_shared(const Segment& segment, int64_t offset, int64_t bytes) {
   Storage storage = cpu_backend().allocate(bytes);
-  for (int64_t done = 0; done < bytes;) {
-    const ssize_t got = pread(segment.file->get(), storage.data() + done, bytes - done, offset + done);
-    if (got <= 0) fail("a segment's file is shorter than it claims");
-    done += got;
-  }
+  if (!read_fully(*segment.file, offset, {storage.data(), static_cast<size_t>(bytes)}))
+    fail("a segment's file is shorter than it claims");
   return storage;
 }
 
@@ -39,9 +33,9 @@ std::optional<std::vector<Tensor>> unpack(const Update& update, bool has_gpu) {
   for (size_t i = 0; i < mapped.size(); ++i) {
     const Segment& segment = update.segments[i];
     if (segment.file) {
-      struct stat facts{};
-      if (fstat(segment.file->get(), &facts) != 0 || !S_ISREG(facts.st_mode)) fail("a segment's file is not memory");
-      if (facts.st_size < segment.bytes) fail("a segment's file is shorter than it claims");
+      const std::optional<int64_t> size = size_of_file(*segment.file);
+      if (!size) fail("a segment's file is not memory");
+      if (*size < segment.bytes) fail("a segment's file is shorter than it claims");
     } else {
       mapped[i] = has_gpu ? open_gpu_handle(segment.gpu_handle, segment.bytes) : nullptr;
       if (!mapped[i]) return std::nullopt;

@@ -80,7 +80,35 @@ void Camera::set_frame(int width, int height, double largest_cell) {
   least_step_ = 1 / largest_cell;
   compute_fit();
   if (fitted_) fit(fit_mode_);
+  if (const auto pose = std::exchange(wanted_pose_, std::nullopt)) take_pose(*pose);
   if (const auto region = std::exchange(wanted_region_, std::nullopt)) show_region(region->front(), region->back());
+}
+
+Camera::Pose Camera::pose() const {
+  if (wanted_pose_ || fitted_) return wanted_pose_.value_or(Pose{true, fit_mode_});
+  const auto share = [](const AxisCamera& axis, double elements) {
+    return elements / static_cast<double>(axis.extent);
+  };
+  return {false,
+          fit_mode_,
+          zoomed_apart_,
+          {share(x_, x_.position_at(x_.pixels / 2.0)), share(y_, y_.position_at(y_.pixels / 2.0))},
+          {share(x_, x_.step), share(y_, y_.step)}};
+}
+
+void Camera::take_pose(const Pose& pose) {
+  fit(pose.fit);
+  if (pose.is_fitted || x_.extent == 0) return;
+  fitted_ = false;
+  for (const auto& [axis, fitted, side] : {std::tuple(&x_, &fitted_x_, 0), std::tuple(&y_, &fitted_y_, 1)}) {
+    const auto extent = static_cast<double>(axis->extent);
+    axis->step = std::max(std::min(pose.step.at(side) * extent, fitted->step), least_step_);
+    axis->origin = std::clamp(pose.centre.at(side), -1.0, 2.0) * extent - axis->pixels * axis->step / 2;
+    keep_in_sight(*axis);
+  }
+  // Dividing by the extents and multiplying again must not make square cells oblong.
+  if (std::abs(x_.step - y_.step) < 1e-9 * x_.step) y_.step = x_.step;
+  zoomed_apart_ = pose.is_zoomed_apart;
 }
 
 void Camera::show_region(Reach rows, Reach columns) {

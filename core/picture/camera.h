@@ -41,6 +41,20 @@ class Camera {
  public:
   enum class Fit : uint8_t { automatic, square, stretch };
 
+  // Where it looks, whatever the plane and the frame: across, then down, as shares of the plane.
+  struct Pose {
+    bool operator==(const Pose&) const = default;
+
+    bool is_fitted = true;
+    Fit fit = Fit::automatic;
+    bool is_zoomed_apart = false;
+    std::array<double, 2> centre{};
+    std::array<double, 2> step{};  // For each pixel.
+  };
+  Pose pose() const;
+  // It takes effect once the frame's size is known.
+  void set_pose(const Pose& pose) { wanted_pose_ = pose; }
+
   // Starts afresh, and stays fitted until the user moves it.
   void set_plane(const Plane& plane);
   // `largest_cell` limits zooming in.
@@ -69,11 +83,13 @@ class Camera {
 
  private:
   void compute_fit();
+  void take_pose(const Pose& pose);
   void show_region(Reach rows, Reach columns);
   void set_steps(double step_x, double step_y, double about_x, double about_y);
 
   AxisCamera x_, y_, fitted_x_, fitted_y_;
   std::optional<std::array<Reach, 2>> wanted_region_;
+  std::optional<Pose> wanted_pose_;
   double least_step_ = 1;
   bool prefers_square_ = false;
   Fit fit_mode_ = Fit::automatic;

@@ -67,6 +67,12 @@ void follow_cells(ColorScale& scale, const Spread& cells, double weight) {
 
 }  // namespace
 
+std::string RangeRule::text() const {
+  return std::array<std::string, 5>{"auto", "minmax", fmt("percentile:{}", percentile), fmt("sigma:{}", sigmas),
+                                    fmt("{}:{}", manual.low, manual.high)}
+      .at(static_cast<size_t>(mode));
+}
+
 RangeRule RangeRule::parse(std::string_view text) {
   const size_t colon = std::min(text.find_first_of(":,"), text.size());
   const std::string_view head = text.substr(0, colon);

@@ -15,6 +15,7 @@ struct RangeRule {
 
   // auto, minmax, percentile[:P], sigma[:K] or LOW:HIGH.
   static RangeRule parse(std::string_view text);
+  std::string text() const;
   // The share of the values to leave out at each end.
   double tail() const { return mode == Mode::percentile ? (100 - percentile) / 100 : 0.001; }
 

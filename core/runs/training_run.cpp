@@ -49,6 +49,23 @@ void TrainingRun::open_folder(const fs::path& folder, const OpenOptions& given, 
               });
 }
 
+void TrainingRun::adopt(const std::shared_ptr<Document>& step) {
+  jobs_.start("Listing the checkpoints",
+              [this, step, path = step->path(), options = step->file().opened_with]() -> Jobs::Sequel {
+                const std::vector<fs::path> paths = list_checkpoints(path.parent_path());
+                const auto own = std::ranges::find(paths, path);
+                if (own == paths.end()) return {};
+                return [this, step, paths, options,
+                        before = open_step(path, own == paths.begin() ? fs::path() : *(own - 1), options).before] {
+                  end();
+                  std::tie(options_, document_, before_) = std::tie(options, step, before);
+                  shown_ = wanted_ = step->path();
+                  folder_ = shown_.parent_path();
+                  history_.set_checkpoints(paths);
+                };
+              });
+}
+
 void TrainingRun::end() {
   stop_watching();
   when_first_shown_ = nullptr;
@@ -182,8 +199,8 @@ void TrainingRun::update(bool holds_still) {
 std::optional<Counterpart> TrainingRun::counterpart_of(const TensorHandle& tensor) const {
   if (tensor.document != document_ || !before_) return std::nullopt;
   const std::vector<NamedTensor>& earlier = before_->tensors;
-  const bool lies_alike = tensor.index < earlier.size() && earlier[tensor.index].name == tensor.name();
-  const auto found = lies_alike ? earlier.begin() + static_cast<int64_t>(tensor.index)
+  const bool lies_alike = tensor.index() < earlier.size() && earlier[tensor.index()].name == tensor.name();
+  const auto found = lies_alike ? earlier.begin() + static_cast<int64_t>(tensor.index())
                                 : std::ranges::find(earlier, tensor.name(), &NamedTensor::name);
   if (found == earlier.end() || found->tensor.layout.shape != tensor.state().whole.layout.shape) return std::nullopt;
   return Counterpart{.tensor = found->tensor,

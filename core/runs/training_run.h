@@ -25,6 +25,8 @@ class TrainingRun {
 
   // In the background. It shows the last step that can be read.
   void open_folder(const std::filesystem::path& folder, const OpenOptions& options, std::function<void()> then = {});
+  // An open checkpoint becomes the step that is shown, among those beside it.
+  void adopt(const std::shared_ptr<Document>& step);
   // The run's folder, if this is its document; otherwise the document's own file, as a new run.
   void watch(const std::shared_ptr<Document>& document);
   // As a new run. It need not exist yet; `then` runs once its first whole version is shown.
@@ -46,6 +48,8 @@ class TrainingRun {
   const RunHistory& history() const { return history_; }
   // The same tensor, a step before.
   std::optional<Counterpart> counterpart_of(const TensorHandle& tensor) const;
+
+  bool shows_change = false;
 
  private:
   struct Opened {

@@ -52,30 +52,16 @@ LazyStorage::Pointer LazyStorage::held(Storage storage) {
   return lazy;
 }
 
-LazyStorage::Pointer LazyStorage::computed(int64_t bytes, Pointer input, Compute compute,
-                                           std::optional<int64_t> file_offset) {
-  return assembled(bytes, {{std::move(input), std::move(compute)}}, file_offset);
-}
-
-LazyStorage::Pointer LazyStorage::assembled(int64_t bytes, std::vector<Piece> pieces,
-                                            std::optional<int64_t> file_offset) {
-  auto storage = std::make_shared<LazyStorage>();
-  storage->bytes_ = bytes;
-  storage->file_offset_ = file_offset;
-  for (const Piece& piece : pieces) {
-    if (piece.input && piece.input->damage_) storage->damage_ = piece.input->damage_;
-  }
-  storage->pieces_ = std::move(pieces);
-  return storage;
-}
-
 LazyStorage::Pointer LazyStorage::made(int64_t bytes, std::vector<Pointer> inputs, Recipe recipe,
                                        std::optional<int64_t> file_offset) {
   auto storage = std::make_shared<LazyStorage>();
   storage->bytes_ = bytes;
   storage->file_offset_ = file_offset;
   storage->recipe_ = std::move(recipe);
-  storage->take_inputs(std::move(inputs));
+  for (const Pointer& input : inputs) {
+    if (input->damage_) storage->damage_ = input->damage_;
+  }
+  storage->inputs_ = std::move(inputs);
   return storage;
 }
 
@@ -86,21 +72,6 @@ LazyStorage::Pointer LazyStorage::changed(Pointer before, Recipe recipe) {
   storage->recipe_ = std::move(recipe);
   storage->damage_ = before->damage_;
   storage->before_ = std::move(before);
-  return storage;
-}
-
-void LazyStorage::take_inputs(std::vector<Pointer> inputs) {
-  for (const Pointer& input : inputs) {
-    if (input->damage_) damage_ = input->damage_;
-  }
-  inputs_ = std::move(inputs);
-}
-
-LazyStorage::Pointer LazyStorage::combined(int64_t bytes, std::vector<Pointer> inputs, Combine combine) {
-  auto storage = std::make_shared<LazyStorage>();
-  storage->bytes_ = bytes;
-  storage->combine_ = std::move(combine);
-  storage->take_inputs(std::move(inputs));
   return storage;
 }
 
@@ -148,17 +119,18 @@ LazyTensor made_on_host(DType dtype, const Shape& shape, const std::vector<LazyT
   std::vector<LazyStorage::Pointer> storages;
   storages.reserve(inputs.size());
   for (const LazyTensor& input : inputs) storages.push_back(input.storage);
-  auto combine = [=, write = std::move(write)](std::span<const Storage> loaded, const Storage& output) {
+  auto make = [=, write = std::move(write)](std::span<const Storage> loaded, const Stretch& output) {
     std::vector<Tensor> tensors;
     for (size_t i = 0; i < loaded.size(); ++i) {
       const Tensor tensor{loaded[i], inputs[i].dtype, inputs[i].layout};
       const bool is_plain = tensor.layout.offset == 0 && tensor.layout.is_dense(Order::row_major);
       tensors.push_back(is_plain ? tensor : dense_copy(tensor));
     }
-    write(tensors, {output, dtype, layout});
+    write(tensors, {output.bytes, dtype, layout});
   };
-  return {LazyStorage::combined(memory_bytes(dtype, layout.count()), std::move(storages), std::move(combine)), dtype,
-          layout};
+  return {LazyStorage::made(memory_bytes(dtype, layout.count()), std::move(storages),
+                            {.make = std::move(make), .needs_host = true}),
+          dtype, layout};
 }
 
 }  // namespace tensorloupe

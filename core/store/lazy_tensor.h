@@ -44,13 +44,6 @@ struct Damage {
 class LazyStorage {
  public:
   using Pointer = std::shared_ptr<const LazyStorage>;
-  using Compute = std::function<void(const Storage& input, const Storage& output)>;
-  using Combine = std::function<void(std::span<const Storage> inputs, const Storage& output)>;
-
-  struct Piece {
-    Pointer input;  // May be null.
-    Compute compute;
-  };
 
   // `context` starts the message of a failed read. `file_offset` is given where the elements lie in the file, and
   // `is_verbatim` if `source` gives the very bytes there.
@@ -58,17 +51,11 @@ class LazyStorage {
                       bool is_verbatim = false);
   // In memory already, on either device. Nothing may write to it any more.
   static Pointer held(Storage storage);
-  // `input` may be null.
-  static Pointer computed(int64_t bytes, Pointer input, Compute compute, std::optional<int64_t> file_offset = {});
-  // The pieces run in order, with one input in memory at a time.
-  static Pointer assembled(int64_t bytes, std::vector<Piece> pieces, std::optional<int64_t> file_offset = {});
-  // These two can be streamed, if the recipe has a grain.
+  // It can be streamed, if the recipe has a grain.
   static Pointer made(int64_t bytes, std::vector<Pointer> inputs, Recipe recipe,
                       std::optional<int64_t> file_offset = {});
   // The recipe finds the bytes of `before` in its output.
   static Pointer changed(Pointer before, Recipe recipe);
-  // `combine` works on host memory.
-  static Pointer combined(int64_t bytes, std::vector<Pointer> inputs, Combine combine);
   // Cannot be loaded, and neither can anything that is made from it.
   static Pointer damaged(int64_t bytes, Damage damage);
 
@@ -81,18 +68,14 @@ class LazyStorage {
  private:
   friend class TensorCache;
 
-  void take_inputs(std::vector<Pointer> inputs);
-
   int64_t bytes_ = 0;
   std::optional<int64_t> file_offset_;
   bool is_verbatim_ = false;
   ReadAt seekable_;  // The same as `source_`. May be null.
-  // Exactly one of these four is set, unless there is damage.
+  // One of these two is set, unless there is damage.
   ByteSource source_;
-  std::vector<Piece> pieces_;
   Recipe recipe_;
-  Combine combine_;
-  std::vector<Pointer> inputs_;  // Of `recipe_` or `combine_`.
+  std::vector<Pointer> inputs_;  // Of the recipe.
   Pointer before_;               // If the recipe is a change.
   std::shared_ptr<const Damage> damage_;
 

@@ -1,5 +1,7 @@
 #include "core/store/rebuilds.h"
 
+#include <numeric>
+
 #include "core/base/text.h"
 #include "core/compute/cpu/ggml.h"
 #include "core/compute/memory.h"
@@ -8,18 +10,30 @@
 namespace tensorloupe {
 namespace {
 
-LazyStorage::Piece copy_into(const LazyTensor& from, const Layout& place) {
-  return {from.storage, [dtype = from.dtype, layout = from.layout, place](const Storage& input, const Storage& output) {
-            copy_common_corner({input, dtype, layout}, {output, dtype, place});
-          }};
-}
+// A tensor, and where in new memory as much of it as fits is to go.
+struct Placed {
+  LazyTensor tensor;
+  Layout place;
+};
 
-LazyStorage::Piece zeros() {
-  return {nullptr, [](const Storage&, const Storage& output) { zero(output); }};
-}
-
-LazyTensor assembled(DType dtype, const Layout& layout, std::vector<LazyStorage::Piece> pieces) {
-  return {LazyStorage::assembled(memory_bytes(dtype, layout.count()), std::move(pieces)), dtype, layout};
+// What no piece covers gets `background`.
+LazyStorage::Pointer assembled(int64_t bytes, std::span<const Placed> pieces, Element background = {DType::u8, 0}) {
+  std::vector<LazyStorage::Pointer> inputs;
+  std::vector<Recipe> copies;
+  Recipe whole{.grain = element_size(background.dtype)};
+  for (const auto& [from, place] : pieces) {
+    inputs.push_back(from.storage);
+    const Recipe& copy = copies.emplace_back(casting_recipe(from.dtype, common_corner(from.layout, place.shape),
+                                                            from.dtype, common_corner(place, from.layout.shape)));
+    whole.grain = std::lcm(whole.grain, copy.grain);
+    whole.reads_across_memory = whole.reads_across_memory || copy.reads_across_memory;
+  }
+  whole.make = [copies = std::move(copies), background](std::span<const Storage> loaded, const Stretch& output) {
+    fill_with({output.bytes, background.dtype, Layout::dense({output.bytes.bytes / element_size(background.dtype)})},
+              background);
+    for (size_t i = 0; i < copies.size(); ++i) copies[i].make(loaded.subspan(i, 1), output);
+  };
+  return LazyStorage::made(bytes, std::move(inputs), std::move(whole));
 }
 
 }  // namespace
@@ -29,16 +43,12 @@ LazyTensor tensor_of_elements(std::vector<Element> elements, const Shape& shape)
   if (elements.empty() || (elements.size() > 1 && std::ssize(elements) != layout.count()))
     fail("shape {} needs {}, not {}", shape_text(shape), counted(layout.count(), "value"), elements.size());
   const DType dtype = elements.front().dtype;
-  const auto write = [elements = std::move(elements), dtype, layout](const Storage&, const Storage& output) {
-    if (elements.size() == 1) {
-      fill_with({output, dtype, layout}, elements.front());
-      return;
-    }
-    const Tensor host = allocate_tensor(Device::cpu, dtype, layout.shape);
-    for (size_t i = 0; i < elements.size(); ++i) elements[i].store(host.storage.data() + i * element_size(dtype));
-    copy_tensor(host, {output, dtype, layout});
-  };
-  return assembled(dtype, layout, {{nullptr, write}});
+  if (elements.size() == 1)
+    return {assembled(memory_bytes(dtype, layout.count()), {}, elements.front()), dtype, layout};
+  return made_on_host(dtype, shape, {}, [elements = std::move(elements)](auto, const Tensor& output) {
+    for (size_t i = 0; i < elements.size(); ++i)
+      elements[i].store(output.storage.data() + i * element_size(output.dtype));
+  });
 }
 
 LazyTensor resized(const LazyTensor& tensor, const Shape& shape, Element fill) {
@@ -47,10 +57,9 @@ LazyTensor resized(const LazyTensor& tensor, const Shape& shape, Element fill) {
          tensor.layout.rank(), shape_text(shape), shape.size());
   }
   const Layout layout = Layout::dense(shape, tensor.layout.nearest_order());
-  const auto background = [dtype = tensor.dtype, layout, fill](const Storage&, const Storage& output) {
-    fill_with({output, dtype, layout}, fill);
-  };
-  return assembled(tensor.dtype, layout, {{nullptr, background}, copy_into(tensor, layout)});
+  return {assembled(memory_bytes(tensor.dtype, layout.count()), std::array{Placed{tensor, layout}},
+                    cast(fill, tensor.dtype)),
+          tensor.dtype, layout};
 }
 
 std::optional<Layout> layout_to_append(const Shape& shape, int axis, const Layout& more) {
@@ -77,8 +86,8 @@ LazyTensor appended(const LazyTensor& tensor, int axis, const LazyTensor& more) 
   shape[axis] += fitting->shape[axis];
   const Layout layout = Layout::dense(shape, tensor.layout.nearest_order());
   const Layout tail = sliced(layout, axis, old_shape[axis], fitting->shape[axis]);
-  return assembled(tensor.dtype, layout,
-                   {copy_into(tensor, layout), copy_into({more.storage, more.dtype, *fitting}, tail)});
+  const std::array pieces{Placed{tensor, layout}, Placed{{more.storage, more.dtype, *fitting}, tail}};
+  return {assembled(memory_bytes(tensor.dtype, layout.count()), pieces), tensor.dtype, layout};
 }
 
 LazyTensor relaid(const LazyTensor& tensor, Order order, int64_t pitch) {
@@ -86,8 +95,8 @@ LazyTensor relaid(const LazyTensor& tensor, Order order, int64_t pitch) {
   if (pitch == 0 || layout.count() == 0) return lazy_dense_copy(tensor, order);
   const int64_t lines = layout.count() / (order == Order::row_major ? layout.shape.back() : layout.shape.front());
 
-  return {LazyStorage::assembled(lines * pitch * element_size(tensor.dtype), {zeros(), copy_into(tensor, layout)}),
-          tensor.dtype, layout};
+  return {assembled(lines * pitch * element_size(tensor.dtype), std::array{Placed{tensor, layout}}), tensor.dtype,
+          layout};
 }
 
 LazyTensor converted(const LazyTensor& tensor, DType dtype) {
@@ -102,14 +111,13 @@ LazyTensor converted(const LazyTensor& tensor, DType dtype) {
 std::vector<LazyTensor> packed_together(std::span<const LazyTensor> tensors) {
   BackToBack packer;
   std::vector<LazyTensor> result;
-  // Alignment may leave gaps.
-  std::vector<LazyStorage::Piece> pieces{zeros()};
+  std::vector<Placed> pieces;
   for (const LazyTensor& tensor : tensors) {
     const Layout place = packer.place(element_size(tensor.dtype), tensor.layout.shape, tensor.layout.nearest_order());
     result.push_back({nullptr, tensor.dtype, place});
-    pieces.push_back(copy_into(tensor, place));
+    pieces.push_back({tensor, place});
   }
-  const LazyStorage::Pointer storage = LazyStorage::assembled(packer.bytes(), std::move(pieces));
+  const LazyStorage::Pointer storage = assembled(packer.bytes(), pieces);
   for (LazyTensor& tensor : result) tensor.storage = storage;
   return result;
 }

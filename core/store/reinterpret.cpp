@@ -98,13 +98,11 @@ using Repack = void (*)(std::span<const std::byte>, int, std::span<std::byte>);
 
 LazyStorage::Pointer repacked(const LazyStorage::Pointer& storage, Reach range, int64_t new_bytes, int bits,
                               Repack repack) {
-  return LazyStorage::computed(new_bytes, storage, [=](const Storage& input, const Storage& output) {
-    std::vector<std::byte> before(range.length());
-    download({input, DType::u8, Layout::dense({input.bytes})}, range.first, before);
-    const Tensor after = allocate_tensor(Device::cpu, DType::u8, {new_bytes});
-    repack(before, bits, {after.storage.data(), static_cast<size_t>(new_bytes)});
-    copy_tensor(after, {output, DType::u8, after.layout});
-  });
+  const auto make = [=](std::span<const Storage> inputs, const Stretch& output) {
+    repack({inputs.front().data() + range.first, static_cast<size_t>(range.length())}, bits,
+           {output.bytes.data(), static_cast<size_t>(new_bytes)});
+  };
+  return LazyStorage::made(new_bytes, {storage}, {.make = make, .needs_host = true});
 }
 
 // Keeps the rows, where they are whole blocks.
@@ -121,6 +119,17 @@ LazyTensor as_block_bytes(const LazyTensor& tensor) {
 }
 
 }  // namespace
+
+ReadingText ReadingText::of(const Reading& reading) {
+  ReadingText text;
+  if (reading.dtype) text.dtype = dtype_name(*reading.dtype);
+  if (reading.shape) text.shape = reading.shape->empty() ? "scalar" : join(*reading.shape, "x");
+  if (reading.order) text.order = reading.order == Order::row_major ? "row" : "col";
+  if (reading.strides) text.strides = join(*reading.strides, ",");
+  if (reading.pitch) text.pitch = std::to_string(*reading.pitch);
+  if (reading.offset) text.offset = std::to_string(*reading.offset);
+  return text;
+}
 
 Reading ReadingText::parse() const {
   Reading reading;

@@ -23,6 +23,7 @@ struct Reading {
 
 // A Reading as typed. An empty field is left out.
 struct ReadingText {
+  static ReadingText of(const Reading& reading);
   Reading parse() const;
 
   std::string dtype, shape, order, strides, pitch, offset;

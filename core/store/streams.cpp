@@ -138,7 +138,6 @@ std::vector<LazyStorage::Pointer> TensorCache::sources_in_files(std::vector<Lazy
     if (next->source_ && !kept(*next) && !is_spilled(*next)) sources.push_back(next);
     pending.push_back(next->before_);
     pending.insert(pending.end(), next->inputs_.begin(), next->inputs_.end());
-    for (const LazyStorage::Piece& piece : next->pieces_) pending.push_back(piece.input);
   }
   return sources;
 }

@@ -7,6 +7,7 @@
 
 #include "core/base/progress.h"
 #include "core/base/system.h"
+#include "core/base/text.h"
 #include "core/compute/backend.h"
 #include "core/compute/memory.h"
 #include "core/compute/quantized.h"
@@ -39,6 +40,11 @@ const TensorCache::Setup& TensorCache::setup() const {
         .keep_freed_memory(std::max(setup_.limits.kept, std::min(setup_.limits.largest_loaded, 2 * kGpuSlab)));
   });
   return setup_;
+}
+
+void TensorCache::check_room(int64_t bytes) const {
+  const int64_t room = std::max(cpu_backend().memory_bytes(), backend_for(device()).memory_bytes());
+  if (bytes > room) fail("That takes {}; there is room for {}.", short_bytes(bytes), short_bytes(room));
 }
 
 int64_t TensorCache::resident_bytes() {
@@ -96,41 +102,33 @@ void TensorCache::trim_to(int64_t budget, bool keep_latest) {
 
 Device TensorCache::device_for(DType dtype) const { return needs_lookup_grid(dtype) ? Device::cpu : device(); }
 
-Tensor TensorCache::load(const LazyTensor& tensor) {
-  return where_decodable({load(tensor.storage, device_for(tensor.dtype)), tensor.dtype, tensor.layout});
-}
-
 ReadAt TensorCache::seekable(const LazyStorage& lazy) {
   const std::scoped_lock lock(lazy.kept_mutex_);
   if (lazy.kept_) return nullptr;
   return lazy.spilled_ ? lazy.spilled_ : lazy.seekable_;
 }
 
-template <class Load>
-Tensor TensorCache::loaded_or_streamed(const LazyTensor& tensor, const Load& load) {
-  if (tensor.storage->bytes_ > setup().limits.largest_loaded) {
+bool TensorCache::streams_when_used_once(const LazyTensor& tensor) {
+  return tensor.storage->bytes_ > kWorthStreaming && seekable(*tensor.storage) && !resident(tensor.storage);
+}
+
+Tensor TensorCache::open(const LazyTensor& tensor, Use use, std::optional<Device> device) {
+  const bool may_stream = use != Use::whole;
+  if (may_stream && (use == Use::in_part || tensor.storage->bytes_ > setup().limits.largest_loaded ||
+                     (use == Use::once && streams_when_used_once(tensor)))) {
     if (std::optional<Tensor> result = streamed(tensor)) return *result;
   }
+  const Device where = device.value_or(device_for(tensor.dtype));
+  const bool may_use_host = !may_stream || !seekable(*tensor.storage);
   try {
-    return where_decodable({load(!seekable(*tensor.storage)), tensor.dtype, tensor.layout});
+    std::optional<Storage> storage =
+        use == Use::in_passing ? resident(tensor.storage) : load(tensor.storage, where, may_use_host);
+    if (!storage) storage = build_where_it_fits(*tensor.storage, where, may_use_host);
+    return where_decodable({*storage, tensor.dtype, tensor.layout});
   } catch (const OutOfMemory&) {
-    if (std::optional<Tensor> result = streamed(tensor)) return *result;
+    if (std::optional<Tensor> result = may_stream ? streamed(tensor) : std::nullopt) return *result;
     throw;
   }
-}
-
-Tensor TensorCache::open(const LazyTensor& tensor) {
-  return loaded_or_streamed(
-      tensor, [&](bool may_use_host) { return load(tensor.storage, device_for(tensor.dtype), may_use_host); });
-}
-
-std::optional<Tensor> TensorCache::stream_if_large(const LazyTensor& tensor) {
-  return tensor.storage->bytes_ > kWorthStreaming && seekable(*tensor.storage) ? streamed(tensor) : std::nullopt;
-}
-
-Tensor TensorCache::open_once(const LazyTensor& tensor) {
-  const std::optional<Tensor> large = stream_if_large(tensor);
-  return large ? *large : open(tensor);
 }
 
 Storage TensorCache::load(const LazyStorage::Pointer& lazy, Device device, bool may_use_host) {
@@ -148,14 +146,6 @@ Storage TensorCache::load(const LazyStorage::Pointer& lazy, Device device, bool 
   return storage;
 }
 
-Tensor TensorCache::glance_at(const LazyTensor& tensor, std::optional<Device> device) {
-  return loaded_or_streamed(tensor, [&](bool may_use_host) {
-    const std::optional<Storage> storage = resident(tensor.storage);
-    return storage ? *storage
-                   : build_where_it_fits(*tensor.storage, device.value_or(device_for(tensor.dtype)), may_use_host);
-  });
-}
-
 Storage TensorCache::build_where_it_fits(const LazyStorage& lazy, Device device, bool may_use_host) {
   try {
     return build(lazy, device);
@@ -170,7 +160,7 @@ Storage TensorCache::build_where_it_fits(const LazyStorage& lazy, Device device,
   return build(lazy, Device::cpu);
 }
 
-Storage TensorCache::combine_on_host(const LazyStorage& lazy) {
+Storage TensorCache::build_on_host(const LazyStorage& lazy) {
   const int64_t steps = std::ssize(lazy.inputs_) + 1;
   std::vector<Storage> inputs;
   for (const LazyStorage::Pointer& input : lazy.inputs_) {
@@ -180,34 +170,28 @@ Storage TensorCache::combine_on_host(const LazyStorage& lazy) {
   }
   const ProgressScope scope(steps - 1, 1, steps);
   Storage output = cpu_backend().allocate(lazy.bytes_);
-  lazy.combine_(inputs, output);
+  lazy.recipe_.make(inputs, {output});
   return output;
 }
 
 Storage TensorCache::build(const LazyStorage& lazy, Device device) {
   lazy.check_whole();
   if (lazy.source_) return read_source(lazy, device);
-  if (lazy.combine_) return on_device(combine_on_host(lazy), device);
+  if (lazy.recipe_.needs_host) return on_device(build_on_host(lazy), device);
   if (lazy.before_) return build_changed(lazy, device);
-  if (lazy.recipe_.make) {
-    std::vector<Storage> inputs;
-    inputs.reserve(lazy.inputs_.size());
-    for (const LazyStorage::Pointer& input : lazy.inputs_) inputs.push_back(input_on(input, device));
-    Storage output = backend_for(device).allocate(lazy.bytes_);
-    lazy.recipe_.make(inputs, {output});
-    return output;
-  }
+  std::vector<Storage> inputs;
+  inputs.reserve(lazy.inputs_.size());
+  for (const LazyStorage::Pointer& input : lazy.inputs_)
+    inputs.push_back(input_on(input, device, lazy.inputs_.size() > 2));
   Storage output = backend_for(device).allocate(lazy.bytes_);
-  int64_t done = 0;
-  for (const LazyStorage::Piece& piece : lazy.pieces_) {
-    const ProgressScope scope(done++, 1, std::ssize(lazy.pieces_));
-    piece.compute(piece.input ? on_device(load(piece.input, device), device) : Storage{nullptr, 0, device}, output);
-  }
+  lazy.recipe_.make(inputs, {output});
   return output;
 }
 
-Storage TensorCache::input_on(const LazyStorage::Pointer& lazy, Device device) {
-  const ReadAt read = lazy->bytes_ > setup().limits.largest_loaded && !resident(lazy) ? stream_reader(lazy) : nullptr;
+// Many inputs are not all held at once.
+Storage TensorCache::input_on(const LazyStorage::Pointer& lazy, Device device, bool is_one_of_many) {
+  const bool streams = lazy->bytes_ > setup().limits.largest_loaded || (is_one_of_many && seekable(*lazy));
+  const ReadAt read = streams && !resident(lazy) ? stream_reader(lazy) : nullptr;
   return read ? streamed_storage(lazy->bytes_, device, slab_bytes(device), read)
               : on_device(load(lazy, device), device);
 }

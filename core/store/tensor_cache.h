@@ -31,21 +31,19 @@ class TensorCache {
 
   Device device() const { return setup().device; }
   int64_t resident_bytes();
+  // Before a tensor of this size is promised, since it is built only later.
+  void check_room(int64_t bytes) const;
 
+  enum class Use : uint8_t {
+    repeatedly,  // Kept. Streamed only if it is too large, or the GPU has no room; see streaming.h.
+    in_passing,  // Likewise, but it pushes nothing out of the cache.
+    once,        // Streamed too if it is large and not in memory yet, since that is quicker than allocating for it.
+    in_part,     // Streamed whatever its size, if it can be.
+    whole        // Never streamed.
+  };
   // Do not write to the result. It is on the host if the GPU has no room, or cannot decode the type.
-  Tensor load(const LazyTensor& tensor);
-
-  // As load, but streamed if it is too large, or the GPU has no room. See streaming.h.
-  Tensor open(const LazyTensor& tensor);
-
-  // As open, but without pushing anything out of the cache.
-  Tensor glance_at(const LazyTensor& tensor, std::optional<Device> device = {});
-
-  // For one pass: streamed if it is large and not in memory yet, since that is quicker than allocating for it.
-  std::optional<Tensor> stream_if_large(const LazyTensor& tensor);
-  Tensor open_once(const LazyTensor& tensor);
-  // Whatever its size. Empty if it is in memory already, or cannot be streamed.
-  std::optional<Tensor> streamed(const LazyTensor& tensor);
+  Tensor open(const LazyTensor& tensor, Use use = Use::repeatedly, std::optional<Device> device = {});
+  bool streams_when_used_once(const LazyTensor& tensor);
 
   // A reader straight from the file, unless the bytes are already in memory or must be computed.
   std::optional<ByteReader> read_directly(const LazyStorage::Pointer& lazy);
@@ -70,15 +68,15 @@ class TensorCache {
 
   const Setup& setup() const;
   Device device_for(DType dtype) const;
-  template <class Load>
-  Tensor loaded_or_streamed(const LazyTensor& tensor, const Load& load);
+  // Empty if it is in memory already, or cannot be streamed.
+  std::optional<Tensor> streamed(const LazyTensor& tensor);
   static ReadAt seekable(const LazyStorage& lazy);
   Storage load(const LazyStorage::Pointer& lazy, Device device, bool may_use_host = true);
   Storage build_where_it_fits(const LazyStorage& lazy, Device device, bool may_use_host);
-  Storage combine_on_host(const LazyStorage& lazy);
+  Storage build_on_host(const LazyStorage& lazy);
   Storage build(const LazyStorage& lazy, Device device);
   Storage build_changed(const LazyStorage& lazy, Device device);
-  Storage input_on(const LazyStorage::Pointer& lazy, Device device);
+  Storage input_on(const LazyStorage::Pointer& lazy, Device device, bool is_one_of_many);
   static Storage read_source(const LazyStorage& lazy, Device device);
   static ByteReader open_source(const LazyStorage& lazy);
   static std::optional<Storage> kept(const LazyStorage& lazy);

@@ -163,6 +163,29 @@ std::vector<Layout> View::resolve(const Layout& source, std::vector<Shape>* copy
   return chain;
 }
 
+std::optional<Index> View::index_in_view(Index index) const {
+  Shape shape = source_shape();
+  if (!std::ranges::equal(index, shape, [](int64_t at, int64_t size) { return at >= 0 && at < size; }))
+    return std::nullopt;
+  for (const Stage& stage : stages_) {
+    index = unravel(ravel(index, shape), stage.input);
+    for (size_t axis = 0; axis < index.size(); ++axis) {
+      const auto [start, count, step] = stage.ranges[axis];
+      const int64_t distance = index[axis] - start;
+      if (distance % step != 0 || distance / step < 0 || distance / step >= count) return std::nullopt;
+      index[axis] = distance / step;
+    }
+    Index kept;
+    shape.clear();
+    for (const int axis : stage.axes) {
+      kept.push_back(index[axis]);
+      shape.push_back(stage.ranges[axis].count);
+    }
+    index = std::move(kept);
+  }
+  return index;
+}
+
 Index View::source_index(Index index) const {
   const Shape& source = stages_.front().input;
   const std::vector<Layout> chain = resolve(Layout::dense(source));

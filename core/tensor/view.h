@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -34,6 +35,9 @@ class View {
   std::vector<Layout> resolve(const Layout& source, std::vector<Shape>* copy_shapes = nullptr) const;
   // The index in the source of an element of this view.
   Index source_index(Index index) const;
+  // The reverse. Empty if the view leaves that element out.
+  std::optional<Index> index_in_view(Index index) const;
+  const Shape& source_shape() const { return stages_.front().input; }
 
   bool operator==(const View&) const = default;
 

@@ -35,7 +35,7 @@ void DiffView::follow(const Viewer& viewer, std::optional<Counterpart> counterpa
     explanation_.reset();
     return;
   }
-  const TensorState& state = viewer.tensor().state();
+  const TensorState& state = viewer.tensor_state();
   Pair pair{counterpart_->meets_whole ? state.whole : state.shown, counterpart_->tensor, counterpart_->needs_verdict};
   if (counterpart_->is_a) std::swap(pair.a, pair.b);
   const auto* known = explanation_.answer();
@@ -63,7 +63,7 @@ void DiffView::make_pictures(const Viewer& viewer) {
   LazyTensor other = counterpart_->tensor;
   if (undoes_rearrangement || pair.a.layout.shape != pair.b.layout.shape)
     other = (is_a ? a_arranged_as_b : b_arranged_as_a)(other, explanation.alignment);
-  if (counterpart_->meets_whole) other = apply_view(other, viewer.tensor().state().view);
+  if (counterpart_->meets_whole) other = apply_view(other, viewer.tensor_state().view);
   if (viewer.display().part != ComplexPart::magnitude) other = lazy_part(other, viewer.display().part);
   pictures_ = {other, is_a ? lazy_difference(other, viewer.drawn()) : lazy_difference(viewer.drawn(), other)};
 }
@@ -72,12 +72,12 @@ void DiffView::update(const Viewer& viewer, Clock::time_point deadline) {
   if (scene_ != viewer.scene()) forget_pictures();
   if (!pictures_) return;
   DisplaySettings display = viewer.display();
-  other_.update(pictures_->other, viewer.plane(), viewer.camera, display, false, deadline);
+  other_.update(pictures_->other, viewer.plane(), viewer.camera(), display, false, deadline);
   // A range that was typed for the values does not suit their difference.
   if (display.range.mode == RangeRule::Mode::manual) display.range = {};
   if (display.colormap != nullptr && !display.colormap->diverging) display.colormap = nullptr;
-  difference_.update(pictures_->difference, viewer.plane(), viewer.camera, display, true, deadline);
-  if (const auto fitted = difference_.coloring(viewer.camera, display))
+  difference_.update(pictures_->difference, viewer.plane(), viewer.camera(), display, true, deadline);
+  if (const auto fitted = difference_.coloring(viewer.camera(), display))
     difference_coloring_ = about_zero(*fitted, display);
 }
 

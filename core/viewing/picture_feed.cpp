@@ -44,11 +44,11 @@ void PictureFeed::cancel() {
 void PictureFeed::request(GridFeed& feed, const GridKey& key, const std::shared_ptr<Preview>& preview) {
   feed.request(key, [&cache = cache_, key, preview] {
     // The first picture of a large tensor is made as it is read, so that it can fill in.
-    const std::optional<Tensor> streamed = preview ? cache.stream_if_large(key.tensor) : std::nullopt;
+    const bool streamed = preview && cache.streams_when_used_once(key.tensor);
     const int64_t loading_share = streamed ? 0 : 7;
     const Tensor tensor = [&] {
       const ProgressScope loading(0, loading_share, 10);
-      return streamed ? *streamed : cache.open(key.tensor);
+      return cache.open(key.tensor, streamed ? TensorCache::Use::once : TensorCache::Use::repeatedly);
     }();
     const ProgressScope summarizing(loading_share, 10 - loading_share, 10);
     const auto publish = [&](const PartialSummary& partial) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/base/text.h"
+#include "core/formats/format_table.h"
 #include "core/formats/json/fields.h"
 
 namespace tensorloupe {
@@ -54,23 +55,22 @@ void add_open_options(CommandText& command, const OpenOptions& options) {
   if (options.table.decimal_mark) command.option("--decimal", std::string(1, *options.table.decimal_mark));
   command.option("--header-rows", options.table.header_rows);
 
-  const Reading& reading = options.reading;
   command.flag("--raw", options.raw);
-  if (reading.dtype) command.option("--as-dtype", std::string(dtype_name(*reading.dtype)));
-  if (reading.shape) command.option("--as-shape", reading.shape->empty() ? "scalar" : join(*reading.shape, "x"));
-  if (reading.order) command.option("--as-layout", std::string(reading.order == Order::row_major ? "row" : "col"));
-  if (reading.strides) command.option("--as-strides", join(*reading.strides, ","));
-  command.option("--as-pitch", reading.pitch);
-  command.option("--as-offset", reading.offset);
+  const auto [dtype, shape, order, strides, pitch, offset] = ReadingText::of(options.reading);
+  for (const auto& [name, text] : {std::pair("--as-dtype", dtype),
+                                   {"--as-shape", shape},
+                                   {"--as-layout", order},
+                                   {"--as-strides", strides},
+                                   {"--as-pitch", pitch},
+                                   {"--as-offset", offset}}) {
+    if (!text.empty()) command.option(name, text);
+  }
 }
 
 std::string range_text(const Viewer& viewer) {
-  const RangeRule& rule = viewer.display().range;
-  if (viewer.hold() != Viewer::Hold::none && viewer.coloring()->scale.low < viewer.coloring()->scale.high)
+  if (viewer.has_fixed_coloring() && viewer.coloring()->scale.low < viewer.coloring()->scale.high)
     return fmt("{}:{}", viewer.coloring()->scale.low, viewer.coloring()->scale.high);
-  return std::array<std::string, 5>{"auto", "minmax", fmt("percentile:{}", rule.percentile),
-                                    fmt("sigma:{}", rule.sigmas), fmt("{}:{}", rule.manual.low, rule.manual.high)}
-      .at(static_cast<size_t>(rule.mode));
+  return viewer.display().range.text();
 }
 
 void add_display_options(CommandText& command, const Viewer& viewer) {
@@ -79,13 +79,13 @@ void add_display_options(CommandText& command, const Viewer& viewer) {
   if (range_text(viewer) != "auto") command.option("--range", range_text(viewer));
   if (display.summary != Summary::extreme) command.option("--summary", std::string(info(display.summary).name));
   command.flag("--symlog", display.symlog);
-  if (display.part != ComplexPart::magnitude && is_complex(viewer.tensor().state().whole.dtype))
+  if (display.part != ComplexPart::magnitude && is_complex(viewer.tensor_state().whole.dtype))
     command.option("--part", std::string(info(display.part).name));
 }
 
 // A choice of axes or of a slice is said as part of the view.
 View view_on_screen(const Viewer& viewer) {
-  View view = viewer.tensor().state().view;
+  View view = viewer.tensor_state().view;
   const AxisChoice& axes = viewer.axes();
   if (axes == AxisChoice::usual(view.shape()) || axes.row_axis < 0) return view;
   std::vector<int> order;
@@ -100,10 +100,10 @@ View view_on_screen(const Viewer& viewer) {
 }
 
 void check_is_in_file(const TensorHandle& tensor) {
-  if (tensor.document->file().format == "live")
+  if (format_of(tensor.document->file()).is(Format::kKeepsChanging))
     fail("This tensor is a running program's. Save it, and open that file.");
   if (tensor.document->path().empty()) fail("No file holds this tensor. Save it first.");
-  if (tensor.document->is_modified(tensor.index)) fail("The file lacks this tensor's edits. Save them first.");
+  if (tensor.document->is_modified(tensor.index())) fail("The file lacks this tensor's edits. Save them first.");
 }
 
 bool is_python_variable(const std::string& name) {
@@ -125,11 +125,12 @@ std::string command_to_reopen(const Viewer& viewer) {
   if (!document.was_saved()) add_open_options(command, document.file().opened_with);
   // Codes may have their weight's name.
   command.flag("--stored", document.file().opened_with.decode != Decode::no &&
-                               document.file().tensors[tensor.index].is_packed && document.counterpart(tensor.index));
+                               document.file().tensors[tensor.index()].is_packed &&
+                               document.counterpart(tensor.index()));
   if (document.file().tensors.size() > 1) command.option("--tensor", tensor.name());
   if (const std::string view = view_on_screen(viewer).text(); !view.empty()) command.option("--view", view);
   add_display_options(command, viewer);
-  if (const Camera& camera = viewer.camera; !camera.is_fitted()) {
+  if (const Camera& camera = viewer.camera(); !camera.is_fitted()) {
     command.option("--zoom", fmt("{}:{},{}:{}", camera.y().first_visible(), camera.y().end_visible(),
                                  camera.x().first_visible(), camera.x().end_visible()));
   }
@@ -143,11 +144,11 @@ std::string python_for_slice(const Viewer& viewer) {
   const OpenOptions& opened = file.opened_with;
   const bool is_plainly_opened = !opened.asks_for_layers() && !file.trainer && opened.reading == Reading() &&
                                  opened.table == TableDialect() && !opened.raw;
-  if (tensor.document->path().empty() || tensor.document->is_modified(tensor.index) || !is_plainly_opened)
+  if (tensor.document->path().empty() || tensor.document->is_modified(tensor.index()) || !is_plainly_opened)
     return is_python_variable(tensor.name()) ? tensor.name() + slice
                                              : fmt("x{}  # {}", slice, printable(tensor.name()));
 
-  const NamedTensor& named = file.tensors[tensor.index];
+  const NamedTensor& named = file.tensors[tensor.index()];
   const DTypeInfo& type = info(named.tensor.dtype);
   const bool numpy_lacks_type =
       type.encoding.kind == Kind::floating && type.numpy_name.empty() && !is_block_type(type.dtype);

@@ -2,44 +2,78 @@
 
 #include <algorithm>
 
+#include "core/formats/format_table.h"
+
 namespace tensorloupe {
 
 bool Viewer::is_later_step(const TensorHandle& tensor) const {
-  return tensor && tensor_ && tensor.document != tensor_.document && tensor.document->lineage() == lineage_ &&
-         tensor.name() == tensor_.name() && tensor.state().view == view_;
+  return tensor && state_.tensor && tensor.document != state_.tensor.document &&
+         tensor.document->lineage() == lineage_ && tensor.name() == state_.tensor.name();
 }
 
-void Viewer::follow(const TensorHandle& tensor) {
-  if (tensor == tensor_ && (!tensor || tensor.state().view == view_)) return;
-  if (is_later_step(tensor)) {
-    tensor_ = tensor;
+void Viewer::take_tensor(const TensorHandle& tensor) {
+  state_.tensor = tensor;
+  place_ = tensor.index();
+  lineage_ = tensor ? tensor.document->lineage() : 0;
+}
+
+void Viewer::restore(ViewState state) {
+  state_ = std::move(state);
+  take_tensor(state_.tensor);
+  const Camera::Pose pose = state_.camera.pose();
+  plane_ = Plane(state_.view.shape(), state_.axes);
+  begin_scene();
+  state_.camera.set_pose(pose);
+}
+
+void Viewer::catch_up(bool has_focus) {
+  const std::shared_ptr<Document> document = state_.tensor.document;
+  if (state_.tensor || !document) return show(state_.tensor, !has_focus);
+  show({document, std::min(place_, document->file().tensors.size() - 1)});
+}
+
+const TensorState& Viewer::tensor_state() const {
+  const TensorState& stored = state_.tensor.state();
+  if (stored.view == state_.view) return stored;
+  if (own_state_.whole != stored.whole || own_state_.view != state_.view)
+    own_state_ = {stored.whole, state_.view, apply_view(stored.whole, state_.view)};
+  return own_state_;
+}
+
+void Viewer::show(const TensorHandle& tensor, bool keeps_view) {
+  const View view = !tensor ? View(Shape{0})
+                    : keeps_view && tensor.state().whole.layout.shape == state_.view.source_shape()
+                        ? state_.view
+                        : tensor.state().view;
+  if (tensor == state_.tensor && view == state_.view) return take_tensor(tensor);
+  if (is_later_step(tensor) && view == state_.view) {
+    take_tensor(tensor);
     // A running program's colours follow its values.
-    if (tensor.document->file().format == "live") return release_range();
+    if (format_of(tensor.document->file()).is(Format::kKeepsChanging)) return release_range();
     // The range of a step that is all NaN or all zero is not worth keeping.
     const auto* spread = feed_.element_spread();
-    if (hold_ == Hold::none && spread != nullptr && spread->result.statistics.deviation > 0) {
+    if (state_.hold == Hold::none && spread != nullptr && spread->result.statistics.deviation > 0) {
       set_hold(Hold::held);
       is_held_by_steps_ = true;
     }
     return;
   }
   release_range();
-  tensor_ = tensor;
-  lineage_ = tensor ? tensor.document->lineage() : 0;
-  view_ = tensor ? tensor.state().view : View(Shape{0});
-  axes_ = AxisChoice::usual(view_.shape());
-  plane_ = Plane(view_.shape(), axes_);
-  selection.reset();
-  if (hold_ == Hold::none) coloring_.reset();
+  take_tensor(tensor);
+  state_.view = view;
+  state_.axes = AxisChoice::usual(state_.view.shape());
+  plane_ = Plane(state_.view.shape(), state_.axes);
+  state_.selection.reset();
+  if (state_.hold == Hold::none) state_.coloring.reset();
   begin_scene();
 }
 
 const LazyTensor& Viewer::drawn() const {
-  const LazyTensor& shown = tensor_.state().shown;
+  const LazyTensor& shown = tensor_state().shown;
   // The kernels take magnitudes as they go.
-  if (!is_complex(shown.dtype) || display_.part == ComplexPart::magnitude) return shown;
-  if (const std::pair wanted(shown, display_.part); drawn_from_ != wanted) {
-    drawn_ = lazy_part(shown, display_.part);
+  if (!is_complex(shown.dtype) || state_.display.part == ComplexPart::magnitude) return shown;
+  if (const std::pair wanted(shown, state_.display.part); drawn_from_ != wanted) {
+    drawn_ = lazy_part(shown, state_.display.part);
     drawn_from_ = wanted;
   }
   return drawn_;
@@ -48,18 +82,20 @@ const LazyTensor& Viewer::drawn() const {
 void Viewer::begin_scene() {
   drawn_from_.reset();
   drawn_ = {};
-  ++scene_;
+  own_state_ = {};
+  static uint64_t last_scene = 0;  // Over all panes, since panels follow whichever has the focus.
+  scene_ = ++last_scene;
   feed_.reset();
   norms_.reset();
-  camera.set_plane(plane_);
+  state_.camera.set_plane(plane_);
 }
 
 void Viewer::set_axes(const AxisChoice& axes) {
-  const bool only_scrubs =
-      axes.row_axis == axes_.row_axis && axes.column_axis == axes_.column_axis && axes.tiled == axes_.tiled;
-  axes_ = axes;
-  plane_ = Plane(view_.shape(), axes_);
-  selection.reset();
+  const bool only_scrubs = axes.row_axis == state_.axes.row_axis && axes.column_axis == state_.axes.column_axis &&
+                           axes.tiled == state_.axes.tiled;
+  state_.axes = axes;
+  plane_ = Plane(state_.view.shape(), state_.axes);
+  state_.selection.reset();
   if (!only_scrubs) begin_scene();
 }
 
@@ -69,18 +105,19 @@ bool Viewer::is_too_faint() const {
   const auto* spread = feed_.element_spread();
   if (spread == nullptr || spread->key.first != drawn() || spread->result.statistics.deviation == 0) return false;
   const Statistics& statistics = spread->result.statistics;
-  return statistics.max.value() - statistics.min.value() < kFaintest * (coloring_->scale.high - coloring_->scale.low);
+  return statistics.max.value() - statistics.min.value() <
+         kFaintest * (state_.coloring->scale.high - state_.coloring->scale.low);
 }
 
 void Viewer::unsort() {
-  sorts_rows = sorts_columns = false;
+  state_.sorts = {};
   plane_ = plane_.sorted(nullptr, nullptr);
 }
 
 void Viewer::update_norms(Clock::time_point deadline) {
   const Plane unsorted = plane_.sorted(nullptr, nullptr);
-  if (wants_norms || sorts_rows || sorts_columns) {
-    const LazyTensor lazy = sorts_rows || sorts_columns ? drawn() : profiled.value_or(drawn());
+  if (wants_norms || is_sorted()) {
+    const LazyTensor lazy = is_sorted() ? drawn() : profiled.value_or(drawn());
     norms_.request({lazy, unsorted}, [&cache = cache_, lazy, unsorted] {
       const Tensor tensor = cache.open(lazy);
       return std::array{LineNorms(tensor, unsorted, true), LineNorms(tensor, unsorted, false)};
@@ -89,32 +126,32 @@ void Viewer::update_norms(Clock::time_point deadline) {
   } else {
     norms_.reset();
   }
-  const auto order = [&](bool sorts, int side) {
-    return sorts && norms() != nullptr ? norms()->at(side).order : nullptr;
+  const auto order = [&](bool is_wanted, int side) {
+    return is_wanted && norms() != nullptr ? norms()->at(side).order : nullptr;
   };
-  const Plane sorted = unsorted.sorted(order(sorts_rows, 0), order(sorts_columns, 1));
+  const Plane sorted = unsorted.sorted(order(sorts(true), 0), order(sorts(false), 1));
   // A box of indices is no rectangle in another order.
-  if (std::exchange(plane_, sorted) != sorted && selection && !selection->is_one_element()) {
-    const auto [first, last] = plane_.corners_of(*selection);
-    selection = plane_.box_around(first, last);
+  if (std::exchange(plane_, sorted) != sorted && state_.selection && !state_.selection->is_one_element()) {
+    const auto [first, last] = plane_.corners_of(*state_.selection);
+    state_.selection = plane_.box_around(first, last);
   }
 }
 
 void Viewer::update(Clock::time_point deadline) {
-  if (!tensor_ || plane_.rows() == 0) return;
+  if (!state_.tensor || plane_.rows() == 0) return;
   update_norms(deadline);
-  feed_.update(drawn(), plane_, camera, display_, hold_ == Hold::none, deadline);
-  if (hold_ == Hold::held && is_held_by_steps_ && is_too_faint()) hold_ = Hold::none;
-  if (hold_ != Hold::none) return;
-  if (const std::optional<Coloring> first = feed_.first_coloring(display_)) coloring_ = first;
-  if (const std::optional<Coloring> fitted = feed_.coloring(camera, display_)) coloring_ = fitted;
+  feed_.update(drawn(), plane_, state_.camera, state_.display, state_.hold == Hold::none, deadline);
+  if (state_.hold == Hold::held && is_held_by_steps_ && is_too_faint()) state_.hold = Hold::none;
+  if (state_.hold != Hold::none) return;
+  if (const std::optional<Coloring> first = feed_.first_coloring(state_.display)) state_.coloring = first;
+  if (const std::optional<Coloring> fitted = feed_.coloring(state_.camera, state_.display)) state_.coloring = fitted;
   if (refit_from_ && feed_.coloring_is_past(*refit_from_)) set_hold(Hold::held);
 }
 
 std::optional<Coloring> Viewer::element_coloring() const {
   const auto* spread = feed_.element_spread();
-  if (hold_ != Hold::none || spread == nullptr) return coloring_;
-  return choose_coloring(display_, spread->result, spread->result, 0);
+  if (has_fixed_coloring() || spread == nullptr) return coloring();
+  return choose_coloring(state_.display, spread->result, spread->result, 0);
 }
 
 void Viewer::hold_once_refitted(const LazyTensor& old) {
@@ -122,52 +159,55 @@ void Viewer::hold_once_refitted(const LazyTensor& old) {
 }
 
 void Viewer::go_to_line(int axis, int64_t line, double line_pixels) {
-  Index first(view_.shape().size());
+  Index first(state_.view.shape().size());
   first.at(axis) = line;
   go_to(first, line_pixels);
-  Index last = view_.shape();
+  Index last = state_.view.shape();
   for (int64_t& size : last) --size;
   last[axis] = line;
-  selection = Selection{first, last};
+  state_.selection = Selection{first, last};
   if (plane_.has_tiles()) return;
   const PlanePoint point = plane_.point_of(first);
-  if (axis == axes_.row_axis) camera.look_at_line(true, point.row, line_pixels);
-  if (axis == axes_.column_axis) camera.look_at_line(false, point.column, line_pixels);
-  if (axis != axes_.row_axis && axis != axes_.column_axis) camera.fit();
+  if (axis == state_.axes.row_axis) state_.camera.look_at_line(true, point.row, line_pixels);
+  if (axis == state_.axes.column_axis) state_.camera.look_at_line(false, point.column, line_pixels);
+  if (axis != state_.axes.row_axis && axis != state_.axes.column_axis) state_.camera.fit();
 }
 
 void Viewer::go_to(const Index& index, double cell_pixels) {
-  check_index(index, view_.shape());
-  AxisChoice scrubbed = axes_;
+  check_index(index, state_.view.shape());
+  AxisChoice scrubbed = state_.axes;
   for (int axis = 0; axis < std::ssize(index); ++axis) {
-    if (axis != axes_.row_axis && axis != axes_.column_axis) scrubbed.scrub[axis] = index[axis];
+    if (axis != state_.axes.row_axis && axis != state_.axes.column_axis) scrubbed.scrub[axis] = index[axis];
   }
-  if (scrubbed != axes_) set_axes(scrubbed);
-  selection = Selection{index, index};
-  camera.look_at(plane_.point_of(index), cell_pixels);
+  if (scrubbed != state_.axes) set_axes(scrubbed);
+  state_.selection = Selection{index, index};
+  state_.camera.look_at(plane_.point_of(index), cell_pixels);
 }
 
-View Viewer::target() const { return selection && targets_selection() ? selection->narrow(view_) : view_; }
+View Viewer::target() const {
+  return state_.selection && targets_selection() ? state_.selection->narrow(state_.view) : state_.view;
+}
 
 void Viewer::set_hold(Hold hold) {
-  hold_ = coloring_ ? hold : Hold::none;
+  state_.hold = state_.coloring ? hold : Hold::none;
   is_held_by_steps_ = false;
   refit_from_.reset();
   // What is noise in this tensor need not be in the next.
-  if (hold_ == Hold::locked) coloring_->scale.quiet = 0;
+  if (state_.hold == Hold::locked) state_.coloring->scale.quiet = 0;
 }
 
 void Viewer::set_display(const DisplaySettings& display) {
-  const bool recolors = display.colormap != display_.colormap || display.dark_background != display_.dark_background;
-  display_ = display;
-  if (!recolors || hold_ == Hold::none || !coloring_) {
-    hold_ = Hold::none;
+  const bool recolors =
+      display.colormap != state_.display.colormap || display.dark_background != state_.display.dark_background;
+  state_.display = display;
+  if (!recolors || state_.hold == Hold::none || !state_.coloring) {
+    state_.hold = Hold::none;
     return;
   }
-  ColorScale& scale = coloring_->scale;
+  ColorScale& scale = state_.coloring->scale;
   const bool is_signed = scale.low < 0 && scale.high > 0;
-  coloring_->colormap = &choose_colormap(display, is_signed);
-  scale.centred = is_signed && coloring_->colormap->diverging;
+  state_.coloring->colormap = &choose_colormap(display, is_signed);
+  scale.centred = is_signed && state_.coloring->colormap->diverging;
 }
 
 }  // namespace tensorloupe

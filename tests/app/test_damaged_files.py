@@ -1,8 +1,8 @@
 import json
+import resource
 import shutil
 import struct
 import tarfile
-import time
 import zipfile
 
 import numpy as np
@@ -165,9 +165,10 @@ def test_many_tensors_open_in_time_that_grows_in_step(cli, tmp_path):
             for i in range(count)
         }
         (tmp_path / "m.safetensors").write_bytes(safetensors_bytes(header, bytes(count)))
-        start = time.monotonic()
+        start = resource.getrusage(resource.RUSAGE_CHILDREN)
         text = cli("list", "m.safetensors", "--json")
-        elapsed = time.monotonic() - start
+        end = resource.getrusage(resource.RUSAGE_CHILDREN)
+        elapsed = end.ru_utime + end.ru_stime - start.ru_utime - start.ru_stime  # Other tests may share the cores.
         assert len(json.loads(text)["tensors"]) == count
         return elapsed
 

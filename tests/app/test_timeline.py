@@ -1,6 +1,8 @@
 import json
+import re
 import subprocess
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -56,6 +58,18 @@ def watch(app):
         processes.append(subprocess.Popen(command, cwd=app.folder, stdout=subprocess.PIPE, text=True))
         return lambda: {tensor["name"]: tensor for tensor in json.loads(processes[0].stdout.readline())["tensors"]}
 
+    def sleeps():
+        status = Path(f"/proc/{processes[0].pid}/status").read_text()
+        return int(re.search(r"\nvoluntary_ctxt_switches:\s*(\d+)", status)[1])
+
+    def let_it_look():
+        """Until it has slept, and so looked, more often than a save needs to count as settled."""
+        enough, deadline = sleeps() + 5, time.monotonic() + 60
+        while sleeps() < enough:
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+
+    start.let_it_look = let_it_look
     yield start
     try:
         assert processes[0].wait(20) == 0
@@ -76,7 +90,7 @@ def test_watching_reports_only_whole_saves(watch, tmp_path):
     assert next_save()["h.0.weight"]["change"] is None
 
     path.write_bytes(save(training_step(1))[:-100])
-    time.sleep(0.7)
+    watch.let_it_look()
     with path.open("ab") as file:
         file.write(save(training_step(1))[-100:])
     assert_step(next_save(), 0, 1)
@@ -84,13 +98,13 @@ def test_watching_reports_only_whole_saves(watch, tmp_path):
     # At its full size all along, so only the open file tells that it is unfinished.
     with path.open("r+b", buffering=0) as file:
         file.write(save(training_step(2))[:2500])
-        time.sleep(0.7)
+        watch.let_it_look()
         file.write(save(training_step(2))[2500:])
     assert_step(next_save(), 1, 2)
 
     save_file(training_step(3), tmp_path / "next")
     path.unlink()
-    time.sleep(0.3)
+    watch.let_it_look()
     (tmp_path / "next").rename(path)
     assert_step(next_save(), 2, 3)
 
@@ -115,7 +129,7 @@ def test_neither_a_final_model_nor_a_late_optimizer_confuses_watching(watch, tmp
     next_save = watch("run", 2)
     next_save()
     (tmp_path / "run/checkpoint-1/optimizer.pt").write_bytes(b"state")
-    time.sleep(0.8)
+    watch.let_it_look()
     save_step("checkpoint-2", 1)
     assert_step(next_save(), 0, 1)
 

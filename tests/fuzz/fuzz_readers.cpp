@@ -63,7 +63,7 @@ void read_values(const TensorFile& file) {
     }
     if (tensor.layout.count() > kLargest || tensor.storage->bytes() > kLargest || ++read > 64) continue;
     try {
-      compute_statistics(cache.load(tensor));
+      compute_statistics(cache.open(tensor, TensorCache::Use::whole));
     } catch (const Error&) {
       continue;
     }

@@ -27,6 +27,13 @@ def run(*command, **options):
     return done.stdout
 
 
+@pytest.fixture(scope="session", autouse=True)
+def one_architecture():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CUDAARCHS", "75")
+        yield
+
+
 @pytest.fixture(scope="session")
 def dist():
     run(ROOT / "run", "package")

@@ -121,9 +121,12 @@ def test_the_list_marks_values_that_the_run_has_left_behind(launch, socket_path)
     listing = [{"name": name, "dtype": "f32", "shape": [2, 2]} for name in "xy"]
     end.send(update(state="watched", listing=listing, tensors=[x, y], step=7), [memory])
     window.wait(lambda: window.text("about y") == "f32 2×2")
-    time.sleep(6.1)
-    end.send(update(state="watched", step=900), [memory])
-    window.wait(lambda: window.text("about y") == "as of step 7")
+
+    def send_x():
+        end.send(update(state="watched", step=900), [memory])
+        time.sleep(0.5)
+
+    window.wait(lambda: window.text("about y") == "as of step 7", meanwhile=send_x)
     assert window.text("about x") == "f32 2×2"
     window.keys("ctrl+s")
     assert "not all sent at one step. Use Fetch all" in window.text("gaps")

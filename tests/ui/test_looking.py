@@ -135,7 +135,7 @@ def test_an_idle_window_draws_nothing(launch):
     window = launch()
     window.click("Haystack")
     assert window.text("NaN, Inf") == "1, 1"
-    time.sleep(2)
+    window.move(700, 5)
     before = window.frame()["frame"]
     time.sleep(1.5)
     assert window.frame()["frame"] == before

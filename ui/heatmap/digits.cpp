@@ -7,7 +7,7 @@
 
 namespace tensorloupe::ui {
 
-void CellDigits::draw(Session& session, const Canvas& canvas, const LazyTensor& tensor, const Coloring& coloring) {
+void CellDigits::draw(Stage& stage, const Canvas& canvas, const LazyTensor& tensor, const Coloring& coloring) {
   const ImVec2 cell = canvas.cell_size();
   const Font font = cell.x >= dp(96) && cell.y >= dp(20) ? Font::number : Font::small_number;
 
@@ -17,9 +17,9 @@ void CellDigits::draw(Session& session, const Canvas& canvas, const LazyTensor& 
     values_.reset();
     return;
   }
-  const Key key{tensor, session.viewer.plane(), canvas.camera.y().visible_bins(0), canvas.camera.x().visible_bins(0),
+  const Key key{tensor, stage.viewer.plane(), canvas.camera.y().visible_bins(0), canvas.camera.x().visible_bins(0),
                 characters};
-  values_.request(key, [&cache = session.cache, key] {
+  values_.request(key, [&cache = stage.cache, key] {
     std::vector<Label> labels;
     std::vector<int64_t> offsets;
     for (int64_t row = key.rows.first; row < key.rows.end; ++row) {
@@ -28,16 +28,16 @@ void CellDigits::draw(Session& session, const Canvas& canvas, const LazyTensor& 
         offsets.push_back(key.tensor.layout.offset_of(key.plane.index_at({row, column})));
       }
     }
-    const std::vector<Element> elements = read_elements(cache.open_once(key.tensor), offsets);
+    const std::vector<Element> elements = read_elements(cache.open(key.tensor, TensorCache::Use::once), offsets);
     for (size_t i = 0; i < labels.size(); ++i)
       labels[i] = {labels[i].point, elements[i].value(), fitted_text(elements[i], key.characters)};
     return labels;
   });
-  values_.poll(session.frame.deadline);
-  session.frame.busy = session.frame.busy || values_.is_busy();
+  values_.poll(stage.frame.deadline);
+  stage.frame.busy = stage.frame.busy || values_.is_busy();
   if (values_.result() == nullptr) return;
 
-  const bool magnitudes = session.viewer.display().summary == Summary::rms;
+  const bool magnitudes = stage.viewer.display().summary == Summary::rms;
   for (const Label& label : *values_.result()) {
     const bool on_light =
         coloring.color(magnitudes && std::isfinite(label.value) ? std::abs(label.value) : label.value).is_light();

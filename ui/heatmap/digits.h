@@ -5,7 +5,7 @@
 
 #include "core/tasks/latest.h"
 #include "ui/heatmap/canvas.h"
-#include "ui/session.h"
+#include "ui/heatmap/stage.h"
 
 namespace tensorloupe::ui {
 
@@ -14,7 +14,7 @@ class CellDigits {
  public:
   explicit CellDigits(TaskQueue& queue) : values_(queue) {}
 
-  void draw(Session& session, const Canvas& canvas, const LazyTensor& tensor, const Coloring& coloring);
+  void draw(Stage& stage, const Canvas& canvas, const LazyTensor& tensor, const Coloring& coloring);
 
  private:
   struct Key {

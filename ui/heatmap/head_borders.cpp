@@ -5,19 +5,19 @@
 
 namespace tensorloupe::ui {
 
-void HeadBorders::draw(Session& session, const Canvas& canvas) {
-  const TensorHandle& tensor = session.viewer.tensor();
+void HeadBorders::draw(Stage& stage, const Canvas& canvas) {
+  const TensorHandle& tensor = stage.viewer.tensor();
   counts_.request_made_by(tensor.document->lineage(), [&] {
     const TensorFile& file = tensor.document->file();
     return [about = TensorFile{.metadata = file.metadata, .source = file.source}] { return HeadCounts::of(about); };
   });
-  counts_.poll(session.frame.deadline);
-  session.frame.busy = session.frame.busy || counts_.is_busy();
+  counts_.poll(stage.frame.deadline);
+  stage.frame.busy = stage.frame.busy || counts_.is_busy();
   caption_.clear();
   if (!counts_.is_current()) return;
 
   const Shape& shape = tensor.state().whole.layout.shape;
-  const int64_t typed = session.preferences.head_size;
+  const int64_t typed = stage.preferences.head_size;
   std::optional<int> axis = head_axis(tensor.name(), shape);
   if (!axis && typed > 0 && !shape.empty()) axis = 0;
   const int64_t size = typed > 0 ? typed : counts_.result()->head_size.value_or(0);
@@ -29,11 +29,11 @@ void HeadBorders::draw(Session& session, const Canvas& canvas) {
   // As if each head were a block of memory along that axis.
   Layout heads{shape, Shape(shape.size()), 0};
   heads.strides[*axis] = 1;
-  const std::vector<Layout> chain = tensor.state().view.resolve(heads);
+  const std::vector<Layout> chain = stage.viewer.tensor_state().view.resolve(heads);
   caption_ = fmt("{} of {}", counted(shape[*axis] / size, "head"), size);
   if (chain.size() > 1) return;
-  log_text("head borders", std::to_string(draw_borders_of(canvas, session.viewer, chain.front(), size,
-                                                          {faded(colors().text, 0.7F), dp(1), true})));
+  log_text(stage.logged("head borders"), std::to_string(draw_borders_of(canvas, stage.viewer, chain.front(), size,
+                                                                        {faded(colors().text, 0.7F), dp(1), true})));
 }
 
 }  // namespace tensorloupe::ui

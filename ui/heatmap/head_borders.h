@@ -2,7 +2,7 @@
 
 #include "core/analysis/heads.h"
 #include "ui/heatmap/canvas.h"
-#include "ui/session.h"
+#include "ui/heatmap/stage.h"
 
 namespace tensorloupe::ui {
 
@@ -11,7 +11,7 @@ class HeadBorders {
  public:
   explicit HeadBorders(TaskQueue& queue) : counts_(queue) {}
 
-  void draw(Session& session, const Canvas& canvas);
+  void draw(Stage& stage, const Canvas& canvas);
   // What the lines stand for, or why there are none.
   const std::string& caption() const { return caption_; }
 

@@ -1,33 +1,36 @@
+#include "ui/heatmap/heatmap_panel.h"
+
 #include <algorithm>
 
+#include "core/live/live_programs.h"
+#include "core/live/live_source.h"
 #include "core/tensor/block_types.h"
-#include "ui/actions.h"
 #include "ui/gl/heatmap_layer.h"
 #include "ui/heatmap/digits.h"
 #include "ui/heatmap/head_borders.h"
 #include "ui/heatmap/line_plot.h"
 #include "ui/heatmap/mouse.h"
 #include "ui/heatmap/overlays.h"
-#include "ui/heatmap/pane_layout.h"
+#include "ui/heatmap/picture_layout.h"
 #include "ui/heatmap/readout.h"
 #include "ui/kit/widgets.h"
-#include "ui/panels/live.h"
-#include "ui/panels/panels.h"
+#include "ui/state/actions.h"
 
 namespace tensorloupe::ui {
 namespace {
 
 // The parts that remember positions in the picture, and so start afresh with each scene.
 struct SceneParts {
-  explicit SceneParts(Session& session)
-      : scene(session.viewer.scene()),
-        digits{CellDigits(session.picture_queue), CellDigits(session.picture_queue), CellDigits(session.picture_queue)},
-        readout(session.picture_queue),
-        line_plot(session.picture_queue) {}
+  explicit SceneParts(Stage& stage)
+      : scene(stage.viewer.scene()),
+        digits{CellDigits(stage.session.queues.picture), CellDigits(stage.session.queues.picture),
+               CellDigits(stage.session.queues.picture)},
+        readout(stage.session.queues.picture),
+        line_plot(stage.session.queues.picture) {}
 
   uint64_t scene;
   std::array<HeatmapMouse, 3> mice;
-  std::array<CellDigits, 3> digits;  // By Pane::Of.
+  std::array<CellDigits, 3> digits;  // By Picture::Of.
   Readout readout;
   LinePlot line_plot;
 };
@@ -41,50 +44,48 @@ struct Layers {
 
 struct Hover {
   PlanePoint point;
-  Pane::Of of;
+  Picture::Of of;
 };
 
-const LazyTensor* tensor_in(const Session& session, Pane::Of of) {
-  return session.diff_view.tensor_of(of, session.viewer);
-}
+const LazyTensor* tensor_in(const Stage& stage, Picture::Of of) { return stage.diff_view.tensor_of(of, stage.viewer); }
 
 // The blocks of whichever side has them go over all the pictures, since they explain the error.
-void draw_blocks(const Session& session, const Canvas& canvas) {
-  const LazyTensor* other = tensor_in(session, Pane::Of::other);
-  const int64_t block = other != nullptr ? session.diff_view.counterpart()->block : 0;
+void draw_blocks(const Stage& stage, const Canvas& canvas) {
+  const LazyTensor* other = tensor_in(stage, Picture::Of::other);
+  const int64_t block = other != nullptr ? stage.diff_view.counterpart()->block : 0;
   const bool follows_other = other != nullptr && (block > 0 || is_block_type(other->dtype));
-  draw_block_borders(canvas, session.viewer, follows_other ? *other : session.viewer.drawn(), block);
+  draw_block_borders(canvas, stage.viewer, follows_other ? *other : stage.viewer.drawn(), block);
 }
 
-std::string why_nothing_shows(const Session& session) {
-  const TensorHandle& tensor = session.viewer.tensor();
-  if (session.viewer.plane().rows() == 0)
-    return fmt("Shape {} has no elements.", shape_text(tensor.state().view.shape()));
+std::string why_nothing_shows(const Stage& stage) {
+  const TensorHandle& tensor = stage.viewer.tensor();
+  if (stage.viewer.plane().rows() == 0)
+    return fmt("Shape {} has no elements.", shape_text(stage.viewer.tensor_state().view.shape()));
   const Damage* damage = tensor.state().whole.storage->damage();
   if (damage == nullptr || !damage->is_awaited) return "";
-  const LiveSource* source = session.live.source_of(tensor.document);
-  return source != nullptr ? source->why_empty(tensor.index) : "The program had not sent this tensor.";
+  const LiveSource* source = stage.session.get<LivePrograms>().source_of(tensor.document);
+  return source != nullptr ? source->why_empty(tensor.index()) : "The program had not sent this tensor.";
 }
 
-void draw_failure(Session& session, const std::string& message, ImVec2 min, ImVec2 max) {
+void draw_failure(Stage& stage, const std::string& message, ImVec2 min, ImVec2 max) {
   const float width = std::min(dp(520), max.x - min.x);
   ImGui::SetCursorScreenPos({(min.x + max.x - width) / 2, std::floor(std::lerp(min.y, max.y, 0.35F))});
   ImGui::BeginChild("failure", {width, 0}, ImGuiChildFlags_AutoResizeY);
   wrapped_text(message, colors().error);
-  log_text("failure", message);
-  if (button("Try again", "Read the tensor again.")) session.viewer.feed().reset();
-  const std::filesystem::path& path = session.viewer.tensor().document->path();
+  log_text(stage.logged("failure"), message);
+  if (button("Try again", "Read the tensor again.")) stage.viewer.feed().reset();
+  const std::filesystem::path& path = stage.viewer.tensor().document->path();
   if (!path.empty()) {
     ImGui::SameLine();
     if (button("Open the file again", "Edits stay in the document that has them."))
-      session.workspace.open(path, session.viewer.tensor().document->file().opened_with);
+      stage.session.workspace.open(path, stage.viewer.tensor().document->file().opened_with);
   }
   ImGui::EndChild();
 }
 
 // Below the picture: what a pixel stands for, and whether the colours are held.
-void draw_footer(Session& session, const Canvas& canvas, float top, const std::string& heads) {
-  const Viewer& viewer = session.viewer;
+void draw_footer(Stage& stage, const Canvas& canvas, float top, const std::string& heads) {
+  const Viewer& viewer = stage.viewer;
   const int64_t rows = canvas.camera.y().bin_size();
   const int64_t columns = canvas.camera.x().bin_size();
   std::string text = rows * columns > 1 ? fmt("{}×{} elements per cell", rows, columns) : "";
@@ -94,9 +95,9 @@ void draw_footer(Session& session, const Canvas& canvas, float top, const std::s
   for (const bool of_rows : {true, false}) {
     const char* lines = of_rows ? "rows" : "columns";
     if (viewer.plane().order(of_rows) != nullptr) {
-      const std::string own = session.diff_view.label_of(Pane::Of::own);
+      const std::string own = stage.diff_view.label_of(Picture::Of::own);
       add(fmt("{} sorted by norm{}", lines, own.empty() ? "" : " in " + own));
-    } else if ((of_rows ? viewer.sorts_rows : viewer.sorts_columns) && viewer.norms() != nullptr) {
+    } else if (viewer.sorts(of_rows) && viewer.norms() != nullptr) {
       add(fmt("{} not sorted: {}", lines, viewer.plane().has_tiles() ? "scrub instead of tiling" : "too many"));
     }
   }
@@ -106,60 +107,60 @@ void draw_footer(Session& session, const Canvas& canvas, float top, const std::s
   const float room = right - canvas.min.x - (held ? dp(170) : 0);
   draw_text({canvas.min.x, top + ImGui::GetFrameHeight() / 2}, {0, 0.5F}, elided(text, room, Font::small_number),
             colors().faint, Font::small_number);
-  log_text("footer", text);
+  log_text(stage.logged("footer"), text);
   if (!held) return;
   ImGui::SetCursorScreenPos({right - dp(56), top});
   draw_text({right - dp(64), top + ImGui::GetFrameHeight() / 2}, {1, 0.5F},
             viewer.hold() == Viewer::Hold::held ? "Range held" : "Range locked", colors().warning, Font::small);
-  action_button(session, "Refit range", "Refit", dp(56));
+  if (button("Refit", "Let the colour range follow the values again.", key_for("Refit range"), Emphasis::plain, dp(56)))
+    stage.viewer.set_hold(Viewer::Hold::none);
 }
 
-class HeatmapPanel final : public Panel {
+class PaneHeatmap final : public Heatmap {
  public:
-  void draw(Session& session) override {
-    Viewer& viewer = session.viewer;
+  void draw(Stage& stage) override {
+    Viewer& viewer = stage.viewer;
     const ImVec2 min = ImGui::GetCursorScreenPos();
     const ImVec2 max = min + ImGui::GetContentRegionAvail() + dp(0, 6);
-    if (const std::string text = why_nothing_shows(session); !text.empty()) {
+    if (const std::string text = why_nothing_shows(stage); !text.empty()) {
       draw_text((min + max) / 2, {0.5F, 0.5F}, text, colors().faint, Font::label);
-      log_text("empty", text);
+      log_text(stage.logged("empty"), text);
       return;
     }
-    if (!parts_ || parts_->scene != viewer.scene()) parts_ = std::make_unique<SceneParts>(session);
-    if (!heads_) heads_.emplace(session.picture_queue);
-    const std::vector<Pane> panes = panes_to_show(session);
-    const bool is_alone = !session.diff_view.is_active();
+    if (!parts_ || parts_->scene != viewer.scene()) parts_ = std::make_unique<SceneParts>(stage);
+    if (!heads_) heads_.emplace(stage.session.queues.picture);
+    const std::vector<Picture> pictures = pictures_to_show(stage);
+    const bool is_alone = !stage.diff_view.is_active();
     const bool is_vector = viewer.plane().rows() == 1 && viewer.plane().columns() > 1;
-    const bool plots_line = session.preferences.show_line_plot && is_vector && is_alone;
+    const bool plots_line = stage.preferences.show_line_plot && is_vector && is_alone;
     const bool has_room_for_profiles = max.y - min.y >= dp(60 + 2 * kProfileHeight);
     viewer.wants_norms =
-        session.preferences.show_profiles && is_alone && viewer.plane().rows() > 1 && has_room_for_profiles;
+        stage.preferences.show_profiles && is_alone && viewer.plane().rows() > 1 && has_room_for_profiles;
     const float footer_top = max.y - ImGui::GetFrameHeight();
-    const std::vector<PlacedPane> placed = place_panes(
-        viewer, panes, min, {max.x, plots_line ? std::min(min.y + dp(120), footer_top) : footer_top - dp(2)},
+    const std::vector<PlacedPicture> placed = place_pictures(
+        viewer, pictures, min, {max.x, plots_line ? std::min(min.y + dp(120), footer_top) : footer_top - dp(2)},
         viewer.wants_norms ? dp(kProfileWidth, kProfileHeight) : ImVec2());
 
-    const std::optional<Hover> hover = handle_mouse(session, panes, placed, plots_line ? footer_top : 0);
+    const std::optional<Hover> hover = handle_mouse(stage, pictures, placed, plots_line ? footer_top : 0);
     // The profiles and the line plot lie beside the first picture, and so are of that.
-    const LazyTensor* first_tensor = tensor_in(session, panes.front().of);
+    const LazyTensor* first_tensor = tensor_in(stage, pictures.front().of);
     viewer.profiled = first_tensor != nullptr ? std::optional(*first_tensor) : std::nullopt;
-    viewer.update(session.frame.deadline);
-    session.diff_view.update(viewer, session.frame.deadline);
-    session.frame.busy = session.frame.busy || viewer.is_busy() || session.diff_view.is_busy();
-    if (const std::optional<std::string> error = viewer.feed().error()) return draw_failure(session, *error, min, max);
-    if (!session.route || !viewer.coloring() || !viewer.feed().overview()) return;
+    viewer.update(stage.frame.deadline);
+    stage.diff_view.update(viewer, stage.frame.deadline);
+    stage.frame.busy = stage.frame.busy || viewer.is_busy() || stage.diff_view.is_busy();
+    if (const std::optional<std::string> error = viewer.feed().error()) return draw_failure(stage, *error, min, max);
+    if (!stage.session.route || !viewer.coloring() || !viewer.feed().overview()) return;
 
-    for (size_t i = 0; i < panes.size(); ++i) draw_pane(session, panes[i], placed[i], hover);
+    for (size_t i = 0; i < pictures.size(); ++i) draw_picture(stage, pictures[i], placed[i], hover);
     const Canvas& first = placed.front().canvas;
-    const LazyTensor* probed = hover ? tensor_in(session, hover->of) : nullptr;
-    parts_->readout.draw(session, first, probed != nullptr ? std::optional(hover->point) : std::nullopt, probed);
+    const LazyTensor* probed = hover ? tensor_in(stage, hover->of) : nullptr;
+    parts_->readout.draw(stage, first, probed != nullptr ? std::optional(hover->point) : std::nullopt, probed);
     if (plots_line && viewer.profiled)
-      parts_->line_plot.draw(session, *viewer.profiled, panes.front().feed, first, first.max.y + dp(24),
+      parts_->line_plot.draw(stage, *viewer.profiled, pictures.front().feed, first, first.max.y + dp(24),
                              footer_top - dp(8));
-    const bool has_own_norms =
-        panes.front().of == Pane::Of::own || (viewer.profiled && !viewer.sorts_rows && !viewer.sorts_columns);
+    const bool has_own_norms = pictures.front().of == Picture::Of::own || (viewer.profiled && !viewer.is_sorted());
     if (viewer.wants_norms && viewer.norms() != nullptr && has_own_norms) draw_profiles(first, viewer);
-    draw_footer(session, first, footer_top, session.preferences.show_head_borders ? heads_->caption() : "");
+    draw_footer(stage, first, footer_top, stage.preferences.show_head_borders ? heads_->caption() : "");
   }
 
  private:
@@ -174,11 +175,11 @@ class HeatmapPanel final : public Panel {
   }
 
   // A vector's picture reaches down to `bottom`, over its line plot.
-  std::optional<Hover> handle_mouse(Session& session, std::span<const Pane> panes, std::span<const PlacedPane> placed,
-                                    float bottom) {
+  std::optional<Hover> handle_mouse(Stage& stage, std::span<const Picture> pictures,
+                                    std::span<const PlacedPicture> placed, float bottom) {
     const float left = ImGui::GetCursorScreenPos().x;
     std::optional<Hover> hover;
-    for (size_t i = 0; i < panes.size(); ++i) {
+    for (size_t i = 0; i < pictures.size(); ++i) {
       const Canvas& canvas = placed[i].canvas;
       const ImVec2 corner(placed[i].has_row_ruler ? left : canvas.min.x, canvas.min.y - dp(22));
       ImGui::SetCursorScreenPos(corner);
@@ -188,57 +189,62 @@ class HeatmapPanel final : public Panel {
           "heatmap", ImVec2(canvas.max.x, std::max(canvas.max.y, bottom)) - corner,
           ImGuiButtonFlags_MouseButtonLeft | ImGuiButtonFlags_MouseButtonRight | ImGuiButtonFlags_MouseButtonMiddle);
       ImGui::PopID();
-      if (const auto point = parts_->mice.at(i).handle(session, canvas)) hover = {*point, panes[i].of};
+      if (const auto point = parts_->mice.at(i).handle(stage, canvas)) hover = {*point, pictures[i].of};
     }
+    wants_menu =
+        std::ranges::any_of(parts_->mice, [](HeatmapMouse& mouse) { return std::exchange(mouse.wants_menu, false); });
     return hover;
   }
 
-  void draw_shades(Session& session, const Pane& pane, const Canvas& canvas) {
-    const Viewer& viewer = session.viewer;
-    std::optional<Layers>& layers = layers_.at(static_cast<size_t>(pane.of));
-    const std::shared_ptr<const Grid> detail = pane.feed.detail();
+  void draw_shades(Stage& stage, const Picture& picture, const Canvas& canvas) {
+    const Viewer& viewer = stage.viewer;
+    std::optional<Layers>& layers = layers_.at(static_cast<size_t>(picture.of));
+    const std::shared_ptr<const Grid> detail = picture.feed.detail();
     const GridKey visible{detail ? detail->key.tensor : LazyTensor(), viewer.plane(), viewer.display().summary,
                           canvas.camera.y().visible_bins(0), canvas.camera.x().visible_bins(0)};
-    session.jobs.attempt([&] {
-      if (!layers) layers.emplace(session.route->kind);
+    stage.session.jobs.attempt([&] {
+      if (!layers) layers.emplace(stage.session.route->kind);
       if (!detail || !detail->key.covers(visible))
-        layers->overview.draw(pane.feed.overview(), *pane.coloring, canvas.camera, canvas.min);
-      if (detail) layers->detail.draw(detail, *pane.coloring, canvas.camera, canvas.min);
+        layers->overview.draw(picture.feed.overview(), *picture.coloring, canvas.camera, canvas.min);
+      if (detail) layers->detail.draw(detail, *picture.coloring, canvas.camera, canvas.min);
     });
   }
 
-  void draw_pane(Session& session, const Pane& pane, const PlacedPane& placed, const std::optional<Hover>& hover) {
-    const Viewer& viewer = session.viewer;
+  void draw_picture(Stage& stage, const Picture& picture, const PlacedPicture& placed,
+                    const std::optional<Hover>& hover) {
+    const Viewer& viewer = stage.viewer;
     const Canvas& canvas = placed.canvas;
-    const std::string prefix = std::array{"", "other ", "difference "}.at(static_cast<size_t>(pane.of));
+    const std::string prefix =
+        stage.logged(std::array{"", "other ", "difference "}.at(static_cast<size_t>(picture.of)));
     draw_text({canvas.content_min().x, canvas.content_min().y - dp(24)}, {0, 1},
-              elided(pane.title, canvas.max.x - canvas.content_min().x, Font::small), colors().text, Font::small);
+              elided(picture.title, canvas.max.x - canvas.content_min().x, Font::small), colors().text, Font::small);
     draw_rulers(canvas, viewer.plane(), placed.has_row_ruler);
-    const LazyTensor* tensor = tensor_in(session, pane.of);
-    if (tensor == nullptr || !pane.coloring || !pane.feed.overview()) return draw_borders(canvas, viewer.plane());
-    const Coloring& coloring = *pane.coloring;
-    draw_shades(session, pane, canvas);
-    draw_unread(canvas, *pane.feed.overview());
+    const LazyTensor* tensor = tensor_in(stage, picture.of);
+    if (tensor == nullptr || !picture.coloring || !picture.feed.overview()) return draw_borders(canvas, viewer.plane());
+    const Coloring& coloring = *picture.coloring;
+    draw_shades(stage, picture, canvas);
+    draw_unread(canvas, *picture.feed.overview());
     log_area(prefix + "canvas", canvas.min, canvas.max);
     log_area(prefix + "picture", canvas.content_min(), canvas.content_max());
     log_text(prefix + "range", fmt("{} {}", coloring.scale.low, coloring.scale.high));
 
     ImGui::PushClipRect(canvas.min - dp(3, 3), canvas.max + dp(3, 3), true);
     draw_borders(canvas, viewer.plane());
-    if (session.preferences.show_block_borders) draw_blocks(session, canvas);
-    if (session.preferences.show_head_borders) heads_->draw(session, canvas);
-    parts_->digits.at(static_cast<size_t>(pane.of)).draw(session, canvas, *tensor, coloring);
+    if (stage.preferences.show_block_borders) draw_blocks(stage, canvas);
+    if (stage.preferences.show_head_borders) heads_->draw(stage, canvas);
+    parts_->digits.at(static_cast<size_t>(picture.of)).draw(stage, canvas, *tensor, coloring);
     if (hover) draw_cell_outline(canvas, hover->point);
-    if (const std::optional<Index>& linked = session.frame.linked;
-        linked && linked->size() == viewer.axes().scrub.size())
+    if (const std::optional<Index>& linked = stage.frame.linked;
+        linked && stage.has_focus() && linked->size() == viewer.axes().scrub.size())
       draw_cell_outline(canvas, viewer.plane().point_of(*linked));
-    if (viewer.selection) draw_selection(canvas, viewer, *viewer.selection);
+    if (viewer.selection()) draw_selection(canvas, viewer, *viewer.selection());
+    if (picture.of == Picture::Of::own) draw_notes(canvas, viewer);
     ImGui::PopClipRect();
 
-    if (session.preferences.show_landmarks)
-      draw_landmarks(canvas, pane.feed.detail() ? *pane.feed.detail() : *pane.feed.overview(), coloring);
+    if (stage.preferences.show_landmarks)
+      draw_landmarks(canvas, picture.feed.detail() ? *picture.feed.detail() : *picture.feed.overview(), coloring);
     if (!placed.has_color_bar) return;
-    const auto* spread = pane.feed.element_spread();
+    const auto* spread = picture.feed.element_spread();
     Canvas with_profile = canvas;
     with_profile.max.x += viewer.wants_norms ? dp(kProfileWidth) : 0;
     draw_color_bar(with_profile, coloring, spread != nullptr ? spread->result.statistics : Statistics());
@@ -251,6 +257,6 @@ class HeatmapPanel final : public Panel {
 
 }  // namespace
 
-std::unique_ptr<Panel> make_heatmap_panel() { return std::make_unique<HeatmapPanel>(); }
+std::unique_ptr<Heatmap> make_heatmap() { return std::make_unique<PaneHeatmap>(); }
 
 }  // namespace tensorloupe::ui

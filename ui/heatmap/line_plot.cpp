@@ -8,19 +8,19 @@
 
 namespace tensorloupe::ui {
 
-void LinePlot::draw(Session& session, const LazyTensor& tensor, const PictureFeed& feed, const Canvas& canvas,
-                    float top, float bottom) {
+void LinePlot::draw(Stage& stage, const LazyTensor& tensor, const PictureFeed& feed, const Canvas& canvas, float top,
+                    float bottom) {
   const AxisCamera& axis = canvas.camera.x();
   const int margin = static_cast<int>(1 / axis.step) + 1;  // So that the line runs on to the edges.
-  const GridKey key{tensor, session.viewer.plane(), Summary::min, Bins::of_size(1, 0, 1), axis.visible_bins(margin)};
-  envelope_.request(key, [&cache = session.cache, key] {
+  const GridKey key{tensor, stage.viewer.plane(), Summary::min, Bins::of_size(1, 0, 1), axis.visible_bins(margin)};
+  envelope_.request(key, [&cache = stage.cache, key] {
     const auto values = [&](Summary summary) {
       return download_values(key.plane.summarize(cache.open(key.tensor), key.rows, key.columns, summary));
     };
     return Envelope{values(Summary::min), values(Summary::max)};
   });
-  envelope_.poll(session.frame.deadline);
-  session.frame.busy = session.frame.busy || envelope_.is_busy();
+  envelope_.poll(stage.frame.deadline);
+  stage.frame.busy = stage.frame.busy || envelope_.is_busy();
   const auto* spread = feed.element_spread();
   if (envelope_.answer() == nullptr || spread == nullptr || spread->result.statistics.finite() == 0) return;
 

@@ -4,7 +4,7 @@
 
 #include "core/tasks/latest.h"
 #include "ui/heatmap/canvas.h"
-#include "ui/session.h"
+#include "ui/heatmap/stage.h"
 
 namespace tensorloupe::ui {
 
@@ -13,7 +13,7 @@ class LinePlot {
  public:
   explicit LinePlot(TaskQueue& queue) : envelope_(queue) {}
 
-  void draw(Session& session, const LazyTensor& tensor, const PictureFeed& feed, const Canvas& canvas, float top,
+  void draw(Stage& stage, const LazyTensor& tensor, const PictureFeed& feed, const Canvas& canvas, float top,
             float bottom);
 
  private:

@@ -1,7 +1,7 @@
 #include "ui/heatmap/mouse.h"
 
-#include "ui/dialogs/dialogs.h"
 #include "ui/kit/theme.h"
+#include "ui/state/actions.h"
 
 namespace tensorloupe::ui {
 namespace {
@@ -27,21 +27,24 @@ void HeatmapMouse::drag(Viewer& viewer, const Canvas& canvas) {
   const ImGuiIO& io = ImGui::GetIO();
   const bool starting = !std::exchange(dragged_, true);
   if (selection_anchor_) {
-    viewer.selection = viewer.plane().box_around(*selection_anchor_, canvas.nearest_point(io.MousePos));
+    viewer.selection() = viewer.plane().box_around(*selection_anchor_, canvas.nearest_point(io.MousePos));
     return;
   }
   const ImGuiMouseButton button =
       ImGui::IsMouseDown(ImGuiMouseButton_Middle) ? ImGuiMouseButton_Middle : ImGuiMouseButton_Left;
   const ImVec2 moved = (starting ? ImGui::GetMouseDragDelta(button, 0) : io.MouseDelta) * canvas.pixels_per_unit;
-  viewer.camera.pan(moved.x, moved.y);
+  viewer.camera().pan(moved.x, moved.y);
   ImGui::SetMouseCursor(ImGuiMouseCursor_ResizeAll);
 }
 
-std::optional<PlanePoint> HeatmapMouse::handle(Session& session, const Canvas& canvas) {
+std::optional<PlanePoint> HeatmapMouse::handle(Stage& stage, const Canvas& canvas) {
   const ImGuiIO& io = ImGui::GetIO();
-  Viewer& viewer = session.viewer;
+  Viewer& viewer = stage.viewer;
   if (!ImGui::IsMousePosValid()) return std::nullopt;
-  if (ImGui::IsItemHovered()) zoom_with_wheel(viewer.camera, canvas);
+  if (ImGui::IsItemActivated() || (ImGui::IsItemHovered() && (io.MouseWheel != 0 || io.MouseWheelH != 0))) {
+    if (!stage.has_focus()) stage.session.panes.set_focus(stage.pane);
+  }
+  if (ImGui::IsItemHovered()) zoom_with_wheel(viewer.camera(), canvas);
   ImVec2 pointer = io.MousePos;
   // Over a vector's line plot, it is the column that counts.
   if (viewer.plane().rows() == 1 && pointer.y >= canvas.max.y) pointer.y = canvas.screen_y(0.5);
@@ -51,7 +54,7 @@ std::optional<PlanePoint> HeatmapMouse::handle(Session& session, const Canvas& c
 
   if (ImGui::IsItemActivated()) {
     const bool selects = ImGui::IsMouseDown(ImGuiMouseButton_Right) ||
-                         (ImGui::IsMouseDown(ImGuiMouseButton_Left) && io.KeyShift != session.preferences.drag_selects);
+                         (ImGui::IsMouseDown(ImGuiMouseButton_Left) && io.KeyShift != stage.preferences.drag_selects);
     selection_anchor_ = selects ? std::optional(canvas.nearest_point(io.MousePos)) : std::nullopt;
     dragged_ = false;
   }
@@ -63,11 +66,14 @@ std::optional<PlanePoint> HeatmapMouse::handle(Session& session, const Canvas& c
     }
   }
   if (ImGui::IsItemDeactivated() && !dragged_) {
-    viewer.selection.reset();
-    if (point) viewer.selection = viewer.plane().box_around(*point, *point);
+    viewer.selection().reset();
+    if (point) viewer.selection() = viewer.plane().box_around(*point, *point);
   }
-  if (point && ImGui::IsMouseDoubleClicked(ImGuiMouseButton_Left))
-    session.next_dialog = make_cell_dialog(session, viewer.plane().index_at(*point));
+  if (point && ImGui::IsMouseDoubleClicked(ImGuiMouseButton_Left)) {
+    viewer.selection() = viewer.plane().box_around(*point, *point);
+    action_named("Set value…").perform(stage.session);
+  }
+  wants_menu = ImGui::IsItemDeactivated() && !dragged_ && ImGui::IsMouseReleased(ImGuiMouseButton_Right);
   return point;
 }
 

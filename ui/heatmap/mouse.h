@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "ui/heatmap/canvas.h"
-#include "ui/session.h"
+#include "ui/heatmap/stage.h"
 
 namespace tensorloupe::ui {
 
@@ -11,7 +11,9 @@ namespace tensorloupe::ui {
 class HeatmapMouse {
  public:
   // The last ImGui item must cover the canvas and its rulers. Returns the element under a pointer that is at rest.
-  std::optional<PlanePoint> handle(Session& session, const Canvas& canvas);
+  std::optional<PlanePoint> handle(Stage& stage, const Canvas& canvas);
+
+  bool wants_menu = false;  // In this frame.
 
  private:
   void drag(Viewer& viewer, const Canvas& canvas);

@@ -30,6 +30,7 @@ int draw_borders_of(const Canvas& canvas, const Viewer& viewer, const Layout& la
                     BorderStyle style);
 void draw_landmarks(const Canvas& canvas, const Grid& grid, const Coloring& coloring);
 void draw_selection(const Canvas& canvas, const Viewer& viewer, const Selection& selection);
+void draw_notes(const Canvas& canvas, const Viewer& viewer);
 // Covers what a grid still lacks, so that nobody takes it for zeros.
 void draw_unread(const Canvas& canvas, const Grid& grid);
 void draw_cell_outline(const Canvas& canvas, PlanePoint point);

@@ -37,33 +37,33 @@ std::string comparison_text(const Index& index, Element own, Element other, bool
 
 }  // namespace
 
-void Readout::draw(Session& session, const Canvas& canvas, std::optional<PlanePoint> point,
-                   const LazyTensor* pointed_at) {
+void Readout::draw(Stage& stage, const Canvas& canvas, std::optional<PlanePoint> point, const LazyTensor* pointed_at) {
   if (!point) {
     probe_.reset();
     return;
   }
-  const Viewer& viewer = session.viewer;
-  const TensorState& state = viewer.tensor().state();
-  const std::optional<DiffView::Pictures>& pictures = session.diff_view.pictures();
+  const Viewer& viewer = stage.viewer;
+  const TensorState& state = viewer.tensor_state();
+  const std::optional<DiffView::Pictures>& pictures = stage.diff_view.pictures();
   const Key key{{*pointed_at, viewer.plane(), viewer.display().summary, cell_around(canvas.camera.y(), point->row),
                  cell_around(canvas.camera.x(), point->column)},
                 viewer.drawn(),
                 pictures ? std::optional(pictures->other) : std::nullopt};
-  probe_.request(key, [&cache = session.cache, key, shown = state.shown] {
+  probe_.request(key, [&cache = stage.cache, key, shown = state.shown] {
     const GridKey& cell = key.cell;
-    const Tensor pointed = cache.open_once(cell.tensor);
-    const Tensor own = cache.open_once(key.own);
+    const Tensor pointed = cache.open(cell.tensor, TensorCache::Use::once);
+    const Tensor own = cache.open(key.own, TensorCache::Use::once);
     const Index index = cell.plane.index_at(pinpoint(pointed, cell.plane, cell.rows, cell.columns, cell.summary));
-    return Probe{index,
-                 read_element(own, index),
-                 download_values(cell.plane.summarize(pointed, cell.rows, cell.columns, cell.summary)).front(),
-                 read_element(cache.open_once(shown), index),
-                 is_block_type(own.dtype) ? std::optional(block_facts(own, own.layout.offset_of(index))) : std::nullopt,
-                 key.other ? std::optional(read_element(cache.open_once(*key.other), index)) : std::nullopt};
+    return Probe{
+        index,
+        read_element(own, index),
+        download_values(cell.plane.summarize(pointed, cell.rows, cell.columns, cell.summary)).front(),
+        read_element(cache.open(shown, TensorCache::Use::once), index),
+        is_block_type(own.dtype) ? std::optional(block_facts(own, own.layout.offset_of(index))) : std::nullopt,
+        key.other ? std::optional(read_element(cache.open(*key.other, TensorCache::Use::once), index)) : std::nullopt};
   });
-  probe_.poll(session.frame.deadline);
-  session.frame.busy = session.frame.busy || probe_.is_busy();
+  probe_.poll(stage.frame.deadline);
+  stage.frame.busy = stage.frame.busy || probe_.is_busy();
 
   if (probe_.answer() == nullptr) return;
 
@@ -74,11 +74,11 @@ void Readout::draw(Session& session, const Canvas& canvas, std::optional<PlanePo
   if (is_complex(probe.stored.dtype))
     headline += fmt("  {} {}", info(viewer.display().part).name, short_real(probe.element.value(), 7));
   if (probe.other && pictures)
-    headline = comparison_text(probe.index, probe.element, *probe.other, session.diff_view.counterpart()->is_a);
+    headline = comparison_text(probe.index, probe.element, *probe.other, stage.diff_view.counterpart()->is_a);
   const std::string storage = fmt("{}  {}", probe.block ? block_formula(*probe.block) : bits_text(probe.stored),
                                   place_text(viewer.tensor(), source_index));
-  session.frame.hovered = probe.index;
-  session.frame.hover_text = headline + "  " + storage;
+  if (stage.has_focus()) stage.frame.hovered = probe.index;
+  stage.frame.hover_text = headline + "  " + storage;
 
   ImGui::BeginTooltip();
   label_text(headline, colors().text, Font::number);
@@ -86,6 +86,10 @@ void Readout::draw(Session& session, const Canvas& canvas, std::optional<PlanePo
   label_text(probe.block ? place_text(viewer.tensor(), source_index) : storage, colors().faint, Font::small_number);
   if (!state.view.text().empty())
     label_text(fmt("[{}] of the whole tensor", join(source_index, ", ")), colors().faint, Font::small_number);
+  for (const CellNote& note : viewer.tensor().document->notes()) {
+    if (note.tensor == viewer.tensor().id && note.cell == source_index)
+      label_text(cut_off(note.text, dp(900), Font::label), colors().warning);
+  }
   const int64_t rows = probed.rows.end - probed.rows.first;
   const int64_t columns = probed.columns.end - probed.columns.first;
   if (rows * columns > 1) {

@@ -3,7 +3,7 @@
 #include "core/compute/quantized.h"
 #include "core/tasks/latest.h"
 #include "ui/heatmap/canvas.h"
-#include "ui/session.h"
+#include "ui/heatmap/stage.h"
 
 namespace tensorloupe::ui {
 
@@ -13,7 +13,7 @@ class Readout {
   explicit Readout(TaskQueue& queue) : probe_(queue) {}
 
   // `pointed_at` is the tensor of the picture under the pointer.
-  void draw(Session& session, const Canvas& canvas, std::optional<PlanePoint> point, const LazyTensor* pointed_at);
+  void draw(Stage& stage, const Canvas& canvas, std::optional<PlanePoint> point, const LazyTensor* pointed_at);
 
  private:
   struct Probe {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <unordered_map>
 
 #include "core/analysis/check/checksums.h"
 #include "core/analysis/check/config_check.h"
@@ -12,6 +13,7 @@
 #include "core/analysis/check/zero_runs.h"
 #include "core/analysis/pass.h"
 #include "core/analysis/roles.h"
+#include "core/formats/format_table.h"
 
 namespace tensorloupe {
 namespace {
@@ -104,9 +106,14 @@ std::string CheckReport::summary() const {
 
 CheckReport check_file(const TensorFile& file, TensorCache& cache, const CheckReport* earlier) {
   const std::span<const NamedTensor> tensors = file.tensors;
+  std::unordered_map<std::string_view, const TensorHealth*> known;
+  for (const TensorHealth& health :
+       earlier != nullptr ? std::span(earlier->tensors) : std::span<const TensorHealth>()) {
+    if (health.problem.empty()) known.emplace(health.name, &health);
+  }
   const auto is_known = [&](size_t index) {
-    return earlier != nullptr && index < earlier->tensors.size() && earlier->tensors[index].problem.empty() &&
-           earlier->tensors[index].tensor == tensors[index].tensor;
+    const auto found = known.find(tensors[index].name);
+    return found != known.end() && found->second->tensor == tensors[index].tensor;
   };
   CheckReport report;
   report.tensors.reserve(tensors.size());
@@ -117,15 +124,16 @@ CheckReport check_file(const TensorFile& file, TensorCache& cache, const CheckRe
         std::views::iota(size_t{0}, tensors.size()),
         [&](size_t index) { return is_known(index) ? 0 : work_for(tensors[index].tensor); },
         [&](size_t index) {
-          report.tensors.push_back(is_known(index) ? earlier->tensors[index] : health_of(tensors[index], loader));
+          report.tensors.push_back(is_known(index) ? *known[tensors[index].name] : health_of(tensors[index], loader));
+          report.tensors.back().name = tensors[index].name;
           for (const Finding& finding : report.tensors.back().findings)
             report.findings.emplace_back(finding).tensor = index;
         });
   }
   const ProgressScope scope(19, 1, 20);
   const ModelSettings settings = ModelSettings::of(file);
-  const bool is_same_file =
-      earlier != nullptr && earlier->stamp == file.stamp && earlier->tensors.size() == tensors.size();
+  const bool is_same_file = earlier != nullptr && earlier->stamp == file.stamp &&
+                            std::ranges::equal(earlier->tensors, tensors, {}, &TensorHealth::name, &NamedTensor::name);
   std::vector<Finding> unwritten;
   report.stamp = file.stamp;
   report.checksum_mismatches = is_same_file ? earlier->checksum_mismatches : find_checksum_mismatches(file);
@@ -134,7 +142,7 @@ CheckReport check_file(const TensorFile& file, TensorCache& cache, const CheckRe
   } else if (std::optional<Finding> stretch = find_unwritten_tensors(file.tensors, report.tensors)) {
     unwritten.push_back(std::move(*stretch));
   }
-  if (file.format == "onnx") excuse_flushed_rows(file, report.findings);
+  if (format_of(file).is(Format::kNamesItsScales)) excuse_flushed_rows(file, report.findings);
   join_idle_adapters(file, report.findings);
   for (const std::vector<Finding>& more :
        {find_duplicates(tensors, report.tensors, cache), find_odd_scales(tensors, report.tensors),

@@ -222,7 +222,8 @@ class Audit {
     if (head.tensor == embedding.tensor || work_for(head.tensor) == 0 || work_for(embedding.tensor) == 0) return;
     constexpr double kMostFromQuantizing = 0.2;
     const bool are_stored_alike = head.tensor.dtype == embedding.tensor.dtype && head.label == embedding.label;
-    const PairSums sums = sum_pair(cache_.glance_at(embedding.tensor), cache_.glance_at(head.tensor));
+    const PairSums sums = sum_pair(cache_.open(embedding.tensor, TensorCache::Use::in_passing),
+                                   cache_.open(head.tensor, TensorCache::Use::in_passing));
     if (sums.relative_error() <= (are_stored_alike ? 0 : kMostFromQuantizing)) return;
     add(Severity::error,
         fmt("config.json ties it to {}, but their values differ. Loading may drop it for the embedding.",

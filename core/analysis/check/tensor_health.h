@@ -20,6 +20,7 @@ struct TensorHealth {
   std::vector<Finding> findings;
   std::vector<double> fingerprint;  // Equal for equal tensors. Empty where a copy would be no surprise.
   std::string problem;              // Why it could not be read.
+  std::string name;                 // Which the findings depend on too.
 };
 
 TensorHealth examine(const NamedTensor& named, const Tensor& tensor);

@@ -9,13 +9,6 @@
 namespace tensorloupe::gguf {
 namespace {
 
-constexpr uint32_t kU32Type = 4;
-constexpr uint32_t kArrayType = 9;
-// By their numbers. Strings and arrays take the two gaps.
-constexpr auto kNumberTypes = std::to_array<std::optional<DType>>(
-    {DType::u8, DType::i8, DType::u16, DType::i16, DType::u32, DType::i32, DType::f32, DType::boolean, std::nullopt,
-     std::nullopt, DType::u64, DType::i64, DType::f64});
-
 class ValueReader {
  public:
   ValueReader(Cursor& cursor, std::endian order) : cursor_(cursor), order_(order) {}

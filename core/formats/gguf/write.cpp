@@ -9,20 +9,7 @@ namespace tensorloupe {
 namespace gguf {
 namespace {
 
-// What ggml's own reader takes.
-constexpr size_t kLongestTensorName = 63;
 constexpr int kMostAxes = 4;
-
-template <class Number>
-std::string number_bytes(Number number, std::endian order) {
-  std::string bytes(reinterpret_cast<const char*>(&number), sizeof number);
-  if (order == std::endian::big) std::ranges::reverse(bytes);
-  return bytes;
-}
-
-std::string string_bytes(std::string_view text, std::endian order) {
-  return number_bytes<uint64_t>(text.size(), order).append(text);
-}
 
 // Another format's metadata is all text, so keys that GGUF's readers need as numbers stay out.
 Source fresh_source(const TensorFile& file) {
@@ -77,7 +64,6 @@ void write_data(const SaveJob& job, const NamedTensor& named, std::endian order)
 
 void set_file_type(Source& source, DType dtype) {
   constexpr std::string_view kKey = "general.file_type";
-  constexpr uint32_t kU32Type = 4;
   const auto entry =
       std::ranges::find(source.entries, kKey, [](const auto& each) { return std::string_view(each.first); });
   if (entry == source.entries.end()) return;
@@ -112,8 +98,7 @@ void write_gguf(const SaveJob& job) {
   for (const NamedTensor& named : tensors) {
     in_context("tensor " + in_quotes(named.name), [&] {
       // What a GGUF file came with is its own readers' business.
-      if (!places.contains(named.name) &&
-          (named.name.size() > kLongestTensorName || named.name.find('\0') != std::string::npos))
+      if (!places.contains(named.name) && !can_name_a_tensor(named.name))
         fail("ggml takes names of up to {} bytes, none of them zero; save to safetensors", kLongestTensorName);
       if (!places.contains(named.name) && named.tensor.layout.rank() > kMostAxes)
         fail("ggml takes up to {} axes; reshape it, or save to safetensors", kMostAxes);

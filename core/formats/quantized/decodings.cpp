@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "core/base/names.h"
+#include "core/formats/format_table.h"
 #include "core/formats/quantized/families.h"
 
 namespace tensorloupe {
@@ -149,7 +150,8 @@ void remove_parts(TensorFile& file, std::span<const NamedTensor> weights, std::s
 
 std::optional<std::string> settings_left_behind(const TensorFile& file, const std::filesystem::path& destination) {
   using namespace quantized;
-  if (file.format == "onnx" || file.gguf || std::ranges::none_of(file.tensors, holds_codes)) return std::nullopt;
+  if (format_of(file).is(Format::kNamesItsScales) || file.gguf || std::ranges::none_of(file.tensors, holds_codes))
+    return std::nullopt;
   const Markers own = Markers::of(file);
   if (!own.was_found() || own.settings == Markers::beside(std::filesystem::absolute(destination)).settings)
     return std::nullopt;
@@ -173,8 +175,7 @@ std::vector<UndecodedGroup> group_by_scheme(std::span<const Undecoded> weights) 
 
 void apply_decodings(TensorFile& file, Decode decode, std::span<const std::string> chosen) {
   using namespace quantized;
-  // An ONNX graph says itself what goes with what.
-  NameSet in_laws = file.format == "onnx" || file.trainer ? NameSet() : Finder(file).run();
+  NameSet in_laws = format_of(file).is(Format::kNamesItsScales) || file.trainer ? NameSet() : Finder(file).run();
   if (file.decodings.empty() && file.not_decoded.empty()) return;
   label_parts(file, std::move(in_laws));
   for (UndecodedGroup& group : group_by_scheme(file.not_decoded)) file.notes.push_back(std::move(group.text));
@@ -186,7 +187,7 @@ void apply_decodings(TensorFile& file, Decode decode, std::span<const std::strin
   NameIndex taken(file.tensors.size() + weights.size());
   for (const NamedTensor& named : file.tensors) taken.add(named.name);
   for (NamedTensor& named : weights) {
-    if (decode == Decode::beside_parts || taken.find(named.name)) named.name += " (decoded)";
+    if (decode == Decode::beside_parts || taken.find(named.name)) named.name += kDecodedSuffix;
     if (decode == Decode::beside_parts) named.codes = nullptr;
     if (decode == Decode::instead_of_parts) named.decoding = nullptr;
     if (taken.find(named.name)) continue;

@@ -132,9 +132,9 @@ void check_first_format_fits(std::span<const LazyTensor> parts, const Packing& p
   constexpr int64_t kMostRows = 256;
   constexpr double kLeastShift = 0.75;
   constexpr double kLeastDeviations = 5;
-  const Tensor weight = TensorCache(Device::cpu, 0).load(decode(parts, std::nullopt, Zeros::less_one));
+  const Tensor weight = TensorCache(Device::cpu, 0).open(decode(parts, std::nullopt, Zeros::less_one));
   const HostValues<float> value(weight);
-  const HostValues<float> scale(TensorCache(Device::cpu, 0).load(lazy_dense_copy(parts[kScales], Order::row_major)));
+  const HostValues<float> scale(TensorCache(Device::cpu, 0).open(lazy_dense_copy(parts[kScales], Order::row_major)));
   std::vector<double> shifts;
   for (int64_t row = 0; row < std::min(packing.outputs, kMostRows); ++row) {
     double sum = 0;

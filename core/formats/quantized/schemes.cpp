@@ -61,7 +61,7 @@ std::string bytes_of(const LazyTensor& tensor) {
   if (tensor.dtype != DType::u8 || tensor.layout.count() > kLongestName)
     fail("its settings are {} {}", dtype_name(tensor.dtype), shape_text(tensor.layout.shape));
   std::string bytes(tensor.layout.count(), '\0');
-  download(TensorCache(Device::cpu, 0).load(tensor), 0, std::as_writable_bytes(std::span(bytes)));
+  download(TensorCache(Device::cpu, 0).open(tensor), 0, std::as_writable_bytes(std::span(bytes)));
   return bytes;
 }
 

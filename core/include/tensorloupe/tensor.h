@@ -60,11 +60,15 @@ struct Layout {
 
 // A block of memory on one device. Copies share it.
 struct Storage {
+  struct Source;
+
   std::shared_ptr<std::byte> memory;
   int64_t bytes = 0;
   Device device = Device::cpu;
   bool read_only = false;
   std::optional<CudaStream> stream = std::nullopt;  // If set, the library waits for it before touching the memory.
+  std::shared_ptr<const Source> streamed_from =
+      nullptr;  // In place of `memory`. Never in a tensor that the library gives.
 
   std::byte* data() const { return memory.get(); }
 };

@@ -104,15 +104,16 @@ TEST_P(AnalysisKernels, AnAlignmentWorksBothWaysAndLeavesNoDifference) {
   ASSERT_EQ(explanation.verdict, Verdict::transposed);
 
   const auto lazy = [](const Tensor& tensor) {
-    const auto copy = [tensor](const Storage&, const Storage& output) {
-      copy_tensor(tensor, {output, tensor.dtype, tensor.layout});
-    };
-    return LazyTensor{LazyStorage::computed(tensor.storage.bytes, nullptr, copy), tensor.dtype, tensor.layout};
+    return LazyTensor{LazyStorage::held(tensor.storage), tensor.dtype, tensor.layout};
   };
   TensorCache cache(device());
   const std::vector<double> zeros(a.layout.count());
-  EXPECT_EQ(values_of(cache.load(lazy_difference(lazy(a), b_arranged_as_a(lazy(b), explanation.alignment)))), zeros);
-  EXPECT_EQ(values_of(cache.load(lazy_difference(a_arranged_as_b(lazy(a), explanation.alignment), lazy(b)))), zeros);
+  EXPECT_EQ(values_of(cache.open(lazy_difference(lazy(a), b_arranged_as_a(lazy(b), explanation.alignment)),
+                                 TensorCache::Use::whole)),
+            zeros);
+  EXPECT_EQ(values_of(cache.open(lazy_difference(a_arranged_as_b(lazy(a), explanation.alignment), lazy(b)),
+                                 TensorCache::Use::whole)),
+            zeros);
 }
 
 RUN_ON_EACH_BACKEND(AnalysisKernels);

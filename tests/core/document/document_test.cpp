@@ -22,7 +22,7 @@ void set_first(Document& document, double value, uint64_t gesture = 0) {
 }
 
 std::vector<double> shown_values(const Document& document) {
-  return values_of(TensorCache(Device::cpu).load(document.state(0).shown));
+  return values_of(TensorCache(Device::cpu).open(document.state(0).shown));
 }
 
 TEST(Document, UndoAndRedoCoverViewsAndEdits) {
@@ -54,7 +54,7 @@ TEST(Document, ADragIsOneStepAndANewEditDropsTheRedos) {
 TEST(Document, AnEditDuringASaveStaysUnsaved) {
   Document document({.tensors = {{"w", counting({1})}}}, {}, "");
   set_first(document, 1);
-  const std::vector<uint64_t> snapshot = document.revisions();
+  const Document::Milestone snapshot = document.milestone();
   set_first(document, 2);
   document.mark_saved(snapshot, "w.json", {});
   EXPECT_TRUE(document.is_modified());
@@ -118,13 +118,13 @@ TEST_P(Viewing, SmallPansAndColourChangesReadNothing) {
       viewer.update(Clock::now() + std::chrono::seconds(10));
     } while (viewer.feed().is_busy());
   };
-  viewer.camera.set_frame(400, 400, 100);
-  viewer.follow({std::make_shared<Document>(TensorFile{.tensors = {{"w", counting({2000, 2000})}}}, "", ""), 0});
-  viewer.camera.zoom(3, 200, 200);
+  viewer.camera().set_frame(400, 400, 100);
+  viewer.show({std::make_shared<Document>(TensorFile{.tensors = {{"w", counting({2000, 2000})}}}, "", ""), 0});
+  viewer.camera().zoom(3, 200, 200);
   settle();
   const auto grids = std::pair(viewer.feed().overview(), viewer.feed().detail());
   ASSERT_NE(grids.second, nullptr);
-  viewer.camera.pan(100, -100);
+  viewer.camera().pan(100, -100);
   viewer.set_display({.colormap = &colormap_named("magma"), .range = RangeRule::parse("0:5")});
   settle();
   EXPECT_EQ(std::pair(viewer.feed().overview(), viewer.feed().detail()), grids);

@@ -170,7 +170,7 @@ TEST_P(SharedMemory, RandomChainsOfViewsAndEditsMatchAModelAtEveryPointOfTheHist
       ASSERT_EQ(tensors.size(), history[steps].tensors.size());
       ASSERT_EQ(story.document.is_modified(), steps > 0);
       for (size_t i = 0; i < tensors.size(); ++i)
-        ASSERT_EQ(values_of(cache.load(tensors[i].tensor)), history[steps].values(i))
+        ASSERT_EQ(values_of(cache.open(tensors[i].tensor, TensorCache::Use::whole)), history[steps].values(i))
             << "seed " << seed << ", step " << steps;
     }
   }

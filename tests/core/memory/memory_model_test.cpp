@@ -39,7 +39,9 @@ TEST_P(Models, EveryLayoutAndViewKeepsEachValueAtItsIndex) {
   Random random(5);
   TensorCache cache(device());
   const auto value_at = [&](const MemoryModel& model, int64_t slot) {
-    return read_elements(cache.load(model.buffer()), std::array{model.offset_of(slot).value()}).front().value();
+    return read_elements(cache.open(model.buffer(), TensorCache::Use::whole), std::array{model.offset_of(slot).value()})
+        .front()
+        .value();
   };
   for (int trial = 0; trial < 80; ++trial) {
     const Shape shape{random.between(1, 3), random.between(1, 3), random.between(1, 5), random.between(1, 5)};

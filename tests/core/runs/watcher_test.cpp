@@ -29,7 +29,7 @@ class Watching : public testing::Test {
     for (const auto end = now_ + std::chrono::seconds(seconds); now_ < end && values.empty();
          now_ += Watcher::kInterval) {
       for (const NamedTensor& named : watcher.poll(now_).value_or(TensorFile()).tensors)
-        values.push_back(values_of(cache_.load(named.tensor)).front());
+        values.push_back(values_of(cache_.open(named.tensor, TensorCache::Use::whole)).front());
     }
     return values;
   }

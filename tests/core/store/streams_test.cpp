@@ -59,7 +59,7 @@ class Streams : public OnEachBackend {
   }
 
   static void expect_same_when_streamed(const LazyTensor& tensor, Random& random) {
-    const std::vector<std::byte> expected = bytes_of(TensorCache(Device::cpu).load(tensor).storage);
+    const std::vector<std::byte> expected = bytes_of(TensorCache(Device::cpu).open(tensor).storage);
     TensorCache small(device(), TensorCache::Limits{0, kBudget});
     const Storage streamed = small.open(tensor).storage;
     ASSERT_TRUE(is_streamed(streamed));

@@ -37,7 +37,8 @@ TEST_P(Cache, ReadsOnceOnDemandFromAnyThread) {
   {
     std::vector<std::jthread> threads(4);
     for (std::jthread& thread : threads)
-      thread = std::jthread([&] { EXPECT_EQ(values_of(cache.load(tensor)), std::vector(1000, 7.0)); });
+      thread = std::jthread(
+          [&] { EXPECT_EQ(values_of(cache.open(tensor, TensorCache::Use::whole)), std::vector(1000, 7.0)); });
   }
   EXPECT_EQ(file.reads, 1);
 }
@@ -46,7 +47,7 @@ TEST_P(Cache, KeepsToItsBudgetAndFreesWhatIsUnreferenced) {
   FakeFile file;
   TensorCache cache(device(), 2500);
   std::vector<LazyTensor> tensors;
-  for (int i = 0; i < 6; ++i) cache.load(tensors.emplace_back(file.tensor({1000})));
+  for (int i = 0; i < 6; ++i) cache.open(tensors.emplace_back(file.tensor({1000})), TensorCache::Use::whole);
   cache.trim();
   EXPECT_EQ(cache.resident_bytes(), 2000);
   tensors.clear();
@@ -59,11 +60,11 @@ TEST_P(Cache, AGlanceDoesNotPushOutALargeTensor) {
   FakeFile small;
   TensorCache cache(device(), 100);
   const LazyTensor shown = large.tensor({1000});
-  cache.load(shown);
+  cache.open(shown, TensorCache::Use::whole);
   std::vector<LazyTensor> others;
-  for (int i = 0; i < 5; ++i) cache.glance_at(others.emplace_back(small.tensor({10})));
+  for (int i = 0; i < 5; ++i) cache.open(others.emplace_back(small.tensor({10})), TensorCache::Use::in_passing);
   cache.trim();
-  cache.load(shown);
+  cache.open(shown, TensorCache::Use::whole);
   EXPECT_EQ(large.reads, 1);
 }
 
@@ -74,8 +75,8 @@ TEST_P(Cache, EditsOutliveTheFile) {
   const LazyTensor edited = with_element(original, View({3}), {1}, {DType::u8, 9});
   cache.keep_source(edited.storage);
   file.gone = true;
-  EXPECT_EQ(values_of(cache.load(edited)), (std::vector{7.0, 9.0, 7.0}));
-  EXPECT_EQ(values_of(cache.load(original)), (std::vector{7.0, 7.0, 7.0}));
+  EXPECT_EQ(values_of(cache.open(edited, TensorCache::Use::whole)), (std::vector{7.0, 9.0, 7.0}));
+  EXPECT_EQ(values_of(cache.open(original, TensorCache::Use::whole)), (std::vector{7.0, 7.0, 7.0}));
 }
 
 TEST_P(Cache, EveryVersionOfARandomHistoryMatchesANaiveModel) {
@@ -103,7 +104,7 @@ TEST_P(Cache, EveryVersionOfARandomHistoryMatchesANaiveModel) {
   }
   for (int look = 0; look < 100; ++look) {
     const auto& [tensor, model] = versions[random.between(0, std::ssize(versions) - 1)];
-    ASSERT_EQ(values_of(cache.load(tensor)), model);
+    ASSERT_EQ(values_of(cache.open(tensor, TensorCache::Use::whole)), model);
   }
 }
 
@@ -120,14 +121,15 @@ TEST_P(Cache, StreamsWhatIsOverTheBudgetOrWillNeverFit) {
 }
 
 TEST_P(Cache, FallsBackToTheHostWhenTheDeviceIsFull) {
-  const auto compute = [](const Storage&, const Storage& output) {
-    if (output.device == Device::cuda) throw OutOfMemory("full");
-    std::memset(output.data(), 3, output.bytes);
+  const auto compute = [](std::span<const Storage>, const Stretch& output) {
+    if (output.bytes.device == Device::cuda) throw OutOfMemory("full");
+    std::memset(output.bytes.data(), 3, output.bytes.bytes);
   };
   TensorCache cache(device());
-  const LazyTensor tensor{LazyStorage::computed(2, nullptr, compute), DType::u8, Layout::dense({2})};
-  EXPECT_EQ(cache.load(tensor).device(), Device::cpu);
-  EXPECT_EQ(values_of(cache.load(with_element(tensor, View({2}), {0}, {DType::u8, 1}))), (std::vector{1.0, 3.0}));
+  const LazyTensor tensor{LazyStorage::made(2, {}, {compute}), DType::u8, Layout::dense({2})};
+  EXPECT_EQ(cache.open(tensor, TensorCache::Use::whole).device(), Device::cpu);
+  EXPECT_EQ(values_of(cache.open(with_element(tensor, View({2}), {0}, {DType::u8, 1}), TensorCache::Use::whole)),
+            (std::vector{1.0, 3.0}));
 }
 
 }  // namespace

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "core/inspect/comparison.h"
+#include "core/inspect/quant_preview.h"
+#include "core/viewing/activity.h"
+
+namespace tensorloupe {
+
+class TrainingRun;
+
+// What a tensor is set against, for the job at hand. `run` may be null.
+std::optional<Counterpart> counterpart_for(Activity activity, const TensorHandle& tensor, const Comparison& comparison,
+                                           QuantPreview& quantizing, const TrainingRun* run);
+
+}  // namespace tensorloupe
