@@ -33,6 +33,7 @@ void rename_step(Surgery& surgery, const std::string& text) {
     surgery.changes.push_back({{"change", "rename"}, {"name", old}, {"to", name}});
     surgery.rows.push_back({"rename", printable(old), "→ " + printable(name)});
   }
+  if (const std::string warning = warning_about(surgery.file, names); !warning.empty()) print_message(warning);
   rename_tensors(surgery.file, names);
 }
 

@@ -306,9 +306,9 @@ void Document::record(Step step) {
 
 void Document::restore(const Step& step, bool back) {
   if (step.contents) {
-    const FileStamp stamp = now_.file.stamp;
+    auto whereabouts = std::tuple(now_.file.stamp, now_.file.source, now_.file.parts);  // A save may have changed them.
     now_ = back ? step.contents->front() : step.contents->back();
-    now_.file.stamp = stamp;
+    std::tie(now_.file.stamp, now_.file.source, now_.file.parts) = std::move(whereabouts);
     ++version_;
     take_roll();
   }
@@ -376,6 +376,9 @@ void Document::mark_saved(Milestone saved, const std::filesystem::path& path, co
   path_ = path;
   now_.file.stamp = stamp_of(path);
   stamps_ = stamps_at(path, model_files_in(path));
+  // From now on, the config beside it is its own.
+  if (std::error_code ignored; std::filesystem::is_directory(path, ignored))
+    std::tie(now_.file.source, now_.file.parts) = std::pair(path, model_files_in(path));
   title_ = path.filename().string();
   save_options_ = options;
   saved_once_ = true;
@@ -390,6 +393,9 @@ std::string Document::obstacle_to_saving() const {
   if (is_outdated()) return "it has changed on disk since it was opened";
   if (is_in_hub_cache(path_)) return "it is in the Hugging Face cache, whose files other revisions share";
   if (!has_own_file()) return "";
+  for (TensorId id = 0; id < saved_.revisions.size() && !now_.file.deleted.empty(); ++id) {
+    if (saved_.revisions[id] != UINT64_MAX && place_of(id) == SIZE_MAX) return "that would lose " + now_.file.deleted;
+  }
   const std::string harm = save_options_.accepts_loss ? "" : loss_in_replacing(now_.file, path_, save_options_);
   return harm.empty() ? loss_in_saving(now_.file, path_, save_options_) : harm;
 }

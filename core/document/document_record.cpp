@@ -35,7 +35,8 @@ const std::initializer_list<std::string_view> kEditNames{"initialize",
 const std::initializer_list<std::string_view> kProvenanceNames{"file", "sample", "text", "initializer"};
 
 std::string stored_path(const fs::path& path, const RecordPlace& place) {
-  const fs::path whole = fs::absolute(path);
+  // The file itself may be a link, such as to a blob with no telling name.
+  const fs::path whole = fs::weakly_canonical(fs::absolute(path).parent_path()) / path.filename();
   return (place.folder.empty() ? whole : whole.lexically_relative(place.folder)).generic_string();
 }
 
@@ -226,6 +227,9 @@ Json record_of(const Document& document, const RecordPlace& place, bool gives_va
     OpenOptions options = Workspace::for_window(document.was_saved() ? OpenOptions() : document.file().opened_with);
     Describer(JsonFields::writing(record["options"]), place)(options);
     record["path"] = stored_path(document.path(), place);
+    if (document.is_outdated() && (gives_values || !record["edits"].empty()))
+      place.problems.push_back(fmt("{} has been written since, so {} cannot be replayed", printable(document.title()),
+                                   gives_values ? "what was taken from it" : "its edits"));
     record["files"] = proof_of_sources(document, place.folder.empty()                       ? Proof::stamps
                                                  : record["edits"].empty() && !gives_values ? Proof::samples
                                                                                             : Proof::every_byte);

@@ -55,17 +55,39 @@ void Recovery::keep_up(std::span<const std::shared_ptr<Document>> documents,
       work.push_back({document->lineage(), document->work(), static_cast<uint64_t>(document->file().stamp.back())});
   }
   if (work.empty() && !lock_) return;
-  writing_.request_made_by(work, [&]() -> std::function<bool()> {
-    if (work.empty()) return [path = path_] { return std::filesystem::remove(path); };
+  writing_.request_made_by(work, [&]() -> std::function<std::vector<std::string>()> {
+    if (work.empty())
+      return [path = path_] {
+        std::filesystem::remove(path);
+        return std::vector<std::string>();
+      };
     if (!lock_) {
       std::filesystem::create_directories(path_.parent_path());
       std::filesystem::permissions(path_.parent_path(), std::filesystem::perms::owner_all);
       lock_ = try_to_lock(lock_path(path_));
     }
-    return [path = path_, workspace = snapshot()] { return write_workspace(workspace, path, Travels::no).empty(); };
+    return [path = path_, workspace = snapshot()]() mutable {
+      // A running program's document is no loss, unless it was edited.
+      for (std::shared_ptr<Document>& document : workspace.documents) {
+        if (!document->has_unkept_work() && document->path().empty() && document->provenance().index() == 0)
+          document = nullptr;
+      }
+      return write_workspace(workspace, path, Travels::no);
+    };
   });
   if (!writing_.is_current()) return;
   for (const Orphan& orphan : std::exchange(adopted_, {})) orphan.discard();
+}
+
+std::string Recovery::take_warning() {
+  if (writing_.is_busy()) return "";
+  const std::vector<std::string>* problems = writing_.result();
+  const std::string problem = writing_.has_failed()                       ? writing_.error()
+                              : problems != nullptr && !problems->empty() ? problems->front()
+                                                                          : "";
+  return std::exchange(warned_, problem) == problem || problem.empty()
+             ? ""
+             : "Save, or a crash would lose this. " + problem + ".";
 }
 
 void Recovery::clear() {

@@ -29,6 +29,8 @@ class Recovery {
   void keep_up(std::span<const std::shared_ptr<Document>> documents, const std::function<SavedWorkspace()>& snapshot);
   // Its work is in this window now. It goes once this window's own file has that.
   void adopt(Orphan orphan) { adopted_.push_back(std::move(orphan)); }
+  // What would not come back, the first time that it is so. Otherwise empty.
+  std::string take_warning();
   bool is_busy() const { return writing_.is_busy(); }
   // For a window that closes as it should.
   void clear();
@@ -40,7 +42,8 @@ class Recovery {
   SharedDescriptor lock_;
   std::vector<Orphan> adopted_;
   TaskQueue queue_;
-  Latest<Work, bool> writing_{queue_};
+  Latest<Work, std::vector<std::string>> writing_{queue_};
+  std::string warned_;
 };
 
 }  // namespace tensorloupe

@@ -235,6 +235,12 @@ void Workspace::set_view(const View& view, std::string label) {
 
 void Workspace::travel_to(size_t steps) {
   const std::shared_ptr<Document> document = current().document;
+  const size_t done = document->steps_done();
+  const size_t next = steps < done ? done - 1 : done;
+  if (next < document->history().size() && !document->history()[next].changes.empty()) {
+    const Document::Change& change = document->history()[next].changes.front();
+    focus_.turn_to({document, change.tensor}, (steps < done ? change.after : change.before).view);
+  }
   if (const std::optional<size_t> changed = document->travel_to(steps)) select({document, *changed});
   focus_.catch_up();
 }

@@ -16,6 +16,8 @@ class Focus {
   virtual ~Focus() = default;
   virtual const TensorHandle& current() const = 0;
   virtual void select(const TensorHandle& tensor) = 0;
+  // If some pane shows the tensor, the one that best matches the view takes the focus.
+  virtual void turn_to(const TensorHandle& tensor, const View& view) = 0;
   // After a step of a history.
   virtual void catch_up() = 0;
   // What shows `old` and is not current goes on to `next`, or if that is null, goes.

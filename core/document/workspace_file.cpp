@@ -13,7 +13,7 @@ constexpr int64_t kWorkspaceVersion = 1;
 constexpr size_t kMostSavedDocuments = 1000;
 
 std::filesystem::path folder_around(const std::filesystem::path& path) {
-  return std::filesystem::absolute(path).lexically_normal().parent_path();
+  return std::filesystem::weakly_canonical(std::filesystem::absolute(path)).parent_path();
 }
 
 }  // namespace
@@ -26,7 +26,8 @@ std::vector<std::string> write_workspace(const SavedWorkspace& workspace, const 
     Json documents = Json::array();
     for (const std::shared_ptr<Document>& document : workspace.documents) {
       const ProgressScope scope(std::ssize(documents), 1, std::ssize(workspace.documents));
-      documents.push_back(record_of(*document, {travels == Travels::yes ? folder_around(path) : "", problems}));
+      documents.push_back(
+          !document ? Json() : record_of(*document, {travels == Travels::yes ? folder_around(path) : "", problems}));
     }
     const Json root{{"format", kWorkspaceFormat},
                     {"version", kWorkspaceVersion},

@@ -26,7 +26,7 @@ bool is_companion(const std::string& name) {
   return std::ranges::any_of(
       std::array{"*config.json", "tokenizer*.json", "vocab.*", "merges.txt", "*.model", "*.tiktoken", "*.spm",
                  "bpe.codes", "special_tokens_map.json", "added_tokens.json", "normalizer.json", "chat_template.*",
-                 "modeling_*.py", "configuration_*.py", "tokenization_*.py", "LICENSE*"},
+                 "*.py", "tekken.json", "modules.json", "LICENSE*"},
       [&](const char* pattern) { return matches_glob(name, pattern); });
 }
 
@@ -99,7 +99,8 @@ std::optional<std::string> amended_config(const std::string& text, const TensorF
 }
 
 // Written, but not yet in place.
-std::list<OutputFile> prepare_companions(const TensorFile& file, const fs::path& folder, const SaveOptions& options) {
+std::list<OutputFile> prepare_companions(const TensorFile& file, const fs::path& folder, const SaveOptions& options,
+                                         std::vector<std::string>& notes) {
   std::list<OutputFile> companions;
   const fs::path source = folder_of(file);
   std::error_code ignored;
@@ -113,6 +114,15 @@ std::list<OutputFile> prepare_companions(const TensorFile& file, const fs::path&
         name == "config.json" ? amended_config(text, file, options) : std::nullopt;
     if (amended || !is_in_place) companions.emplace_back(folder / name).write(amended.value_or(text));
   }
+  std::set<std::string> left;
+  for (fs::directory_iterator entry(source, ignored), end;
+       !ignored && entry != end && is_folder_model(file) && !is_in_place; entry.increment(ignored)) {
+    const std::string name = entry->path().filename().string();
+    if (!is_companion(name) && !name.starts_with('.') && !mentions(name, {".safetensors", "model"}) && left.size() < 8)
+      left.insert(printable(name));
+  }
+  if (!left.empty())
+    notes.push_back("not copied, of the source's folder: " + join(std::vector(left.begin(), left.end()), ", "));
   return companions;
 }
 
@@ -184,14 +194,19 @@ class StagedShards {
   bool are_in_use_ = false;
 };
 
-void remove_old_model(const fs::path& folder, const std::string& stem, const std::set<std::string>& kept,
-                      std::vector<std::string>& notes) {
+void remove_old_model(const TensorFile& file, const fs::path& folder, const std::string& stem,
+                      const std::set<std::string>& kept, std::vector<std::string>& notes) {
   bool has_pickles = false;
   for (const std::string& name : files_in(folder)) {
     has_pickles = has_pickles || matches_glob(name, "*model*.bin");
     const bool is_old = name.starts_with(kStaged) || name == stem + ".safetensors.index.json" ||
                         matches_glob(name, stem + "-[0-9]*-of-[0-9]*.safetensors");
-    if (is_old && !kept.contains(name)) fs::remove(folder / name);
+    const auto is_it = [&](const fs::path& part) {
+      std::error_code ignored;
+      return part.filename() == name && fs::equivalent(part.parent_path(), folder, ignored);
+    };
+    const bool was_a_part = mentions(name, {".safetensors"}) && std::ranges::any_of(file.parts, is_it);
+    if ((is_old || was_a_part) && !kept.contains(name)) fs::remove(folder / name);
   }
   if (has_pickles) notes.emplace_back("the folder's .bin files stay as they were; loaders prefer the new safetensors");
 }
@@ -201,7 +216,7 @@ void write_into(const TensorFile& file, const fs::path& folder, const SaveOption
   const std::string stem = stem_for(file);
   std::vector<std::vector<NamedTensor>> shards = cut_into_shards(file, options);
   if (shards.empty()) fail("there are no tensors to save");
-  std::list<OutputFile> companions = prepare_companions(file, folder, options);
+  std::list<OutputFile> companions = prepare_companions(file, folder, options, notes);
   TensorFile shard{.format = file.format, .metadata = file.metadata};
   shard.metadata.emplace("format", "pt");
   StagedShards staged(folder, stem);
@@ -212,9 +227,9 @@ void write_into(const TensorFile& file, const fs::path& folder, const SaveOption
     write(shard, out);
     out.commit();
   }
-  const std::set<std::string> names = shards.size() == 1 ? std::set<std::string>() : staged.publish();
+  const std::set<std::string> names = shards.size() == 1 ? std::set{stem + ".safetensors"} : staged.publish();
   for (OutputFile& companion : companions) companion.commit();
-  remove_old_model(folder, stem, names, notes);
+  remove_old_model(file, folder, stem, names, notes);
 }
 
 }  // namespace

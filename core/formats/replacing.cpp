@@ -46,7 +46,7 @@ std::string loss_in_source(const TensorFile& file, const fs::path& path, const S
     return fmt("that would lose bytes that reinterpreting {} left out", in_quotes(cropped->name));
   if (file.tree && options.dialect != Dialect::same_as_source && has_foreign_keys(*file.tree))
     return "that would lose the keys that another program added to it";
-  if (!writes_own_format(file, path))
+  if (!saves_as_folder(file, path, options) && !writes_own_format(file, path))
     return fmt("that would lose its format, {}, which its name does not say", file.format);
   return loss_in_saving(file, path, options);
 }
@@ -63,11 +63,13 @@ bool is_source_of(const TensorFile& file, const fs::path& path) {
 std::string loss_in_replacing(const TensorFile& file, const fs::path& path, const SaveOptions& options) {
   const bool is_source = is_source_of(file, path);
   if (saves_as_folder(file, path, options)) {
-    if (is_source && !is_folder_model(file) && has_settings_beside(path, "config.json"))
-      return "it holds another model";
+    const bool is_own = is_source && (is_folder_model(file) || file.source.filename() == "model.safetensors");
     // PyTorch's files stay where they are.
-    return is_source && is_folder_model(file) && format_of(file).write != nullptr ? loss_in_source(file, path, options)
-                                                                                  : "";
+    if (is_own) return format_of(file).write != nullptr ? loss_in_source(file, path, options) : "";
+    const bool holds_another = is_source && !model_files_in(path).empty();
+    return !is_folder_model(file) && (holds_another || has_settings_beside(path / "config.json", "config.json"))
+               ? "it holds another model"
+               : "";
   }
   const bool is_part = std::ranges::any_of(file.parts, [&](const fs::path& part) { return is_same_file(path, part); });
   if (is_source && !(is_part && file.parts.size() > 1)) return loss_in_source(file, path, options);

@@ -157,6 +157,15 @@ std::string clash_among(const TensorFile& file, std::span<const NewName> names) 
   return "";
 }
 
+std::string warning_about(const TensorFile& file, std::span<const NewName> names) {
+  for (const auto& [tensor, name] : names) {
+    const std::string& old = file.tensors[tensor].name;
+    if (file.tensors[tensor].is_packed && old.substr(layer_of(old).size()) != name.substr(layer_of(name).size()))
+      return fmt("{} is part of a packed weight, which may not be recognized with {}", in_quotes(old), in_quotes(name));
+  }
+  return "";
+}
+
 void rename_tensors(TensorFile& file, std::span<const NewName> names) {
   check_has_names(file);
   if (const std::string clash = clash_among(file, names); !clash.empty()) throw Error(clash);

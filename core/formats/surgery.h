@@ -24,6 +24,8 @@ std::string pattern_for(std::string_view text, bool is_whole_name);
 std::string replacement_for(std::string_view text);
 // Empty unless a name would be empty, or be taken twice.
 std::string clash_among(const TensorFile& file, std::span<const NewName> names);
+// Empty unless a packed weight's parts would lose the endings by which programs know them.
+std::string warning_about(const TensorFile& file, std::span<const NewName> names);
 void rename_tensors(TensorFile& file, std::span<const NewName> names);
 
 // As choose_tensors, but a packed weight may also go by its decoded name.

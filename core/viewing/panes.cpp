@@ -35,6 +35,16 @@ void Panes::close(size_t place) {
   set_focus(focus_);
 }
 
+void Panes::turn_to(const TensorHandle& tensor, const View& view) {
+  const auto match = [&](size_t place) {
+    const ViewState& state = at(place).viewer.state();
+    return state.tensor != tensor ? 0 : state.view == view ? 2 : 1;
+  };
+  for (size_t place = 0; place < count(); ++place) {
+    if (match(place) > match(focus_)) set_focus(place);
+  }
+}
+
 void Panes::catch_up() {
   for (size_t place = 0; place < count(); ++place) at(place).viewer.catch_up(place == focus_);
 }

@@ -39,6 +39,7 @@ class Panes final : public Focus {
 
   const TensorHandle& current() const override { return focused().viewer.tensor(); }
   void select(const TensorHandle& tensor) override { focused().viewer.show(tensor); }
+  void turn_to(const TensorHandle& tensor, const View& view) override;
   void catch_up() override;
   void hand_over(const std::shared_ptr<Document>& old, const std::shared_ptr<Document>& next) override;
 

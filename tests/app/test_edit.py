@@ -212,6 +212,14 @@ def test_resharding_in_place_leaves_no_old_shard_and_all_else(cli):
     assert "shards go into a folder" in cli.error("convert", "m", "--shard-size", "1M", "-o", "x.safetensors")
 
 
+def test_shards_of_a_loose_file_do_not_replace_another_model(cli):
+    write_folder(cli.folder / "m", llama())
+    for place in ("ema.safetensors", "m/ema.safetensors"):
+        save_file(llama(1), cli.folder / place)
+        assert "holds another model" in cli.error("edit", place, "--shard-size", "1G", "-o", "m")
+    assert same(read_folder(cli.folder / "m"), llama())
+
+
 def test_a_killed_save_leaves_a_whole_model(cli, executable):
     tensors = {f"layer.{i}.weight": noise(512, 1024, seed=i) for i in range(24)}
     renamed = {name.replace("layer", "block"): values for name, values in tensors.items()}
@@ -241,7 +249,8 @@ config = T.LlamaConfig(vocab_size=99, hidden_size=64, intermediate_size=96, num_
 model = T.LlamaForCausalLM(config).eval()
 model.save_pretrained("m", max_shard_size="100KB")
 swap = [r"layers\.0=layers.x", r"layers\.2=layers.0", r"layers\.x=layers.2"]
-subprocess.run([sys.argv[1], "edit", "m", *(f"--rename={s}" for s in swap), "--shard-size", "70K", "-o", "out"], check=True)
+steps = [f"--rename={s}" for s in swap]
+subprocess.run([sys.argv[1], "edit", "m", *steps, "--shard-size", "70K", "-o", "out"], check=True)
 loaded, report = T.LlamaForCausalLM.from_pretrained("out", output_loading_info=True)
 assert not any(report.values()), report
 model.model.layers = model.model.layers[::-1]

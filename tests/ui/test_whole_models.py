@@ -126,6 +126,10 @@ def test_panes_keep_their_own_views_and_share_cameras_and_ranges(launch, route, 
     window.keys("backslash", "t")
     assert [window.text(f"pane {i}") for i in (1, 2, 3)] == ["a", "b", "b.T"]
     window.click("pane 2")
+    window.keys("ctrl+z")
+    assert [window.text(f"pane {i}") for i in (2, 3)] == ["b", "b"]
+    window.keys("ctrl+shift+z")
+    window.click("pane 2")
     window.keys("shift+Return")
     window.enter("0")
     assert window.text("Max") == "0"
@@ -187,6 +191,15 @@ def test_edits_are_not_replayed_on_other_bytes(launch, tmp_path, moves, words):
     assert words in window.text("error")
     assert "2 edits were not replayed" in window.text("error")
     assert listed(window) == ([] if moves else ["a", "b", "c"])
+
+
+def test_edits_that_cannot_be_replayed_are_not_taken_for_kept(launch, tmp_path):
+    window = make_workspace(launch, tmp_path)
+    save_file(small(5), tmp_path / "ours/weights/m.safetensors")
+    window.keys("r", "ctrl+shift+w", "Return", "Return")
+    assert "its edits cannot be replayed" in window.text("error")
+    window.keys("ctrl+q")
+    assert window.text("dialog") == "Save your edits?"
 
 
 def test_a_workspace_of_version_1_opens(launch):

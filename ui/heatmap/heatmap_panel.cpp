@@ -132,7 +132,7 @@ class PaneHeatmap final : public Heatmap {
     const std::vector<Picture> pictures = pictures_to_show(stage);
     const bool is_alone = !stage.diff_view.is_active();
     const bool is_vector = viewer.plane().rows() == 1 && viewer.plane().columns() > 1;
-    const bool plots_line = stage.preferences.show_line_plot && is_vector && is_alone;
+    const bool plots_line = stage.preferences.show_line_plot && is_vector && is_alone && max.y - min.y > dp(220);
     const bool has_room_for_profiles = max.y - min.y >= dp(60 + 2 * kProfileHeight);
     viewer.wants_norms =
         stage.preferences.show_profiles && is_alone && viewer.plane().rows() > 1 && has_room_for_profiles;

@@ -55,6 +55,7 @@ void draw_color_bar(const Canvas& canvas, const Coloring& coloring, const Statis
   // The pointed ends stand for the values beyond the range.
   const float top = canvas.min.y + dp(12);
   bottom -= dp(14);
+  if (bottom - top < dp(16)) return;
   const float middle = (left + right) / 2;
   const auto& palette = coloring.colormap->palette;
   if (statistics.finite() > 0 && statistics.max.value() > coloring.scale.high) {

@@ -63,6 +63,7 @@ class RenameDialog final : public Form {
       std::vector<NewName> names =
           wanted.pattern.empty() ? std::vector<NewName>() : names_by_pattern(*file, wanted.pattern, wanted.replacement);
       std::string clash = clash_among(*file, names);
+      if (clash.empty()) clash = warning_about(*file, names);
       return Preview{std::move(names), std::move(clash)};
     });
     preview_.poll(session.frame.deadline);

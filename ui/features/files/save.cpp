@@ -107,7 +107,7 @@ class SaveDialog final : public Form {
     const TensorFile& file = document_->file();
     const Format& format = format_of(file);
     const std::string stem = std::filesystem::path(document_->plain_title()).stem().string();
-    if (can_be_folder() && file.parts.size() > 1)
+    if (can_be_folder() && !file.parts.empty())
       return file_name_for(document_->was_saved() ? document_->plain_title() : folder_of(file).filename().string(),
                            "-edited");
     if (from_tcnn()) return file_name_for(stem, "-edited" + extension_of(document_->plain_title()));

@@ -145,6 +145,7 @@ void guard_unsaved_work(Session& session, bool has_dialog) {
   Recovery& recovery = session.get<Recovery>();
   // Not at each frame of a drag.
   if (!ImGui::IsAnyMouseDown()) recovery.keep_up(session.workspace.documents(), [&] { return snapshot_of(session); });
+  if (const std::string warning = recovery.take_warning(); !warning.empty()) session.jobs.notify(warning);
   std::optional<std::vector<Recovery::Orphan>>& orphans = session.get<WorkspaceMemory>().orphans;
   if (orphans) return;
   orphans.emplace();  // So that a failure is told only once.
