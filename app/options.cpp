@@ -162,6 +162,7 @@ OpenOptions InputOptions::open_options(std::optional<Decode> usual) const {
   // Reinterpreting is about the bytes that are stored.
   if (stored || (usual && options.reading != Reading())) options.decode = Decode::no;
   if (decode) options.decode = Decode::instead_of_parts;
+  options.asks_for_updates = decode;
   if (!separator.empty()) options.table.separator = separator_named(separator);
   if (!decimal.empty()) options.table.decimal_mark = decimal.front();
   if (flat && options.asks_for_layers()) fail("--flat contradicts a config or dims");

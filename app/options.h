@@ -88,6 +88,18 @@ struct ReportOptions {
   bool json = false;
 };
 
+// For a report that begins with an answer.
+struct AnswerOptions : ReportOptions {
+  void declare_answer(Command& command) {
+    command.add("--all", &lists_all, "List every row, not just the groups and the worst");
+    command.add("--html", &html, "Also write a report that stands alone").naming(Option::Names::files);
+    declare_json(command);
+  }
+
+  bool lists_all = false;
+  std::string html;
+};
+
 std::vector<std::string> dtype_names();
 double number_option(std::string_view name, const std::optional<std::string>& text, double otherwise);
 

@@ -4,31 +4,27 @@
 #include "app/console.h"
 #include "app/inputs.h"
 #include "app/json_reports.h"
+#include "core/analysis/report/page.h"
+#include "core/analysis/report/reports.h"
 #include "core/base/text.h"
 #include "core/formats/json/fields.h"
 
 namespace tensorloupe::app {
 namespace {
 
-struct CheckArguments : InputOptions, ReportOptions {
+struct CheckArguments : InputOptions, AnswerOptions {
   void declare(Command& command) {
     command.add("PATH", &inputs, "Files, models' folders or cached Hugging Face models").required();
     declare_choice(command);
-    declare_json(command);
+    declare_answer(command);
   }
 
   std::vector<std::string> inputs;
 };
 
-struct CheckedFile {
-  std::string path;
-  TensorFile file;
-  CheckReport report;
-};
-
-Json check_json(const CheckedFile& checked, const Finding& finding) {
+Json check_json(const std::string& path, const CheckedFile& checked, const Finding& finding) {
   const bool names_lines = !finding.lines.empty();
-  Json entry{{"file", checked.path},
+  Json entry{{"file", path},
              {"tensor", finding.tensor ? Json(checked.file.tensors[*finding.tensor].name) : Json()},
              {"kind", fault_name(finding.kind)},
              {"severity", severity_name(finding.severity)},
@@ -42,37 +38,60 @@ Json check_json(const CheckedFile& checked, const Finding& finding) {
   return entry;
 }
 
-void print_findings(const CheckedFile& checked) {
+void add_json(const std::string& path, const CheckedFile& checked, Json& result) {
+  const CheckReport& report = checked.report;
+  result["sentence"] = result.contains("sentence")
+                           ? fmt("{} {}", result["sentence"].get<std::string>(), report.sentence)
+                           : report.sentence;
+  for (const FindingGroup& group : report.groups) {
+    std::vector<size_t> places = group.findings;
+    for (size_t& place : places) place += result["findings"].size();
+    result["groups"].push_back({{"subject", group.subject}, {"message", group.message}, {"findings", places}});
+  }
+  for (const Finding& finding : report.findings) result["findings"].push_back(check_json(path, checked, finding));
+}
+
+void print_findings(const std::string& path, const CheckedFile& checked, bool lists_all) {
   const CheckReport& report = checked.report;
   std::vector<std::vector<std::string>> rows;
-  rows.reserve(report.findings.size());
-  for (const Finding& finding : report.findings) {
+  const auto add = [&](const Finding& finding, const std::string& subject, const std::string& message) {
     rows.push_back({std::string(severity_name(finding.severity)), std::string(fault_name(finding.kind)),
-                    finding.tensor ? printable(checked.file.tensors[*finding.tensor].name) : "-", finding.message});
+                    subject.empty() ? "-" : subject, message});
+  };
+  if (lists_all) {
+    for (const Finding& finding : report.findings)
+      add(finding, finding.tensor ? printable(checked.file.tensors[*finding.tensor].name) : "", finding.message);
+  } else {
+    for (const FindingGroup& group : report.groups)
+      add(report.findings[group.findings.front()], group.subject, group.message);
   }
+  print(report.sentence + "\n");
   if (!rows.empty()) print_table(rows, SIZE_MAX);
-  print(fmt("{}: {}\n", printable(checked.path), report.summary()));
+  print(fmt("{}: {}{}\n", printable(path), report.summary(),
+            rows.size() < report.findings.size() ? "; --all lists each" : ""));
 }
 
 Outcome run_check(const CheckArguments& arguments) {
+  if (!arguments.html.empty()) check_page_name(arguments.html);
   TensorCache cache = single_pass_cache(arguments);
-  Json findings = Json::array();
+  Json result{{"groups", Json::array()}, {"findings", Json::array()}};
   std::vector<std::string> problems;
   bool has_errors = false;
-  std::vector<TensorFile> files;  // Without their tensors.
+  std::vector<CheckedFile> files;
   for (const std::string& path : arguments.inputs) {
-    CheckedFile checked{path};
+    CheckedFile checked;
     try {
       checked.file = narrowed(open_input(path, arguments), arguments);
     } catch (const Error& error) {
       problems.emplace_back(error.what());
-      checked.report.findings = {{Fault::not_checked, Severity::warning, as_sentence(error.what())}};
-      findings.push_back(check_json(checked, checked.report.findings.front()));
+      checked.file.source = path;
+      checked.report = {.sentence = "This could not be opened.",
+                        .groups = {{"", as_sentence(error.what()), {0}}},
+                        .findings = {{Fault::not_checked, Severity::warning, as_sentence(error.what())}}};
+      add_json(path, files.emplace_back(std::move(checked)), result);
       continue;
     }
     const TensorFile& file = checked.file;
-    files.push_back(
-        {.notes = file.notes, .not_decoded = file.not_decoded, .source = file.source, .opened_with = file.opened_with});
     with_progress("Checking", [&] { checked.report = check_file(file, cache); });
     // Where only the index promises more, all that there is has been checked.
     if (arguments.tensors.empty() && !file.incomplete.empty() &&
@@ -82,13 +101,24 @@ Outcome run_check(const CheckArguments& arguments) {
       if (!health.problem.empty()) problems.push_back(health.problem);
     }
     has_errors = has_errors || checked.report.count(Severity::error) > 0;
-    for (const Finding& finding : checked.report.findings) findings.push_back(check_json(checked, finding));
-    if (!arguments.json) print_findings(checked);
+    arguments.json ? add_json(path, checked, result) : print_findings(path, checked, arguments.lists_all);
+    // Its tensors would keep it open.
+    if (arguments.html.empty()) {
+      checked = {{.format = file.format,
+                  .notes = file.notes,
+                  .not_decoded = file.not_decoded,
+                  .source = file.source,
+                  .opened_with = file.opened_with}};
+    }
+    files.push_back(std::move(checked));
   }
   std::vector<const TensorFile*> opened;
-  opened.reserve(files.size());
-  for (const TensorFile& file : files) opened.push_back(&file);
-  if (arguments.json && !opened.empty()) print_json({{"findings", findings}}, opened);
+  for (const CheckedFile& checked : files) {
+    if (!checked.file.format.empty()) opened.push_back(&checked.file);
+  }
+  if (arguments.json && !opened.empty()) print_json(result, opened);
+  if (!arguments.html.empty() && !opened.empty())
+    write_output(arguments.inputs.front(), arguments.html, [&] { save_check_page(files, cache, arguments.html); });
   if (problems.size() > 1) fail("{}; and {} more could not be checked", problems.front(), problems.size() - 1);
   if (!problems.empty()) throw Error(problems.front());
   return has_errors ? Outcome::found : Outcome::fine;

@@ -8,42 +8,43 @@
 #include "app/console.h"
 #include "app/inputs.h"
 #include "app/json_reports.h"
-#include "core/analysis/finding.h"
+#include "core/analysis/report/page.h"
+#include "core/analysis/report/reports.h"
 #include "core/base/text.h"
 #include "core/formats/json/fields.h"
 
 namespace tensorloupe::app {
 namespace {
 
-struct DiffArguments : InputOptions, ReportOptions {
+struct DiffArguments : InputOptions, AnswerOptions {
   void declare(Command& command) {
     command.add("A", &path, "The reference").required();
     command.add("B", &path_b, "What to compare with it, in any format").required();
+    command.add("--expect", &expect, "Exit with 0 for this conclusion or a better one alone")
+        .one_of({"same", "faithful"});
+    command.add("--adapter", &adapter, "A LoRA that B should have merged into A").naming(Option::Names::files);
     command.add("--rtol", &rtol, "Values within atol + rtol × |a| are no difference (default 0)");
     command.add("--atol", &atol, "See --rtol (default 0)");
     command.add("--tensor-b", &tensor_b, "Pair this tensor of B with the --tensor of A").naming(Option::Names::tensors);
     command.add("--view-a", &view_a, "As --view, for A alone");
     command.add("--view-b", &view_b, "As --view, for B alone");
     declare_choice(command);
-    declare_json(command);
+    declare_answer(command);
   }
 
-  std::string path_b, tensor_b, view_a, view_b;
+  std::string path_b, expect, adapter, tensor_b, view_a, view_b;
   std::optional<std::string> rtol, atol;
 };
 
 struct Side {
-  std::string name(const std::optional<PairSide>& side) const {
-    return side ? printable(file.tensors[side->index].name) + side->view_text() + view : "";
-  }
+  std::string name(const std::optional<PairSide>& side) const { return side ? side->name(file) + view : ""; }
 
   bool is_chosen(const std::optional<PairSide>& side) const { return side && chosen.contains(side->index); }
 
   void apply_view_to(const std::optional<PairSide>& side) {
     if (view.empty() || !side || !viewed.insert(side->index).second) return;
     NamedTensor& named = file.tensors[side->index];
-    if (side->slice)
-      fail("{} is paired one expert at a time; for a view of it, give --tensor-b", in_quotes(named.name));
+    if (side->view) fail("{} is paired a part at a time; for a view of it, give --tensor-b", in_quotes(named.name));
     named.tensor = apply_view(named.tensor, chosen_view(view, named));
   }
 
@@ -94,9 +95,12 @@ std::vector<TensorPair> chosen_pairs(Side& a, Side& b, const DiffArguments& argu
 Json diff_json(const Side& a, const Side& b, const PairReport& report) {
   const Explanation& explanation = report.explanation;
   const std::optional<PairSums>& sums = explanation.sums;
-  Json entry{{"verdict", verdict_name(explanation.verdict)},
+  const Alignment& alignment = explanation.alignment;
+  Json entry{{"verdict", verdict_name(report.verdict())},
              {"differs", report.differs()},
-             {"message", explanation.message},
+             {"standing", standing_name(report.standing)},
+             {"message", report.message()},
+             {"beyond", sums ? Json(sums->beyond_tolerance) : Json()},
              {"rel_error", sums ? Json(sums->relative_error()) : Json()},
              {"max_error", sums ? Json(sums->largest_error) : Json()},
              {"max_error_at", sums && sums->differing > 0 ? Json(explanation.worst) : Json()},
@@ -105,11 +109,21 @@ Json diff_json(const Side& a, const Side& b, const PairReport& report) {
              {"paired_by", report.pair.by == PairedBy::nothing ? Json() : Json(pairing_name(report.pair.by))}};
   for (const auto& [key, side, own] : {std::tuple("a", &a, report.pair.a), std::tuple("b", &b, report.pair.b)}) {
     entry[key] = own ? Json(side->file.tensors[own->index].name) : Json();
-    if (own && own->slice) entry[fmt("{}_view", key)] = own->view_text();
+    entry[fmt("{}_dtype", key)] = own ? Json(dtype_name(side->file.tensors[own->index].tensor.dtype)) : Json();
+    if (own && own->view) entry[fmt("{}_view", key)] = own->view_text();
   }
   if (explanation.rounded_to) entry["to"] = dtype_name(*explanation.rounded_to);
   if (explanation.factor) entry["factor"] = *explanation.factor;
-  if (explanation.alignment.heads > 0) entry["heads"] = explanation.alignment.heads;
+  if (alignment.heads > 0) entry["heads"] = alignment.heads;
+  if (!alignment.flips.empty()) entry.update({{"axis", alignment.flips.front()}, {"flipped_axes", alignment.flips}});
+  if (!alignment.order.empty()) entry["axis"] = alignment.axis;
+  if (explanation.undo) entry["undo"] = explanation.undo->text();
+  if (!explanation.undo && !alignment.order.empty()) entry["order"] = alignment.order;
+  if (explanation.lines)
+    entry["changed_at"] = {{"axis", explanation.lines->axis}, {"indices", explanation.lines->indices}};
+  if (explanation.fit) entry["quantizer_ratio"] = explanation.fit->excess;
+  if (report.holds) entry["holds"] = a.file.tensors[report.holds->index].name + report.holds->view_text();
+  if (report.merge) entry.update({{"adapter_scale", report.merge->scale}, {"adapter_erased", report.merge->erased}});
   if (explanation.rank) entry["rank"] = *explanation.rank;
   if (!report.warning.empty()) entry["warning"] = report.warning;
   return entry;
@@ -127,56 +141,115 @@ std::vector<std::string> diff_row(const Side& a, const Side& b, const PairReport
           largest,
           explanation.sums && explanation.sums->differing > 0 ? index_text(explanation.worst) : "",
           cosine,
-          report.warning.empty() ? explanation.message : fmt("{} Warning: {}", explanation.message, report.warning)};
+          report.warning.empty() ? report.message() : fmt("{} {}", report.message(), report.warning)};
+}
+
+Json setting_json(const std::string& text) {
+  const Json parsed = text.empty() ? Json() : Json::parse(text, nullptr, false);
+  return parsed.is_discarded() ? Json(text) : parsed;
+}
+
+Json report_json(const Side& a, const Side& b, const DiffReport& report) {
+  Json result{{"conclusion", conclusion_name(report.conclusion)},
+              {"sentence", report.sentence},
+              {"reasons", report.reasons()},
+              {"metadata", Json::array()},
+              {"groups", Json::array()},
+              {"pairs", Json::array()}};
+  for (const auto& [key, ours, theirs] : report.settings)
+    result["metadata"].push_back({{"key", key}, {"a", setting_json(ours)}, {"b", setting_json(theirs)}});
+  for (const PairGroup& group : report.groups) {
+    std::vector<size_t> places;
+    for (const PairReport& pair : report.pairs_of(group)) {
+      if (!pair.problem.empty()) continue;
+      places.push_back(result["pairs"].size());
+      result["pairs"].push_back(diff_json(a, b, pair));
+    }
+    result["groups"].push_back({{"standing", standing_name(group.standing)},
+                                {"subject", group.subject},
+                                {"cause", group.cause},
+                                {"pairs", places}});
+  }
+  return result;
+}
+
+void print_report(const Side& a, const Side& b, const DiffReport& report, const DiffArguments& arguments) {
+  constexpr size_t kMostRows = 12;
+  constexpr size_t kMostRowsOfGroup = 3;
+  print(report.sentence + "\n");
+  std::vector<std::vector<std::string>> rows{{"verdict", "tensor", "rel_error", "max_error", "at", "cosine", ""}};
+  bool is_cut = false;
+  std::string groups;
+  for (const PairGroup& group : report.groups) {
+    groups += fmt("  {:9}  {}\n", group.standing == Standing::left_out ? "left out" : standing_name(group.standing),
+                  group.text());
+    const std::span<const PairReport> pairs = report.pairs_of(group);
+    for (size_t i = 0; i < pairs.size(); ++i) {
+      if (!pairs[i].differs() && pairs[i].standing != Standing::different) continue;
+      const bool is_wanted = report.pairs.size() <= kMostRows || (group.standing == Standing::different &&
+                                                                  i < kMostRowsOfGroup && rows.size() <= kMostRows);
+      if (is_wanted || arguments.lists_all) rows.push_back(diff_row(a, b, pairs[i]));
+      is_cut = is_cut || !(is_wanted || arguments.lists_all);
+    }
+  }
+  if (report.groups.size() > 1) print("\n" + groups + "\n");
+  if (rows.size() > 1) print_table(rows, 2, 6);
+  const int64_t beyond = std::ranges::count_if(report.pairs, &PairReport::differs);
+  print(fmt("{}{}{}\n", report.verdict_counts(),
+            arguments.rtol || arguments.atol ? fmt("; {} beyond the tolerance", with_commas(beyond)) : "",
+            is_cut ? "; --all lists each" : ""));
+}
+
+bool is_as_expected(const DiffReport& report, const DiffArguments& arguments) {
+  if (arguments.expect == "same") return report.conclusion == Conclusion::same;
+  if (!arguments.expect.empty() || !arguments.adapter.empty()) return report.conclusion != Conclusion::different;
+  return report.settings.empty() && std::ranges::none_of(report.pairs, &PairReport::differs);
 }
 
 Outcome run_diff(const DiffArguments& arguments) {
   const Tolerance tolerance{number_option("--rtol", arguments.rtol, 0), number_option("--atol", arguments.atol, 0)};
   if (!(tolerance.relative >= 0) || !(tolerance.absolute >= 0)) fail("--rtol and --atol must not be negative or NaN");
+  if (!arguments.html.empty()) check_page_name(arguments.html);
+  if (!arguments.adapter.empty() && !(arguments.view + arguments.view_a + arguments.view_b).empty())
+    fail("an adapter's updates are for whole tensors, so --adapter takes no view");
   TensorCache cache = single_pass_cache(arguments);
   Side a = open_side(arguments.path, arguments.view_a, arguments);
   Side b = open_side(arguments.path_b, arguments.view_b, arguments);
-  std::vector<PairReport> reports;
+  std::optional<TensorFile> adapter;
+  if (!arguments.adapter.empty())
+    check_all_listed(adapter.emplace(open_input(arguments.adapter, {})), arguments.adapter);
+  DiffReport report;
   with_progress("Comparing", [&] {
     const std::vector<TensorPair> pairs = chosen_pairs(a, b, arguments, cache);
     for (const TensorPair& pair : pairs) {
       a.apply_view_to(pair.a);
       b.apply_view_to(pair.b);
     }
-    reports = compare_pairs(a.file, b.file, pairs, cache, tolerance);
+    report = compare_models(
+        a.file, b.file, pairs, cache,
+        {tolerance, adapter ? &*adapter : nullptr, arguments.tensors.empty() && arguments.tensor_b.empty()});
   });
 
-  const int64_t differing = std::ranges::count_if(reports, &PairReport::differs);
-  if (arguments.json) {
-    Json pairs = Json::array();
-    for (const PairReport& report : reports) {
-      if (report.problem.empty()) pairs.push_back(diff_json(a, b, report));
-    }
-    print_json({{"pairs", pairs}}, {&a.file, &b.file});
-  } else {
-    std::vector<std::vector<std::string>> rows{{"verdict", "tensor", "rel_error", "max_error", "at", "cosine", ""}};
-    for (const PairReport& report : reports) {
-      if (report.differs() || !report.warning.empty()) rows.push_back(diff_row(a, b, report));
-    }
-    if (rows.size() > 1) print_table(rows, 2, 6);
-    const int64_t skipped = a.file.skipped_tensors + b.file.skipped_tensors;
-    print(verdict_counts(reports) + (skipped > 0 ? fmt("; {} skipped, and not compared", with_commas(skipped)) : "") +
-          (arguments.rtol || arguments.atol ? fmt("; {} beyond the tolerance\n", with_commas(differing)) : "\n"));
+  arguments.json ? print_json(report_json(a, b, report), {&a.file, &b.file}) : print_report(a, b, report, arguments);
+  if (!arguments.html.empty())
+    write_output(arguments.path, arguments.html,
+                 [&] { save_diff_page(a.file, b.file, report, cache, arguments.html); });
+  for (const PairReport& pair : report.pairs) {
+    if (!pair.problem.empty()) throw Error(pair.problem);
   }
-  for (const PairReport& report : reports) {
-    if (!report.problem.empty()) throw Error(report.problem);
-  }
-  return differing > 0 ? Outcome::found : Outcome::fine;
+  return is_as_expected(report, arguments) ? Outcome::fine : Outcome::found;
 }
 
 }  // namespace
 
 Command diff_command() {
-  return command_of({"diff",
-                     "Pair two models' tensors, and explain each difference",
-                     {{"What a conversion did", "model.safetensors model.gguf"},
-                      {"Allow for rounding", "model.safetensors model.gguf --atol 0.05"}}},
-                    run_diff);
+  return command_of(
+      {"diff",
+       "Say whether a conversion, merge or port is right, and if not, why",
+       {{"Exits with 0 if the conversion is right", "model.safetensors model.gguf --expect faithful"},
+        {"Was the adapter merged, and just once?", "model.safetensors merged.safetensors --adapter lora.safetensors"},
+        {"Allow for rounding", "model.safetensors model.gguf --atol 0.05"}}},
+      run_diff);
 }
 
 }  // namespace tensorloupe::app

@@ -42,6 +42,10 @@ std::string list_text(const std::vector<int64_t>& numbers) {
     next = is_run ? end : next + 1;
   }
   if (next < numbers.size()) items.push_back(with_commas(static_cast<int64_t>(numbers.size() - next)) + " more");
+  return and_list(items);
+}
+
+std::string and_list(std::span<const std::string> items) {
   if (items.size() < 2) return join(items, "");
   return fmt("{} and {}", join(std::span(items).first(items.size() - 1), ", "), items.back());
 }

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -56,6 +57,7 @@ struct Finding {
 
 // "3", "3 and 5", or "3, 5, 8 and 20 more". Three or more in a row are written as 3–9.
 std::string list_text(const std::vector<int64_t>& numbers);
+std::string and_list(std::span<const std::string> items);
 std::string as_sentence(std::string clause);
 std::string index_text(const Index& index);  // [3, 5]
 

@@ -32,12 +32,12 @@ int64_t work_for(const LazyTensor& tensor) { return tensor.storage->damage() == 
 std::vector<Weight> weights_of(const TensorFile& file) {
   std::set<std::string_view> parts;
   for (const NamedTensor& named : file.tensors) {
-    if (named.decoding) parts.insert(named.decoding->parts.begin(), named.decoding->parts.end());
+    if (named.decoding && !is_update(named)) parts.insert(named.decoding->parts.begin(), named.decoding->parts.end());
   }
   std::vector<Weight> weights;
   for (size_t index = 0; index < file.tensors.size(); ++index) {
     const NamedTensor& named = file.tensors[index];
-    if (!parts.contains(named.name)) weights.push_back({index, named.weight_name()});
+    if (!parts.contains(named.name) && !is_update(named)) weights.push_back({index, named.weight_name()});
   }
   return weights;
 }

@@ -37,6 +37,37 @@ LayerName::LayerName(std::string_view name) : role(name), group(name.substr(0, n
   }
 }
 
+RoleName::RoleName(std::string_view name) : role(name) {
+  for (const std::string_view label : {"experts.expert_", "experts."}) {
+    const size_t place = role.find(label);
+    if (place == std::string::npos || expert) continue;
+    const size_t start = place + label.size();
+    const size_t length = std::min(role.find('.', start), role.size()) - start;
+    expert = length > 0 && is_digit(role[start]) ? parse_integer(std::string_view(role).substr(start, length))
+                                                 : std::nullopt;
+    if (expert) role.replace(start, length, "*");
+  }
+  LayerName outer(role);
+  layer = outer.layer;
+  role = std::move(outer.role);
+}
+
+FusedRole fused_role(std::string_view name) {
+  if (has_part(name, {"gate_proj", "ffn_gate", "ffn_gate_exps", "ffn_gate_shexp"})) return FusedRole::gate;
+  if (has_part(name, {"up_proj", "ffn_up", "ffn_up_exps", "ffn_up_shexp"})) return FusedRole::up;
+  const AttentionRole role = attention_role(name);
+  return role == AttentionRole::query   ? FusedRole::query
+         : role == AttentionRole::key   ? FusedRole::key
+         : role == AttentionRole::value ? FusedRole::value
+                                        : FusedRole::none;
+}
+
+bool lists_in_order(std::string_view fused_name, FusedRole first, FusedRole second) {
+  if (first == FusedRole::none || first >= second) return false;
+  return second <= FusedRole::value ? attention_role(fused_name) == AttentionRole::fused
+                                    : first == FusedRole::gate && mentions(fused_name, {"gate_up"});
+}
+
 bool is_named_bias(std::string_view name) {
   return mentions(last_part(name), {"bias", "beta", "mean", "zero", "offset", "shift"}) ||
          has_part(last_part(name), {"b"}) || has_part(name, {"grn"});

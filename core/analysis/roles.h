@@ -17,6 +17,21 @@ struct LayerName {
   std::string group;  // Outside the layers, the name without its last part.
 };
 
+// Likewise, but h.3.experts.5.up is also expert 5, in the role h.*.experts.*.up.
+struct RoleName {
+  explicit RoleName(std::string_view name);
+
+  std::optional<int64_t> layer;
+  std::optional<int64_t> expert;
+  std::string role;
+};
+
+// The projections that are often stored as one matrix, in their order there.
+enum class FusedRole : uint8_t { none, query, key, value, gate, up };
+FusedRole fused_role(std::string_view name);
+// Whether a name such as qkv or gate_up says that the one lies before the other.
+bool lists_in_order(std::string_view fused_name, FusedRole first, FusedRole second);
+
 bool is_named_bias(std::string_view name);  // Or anything else that starts at zero.
 bool is_named_weight(std::string_view name);
 bool is_named_parameter(std::string_view name);  // A weight or a bias.

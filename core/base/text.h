@@ -69,6 +69,9 @@ std::string printable(std::string_view text);
 // Printable, in quotes and cut to a readable length, for messages.
 std::string in_quotes(std::string_view text);
 
+// As it must be written in HTML or SVG, to stay text.
+std::string markup_text(std::string_view text);
+
 // Runs of digits compare as numbers: "h.2" comes before "h.10".
 bool natural_less(std::string_view a, std::string_view b);
 // Every word of `filter`, between spaces or stars, occurs in `text`. Words in lower case ignore case.

@@ -84,4 +84,19 @@ bool matches_filter(std::string_view text, std::string_view filter) {
   return true;
 }
 
+std::string markup_text(std::string_view text) {
+  std::string result;
+  while (!text.empty()) {
+    const char32_t character = pop_character(text);
+    if (character == '&' || character == '<' || character == '>') {
+      result += fmt("&#{};", static_cast<int>(character));
+    } else {
+      // XML has no way to write these.
+      const bool is_barred = character < 0x20 || character == 0xFFFE || character == 0xFFFF;
+      append_character(result, is_barred ? char32_t{0xFFFD} : character);
+    }
+  }
+  return result;
+}
+
 }  // namespace tensorloupe

@@ -99,18 +99,23 @@ Tensor take(const Tensor& tensor, std::span<const int64_t> row_offsets, std::spa
   return take_as(real_type_for(tensor.dtype), tensor, row_offsets, column_offsets);
 }
 
-DType type_of_rows(DType dtype) { return dtype == DType::i64 || dtype == DType::u64 ? dtype : real_type_for(dtype); }
+DType reordered_type(DType dtype) { return dtype == DType::i64 || dtype == DType::u64 ? dtype : real_type_for(dtype); }
 
-void copy_rows(const Tensor& tensor, std::span<const int64_t> rows, const Slab& box, const Tensor& out) {
-  Slab all_rows = box;
-  all_rows.origin.front() = 0;
-  const Layout matrix = as_matrix(all_rows.within(tensor.layout));
-  std::vector<int64_t> row_offsets;
-  row_offsets.reserve(matrix.shape[0]);
-  for (const int64_t row : rows.subspan(box.origin.front(), matrix.shape[0]))
-    row_offsets.push_back(matrix.offset + row * matrix.strides[0]);
-  std::vector<int64_t> column_offsets(matrix.shape[1]);
-  for (int64_t column = 0; column < matrix.shape[1]; ++column) column_offsets[column] = column * matrix.strides[1];
+void copy_reordered(const Tensor& tensor, int axis, std::span<const int64_t> order, const Slab& box,
+                    const Tensor& out) {
+  const Layout& layout = tensor.layout;
+  std::vector<int64_t> row_offsets{layout.offset};
+  std::vector<int64_t> column_offsets{0};
+  for (int each = 0; each < layout.rank(); ++each) {
+    std::vector<int64_t>& offsets = each > 0 && each == layout.rank() - 1 ? column_offsets : row_offsets;
+    std::vector<int64_t> finer;
+    finer.reserve(offsets.size() * box.shape[each]);
+    for (const int64_t offset : offsets) {
+      for (int64_t i = box.origin[each]; i < box.origin[each] + box.shape[each]; ++i)
+        finer.push_back(offset + (each == axis ? order[i] : i) * layout.strides[each]);
+    }
+    offsets = std::move(finer);
+  }
   // Taken as f64, which only moves their bits.
   const bool is_wide = out.dtype == DType::i64 || out.dtype == DType::u64;
   const Tensor taken =
@@ -118,14 +123,32 @@ void copy_rows(const Tensor& tensor, std::span<const int64_t> rows, const Slab& 
   copy_tensor({taken.storage, out.dtype, Layout::dense(box.shape)}, out);
 }
 
-Tensor take_rows(const Tensor& tensor, std::span<const int64_t> rows) {
+Tensor reordered(const Tensor& tensor, int axis, std::span<const int64_t> order) {
   Shape shape = tensor.layout.shape;
-  shape.front() = std::ssize(rows);
+  shape[axis] = std::ssize(order);
   return derived_tensor(
-      tensor, type_of_rows(tensor.dtype), shape,
-      [order = std::vector(rows.begin(), rows.end())](const Tensor& source, const Slab& box, const Tensor& out) {
-        copy_rows(source, order, box, out);
+      tensor, reordered_type(tensor.dtype), shape,
+      [axis, kept = std::vector(order.begin(), order.end())](const Tensor& source, const Slab& box, const Tensor& out) {
+        copy_reordered(source, axis, kept, box, out);
       });
+}
+
+Tensor floats_of(const Tensor& tensor, const Slab& box, Device device) {
+  const Tensor stored = slab_in_memory(tensor, box, device);
+  const Tensor part = on_device(is_block_type(stored.dtype) ? decoded(stored) : stored, device);
+  if (part.dtype == DType::f32 && part.layout.is_dense(Order::row_major)) return part;
+  const Tensor floats = allocate_tensor(device, DType::f32, box.shape);
+  cast_elements(part, floats);
+  return floats;
+}
+
+std::vector<int64_t> scattered_positions(int64_t count, int64_t most) {
+  auto step = count <= most ? 1 : static_cast<int64_t>(0.6180339887 * static_cast<double>(count));
+  while (std::gcd(step, count) > 1) ++step;
+  std::vector<int64_t> positions;
+  positions.reserve(std::min(count, most));
+  for (int64_t i = 0, at = 0; i < std::min(count, most); ++i, at = (at + step) % count) positions.push_back(at);
+  return positions;
 }
 
 Tensor scaled_copy(const Tensor& tensor, double factor) {
@@ -161,6 +184,20 @@ Matches find_matches(const Tensor& tensor, const ValueTest& test, size_t most_po
     if (test.passes(values[i])) matches.first_positions.push_back(candidates[i]);
   }
   return matches;
+}
+
+RowSketch::RowSketch(const Tensor& tensor, int axis) : rows(tensor.layout.shape[axis]) {
+  const int64_t length = tensor.layout.count() / rows;
+  const int64_t inner = Layout::dense(tensor.layout.shape).strides[axis];
+  const std::vector<int64_t> places = scattered_positions(length, kWidest);
+  width = std::ssize(places);
+  std::vector<int64_t> positions;
+  positions.reserve(rows * width);
+  for (int64_t row = 0; row < rows; ++row) {
+    for (const int64_t place : places) positions.push_back((place / inner * rows + row) * inner + place % inner);
+  }
+  values = values_at(tensor, positions);
+  std::ranges::replace_if(values, [](double value) { return !std::isfinite(value); }, 0);
 }
 
 RowSketch::RowSketch(const Tensor& tensor) {

@@ -21,11 +21,20 @@ Tensor quick_to_read(const Tensor& tensor);
 std::vector<double> values_at(const Tensor& tensor, std::span<const int64_t> positions);
 // Element [r, c] is the one at offset row_offsets[r] + column_offsets[c] of the storage.
 Tensor take(const Tensor& tensor, std::span<const int64_t> row_offsets, std::span<const int64_t> column_offsets);
-// Of a vector or a matrix. Row i of the result is rows[i].
-Tensor take_rows(const Tensor& tensor, std::span<const int64_t> rows);
-DType type_of_rows(DType dtype);
+// Index i of the result's `axis` is order[i] of the tensor's.
+Tensor reordered(const Tensor& tensor, int axis, std::span<const int64_t> order);
+DType reordered_type(DType dtype);
 // Sets `out` to one box of that.
-void copy_rows(const Tensor& tensor, std::span<const int64_t> rows, const Slab& box, const Tensor& out);
+void copy_reordered(const Tensor& tensor, int axis, std::span<const int64_t> order, const Slab& box, const Tensor& out);
+
+// One box of the tensor, as row-major f32 on the device.
+Tensor floats_of(const Tensor& tensor, const Slab& box, Device device);
+inline float* floats_in(const Tensor& dense) {
+  return reinterpret_cast<float*>(dense.storage.data()) + dense.layout.offset;
+}
+
+// Up to `most` positions among `count`, which meet no row or column twice for long.
+std::vector<int64_t> scattered_positions(int64_t count, int64_t most);
 
 // Row-major, in real_type_for its type, and with 0 for what is not finite.
 Tensor scaled_copy(const Tensor& tensor, double factor);
@@ -43,6 +52,8 @@ struct RowSketch {
   static constexpr int64_t kMostRows = int64_t{1} << 19;  // For callers to keep to: 256 MiB.
 
   explicit RowSketch(const Tensor& tensor);
+  // The rows are the indices of any axis, and each has the same few of its values.
+  RowSketch(const Tensor& tensor, int axis);
   std::span<const double> row(int64_t i) const { return std::span(values).subspan(i * width, width); }
 
   int64_t rows;

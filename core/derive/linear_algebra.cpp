@@ -1,26 +1,22 @@
 #include "core/derive/linear_algebra.h"
 
-#include <Eigen/Core>
-#include <utility>
+#include <Eigen/Eigenvalues>
+#include <algorithm>
+#include <cmath>
 
 namespace tensorloupe {
 
-std::optional<int> numerical_rank(std::span<const double> values, int64_t columns, int64_t most) {
-  if (values.empty()) return std::nullopt;
-  const Eigen::Map<const Eigen::MatrixXd> transposed(values.data(), columns, std::ssize(values) / columns);
-  Eigen::MatrixXd gram = transposed.lazyProduct(transposed.transpose());
-  const double total = gram.trace();
-  double left = total;
-  // A Cholesky factorization with pivoting, a step at a time.
-  for (int rank = 1; rank <= most && left > 0; ++rank) {
-    Eigen::Index pivot = 0;
-    const double largest = gram.diagonal().maxCoeff(&pivot);
-    const Eigen::VectorXd line = gram.col(pivot);
-    gram.noalias() -= line * (line / largest).transpose();
-    const double before = std::exchange(left, gram.trace());
-    if (left < 0.1 * before && left < 0.01 * total) return rank;
-  }
-  return std::nullopt;
+std::vector<double> singular_values(std::span<const double> values, int64_t columns) {
+  if (values.empty()) return {};
+  Eigen::MatrixXd wide = Eigen::Map<const Eigen::MatrixXd>(values.data(), columns, std::ssize(values) / columns);
+  if (wide.rows() > wide.cols()) wide.transposeInPlace();
+  Eigen::MatrixXd gram = Eigen::MatrixXd::Zero(wide.rows(), wide.rows());
+  gram.selfadjointView<Eigen::Lower>().rankUpdate(wide);
+  const Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd> solver(gram, Eigen::EigenvaluesOnly);
+  std::vector<double> result;
+  result.reserve(gram.rows());
+  for (const double square : solver.eigenvalues().reverse()) result.push_back(std::sqrt(std::max(square, 0.0)));
+  return result;
 }
 
 }  // namespace tensorloupe

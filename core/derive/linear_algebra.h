@@ -1,13 +1,13 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <span>
+#include <vector>
 
 // The only code that includes Eigen, which is slow to compile.
 namespace tensorloupe {
 
-// Of a row-major matrix: the rank, up to `most`, at which nearly all that is left of it goes at once.
-std::optional<int> numerical_rank(std::span<const double> values, int64_t columns, int64_t most);
+// Of a row-major matrix, largest first. They come from its Gram matrix, so those under 1e-7 of the first are noise.
+std::vector<double> singular_values(std::span<const double> values, int64_t columns);
 
 }  // namespace tensorloupe

@@ -4,21 +4,6 @@
 namespace tensorloupe {
 namespace {
 
-std::string escaped(std::string_view text) {
-  std::string result;
-  while (!text.empty()) {
-    const char32_t character = pop_character(text);
-    if (character == '&' || character == '<' || character == '>') {
-      result += fmt("&#{};", static_cast<int>(character));
-    } else {
-      // XML has no way to write these.
-      const bool is_barred = character < 0x20 || character == 0xFFFE || character == 0xFFFF;
-      append_character(result, is_barred ? char32_t{0xFFFD} : character);
-    }
-  }
-  return result;
-}
-
 std::string painted(std::string_view part, Paint paint) {
   const std::string color =
       fmt(R"({}="#{:02x}{:02x}{:02x}")", part, paint.color.red, paint.color.green, paint.color.blue);
@@ -47,7 +32,7 @@ std::string element(const Drawing::Text& text) {
              text.at.x - style.align * width, text.at.y + 0.33F * style.size,
              style.face == Face::number ? "Ubuntu Mono, Consolas, monospace" : "Ubuntu, Arial, sans-serif", style.size,
              style.face == Face::strong ? R"( font-weight="600")" : "", painted("fill", style.paint), width,
-             escaped(text.text));
+             markup_text(text.text));
 }
 
 }  // namespace

@@ -135,7 +135,8 @@ std::optional<size_t> Document::counterpart(size_t tensor) const {
 
 void Document::check_editable(size_t tensor) const {
   if (const std::shared_ptr<const Decoding>& decoding = now_.file.tensors[tensor].decoding)
-    fail("This only shows what {} and its scales decode to. Edit those instead.", in_quotes(decoding->parts.front()));
+    fail("This only shows what {} and its {}. Edit those instead.", in_quotes(decoding->parts.front()),
+         decoding->is_update ? "other factor multiply to" : "scales decode to");
 }
 
 void Document::decode_again(Step& step) {

@@ -107,7 +107,7 @@ class Describer {
     f_("input_dims", o.input_dims)("output_dims", o.output_dims)("flat", o.stays_flat)("raw", o.raw)("chosen",
                                                                                                      o.chosen);
     reading(o.reading);
-    dialect(o.table).choice("decode", *o.decode, {"no", "beside", "instead"});
+    dialect(o.table).choice("decode", *o.decode, {"no", "beside", "instead"})("updates", o.asks_for_updates);
   }
 
  private:

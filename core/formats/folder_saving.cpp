@@ -71,6 +71,7 @@ std::vector<std::vector<NamedTensor>> cut_into_shards(const TensorFile& file, co
   }
   if (std::ssize(numbered) > kMostSavedShards) fail("that would make over {} shards", with_commas(kMostSavedShards));
   std::vector<std::vector<NamedTensor>> shards;
+  shards.reserve(numbered.size());
   for (auto& [number, tensors] : numbered) shards.push_back(std::move(tensors));
   return shards;
 }

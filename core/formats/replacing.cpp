@@ -72,7 +72,7 @@ std::string loss_in_replacing(const TensorFile& file, const fs::path& path, cons
                : "";
   }
   const bool is_part = std::ranges::any_of(file.parts, [&](const fs::path& part) { return is_same_file(path, part); });
-  if (is_source && !(is_part && file.parts.size() > 1)) return loss_in_source(file, path, options);
+  if (is_source && (!is_part || file.parts.size() <= 1)) return loss_in_source(file, path, options);
   if (is_part) return "it is one of several files that make up the model";
   const std::string model = model_that_needs(path);
   return model.empty() ? "" : fmt("it is a shard of {}, which would no longer load", model);

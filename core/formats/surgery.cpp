@@ -178,7 +178,7 @@ void rename_tensors(TensorFile& file, std::span<const NewName> names) {
   for (std::shared_ptr<const Decoding>& decoding : file.decodings) {
     Decoding next = *decoding;
     std::ranges::for_each(next.parts, follow);
-    next.name = weight_after(next.name, decoding->parts.front(), next.parts.front());
+    if (!next.is_update) next.name = weight_after(next.name, decoding->parts.front(), next.parts.front());
     decoding = successors[decoding] = std::make_shared<const Decoding>(std::move(next));
   }
   for (NamedTensor& named : file.tensors) {
@@ -231,14 +231,20 @@ void delete_tensors(TensorFile& file, std::span<const size_t> tensors) {
   std::set<std::string> gone;
   for (const size_t index : with_their_parts(file, tensors)) gone.insert(file.tensors[index].name);
   const auto is_gone = [&](const std::string& name) { return gone.contains(name); };
+  for (const NamedTensor& named : file.tensors) {
+    if (!is_update(named) || (!is_gone(named.name) && std::ranges::none_of(named.decoding->parts, is_gone))) continue;
+    if (is_gone(named.name)) gone.insert(named.decoding->parts.begin(), named.decoding->parts.end());
+    gone.insert(named.name);
+  }
   for (const auto& decoding : file.decodings) {
+    if (decoding->is_update) continue;
     const auto lost = std::ranges::find_if(decoding->parts, is_gone);
     if (lost != decoding->parts.end() && !is_gone(decoding->parts.front()))
       fail("{} cannot be decoded without {}; delete the weight, and its parts go too", in_quotes(decoding->name),
            in_quotes(*lost));
   }
   if (gone.size() == file.tensors.size()) fail("that would leave no tensors");
-  std::erase_if(file.decodings, [&](const auto& decoding) { return is_gone(decoding->parts.front()); });
+  std::erase_if(file.decodings, [&](const auto& decoding) { return std::ranges::any_of(decoding->parts, is_gone); });
   std::erase_if(file.not_decoded, [&](const Undecoded& weight) { return is_gone(weight.name); });
   for (Undecoded& weight : file.not_decoded) std::erase_if(weight.parts, is_gone);
   std::erase_if(file.tensors, [&](const NamedTensor& named) { return is_gone(named.name); });
@@ -260,11 +266,13 @@ void copy_tensor_from(TensorFile& file, const TensorFile& source, size_t tensor,
   for (const size_t index : with_their_parts(source, std::span(&tensor, 1)))
     part.tensors.push_back(source.tensors[index]);
   check_undamaged(part.tensors);
+  if (is_update(source.tensors[tensor]))
+    part.tensors = {{source.tensors[tensor].weight_name(), source.tensors[tensor].tensor}};
   const auto is_here = [&](const std::string& each) {
     return std::ranges::count(part.tensors, each, &NamedTensor::name) > 0;
   };
   for (const auto& decoding : source.decodings) {
-    if (!is_here(decoding->parts.front())) continue;
+    if (decoding->is_update || !is_here(decoding->parts.front())) continue;
     part.decodings.push_back(decoding);
     for (const std::string& shared : decoding->parts) {
       if (!is_here(shared)) part.tensors.push_back(*std::ranges::find(source.tensors, shared, &NamedTensor::name));

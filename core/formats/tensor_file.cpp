@@ -6,6 +6,7 @@
 #include <array>
 
 #include "core/base/text.h"
+#include "core/formats/adapter.h"
 #include "core/formats/findings.h"
 #include "core/formats/foreign.h"
 #include "core/formats/format_table.h"
@@ -167,6 +168,8 @@ TensorFile open_tensor_file(const std::filesystem::path& given, const OpenOption
 
     note_damage(file);
     apply_decodings(file, options.decode.value_or(Decode::no), options.chosen);
+    if (options.decode == Decode::beside_parts || options.asks_for_updates)
+      list_updates(file, options.decode.value_or(Decode::instead_of_parts));
     put_in_order(file);
     remember_origin(file);
     if (!format_of(file).is(Format::kBareBytes) && options.reading != Reading()) reinterpret_chosen(file, options);

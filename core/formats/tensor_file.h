@@ -41,6 +41,10 @@ struct Decoding {
   // Fails if the parts do not fit together.
   std::function<LazyTensor(std::span<const LazyTensor> parts)> decode;
   std::optional<size_t> factor_part;  // Multiplying this part multiplies the weight, and nothing else.
+  // If set, the codes were tuned on data rather than rounded: so many bits, with a scale for each `group`.
+  int tuned_bits = 0;
+  int64_t group = 0;
+  bool is_update = false;  // An adapter's. Its parts are weights in their own right.
 };
 
 // A packed weight whose scheme we lack, or that the evidence does not settle.
@@ -77,15 +81,17 @@ struct NamedTensor {
   LazyTensor tensor;
   bool is_auxiliary = false;  // Training state beside the parameters, which only a choice by name edits.
   std::optional<Reread> reread;
-  std::string label;                         // What its name does not say, such as whose optimizer state it is.
-  std::shared_ptr<const Decoding> decoding;  // If set, it only shows its parts, and is neither edited nor saved.
-  size_t part = 0;                           // Which of the file's `parts` holds it.
-  bool is_packed = false;                    // Codes, scales or the like: its numbers are not a weight's.
-  bool keeps_type = false;                   // Whatever type a save asks for.
-  std::shared_ptr<const LazyTensor> codes;   // Of a decoded weight that took their place, element for element.
-  uint32_t id = 0;                           // From its document, if it has one. It outlasts a change of name or place.
+  std::string label;                           // What its name does not say, such as whose optimizer state it is.
+  std::shared_ptr<const Decoding> decoding;    // If set, it only shows its parts, and is neither edited nor saved.
+  size_t part = 0;                             // Which of the file's `parts` holds it.
+  bool is_packed = false;                      // Codes, scales or the like: its numbers are not a weight's.
+  bool keeps_type = false;                     // Whatever type a save asks for.
+  std::shared_ptr<const LazyTensor> codes;     // Of a decoded weight that took their place, element for element.
+  std::shared_ptr<const Decoding> decoded_by;  // Also if it took the place of its parts.
+  uint32_t id = 0;  // From its document, if it has one. It outlasts a change of name or place.
 };
 
+inline bool is_update(const NamedTensor& named) { return named.decoding && named.decoding->is_update; }
 // The first part of a packed weight, decoded or not.
 inline bool holds_codes(const NamedTensor& named) { return named.is_packed && !named.label.empty(); }
 
@@ -118,7 +124,8 @@ struct OpenOptions {
   std::vector<std::string> chosen;
 
   TableDialect table;
-  std::optional<Decode> decode;  // Unless given, the window has the weights beside their parts, and others only those.
+  std::optional<Decode> decode;   // Unless given, the window has the weights beside their parts, and others only those.
+  bool asks_for_updates = false;  // A LoRA's, in place of its factors.
 };
 
 struct TensorFile {

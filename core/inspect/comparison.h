@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "core/analysis/compare/diff.h"
+#include "core/analysis/finding.h"
 #include "core/document/workspace_file.h"
 #include "core/viewing/diff_view.h"
 
@@ -13,7 +14,7 @@ namespace tensorloupe {
 // Two open documents compared tensor by tensor, or one pinned view compared with whatever is current.
 class Comparison {
  public:
-  using Scan = Latest<std::pair<uint64_t, uint64_t>, std::shared_ptr<const std::vector<PairReport>>>;
+  using Scan = Latest<std::array<uint64_t, 3>, std::shared_ptr<const DiffReport>>;
 
   Comparison(TensorCache& cache, TaskQueue& queue) : cache_(cache), scan_(queue) {}
 
@@ -21,6 +22,10 @@ class Comparison {
   void set_documents(const std::shared_ptr<Document>& a, const std::shared_ptr<Document>& b);
   // Side 0 is A. Null unless both are open.
   std::shared_ptr<Document> document(int side) const;
+
+  // With one, B is held to be A with it merged in. It may be null.
+  void set_adapter(const std::shared_ptr<Document>& adapter);
+  std::shared_ptr<Document> adapter() const { return adapter_.lock(); }
 
   // The values as they are now, so that they can also be compared with their own edits.
   void pin(const TensorHandle& tensor, const View& view);
@@ -33,21 +38,35 @@ class Comparison {
   void follow(std::span<const std::shared_ptr<Document>> open);
   std::optional<Counterpart> counterpart_of(const TensorHandle& tensor) const;
 
+  // True once after the documents or the adapter were chosen.
+  bool take_start() { return std::exchange(has_started_, false); }
+  // Null unless it is of the documents as they are now.
+  std::shared_ptr<const DiffReport> current_report() const;
+  // The worst pair of each of a document's tensors, or null. Empty unless the last report is about the document.
+  std::span<const PairReport* const> pairs_by_tensor(const Document& document) const;
+  // The tensor that shows a pair best: one that is there whole.
+  TensorHandle tensor_for(const PairReport& report) const;
+
   void record(SavedWorkspace& workspace) const;
   void restore(const SavedWorkspace& workspace);
+
+  // Whether the model map shows the errors.
+  bool is_mapped = false;
 
  private:
   struct Partner {
     PairSide side;
-    std::string warning;
+    const PairReport* report;  // Null until there is one.
   };
 
   void start_over(const std::shared_ptr<Document>& a, const std::shared_ptr<Document>& b);
   bool is_in_step() const;
-  void index_pair(const TensorPair& pair, const std::string& warning);
+  std::array<uint64_t, 3> versions() const;
+  void index_pair(const TensorPair& pair, const PairReport* report);
 
   TensorCache& cache_;
   std::array<std::weak_ptr<Document>, 2> documents_;
+  std::weak_ptr<Document> adapter_;
   std::array<uint64_t, 2> lineages_{};
   std::array<uint64_t, 2> rosters_{};
   std::optional<Counterpart> pinned_;
@@ -58,7 +77,9 @@ class Comparison {
     uint64_t revision = 0;
   } pin_;
   Scan scan_;
-  std::shared_ptr<const std::vector<PairReport>> indexed_;
+  bool has_started_ = false;
+  std::shared_ptr<const DiffReport> indexed_;
+  std::array<std::vector<const PairReport*>, 2> by_tensor_;
   std::array<std::map<size_t, Partner>, 2> partners_;
 };
 

@@ -46,4 +46,11 @@ const CheckedDocument* DocumentChecks::result_for(const Document& document) cons
   return nullptr;
 }
 
+bool DocumentChecks::is_current(const Document& document) const {
+  return std::ranges::any_of(entries_, [&](const Entry& entry) {
+    return entry.document.lock().get() == &document && entry.scan.is_current() &&
+           entry.scan.answer()->key == document.version();
+  });
+}
+
 }  // namespace tensorloupe

@@ -26,6 +26,8 @@ class DocumentChecks {
   void update();
   // Null if it has not been checked.
   const CheckedDocument* result_for(const Document& document) const;
+  // Whether that is of the document as it is now.
+  bool is_current(const Document& document) const;
 
  private:
   struct Entry {

@@ -114,6 +114,12 @@ const Colormap& choose_colormap(const DisplaySettings& settings, bool is_signed)
   return colormap_named(!is_signed ? "viridis" : settings.dark_background ? "icefire" : "bluered");
 }
 
+Coloring about_zero(Coloring coloring, const DisplaySettings& display) {
+  if (coloring.scale.centred) return coloring;
+  const double reach = std::max(std::abs(coloring.scale.low), std::abs(coloring.scale.high));
+  return {{-reach, reach, true}, &choose_colormap(display, true)};
+}
+
 Coloring choose_coloring(const DisplaySettings& settings, const Spread& elements, const Spread& cells,
                          double zoomed_out) {
   const Mode mode = settings.range.mode;

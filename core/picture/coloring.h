@@ -55,6 +55,9 @@ struct Coloring {
 
 const Colormap& choose_colormap(const DisplaySettings& settings, bool is_signed);
 
+// For a difference: none is the middle of the map, even if all the values have one sign.
+Coloring about_zero(Coloring coloring, const DisplaySettings& display);
+
 // Summaries are spread differently from elements, so the automatic range follows the zoom: `zoomed_out` runs from 0,
 // where cells are elements, to 1, where they are those that `cells` describes.
 Coloring choose_coloring(const DisplaySettings& settings, const Spread& elements, const Spread& cells,

@@ -50,23 +50,28 @@ void Image::ring(double x, double y, double radius, double thickness, Rgb color)
   }
 }
 
-void Image::save_png(const std::filesystem::path& path) const {
+std::vector<std::byte> Image::png() const {
   static_assert(sizeof(Rgb) == 3);
+  png_image header{.version = PNG_IMAGE_VERSION,
+                   .width = static_cast<png_uint_32>(width()),
+                   .height = static_cast<png_uint_32>(height()),
+                   .format = PNG_FORMAT_RGB,
+                   .flags = PNG_IMAGE_FLAG_FAST};  // Filters gain nothing on flat colours or noise.
+  png_alloc_size_t bytes = PNG_IMAGE_PNG_SIZE_MAX(header);
+  std::vector<std::byte> encoded(bytes);
+  if (png_image_write_to_memory(&header, encoded.data(), &bytes, 0, pixels_.data(), 0, nullptr) == 0)
+    fail("cannot encode the PNG: {}", static_cast<const char*>(header.message));
+  encoded.resize(bytes);
+  return encoded;
+}
+
+void Image::save_png(const std::filesystem::path& path) const {
   in_context(printable(path.string()), [&] {
     if (lower_case(path.extension().string()) != ".png")
       fail("pictures are saved as PNG, so the name must end in .png");
-    png_image png{.version = PNG_IMAGE_VERSION,
-                  .width = static_cast<png_uint_32>(width()),
-                  .height = static_cast<png_uint_32>(height()),
-                  .format = PNG_FORMAT_RGB,
-                  .flags = PNG_IMAGE_FLAG_FAST};  // Filters gain nothing on flat colours or noise.
-    png_alloc_size_t bytes = PNG_IMAGE_PNG_SIZE_MAX(png);
-    std::vector<std::byte> encoded(bytes);
-    if (png_image_write_to_memory(&png, encoded.data(), &bytes, 0, pixels_.data(), 0, nullptr) == 0) {
-      fail("cannot encode the PNG: {}", static_cast<const char*>(png.message));
-    }
+    const std::vector<std::byte> encoded = png();
     OutputFile out(path);
-    out.write(std::span(encoded).first(bytes));
+    out.write(encoded);
     out.commit();
   });
 }

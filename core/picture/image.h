@@ -30,6 +30,7 @@ class Image {
   void paste(int x, int y, const Image& other);
   void ring(double x, double y, double radius, double thickness, Rgb color);
 
+  std::vector<std::byte> png() const;
   void save_png(const std::filesystem::path& path) const;
 
  private:

@@ -24,7 +24,7 @@ size_t end_of_number(std::string_view text, size_t at) {
   const bool may_have_sign = at > 0 && is_at(at - 1, "=_-");
   const size_t start = at + (may_have_sign && is_at(at, "-") ? 1 : 0);
   const bool is_word =
-      is_one_of(text.substr(start, 3), {"nan", "inf"}) && !(start + 3 < text.size() && is_letter(text[start + 3]));
+      is_one_of(text.substr(start, 3), {"nan", "inf"}) && (start + 3 >= text.size() || !is_letter(text[start + 3]));
   const auto follows = [&](std::string_view metric) { return text.substr(0, at).ends_with(metric); };
   if (is_word && (at == 0 || !is_letter(text[at - 1]) || std::ranges::any_of(kMetrics, follows))) return start + 3;
   size_t end = after_digits(text, start);

@@ -2,19 +2,14 @@
 
 #include <algorithm>
 
+#include "core/analysis/compare/difference.h"
+
 namespace tensorloupe {
 namespace {
 
 Explanation measure(const Tensor& a, const Tensor& b) {
   const PairSums sums = sum_pair(a, b);
   return {.sums = sums, .worst = sums.differing > 0 ? unravel(sums.telling_position(), a.layout.shape) : Index()};
-}
-
-// No difference is the middle of the map, even if all the differences have one sign.
-Coloring about_zero(Coloring coloring, const DisplaySettings& display) {
-  if (coloring.scale.centred) return coloring;
-  const double reach = std::max(std::abs(coloring.scale.low), std::abs(coloring.scale.high));
-  return {{-reach, reach, true}, &choose_colormap(display, true)};
 }
 
 }  // namespace
@@ -62,7 +57,7 @@ void DiffView::make_pictures(const Viewer& viewer) {
   if (std::exchange(made_from_, wanted) == wanted) return;
   LazyTensor other = counterpart_->tensor;
   if (undoes_rearrangement || pair.a.layout.shape != pair.b.layout.shape)
-    other = (is_a ? a_arranged_as_b : b_arranged_as_a)(other, explanation.alignment);
+    other = is_a ? a_arranged_as_b(other, explanation.alignment) : b_arranged_as_a(other, explanation.alignment);
   if (counterpart_->meets_whole) other = apply_view(other, viewer.tensor_state().view);
   if (viewer.display().part != ComplexPart::magnitude) other = lazy_part(other, viewer.display().part);
   pictures_ = {other, is_a ? lazy_difference(other, viewer.drawn()) : lazy_difference(viewer.drawn(), other)};
@@ -109,13 +104,7 @@ std::optional<std::string> DiffView::error() const {
 
 std::optional<Index> DiffView::worst_place() const {
   if (!explanation_.is_current() || !explanation()->sums || explanation()->sums->differing == 0) return std::nullopt;
-  Index index = explanation()->worst;
-  if (!counterpart_->is_a) return index;
-  const Alignment& alignment = explanation()->alignment;
-  if (!alignment.rows.empty()) index.front() = alignment.rows[index.front()];
-  Index in_b = index;
-  for (size_t axis = 0; axis < alignment.axes.size(); ++axis) in_b[alignment.axes[axis]] = index[axis];
-  return in_b;
+  return counterpart_->is_a ? explanation()->alignment.index_in_b(explanation()->worst) : explanation()->worst;
 }
 
 }  // namespace tensorloupe

@@ -15,10 +15,11 @@ struct Counterpart {
   std::string label_a;
   std::string label_b;
   std::string label_difference = "B − A";
-  bool meets_whole = true;    // Otherwise it meets the current view, as that is.
-  bool needs_verdict = true;  // Otherwise elements are paired as they lie.
-  int64_t block = 0;          // See Quantized.
-  std::string warning;
+  bool meets_whole = true;       // Otherwise it meets the current view, as that is.
+  bool needs_verdict = true;     // Otherwise elements are paired as they lie.
+  int64_t block = 0;             // See Quantized.
+  std::string remark;            // In place of their own verdict, if that does not tell all.
+  std::optional<bool> is_right;  // If a whole comparison has judged them.
 };
 
 // The two further pictures of a comparison: the counterpart and the difference, both in the current view's order and

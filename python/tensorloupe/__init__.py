@@ -3,11 +3,14 @@
 tensorloupe.show(x)       # a tensor, a dict of them, or a module
 tensorloupe.watch(model)  # parameters and gradients, as it trains
 tensorloupe.open(path)    # a file's tensors, as DLPack
+tensorloupe.diff(a, b)    # is this conversion, merge or port right?
+tensorloupe.check(model)  # NaN, dead rows and other faults
 """
 
 from tensorloupe._files import File, StoredTensor, open
 from tensorloupe._live import Watch, show, watch
 from tensorloupe._native import Error
+from tensorloupe._reports import Report, check, diff
 
 __version__ = "0.2.0"
-__all__ = ["Error", "File", "StoredTensor", "Watch", "open", "show", "watch"]
+__all__ = ["Error", "File", "Report", "StoredTensor", "Watch", "check", "diff", "open", "show", "watch"]

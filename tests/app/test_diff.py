@@ -264,7 +264,7 @@ def test_tolerances_decide_the_exit_code_as_allclose_does(cli):
     for rtol, atol in [(0, 0), (1e-3, 0), (1e-3, 1e-7), (0, 1e-4), (1e-4, 1e-7)]:
         code = cli.run("diff", "a.npy", "b.npy", "--rtol", rtol, "--atol", atol).returncode
         assert code == (0 if np.allclose(rounded.astype(float), W.astype(float), rtol, atol) else 1)
-    assert cli("diff", "a.npy", "a.npy") == "1 identical\n"
+    assert cli("diff", "a.npy", "a.npy") == "B is the same as A: every value is equal.\n1 identical\n"
     assert "negative" in cli.error("diff", "a.npy", "b.npy", "--rtol=-1")
     assert "no tensor matches" in cli.error("diff", "a.npy", "b.npy", "--tensor", "c")
 
@@ -336,4 +336,4 @@ def test_a_limit_that_stops_the_search_is_said(cli):
     assert "Too many tensors" in pairs["a0"]["warning"]
     assert "stopped at its limit for 8,194 tensors" in cli.run("diff", "a.safetensors", "b.safetensors").stdout
     long = noise(2**19 + 1, 2)
-    assert "too many rows to rule out" in diff(cli, {"w": long}, {"w": long[::-1]})["w"]["message"]
+    assert "too many rows to rule out" in diff(cli, {"w": long}, {"w": np.roll(long, 1, 0)})["w"]["message"]

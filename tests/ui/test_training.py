@@ -75,7 +75,8 @@ def test_a_new_save_does_not_take_the_edits(launch, tmp_path):
     window.keys("shift+Return")
     window.enter("7")
     path.write_bytes(save(training_step(1)))
-    window.wait(lambda: "Your edits stay" in (window.text("notice") or ""))
+    window.wait(lambda: "Your edits stay" in (window.text("earlier notice") or ""))
+    assert "a crash would lose this" in window.text("notice")
     assert window.text("Mean") == "7"
     window.keys("ctrl+s")
     assert "changed on disk" in window.text("obstacle")

@@ -70,7 +70,8 @@ std::optional<size_t> Table::draw(const char* name, std::span<const TableColumn>
     ImGui::Dummy(dp(0, 12));
   }
   const std::string whole = spells_out_chosen && chosen ? printable(cells(*chosen).back().text) : "";
-  const bool is_cut = text_size(whole, Font::label).x > edges.back() - edges[columns.size() - 1] - dp(12);
+  const bool is_cut =
+      !whole.empty() && text_size(whole, Font::label).x > edges.back() - edges[cells(*chosen).size() - 1] - dp(12);
   const float below =
       is_cut ? ImGui::CalcTextSize(whole.c_str(), nullptr, false, ImGui::GetContentRegionAvail().x).y + dp(6) : 0;
   ImGui::BeginChild(name, {0, std::max(ImGui::GetContentRegionAvail().y - below, height)});
@@ -90,7 +91,10 @@ std::optional<size_t> Table::draw(const char* name, std::span<const TableColumn>
       log_text(fmt("{} {}", name, i), row_text(line, " | "));
       std::vector<TableCell> cut;
       for (size_t c = 0; c < line.size(); ++c) {
-        if (!draw_cell(columns[c], edges[c], c + 1 < line.size() ? edges[c + 1] : edges.back(), row.middle(), line[c]))
+        const bool spans_more =
+            c + 1 == line.size() && line.size() < columns.size() && columns.back().holds == TableColumn::kSentence;
+        if (!draw_cell(spans_more ? columns.back() : columns[c], edges[c],
+                       c + 1 < line.size() ? edges[c + 1] : edges.back(), row.middle(), line[c]))
           cut.push_back(line[c]);
       }
       if (decorate) decorate(i, edges, row.middle());

@@ -87,8 +87,16 @@ void label_text(std::string_view text, ImU32 color, Font font) {
 }
 
 void wrapped_text(std::string_view text, ImU32 color, Font font) {
+  // At spaces, since ImGui would also break a number or a name at its dots.
+  std::string lines(text);
+  const float width = ImGui::GetContentRegionAvail().x;
+  for (size_t start = 0, space = lines.find(' '); space != std::string::npos; space = lines.find(' ', space + 1)) {
+    if (const size_t newline = lines.rfind('\n', space); newline != std::string::npos) start = newline + 1;
+    if (text_size(std::string_view(lines).substr(start, lines.find_first_of(" \n", space + 1) - start), font).x > width)
+      lines[space] = '\n';
+  }
   ImGui::PushTextWrapPos(0);
-  label_text(text, color, font);
+  label_text(lines, color, font);
   ImGui::PopTextWrapPos();
 }
 

@@ -56,13 +56,14 @@ void draw_diff_bar(Session& session) {
              "Show the other tensor in this one's order. The figures always are.");
     ImGui::SameLine(0, dp(10));
   }
-  const std::string& warning = diff_view.counterpart()->warning;
-  const std::string message = explanation == nullptr ? ""
-                              : warning.empty()      ? explanation->message
-                                                     : warning + " " + explanation->message;
-  label_text(cut_off(message, ImGui::GetContentRegionAvail().x, Font::label), !warning.empty() ? colors().error
-                                                                              : is_rearranged  ? colors().warning
-                                                                                               : colors().faint);
+  const Counterpart& counterpart = *diff_view.counterpart();
+  const std::string message = explanation == nullptr       ? ""
+                              : counterpart.remark.empty() ? explanation->message
+                                                           : counterpart.remark;
+  const ImU32 unjudged = is_rearranged ? colors().warning : colors().faint;
+  label_text(cut_off(message, ImGui::GetContentRegionAvail().x, Font::label), !counterpart.is_right   ? unjudged
+                                                                              : *counterpart.is_right ? colors().faint
+                                                                                                      : colors().error);
   tooltip(message);
   log_text("verdict", message);
 }

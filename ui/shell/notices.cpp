@@ -33,6 +33,7 @@ void draw_notices(Session& session) {
     ImGui::PushTextWrapPos(ImGui::GetCursorPosX() + text_width);
     label_text(text, colors().text);
     ImGui::PopTextWrapPos();
+    if (shown == 1) log_text("earlier notice", notice->text);
     if (shown == 0) log_text(notice->is_error ? "error" : "notice", notice->text);
     ImGui::SameLine();
     const bool dismissed =

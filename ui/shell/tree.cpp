@@ -2,6 +2,7 @@
 
 #include "core/base/portable.h"
 #include "core/document/name_tree.h"
+#include "core/inspect/comparison.h"
 #include "core/inspect/document_checks.h"
 #include "core/live/live_programs.h"
 #include "core/live/live_source.h"
@@ -26,13 +27,20 @@ struct Outline {
   uint64_t lineage = 0;
 };
 
-// A mark for the worst finding among the tensors of some rows, once the document has been checked.
-void draw_badge(const CheckedDocument* checked, std::span<const TreeRow> rows, ImVec2 centre) {
-  if (checked == nullptr || checked->report.findings.empty()) return;
+// A mark for the worst among the tensors of some rows: in the comparison while that shows, and else in the findings.
+void draw_badge(const Session& session, const Document& document, std::span<const TreeRow> rows, ImVec2 centre) {
+  const bool is_comparing = activity_of(session) == Activity::comparing || session.diff_view().counterpart();
+  const std::span<const PairReport* const> pairs =
+      is_comparing ? session.get<Comparison>().pairs_by_tensor(document) : std::span<const PairReport* const>();
+  const CheckedDocument* checked = pairs.empty() ? session.get<DocumentChecks>().result_for(document) : nullptr;
+  if (pairs.empty() && (checked == nullptr || checked->report.findings.empty())) return;
   Severity worst = Severity::note;
   for (const TreeRow& row : rows) {
-    if (row.tensor && *row.tensor < checked->worst.size())
-      worst = std::min(worst, checked->worst[*row.tensor].value_or(worst));
+    const size_t tensor = row.tensor.value_or(SIZE_MAX);
+    if (tensor < pairs.size() && pairs[tensor] != nullptr && pairs[tensor]->standing == Standing::different)
+      worst = Severity::error;
+    if (checked != nullptr && tensor < checked->worst.size())
+      worst = std::min(worst, checked->worst[tensor].value_or(worst));
   }
   if (worst == Severity::note) return;
   ImGui::GetWindowDrawList()->AddCircleFilled(centre, dp(5.5F), colors().panel);
@@ -258,8 +266,7 @@ class TreePanel final : public Panel {
         const float left = row.min.x + dp(4) + dp(12) * static_cast<float>(item.depth);
         item.tensor ? draw_tensor_row(session, {document, *item.tensor}, item.label, row, left)
                     : draw_group_row(outline, i, row, left);
-        draw_badge(session.get<DocumentChecks>().result_for(*document),
-                   std::span(outline.rows).subspan(i, std::max(item.end, i + 1) - i),
+        draw_badge(session, *document, std::span(outline.rows).subspan(i, std::max(item.end, i + 1) - i),
                    item.tensor ? ImVec2(left + dp(31), row.min.y + dp(6)) : ImVec2(row.max.x - dp(58), row.middle()));
       }
       y += height;

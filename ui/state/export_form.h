@@ -7,22 +7,25 @@
 
 namespace tensorloupe::ui {
 
+// With no usual size, it asks for none.
 class ExportForm : public Form {
  public:
   ExportForm(Session& session, const char* heading, const std::string& name, const char* usual_size)
       : Form(heading, 640),
         browser_(session, name, FileBrowser::For::writing),
         usual_size_(usual_size),
-        size_(usual_size) {}
+        size_(usual_size != nullptr ? usual_size : "1x1") {}
 
   void draw(Session& session) final {
     const bool picked = browser_.draw_list(session, 9);
     field_label("Name");
     focus_next();
     browser_.draw_name_field();
-    field_label("Size");
-    text_field("Size", size_, usual_size_, Font::number);
-    tooltip("Width and height in pixels.");
+    if (usual_size_ != nullptr) {
+      field_label("Size");
+      text_field("Size", size_, usual_size_, Font::number);
+      tooltip("Width and height in pixels.");
+    }
     draw_options();
     draw_buttons(browser_.is_asking_to_replace() ? "Replace" : "Export", [&] { return confirm(session); }, picked);
   }

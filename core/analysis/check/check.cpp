@@ -9,6 +9,7 @@
 #include "core/analysis/check/coverage.h"
 #include "core/analysis/check/duplicates.h"
 #include "core/analysis/check/implausible.h"
+#include "core/analysis/check/overview.h"
 #include "core/analysis/check/structure_check.h"
 #include "core/analysis/check/zero_runs.h"
 #include "core/analysis/pass.h"
@@ -126,6 +127,7 @@ CheckReport check_file(const TensorFile& file, TensorCache& cache, const CheckRe
         [&](size_t index) {
           report.tensors.push_back(is_known(index) ? *known[tensors[index].name] : health_of(tensors[index], loader));
           report.tensors.back().name = tensors[index].name;
+          if (is_update(tensors[index])) return;  // Its factors have the findings.
           for (const Finding& finding : report.tensors.back().findings)
             report.findings.emplace_back(finding).tensor = index;
         });
@@ -151,6 +153,7 @@ CheckReport check_file(const TensorFile& file, TensorCache& cache, const CheckRe
     report.findings.insert(report.findings.end(), more.begin(), more.end());
   std::ranges::stable_sort(report.findings, {},
                            [](const Finding& finding) { return std::pair(finding.severity, finding.tensor); });
+  add_overview(file, report);
   return report;
 }
 

@@ -8,10 +8,19 @@ namespace tensorloupe {
 
 class TensorCache;
 
+// Like findings, or one that stands alone.
+struct FindingGroup {
+  std::string subject;  // Empty for the whole model.
+  std::string message;
+  std::vector<size_t> findings;
+};
+
 struct CheckReport {
   int64_t count(Severity severity) const;
   std::string summary() const;  // "2 errors, 1 warning in 21 tensors"
 
+  std::string sentence;  // On the whole model.
+  std::vector<FindingGroup> groups;
   std::vector<TensorHealth> tensors;
   std::vector<Finding> findings;  // The most severe first.
   // Those among them that no edit changes, and the file that they hold for.

@@ -178,7 +178,7 @@ std::vector<Finding> find_odd_scales(std::span<const NamedTensor> tensors, std::
     });
     if (!is_sound || !(size > 0) || health.statistics.count < 8 || named.is_packed || is_training_state(named) ||
         !holds_reals(named.tensor.dtype) ||
-        !(is_named_weight(name) || (mentions(name, {"experts."}) && named.tensor.layout.rank() == 3)))
+        (!is_named_weight(name) && (!mentions(name, {"experts."}) || named.tensor.layout.rank() != 3)))
       continue;
     by_rank.at(long_axes(named.tensor.layout.shape) > 1 ? 1 : 0).push_back({index, size});
     if (const LayerName layer(name); layer.layer)

@@ -38,11 +38,11 @@ void set_ratios(std::vector<ModelMap::Cell>& cells) {
 
 std::span<const MapStatistic> all_map_statistics() { return kStatistics; }
 
-ModelMap::ModelMap(std::span<const NamedTensor> tensors, const CheckReport& report, const MapStatistic& statistic) {
+ModelMap::ModelMap(std::span<const NamedTensor> tensors, std::span<const std::optional<double>> values) {
   std::vector<std::pair<size_t, LayerName>> names;
   std::set<int64_t> numbers;
-  for (size_t index = 0; index < std::min(tensors.size(), report.tensors.size()); ++index) {
-    if (!report.tensors[index].problem.empty()) continue;
+  for (size_t index = 0; index < std::min(tensors.size(), values.size()); ++index) {
+    if (!values[index]) continue;
     names.emplace_back(index, LayerName(tensors[index].name));
     if (names.back().second.layer) numbers.insert(*names.back().second.layer);
   }
@@ -53,8 +53,7 @@ ModelMap::ModelMap(std::span<const NamedTensor> tensors, const CheckReport& repo
     const auto [row, is_new] = rows.try_emplace(name.role, roles.size());
     if (is_new) roles.push_back({name.role, {}});
     const auto column = name.layer ? std::ranges::lower_bound(layers, *name.layer) : layers.end();
-    roles[row->second].cells.push_back(
-        {index, static_cast<size_t>(column - layers.begin()), statistic.of(report.tensors[index].statistics), 1});
+    roles[row->second].cells.push_back({index, static_cast<size_t>(column - layers.begin()), *values[index], 1});
   }
   for (Role& role : roles) set_ratios(role.cells);
 }

@@ -16,7 +16,7 @@ struct MapStatistic {
 };
 std::span<const MapStatistic> all_map_statistics();
 
-// One statistic of every tensor, by role and layer.
+// One figure of every tensor, by role and layer.
 struct ModelMap {
   struct Cell {
     size_t tensor;
@@ -29,7 +29,8 @@ struct ModelMap {
     std::vector<Cell> cells;
   };
 
-  ModelMap(std::span<const NamedTensor> tensors, const CheckReport& report, const MapStatistic& statistic);
+  // A tensor without a value is left out.
+  ModelMap(std::span<const NamedTensor> tensors, std::span<const std::optional<double>> values);
 
   std::vector<int64_t> layers;
   std::vector<Role> roles;  // Those in layers first.

@@ -3,16 +3,20 @@
 #include <optional>
 #include <vector>
 
-#include "tensorloupe/tensor.h"
+#include "core/compute/pair_sums.h"
 
+// What the difference between two real tensors of one shape looks like.
 namespace tensorloupe {
 
-// What the difference between two matrices of one shape looks like.
-struct ChangeShape {
-  ChangeShape(const Tensor& a, const Tensor& b);
-
-  std::vector<int64_t> rows;  // Those that changed.
-  std::optional<int> rank;    // If it is plainly low, as after merging a LoRA.
+struct ChangedLines {
+  int axis = 0;
+  std::vector<int64_t> indices;
+  double largest_elsewhere = 0;
 };
+// Along the first axis on which some stand far out from the rest.
+std::optional<ChangedLines> changed_lines(const Tensor& a, const Tensor& b, const PairSums& sums);
+
+// Of two matrices: the rank of their difference, if it is low but for what rounding to bf16 adds.
+std::optional<int> rank_of_change(const Tensor& a, const Tensor& b);
 
 }  // namespace tensorloupe

@@ -1,37 +1,53 @@
 #pragma once
 
-#include <array>
 #include <string>
 #include <vector>
 
-#include "core/analysis/compare/explain.h"
-#include "core/analysis/compare/pairing.h"
+#include "core/analysis/compare/pair_report.h"
+#include "core/analysis/compare/settings.h"
 
 namespace tensorloupe {
 
-struct PairReport {
-  // Beyond the tolerance, or in more than values.
-  bool differs() const;
-  // Its verdict's name, or "unreadable".
-  std::string_view label() const;
-  // The relative error, the largest error and the cosine, as text. Empty where there is none.
-  std::array<std::string, 3> figures() const;
+enum class Conclusion : uint8_t { same, faithful, different };
+std::string_view conclusion_name(Conclusion conclusion);
+std::string_view standing_name(Standing standing);
 
-  TensorPair pair;
-  Explanation explanation;
-  std::string warning;
-  LazyTensor a, b;      // As they were compared.
-  std::string problem;  // Why they could not be read. There is then no explanation.
+// Pairs that stand alike for one cause. Or with none, something about the whole model.
+struct PairGroup {
+  std::string text() const { return subject.empty() ? cause : subject + ": " + cause; }
+
+  Standing standing;
+  std::string subject;  // "k_proj and q_proj of all 30 layers"
+  std::string cause;
+  size_t first = 0;  // Of the report's pairs.
+  size_t count = 0;
+  double error = 0;  // The largest.
 };
 
-// Reads every value of the pairs, except of those that `earlier` has just as they are. The worst come first.
-std::vector<PairReport> compare_pairs(const TensorFile& a, const TensorFile& b, const std::vector<TensorPair>& pairs,
-                                      TensorCache& cache, const Tolerance& tolerance,
-                                      std::span<const PairReport> earlier = {});
-// By name, then by content.
-std::vector<TensorPair> pair_tensors(const TensorFile& a, const TensorFile& b, TensorCache& cache);
+struct DiffReport {
+  std::span<const PairReport> pairs_of(const PairGroup& group) const {
+    return std::span(pairs).subspan(group.first, group.count);
+  }
+  // The groups that bear on the conclusion, as text.
+  std::vector<std::string> reasons() const;
+  std::string verdict_counts() const;  // "3 changed, 18 identical"
 
-// "3 changed, 18 identical"
-std::string verdict_counts(std::span<const PairReport> reports);
+  Conclusion conclusion = Conclusion::same;
+  std::string sentence;
+  std::vector<PairGroup> groups;  // The odd one out comes first, and buffers that one side lacks come last.
+  std::vector<PairReport> pairs;  // By their groups, and the worst of each first.
+  std::vector<SettingDifference> settings;
+};
+
+struct DiffOptions {
+  Tolerance tolerance;
+  const TensorFile* adapter = nullptr;  // B should then be A with this merged in.
+  bool is_whole = true;                 // Otherwise only the pairs count, and not the models' settings.
+  const DiffReport* earlier = nullptr;  // The pairs that it has just as they are, are not read again.
+};
+
+// Reads every value of the pairs.
+DiffReport compare_models(const TensorFile& a, const TensorFile& b, const std::vector<TensorPair>& pairs,
+                          TensorCache& cache, const DiffOptions& options = {});
 
 }  // namespace tensorloupe

@@ -4,58 +4,58 @@
 #include <array>
 #include <cmath>
 
+#include "core/analysis/compare/arrangement_text.h"
 #include "core/analysis/compare/residual.h"
 #include "core/base/text.h"
-#include "core/compute/element_jobs.h"
-#include "core/compute/picking.h"
 
 namespace tensorloupe {
 namespace {
 
-std::string rearrangement_text(const Alignment& alignment) {
-  std::vector<std::string> steps;
-  if (alignment.axes.size() == 2) steps.emplace_back("transposed");
-  if (alignment.axes.size() > 2) {
-    steps.push_back(fmt("transposed (B.permute({}) has A's order)",
-                        join(std::vector<int64_t>(alignment.axes.begin(), alignment.axes.end()), ", ")));
-  }
-  if (alignment.heads > 0) {
-    steps.push_back(fmt("row-permuted for {} ({} rotary order)", counted(alignment.heads, "head"),
-                        alignment.b_interleaves ? "GGUF's" : "Hugging Face's"));
-  } else if (!alignment.rows.empty()) {
-    steps.push_back(fmt("row-permuted ({} moved)", counted(alignment.moved_rows(), "row")));
-  }
-  return join(steps, " and ");
+Explanation explain_aligned(const Tensor& a, const Tensor& stored_b, const Aligned& aligned) {
+  Explanation result{.alignment = aligned.alignment, .sums = aligned.sums};
+  if (aligned.sums.differing > 0) result.worst = unravel(aligned.sums.telling_position(), a.layout.shape);
+  describe_residual(a, aligned.b, stored_b, result);
+  result.verdict = result.residual;
+  result.message = result.clause.empty() ? "The values are the same." : fmt("B is {}.", result.clause);
+  return result;
 }
 
-std::string shape_message(const Tensor& a, const Tensor& b) {
+// No rearrangement can do better.
+bool accounts_for_all(const Explanation& result) {
+  return result.map || (result.residual != Verdict::changed && result.residual != Verdict::scaled);
+}
+
+Verdict verdict_of(const Alignment& alignment, int rank) {
+  if (alignment.reshape == Alignment::Reshaping::plain) return Verdict::shape_differs;
+  if (alignment.mislabelled || alignment.reshape != Alignment::Reshaping::none) return Verdict::reinterpreted;
+  if (!alignment.axes.empty()) return Verdict::transposed;
+  const bool moves_only_rows = rank <= 2 && alignment.axis == 0 && std::ranges::count(alignment.flips, 1) == 0;
+  return moves_only_rows ? Verdict::rows_permuted : Verdict::permuted;
+}
+
+Explanation explain_shapes(const Tensor& a, const Tensor& b, const Tolerance& tolerance) {
   const std::string shapes = fmt("B is {}, but A is {}", shape_text(b.layout.shape), shape_text(a.layout.shape));
-  if (a.layout.count() == 0 || b.layout.count() == 0) return shapes + ".";
+  Explanation result{.verdict = Verdict::shape_differs, .message = shapes + ".", .residual = Verdict::shape_differs};
+  if (a.layout.count() == 0 || b.layout.count() == 0 || a.layout.rank() != b.layout.rank()) return result;
+  const Tensor ours = a.with_layout(common_corner(a.layout, b.layout.shape));
+  const Tensor theirs = b.with_layout(common_corner(b.layout, a.layout.shape));
+  const PairSums sums = sum_pair(ours, theirs, tolerance);
   // Rounding and quantizing leave less than this.
-  constexpr double kAlike = 0.2;
-  const auto likeness = [&](const Tensor& ours, const Tensor& theirs, std::string_view how) -> std::string {
-    const PairSums sums = sum_pair(ours, theirs);
-    if (sums.differing == 0) return fmt("{}; {} the values are the same.", shapes, how);
-    return sums.relative_error() < kAlike && sums.nonfinite == 0
-               ? fmt("{}; {} the values differ by {}.", shapes, how, percent_text(sums.relative_error()))
-               : shapes + ".";
-  };
-  if (a.layout.count() == b.layout.count()) {
-    const std::optional<Layout> reshaped = b.layout.reshaped(a.layout.shape);
-    const std::optional<Layout> other_way = a.layout.reshaped(b.layout.shape);
-    if (reshaped) return likeness(a, b.with_layout(*reshaped), "reshaped,");
-    return other_way ? likeness(a.with_layout(*other_way), b, "reshaped,") : shapes + ".";
-  }
-  if (a.layout.rank() != b.layout.rank()) return shapes + ".";
-  return likeness(a.with_layout(common_corner(a.layout, b.layout.shape)),
-                  b.with_layout(common_corner(b.layout, a.layout.shape)), "where they overlap,");
+  constexpr double kAlike = 0.4;
+  if (!(sums.relative_error() < kAlike) || sums.nonfinite > 0) return result;
+  result.overlap = std::make_shared<const Explanation>(explain_aligned(ours, theirs, {{}, theirs, sums}));
+  result.message = sums.differing == 0 ? shapes + "; where they overlap, the values are the same."
+                                       : fmt("{}; where they overlap, the values differ by {}.", shapes,
+                                             percent_text(sums.relative_error()));
+  return result;
 }
 
 }  // namespace
 
 std::string_view verdict_name(Verdict verdict) {
-  constexpr std::array kNames{"identical", "renamed", "rounded",       "quantized", "transposed", "rows_permuted",
-                              "scaled",    "changed", "shape_differs", "missing",   "added"};
+  constexpr std::array kNames{"identical",     "renamed",       "rounded",       "quantized", "transposed",
+                              "rows_permuted", "permuted",      "reinterpreted", "swapped",   "scaled",
+                              "changed",       "shape_differs", "missing",       "added"};
   return kNames.at(static_cast<size_t>(verdict));
 }
 
@@ -71,42 +71,30 @@ std::string largest_error_text(const PairSums& sums) {
 }
 
 Explanation explain(const Tensor& a, const Tensor& b, const Tolerance& tolerance) {
-  const std::optional<Aligned> aligned = align(a, b, tolerance);
-  if (!aligned) return {.verdict = Verdict::shape_differs, .message = shape_message(a, b)};
-  Explanation result{.alignment = aligned->alignment, .sums = aligned->sums};
-  if (aligned->sums.differing > 0) result.worst = unravel(aligned->sums.telling_position(), a.layout.shape);
-  const std::string residual = describe_residual(a, aligned->b, result);
-  if (result.alignment.is_plain()) {
-    result.message = residual.empty() ? "The values are the same." : fmt("B is {}.", residual);
+  const std::optional<PairSums> plain =
+      a.layout.shape == b.layout.shape ? std::optional(sum_pair(a, b, tolerance)) : std::nullopt;
+  std::optional<Explanation> as_it_lies;
+  if (plain && (unexplained_share(*plain) < 0.5 || is_constant(*plain))) {
+    as_it_lies = explain_aligned(a, b, {{}, b, *plain});
+    if (accounts_for_all(*as_it_lies)) return *as_it_lies;
+  }
+  const std::optional<Aligned> aligned = align(a, b, plain, tolerance);
+  if (!aligned) return explain_shapes(a, b, tolerance);
+  const Alignment& alignment = aligned->alignment;
+  Explanation result = as_it_lies && alignment.is_plain() ? *as_it_lies : explain_aligned(a, b, *aligned);
+  if (alignment.is_plain()) {
     if (aligned->may_be_permuted && result.verdict == Verdict::changed)
       result.message += " It has too many rows to rule out that they are in another order.";
     return result;
   }
-  result.verdict = result.alignment.axes.empty() ? Verdict::rows_permuted : Verdict::transposed;
-  result.message =
-      fmt("B is {}, and {}.", rearrangement_text(result.alignment), residual.empty() ? "otherwise the same" : residual);
+  result.verdict = verdict_of(alignment, a.layout.rank());
+  result.message = fmt("B is {}, and {}.", arrangement_text(alignment, a.layout.shape),
+                       result.clause.empty() ? "otherwise the same" : result.clause);
+  if (!alignment.mislabelled) result.undo = undoing_view(alignment, a.layout.shape);
+  // A matrix's transposition and the rotary order are known by their names.
+  if (result.undo && alignment.heads == 0 && result.undo->text() != ".T" && result.verdict != Verdict::shape_differs)
+    result.message += fmt(" B{} has A's order.", result.undo->text());
   return result;
-}
-
-LazyTensor lazy_difference(const LazyTensor& a, const LazyTensor& b) {
-  const DType dtype = real_type_for(a.dtype) == DType::f64 ? DType::f64 : real_type_for(b.dtype);
-  // In the order of a's memory.
-  const std::vector<int> order = a.layout.axes_in_memory_order();
-  const std::array sides{std::pair(a.dtype, a.layout.permuted(order)), std::pair(b.dtype, b.layout.permuted(order))};
-  const Layout dense = Layout::dense(sides.front().second.shape);
-  const auto subtract = [=](std::span<const Storage> inputs, const Stretch& output) {
-    for_each_box(output, dtype, dense, [&](const Slab& box, const Tensor& elements) {
-      for (size_t i = 0; i < sides.size(); ++i) {
-        const Tensor side{inputs[i], sides[i].first, sides[i].second};
-        const Tensor values = readable(slab_in_memory(side, box, elements.device()));
-        run_job(elements.device(),
-                {SubtractJob{ValueReader(values), RealArray(elements), i == 0}, values.layout.count()});
-      }
-    });
-  };
-  return {LazyStorage::made(memory_bytes(dtype, dense.count()), {a.storage, b.storage},
-                            {subtract, element_size(dtype), !lie_alike(a.layout, b.layout)}),
-          dtype, dense_like(a.layout)};
 }
 
 }  // namespace tensorloupe

@@ -1,10 +1,14 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 
 #include "core/analysis/compare/alignment.h"
+#include "core/analysis/compare/change_shape.h"
+#include "core/analysis/compare/quantizer_fit.h"
+#include "core/analysis/compare/value_maps.h"
 
 namespace tensorloupe {
 
@@ -15,6 +19,9 @@ enum class Verdict : uint8_t {
   quantized,
   transposed,
   rows_permuted,
+  permuted,
+  reinterpreted,
+  swapped,
   scaled,
   changed,
   shape_differs,
@@ -28,18 +35,26 @@ struct Explanation {
   Verdict verdict = Verdict::identical;
   std::string message;
   Alignment alignment;
+  std::optional<View> undo;      // Of b, if a view can undo the alignment.
   std::optional<PairSums> sums;  // After the alignment. Empty if elements cannot be paired.
   Index worst;                   // In a, if `sums` has a difference.
+
+  // The rest is about what the alignment leaves.
+  Verdict residual = Verdict::identical;
+  std::string clause;  // Such as "rounded to bf16".
+  bool a_is_coarser = false;
   std::optional<DType> rounded_to;
+  std::optional<QuantizerFit> fit;
+  bool keeps_order = true;  // Within each block that is quantized.
+  std::optional<ValueMap> map;
   std::optional<double> factor;
   std::optional<int> rank;
+  std::optional<ChangedLines> lines;
+  std::shared_ptr<const Explanation> overlap;  // Of the part that both have, if one has more along an axis.
 };
 
 // By the values alone.
 Explanation explain(const Tensor& a, const Tensor& b, const Tolerance& tolerance = {});
-
-// b - a, and 0 where both are the same NaN or infinity. The shapes must agree.
-LazyTensor lazy_difference(const LazyTensor& a, const LazyTensor& b);
 
 std::string percent_text(double share);
 std::string cosine_text(double cosine);

@@ -51,7 +51,9 @@ struct Evidence {
       moved += b[i] != 0 && b[i] != a[i] ? 1 : 0;
       for (size_t j = 0; j < i; ++j) {
         ++pairs;
-        ties += b[i] == b[j] && b[i] != 0 ? 1 : 0;
+        ties += b[i] == b[j] && b[i] != 0 && a[i] != a[j] ? 1 : 0;
+        old_ties += b[i] == b[j] && b[i] != 0 && a[i] == a[j] ? 1 : 0;
+        inversions += (a[i] < a[j] && b[i] > b[j]) || (a[i] > a[j] && b[i] < b[j]) ? 1 : 0;
         disorder += b[i] != b[j] && (a[i] == a[j] || (a[i] < a[j]) != (b[i] < b[j])) ? 1 : 0;
       }
     }
@@ -68,7 +70,9 @@ struct Evidence {
 
   int64_t pairs = 0;
   int64_t ties = 0;
+  int64_t old_ties = 0;
   int64_t disorder = 0;
+  int64_t inversions = 0;  // Likewise, but not where a has a tie.
   int64_t kept = 0;
   int64_t moved = 0;
   int64_t scaled_runs = 0;
@@ -114,7 +118,14 @@ bool explains_worst(const Tensor& a, const Tensor& b, const LevelLines& lines, c
 
 }  // namespace
 
-bool is_rounded_to_levels(const Tensor& a, const Tensor& b, int64_t worst) {
+bool share_codes(const Tensor& a, const Tensor& b) {
+  if (a.layout.rank() < 2 || a.layout.shape.back() % kRun != 0) return false;
+  const Evidence evidence = gather_evidence(a, b, {a.layout.count() / a.layout.shape.back(), a.layout.shape.back(), 1});
+  return 50 * evidence.old_ties > evidence.pairs && 20 * (evidence.ties + evidence.disorder) < evidence.old_ties &&
+         evidence.moved > evidence.kept;
+}
+
+std::optional<Levels> find_levels(const Tensor& a, const Tensor& b, int64_t worst) {
   const Shape& shape = a.layout.shape;
   const int64_t count = a.layout.count();
   std::vector<LevelLines> directions;
@@ -124,10 +135,15 @@ bool is_rounded_to_levels(const Tensor& a, const Tensor& b, int64_t worst) {
   }
   // A convolution's kernels are flattened into rows first.
   if (shape.size() > 2) directions.push_back({shape.front(), count / shape.front(), 1});
-  return std::ranges::any_of(directions, [&](const LevelLines& lines) {
+  std::optional<Levels> found;
+  for (const LevelLines& lines : directions) {
     const Evidence evidence = gather_evidence(a, b, lines);
-    return evidence.shows_levels() && explains_worst(a, b, lines, evidence, worst);
-  });
+    if (!evidence.shows_levels() || !explains_worst(a, b, lines, evidence, worst)) continue;
+    // In lines of another length, a run may lie in two blocks.
+    found = {evidence.inversions == 0 || lines.length % kRun != 0};
+    if (found->keep_order) break;
+  }
+  return found;
 }
 
 }  // namespace tensorloupe

@@ -4,118 +4,129 @@
 #include <unordered_map>
 
 #include "core/analysis/compare/gguf_names.h"
-#include "core/analysis/pass.h"
-#include "core/base/text.h"
+#include "core/analysis/compare/pairer.h"
+#include "core/analysis/compare/signature.h"
+#include "core/base/names.h"
 
 namespace tensorloupe {
 namespace {
 
-struct Model {
-  explicit Model(const TensorFile& source)
-      : file(source), weights(weights_of(source)), is_paired(source.tensors.size()) {}
-
-  // Of two with the same key, neither is found.
-  template <class Key>
-  std::unordered_map<std::string_view, std::optional<size_t>> free_by(const Key& key) const {
-    std::unordered_map<std::string_view, std::optional<size_t>> found(weights.size());
-    for (const Weight& weight : weights) {
-      if (is_paired[weight.index]) continue;
-      const auto [entry, is_new] = found.try_emplace(key(weight.name), weight.index);
-      if (!is_new) entry->second.reset();
-    }
-    return found;
+// Of two with the same key, neither is found.
+template <class Key>
+std::unordered_map<std::string_view, std::optional<size_t>> keyed(std::span<const Weight> weights, const Key& key) {
+  std::unordered_map<std::string_view, std::optional<size_t>> found(weights.size());
+  for (const Weight& weight : weights) {
+    const auto [entry, is_new] = found.try_emplace(key(weight.name), weight.index);
+    if (!is_new) entry->second.reset();
   }
+  return found;
+}
 
-  const TensorFile& file;
-  std::vector<Weight> weights;
-  std::vector<bool> is_paired;
-};
-
-class Pairer {
- public:
-  Pairer(const TensorFile& a, const TensorFile& b) : a_(a), b_(b) {}
-
-  std::vector<TensorPair> run() {
-    by_key(PairedBy::name, std::identity());
-    by_key(PairedBy::prefix, without_wrappers);
-    // A name that can mean two tensors gets the one that no other name claims.
-    for (const size_t most_meanings : {size_t{1}, SIZE_MAX}) {
-      by_gguf_names(a_, b_, most_meanings);
-      by_gguf_names(b_, a_, most_meanings);
-    }
-    if (a_.weights.size() == 1 && b_.weights.size() == 1 && pairs_.empty())
-      add({a_.weights.front().index}, {b_.weights.front().index},
-          is_named_by_file() ? PairedBy::name : PairedBy::content);
-    for (const Weight& weight : a_.weights) {
-      if (!a_.is_paired[weight.index]) pairs_.push_back({PairSide{weight.index}, std::nullopt});
-    }
-    for (const Weight& weight : b_.weights) {
-      if (!b_.is_paired[weight.index]) pairs_.push_back({std::nullopt, PairSide{weight.index}});
-    }
-    return std::move(pairs_);
+template <class Key>
+void pair_by_key(Pairer& pairer, PairedBy by, const Key& key) {
+  const std::vector<Weight> lone = pairer.lone(0);
+  const auto ours = keyed(lone, key);
+  const auto theirs = keyed(pairer.lone(1), key);
+  for (const Weight& weight : lone) {
+    const auto other = theirs.find(key(weight.name));
+    if (other != theirs.end() && other->second && ours.at(other->first))
+      pairer.add(0, {weight.index}, {*other->second}, by);
   }
+}
 
- private:
-  bool is_named_by_file() const {
-    return a_.weights.front().name == a_.file.source.stem().string() ||
-           b_.weights.front().name == b_.file.source.stem().string();
-  }
+enum class Sizes : uint8_t { equal, any };
 
-  void add(PairSide a, PairSide b, PairedBy by) {
-    a_.is_paired[a.index] = true;
-    b_.is_paired[b.index] = true;
-    pairs_.push_back({a, b, by});
-  }
-
-  template <class Key>
-  void by_key(PairedBy by, const Key& key) {
-    const auto ours = a_.free_by(key);
-    const auto theirs = b_.free_by(key);
-    for (const Weight& weight : a_.weights) {
-      const auto other = theirs.find(key(weight.name));
-      if (!a_.is_paired[weight.index] && other != theirs.end() && other->second && ours.at(other->first))
-        add({weight.index}, {*other->second}, by);
+void pair_with_gguf(Pairer& pairer, int side, size_t most_meanings, Sizes sizes) {
+  const auto theirs = keyed(pairer.lone(1 - side), std::identity());
+  for (const Weight& weight : theirs.empty() ? std::vector<Weight>() : pairer.lone(side)) {
+    const GgufName renamed = gguf_name_of(weight.name);
+    if (renamed.names.size() > most_meanings) continue;
+    for (const std::string& name : renamed.names) {
+      const auto other = theirs.find(name);
+      if (other == theirs.end() || !other->second) continue;
+      const Shape& shape = pairer.tensor(1 - side, *other->second).layout.shape;
+      if (renamed.expert ? shape.size() != 3 || *renamed.expert >= shape.front()
+                         : !pairer.is_lone(1 - side, *other->second))
+        continue;
+      PairSide found{*other->second};
+      if (renamed.expert) found.view = View(shape).select(0, *renamed.expert);
+      if (sizes == Sizes::equal && !is_named_embedding(name) &&
+          element_count(found.view ? found.view->shape() : shape) != pairer.tensor(side, weight.index).layout.count())
+        continue;
+      pairer.add(side, {weight.index}, found, PairedBy::gguf_name);
+      break;
     }
   }
+}
 
-  void by_gguf_names(const Model& source, const Model& gguf, size_t most_meanings) {
-    const auto theirs = gguf.free_by(std::identity());
-    for (const Weight& weight : source.weights) {
-      if (source.is_paired[weight.index]) continue;
-      const GgufName renamed = gguf_name_of(weight.name);
-      if (renamed.names.size() > most_meanings) continue;
-      for (const std::string& name : renamed.names) {
-        const auto other = theirs.find(name);
-        if (other == theirs.end() || !other->second) continue;
-        const Shape& shape = gguf.file.tensors[*other->second].tensor.layout.shape;
-        if (renamed.expert ? shape.size() != 3 || *renamed.expert >= shape.front() : gguf.is_paired[*other->second])
-          continue;
-        const PairSide ours{weight.index};
-        const PairSide found{*other->second, renamed.expert};
-        &source == &a_ ? add(ours, found, PairedBy::gguf_name) : add(found, ours, PairedBy::gguf_name);
-        break;
-      }
+// A name that can mean two tensors gets the one that no other name claims.
+void pair_by_gguf_names(Pairer& pairer, Sizes sizes) {
+  for (const size_t most_meanings : {size_t{1}, SIZE_MAX}) {
+    for (const int side : {0, 1}) pair_with_gguf(pairer, side, most_meanings, sizes);
+  }
+}
+
+Pairer paired_by_name(const TensorFile& a, const TensorFile& b, Sizes sizes) {
+  Pairer pairer(a, b);
+  pair_by_key(pairer, PairedBy::name, std::identity());
+  pair_by_key(pairer, PairedBy::prefix, without_wrappers);
+  pair_by_gguf_names(pairer, sizes);
+  if (pairer.weights(0).size() != 1 || pairer.weights(1).size() != 1 || !pairer.pairs().empty()) return pairer;
+  pair_by_gguf_names(pairer, Sizes::any);
+  const Weight& ours = pairer.weights(0).front();
+  const Weight& theirs = pairer.weights(1).front();
+  const bool is_named_by_file = ours.name == a.source.stem().string() || theirs.name == b.source.stem().string();
+  if (pairer.pairs().empty())
+    pairer.add(0, {ours.index}, {theirs.index}, is_named_by_file ? PairedBy::name : PairedBy::content);
+  return pairer;
+}
+
+// An output layer that is a copy of its model's embedding meets the other model's embedding.
+void pair_tied_heads(Pairer& pairer, TensorCache& cache) {
+  for (const int side : {0, 1}) {
+    for (const Weight& head : pairer.lone(side)) {
+      const LazyTensor& tensor = pairer.tensor(side, head.index);
+      if (!is_named_embedding(head.name) || tensor.layout.rank() != 2 || work_for(tensor) == 0) continue;
+      const auto embedding = std::ranges::find_if(pairer.pairs(), [&](const TensorPair& pair) {
+        const size_t own = pair.side(side)->index;
+        const LazyTensor& original = pairer.tensor(side, own);
+        return is_named_embedding(pairer.name(side, own)) && original.layout.shape == tensor.layout.shape &&
+               work_for(original) > 0 && Signature(original, cache).is_copy_of(Signature(tensor, cache));
+      });
+      if (embedding != pairer.pairs().end())
+        pairer.add(side, {head.index}, *embedding->side(1 - side), PairedBy::tying);
     }
   }
-
-  Model a_;
-  Model b_;
-  std::vector<TensorPair> pairs_;
-};
+}
 
 }  // namespace
 
 std::string_view pairing_name(PairedBy by) {
-  return std::array{"nothing", "name", "prefix", "gguf_name", "content", "hand"}.at(static_cast<size_t>(by));
+  return std::array{"nothing", "name", "prefix", "gguf_name", "content", "hand", "parts", "tying"}.at(
+      static_cast<size_t>(by));
 }
 
-LazyTensor PairSide::tensor(const TensorFile& file) const {
-  const LazyTensor& whole = file.tensors[index].tensor;
-  return slice ? apply_view(whole, View(whole.layout.shape).select(0, *slice)) : whole;
+std::string PairSide::view_text() const {
+  std::string text = view ? view->text() : "";
+  for (size_t at = 0; (at = text.find(", :]")) != std::string::npos;) text.erase(at, 3);
+  return text;
 }
 
-std::string PairSide::view_text() const { return slice ? fmt("[{}]", *slice) : ""; }
+std::string PairSide::name(const TensorFile& file) const { return printable(file.tensors[index].name) + view_text(); }
 
-std::vector<TensorPair> pair_by_name(const TensorFile& a, const TensorFile& b) { return Pairer(a, b).run(); }
+std::vector<TensorPair> pair_by_name(const TensorFile& a, const TensorFile& b) {
+  return paired_by_name(a, b, Sizes::equal).finish();
+}
+
+std::vector<TensorPair> pair_tensors(const TensorFile& a, const TensorFile& b, TensorCache& cache) {
+  Pairer pairer = paired_by_name(a, b, Sizes::equal);
+  if (!pairer.lone(0).empty() && !pairer.lone(1).empty()) {
+    pair_by_content(pairer, cache);
+    pair_by_parts(pairer, cache);
+    pair_by_gguf_names(pairer, Sizes::any);
+  }
+  pair_tied_heads(pairer, cache);
+  return std::move(pairer).finish();
+}
 
 }  // namespace tensorloupe

@@ -1,175 +1,168 @@
 // Pairs renamed tensors: a few values of each suggest partners, and a full comparison decides.
 #include <algorithm>
-#include <cmath>
-#include <map>
-#include <numeric>
+#include <set>
 
-#include "core/analysis/compare/explain.h"
-#include "core/analysis/compare/pairing.h"
-#include "core/analysis/pass.h"
-#include "core/compute/picking.h"
+#include "core/analysis/compare/pairer.h"
+#include "core/analysis/compare/signature.h"
 
 namespace tensorloupe {
 namespace {
 
-constexpr int64_t kSamples = 128;
-using Sample = std::vector<double>;
-
-// Centred and of length 1, so that a dot product is a correlation. Empty if the values are all the same.
-Sample normalized(Sample values) {
-  std::ranges::replace_if(values, [](double value) { return !std::isfinite(value); }, 0);
-  if (std::ranges::adjacent_find(values, std::not_equal_to()) == values.end()) return {};
-  const double mean = std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
-  double length = 0;
-  for (double& value : values) length = std::hypot(length, value -= mean);
-  for (double& value : values) value /= length;
-  return values;
-}
-
-double correlation(const Sample& a, const Sample& b) {
-  return a.size() == b.size() ? std::abs(std::inner_product(a.begin(), a.end(), b.begin(), 0.0)) : 0;
-}
-
-struct Signature {
-  Signature(size_t pair_number, const Tensor& tensor) : pair(pair_number) {
-    const int64_t count = tensor.layout.count();
-    std::vector<int64_t> positions;
-    // A stride of the golden ratio meets no row or column twice for long.
-    const auto step = count <= kSamples ? 1 : static_cast<int64_t>(0.6180339887 * static_cast<double>(count)) | 1;
-    for (int64_t i = 0, at = 0; i < std::min(count, kSamples); ++i, at = (at + step) % count) positions.push_back(at);
-    exact = values_at(tensor, positions);
-    std::ranges::replace_if(exact, [](double value) { return std::isnan(value); }, 0);
-    scattered = normalized(exact);
-    if (tensor.layout.rank() != 2) return;
-    transposed = normalized(values_at(tensor.with_layout(tensor.layout.transposed()), positions));
-    // Rotary orders leave the first row in place.
-    positions.resize(std::min(tensor.layout.shape[1], kSamples));
-    std::iota(positions.begin(), positions.end(), 0);
-    constexpr size_t kTellingLength = 16;
-    if (positions.size() >= kTellingLength) first_row = normalized(values_at(tensor, positions));
-  }
-
-  double likeness(const Signature& other) const {
-    return std::max({correlation(scattered, other.scattered), correlation(transposed, other.scattered),
-                     correlation(first_row, other.first_row)});
-  }
-
-  size_t pair;
-  Sample exact, scattered, transposed, first_row;
-};
-
-// Different layers' norm weights can be much alike, so a small tensor must match closely.
-bool is_plainly_related(const Explanation& explanation) {
-  constexpr int64_t kLarge = 16384;
-  if (!explanation.sums) return false;
-  const PairSums& sums = *explanation.sums;
-  if (sums.differing == 0 || explanation.verdict == Verdict::rounded) return true;
-  if (explanation.verdict == Verdict::quantized) return true;
-  constexpr int64_t kFewest = 16;
-  return sums.finite >= kFewest && unexplained_share(sums) < (sums.finite >= kLarge ? 0.36
-                                                              : sums.finite >= 1024 ? 0.05
-                                                                                    : 0.01);
-}
-
-struct Candidates {
-  std::vector<Signature> a, b;
+struct Candidate {
+  size_t index;
+  std::optional<int64_t> layer;
+  Signature signature;
 };
 
 class ContentPairer {
  public:
-  ContentPairer(const TensorFile& a, const TensorFile& b, TensorCache& cache, std::vector<TensorPair>& pairs)
-      : a_(a), b_(b), from_a_(cache), from_b_(cache), pairs_(pairs) {}
+  ContentPairer(Pairer& pairer, TensorCache& cache) : pairer_(pairer), cache_(cache), from_a_(cache), from_b_(cache) {}
 
   void run() {
-    // Only tensors of one shape, but for the order of the axes, can be the same.
-    std::map<Shape, std::array<std::vector<size_t>, 2>> groups;
-    for (size_t i = 0; i < pairs_.size(); ++i) {
-      if (pairs_[i].by != PairedBy::nothing || work_for(lone(i)) == 0) continue;
-      Shape shape = lone(i).layout.shape;
-      std::ranges::sort(shape);
-      groups[shape][pairs_[i].a ? 0 : 1].push_back(i);
+    std::map<int64_t, std::array<std::vector<size_t>, 2>> by_size;
+    for (const int side : {0, 1}) {
+      for (const Weight& weight : pairer_.lone(side))
+        by_size[work_for(pairer_.tensor(side, weight.index))].at(side).push_back(weight.index);
     }
-    std::erase_if(groups, [](const auto& group) { return group.second[0].empty() || group.second[1].empty(); });
+    std::erase_if(by_size, [](const auto& group) {
+      return group.first == 0 || group.second[0].empty() || group.second[1].empty();
+    });
     for_each_sized(
-        groups, [](const auto& group) { return element_count(group.first) * std::ssize(group.second[0]); },
+        by_size, [](const auto& group) { return group.first * std::ssize(group.second[0]); },
         [&](const auto& group) {
-          Candidates candidates;
-          for (const size_t i : group.second[0]) candidates.a.emplace_back(i, from_a_.load(lone(i)));
-          for (const size_t i : group.second[1]) candidates.b.emplace_back(i, from_b_.load(lone(i)));
-          join_equal(candidates);
-          join_alike(candidates);
+          for (const int side : {0, 1}) {
+            candidates_.at(side).clear();
+            for (const size_t index : group.second.at(side))
+              candidates_.at(side).push_back(
+                  {index, LayerName(pairer_.name(side, index)).layer, {pairer_.tensor(side, index), cache_}});
+          }
+          join_equal(true);
+          join_equal(false);
+          join_alike();
         });
-    std::erase_if(pairs_, [](const TensorPair& pair) { return !pair.a && !pair.b; });
   }
 
  private:
-  LazyTensor lone(size_t pair) const {
-    return pairs_[pair].a ? pairs_[pair].a->tensor(a_) : pairs_[pair].b->tensor(b_);
-  }
-  bool is_lone(const Signature& signature) const {
-    return pairs_[signature.pair].a.has_value() != pairs_[signature.pair].b.has_value();
-  }
-
-  bool try_to_join(const Signature& a, const Signature& b) {
+  bool try_to_join(const Candidate& a, const Candidate& b) {
     report_progress(0, 1);
-    if (!is_plainly_related(explain(from_a_.load(lone(a.pair)), from_b_.load(lone(b.pair))))) return false;
-    pairs_[a.pair].b = std::exchange(pairs_[b.pair].b, std::nullopt);
-    pairs_[a.pair].by = PairedBy::content;
+    if (!pairer_.is_lone(0, a.index) || !pairer_.is_lone(1, b.index) ||
+        !is_plainly_related(
+            explain(from_a_.load(pairer_.tensor(0, a.index)), from_b_.load(pairer_.tensor(1, b.index)))))
+      return false;
+    pairer_.add(0, {a.index}, {b.index}, PairedBy::content);
     return true;
   }
 
-  // In order, which is the best guess among several tensors of ones.
-  void join_equal(const Candidates& candidates) {
-    std::multimap<Sample, const Signature*> theirs;
-    for (const Signature& b : candidates.b) theirs.emplace(b.exact, &b);
-    for (const Signature& a : candidates.a) {
-      const auto first = theirs.lower_bound(a.exact);
-      if (first != theirs.end() && first->first == a.exact && try_to_join(a, *first->second)) theirs.erase(first);
-    }
+  void drop_paired() {
+    for (const int side : {0, 1})
+      std::erase_if(candidates_.at(side), [&](const Candidate& one) { return !pairer_.is_lone(side, one.index); });
   }
 
-  void join_alike(Candidates& candidates) {
+  // In order, which is the best guess among several tensors of ones.
+  void join_equal(bool within_layer) {
+    const auto key_of = [&](const Candidate& one) {
+      return std::pair(within_layer ? one.layer : std::nullopt, one.signature.exact);
+    };
+    std::multimap<std::pair<std::optional<int64_t>, std::vector<double>>, const Candidate*> theirs;
+    for (const Candidate& b : candidates_[1]) theirs.emplace(key_of(b), &b);
+    for (const Candidate& a : candidates_[0]) {
+      const auto first = theirs.lower_bound(key_of(a));
+      if (first != theirs.end() && first->first == key_of(a) && try_to_join(a, *first->second)) theirs.erase(first);
+    }
+    drop_paired();
+  }
+
+  void join_alike() {
     constexpr size_t kMostPairings = size_t{1} << 24;
-    constexpr double kLeastLikeness = 0.7;
-    for (auto* side : {&candidates.a, &candidates.b})
-      std::erase_if(*side, [&](const Signature& signature) { return !is_lone(signature); });
-    if (candidates.a.size() * candidates.b.size() > kMostPairings) {
-      for (const auto* side : {&candidates.a, &candidates.b}) {
-        for (const Signature& signature : *side) pairs_[signature.pair].search_was_cut = true;
+    constexpr size_t kMostTries = 3;
+    constexpr size_t kFewPairings = size_t{1} << 16;
+    const size_t pairings = candidates_[0].size() * candidates_[1].size();
+    if (pairings > kMostPairings) {
+      for (const int side : {0, 1}) {
+        for (const Candidate& one : candidates_.at(side)) pairer_.note_cut_search(side, one.index);
       }
       return;
     }
-    std::vector<std::tuple<double, const Signature*, const Signature*>> likely;
-    for (const Signature& a : candidates.a) {
+    std::vector<std::tuple<double, const Candidate*, const Candidate*>> likely;
+    for (const Candidate& a : candidates_[0]) {
       report_progress(0, 1);
-      std::vector<std::pair<double, const Signature*>> partners;
-      for (const Signature& b : candidates.b) {
-        const double likeness = a.likeness(b);
-        if (likeness > kLeastLikeness || candidates.a.size() * candidates.b.size() <= 4)
-          partners.emplace_back(-likeness, &b);
+      std::vector<std::pair<double, const Candidate*>> partners;
+      for (const Candidate& b : candidates_[1]) {
+        const double likeness = a.signature.likeness(b.signature);
+        // Constants are like nothing, and tensors that are much the same in every layer are like everything.
+        const bool are_neighbours = a.layer && a.layer == b.layer;
+        if (likeness > kLeastLikeness || pairings <= 4 || (are_neighbours && likeness == 0 && pairings <= kFewPairings))
+          partners.emplace_back(-likeness - (are_neighbours ? 0.02 : 0), &b);
       }
-      constexpr size_t kMostTries = 3;
       std::ranges::sort(partners);
       for (const auto& [rank, b] : std::span(partners).first(std::min(partners.size(), kMostTries)))
         likely.emplace_back(rank, &a, b);
     }
     std::ranges::sort(likely);
-    for (const auto& [rank, a, b] : likely) {
-      if (is_lone(*a) && is_lone(*b)) try_to_join(*a, *b);
-    }
+    for (const auto& [rank, a, b] : likely) try_to_join(*a, *b);
   }
 
-  const TensorFile& a_;
-  const TensorFile& b_;
+  Pairer& pairer_;
+  TensorCache& cache_;
   PassLoader from_a_;
   PassLoader from_b_;
-  std::vector<TensorPair>& pairs_;
+  std::array<std::vector<Candidate>, 2> candidates_;
 };
+
+using Members = std::vector<RoleMember>;
+
+// First with first, or if one has more, by their numbers. Empty if the sizes speak against it.
+std::vector<std::pair<size_t, size_t>> counterparts_in(const Pairer& pairer, const Members& ours,
+                                                       const Members& theirs) {
+  const auto numbers = [](const RoleMember& one) { return std::pair(one.name.layer, one.name.expert); };
+  std::vector<std::pair<size_t, size_t>> found;
+  for (size_t i = 0; i < ours.size(); ++i) {
+    const auto other = ours.size() == theirs.size() ? theirs.begin() + static_cast<int64_t>(i)
+                                                    : std::ranges::lower_bound(theirs, numbers(ours[i]), {}, numbers);
+    if (other == theirs.end() || (ours.size() != theirs.size() && numbers(*other) != numbers(ours[i]))) continue;
+    if (pairer.tensor(0, ours[i].index).layout.count() != pairer.tensor(1, other->index).layout.count()) return {};
+    found.emplace_back(ours[i].index, other->index);
+  }
+  return found;
+}
+
+void follow_roles(Pairer& pairer, const std::array<std::map<std::string, Members>, 2>& roles) {
+  std::map<std::pair<std::string, std::string>, size_t> votes;
+  for (const TensorPair& pair : pairer.pairs()) {
+    if (pair.by == PairedBy::content)
+      ++votes[{RoleName(pairer.name(0, pair.a->index)).role, RoleName(pairer.name(1, pair.b->index)).role}];
+  }
+  std::vector<std::pair<std::pair<std::string, std::string>, size_t>> ranked(votes.begin(), votes.end());
+  std::ranges::stable_sort(ranked, std::greater(), [](const auto& entry) { return entry.second; });
+  std::array<std::set<std::string>, 2> settled;
+  std::array<std::set<size_t>, 2> moved;
+  std::vector<std::pair<size_t, size_t>> due;
+  for (const auto& [names, count] : ranked) {
+    if (!roles[0].contains(names.first) || !roles[1].contains(names.second)) continue;
+    const Members& ours = roles[0].at(names.first);
+    const Members& theirs = roles[1].at(names.second);
+    const size_t fewer = std::min(ours.size(), theirs.size());
+    if (fewer < 2 || 2 * count < fewer || settled[0].contains(names.first) || settled[1].contains(names.second))
+      continue;
+    settled[0].insert(names.first);
+    settled[1].insert(names.second);
+    for (const auto& [a, b] : counterparts_in(pairer, ours, theirs)) {
+      due.emplace_back(a, b);
+      moved[0].insert(a);
+      moved[1].insert(b);
+    }
+  }
+  pairer.remove_if(
+      [&](const TensorPair& pair) { return moved[0].contains(pair.a->index) || moved[1].contains(pair.b->index); });
+  for (const auto& [a, b] : due) pairer.add(0, {a}, {b}, PairedBy::content);
+}
 
 }  // namespace
 
-void pair_by_content(const TensorFile& a, const TensorFile& b, TensorCache& cache, std::vector<TensorPair>& pairs) {
-  ContentPairer(a, b, cache, pairs).run();
+void pair_by_content(Pairer& pairer, TensorCache& cache) {
+  const std::array roles{by_role(pairer.lone(0)), by_role(pairer.lone(1))};
+  ContentPairer(pairer, cache).run();
+  follow_roles(pairer, roles);
 }
 
 }  // namespace tensorloupe

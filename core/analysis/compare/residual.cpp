@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/analysis/compare/change_shape.h"
 #include "core/analysis/compare/levels.h"
 #include "core/analysis/finding.h"
 #include "core/analysis/pass.h"
@@ -14,6 +13,7 @@
 #include "core/compute/picking.h"
 #include "core/compute/streaming.h"
 #include "core/compute/value_reader.h"
+#include "core/tensor/block_types.h"
 
 namespace tensorloupe {
 namespace {
@@ -83,18 +83,45 @@ std::optional<Rounding> find_rounding(const Tensor& a, const Tensor& b, int64_t 
   return sum_pair(upper_halves, b).differing == 0 ? std::optional(Rounding{DType::bf16, true}) : std::nullopt;
 }
 
+// Two roundings of one original. Rounding the finer again need not give the coarser, but only where it is a tie.
+bool are_rounded_alike(const Tensor& half, const Tensor& brain, const PairSums& sums) {
+  constexpr double kSmallestHalf = 0x1p-24;
+  if (half.dtype != DType::f16 || brain.dtype != DType::bf16 || sums.relative_error() > 0x1p-8 ||
+      sum_pair(half, brain, {0x1p-8, kSmallestHalf}).beyond_tolerance > 0)
+    return false;
+  const Tensor again = derived_tensor(half, DType::bf16, half.layout.shape,
+                                      [](const Tensor& source, const Slab& box, const Tensor& out) {
+                                        cast_elements(source.with_layout(box.within(source.layout)), out);
+                                      });
+  return sums.dd <=
+         sum_pair(half, again).dd * (1 + 1e-6) + static_cast<double>(sums.finite) * kSmallestHalf * kSmallestHalf;
+}
+
+double bits_of(DType dtype) {
+  return is_block_type(dtype) ? 8.0 * block_type(dtype).bytes / block_type(dtype).elements : kInfinity;
+}
+
+std::string lines_text(const ChangedLines& lines, int rank) {
+  const bool are_several = lines.indices.size() > 1;
+  const std::string which =
+      rank == 2
+          ? fmt("in {}{} {}", lines.axis == 0 ? "row" : "column", are_several ? "s" : "", list_text(lines.indices))
+          : fmt("at {} {} of axis {}", are_several ? "indices" : "index", list_text(lines.indices), lines.axis);
+  return lines.largest_elsewhere == 0
+             ? which
+             : fmt("{}, and elsewhere by at most {}", which, short_real(lines.largest_elsewhere, 2));
+}
+
 // Finds what is left once the two are aligned. Each test returns whether it has settled the matter.
 class Residual {
  public:
-  Residual(const Tensor& a, const Tensor& b, Explanation& result)
-      : a_(a), b_(b), sums_(*result.sums), result_(result) {}
+  Residual(const Tensor& a, const Tensor& b, const Tensor& stored_b, Explanation& result)
+      : a_(a), b_(b), stored_b_(stored_b), sums_(*result.sums), result_(result) {}
 
-  // A clause such as "rounded to bf16".
-  std::string describe() {
-    if (sums_.differing == 0) return "";
-    const bool is_settled = is_rounded() || (sums_.nonfinite == 0 && (is_shifted() || is_scaled() || is_quantized()));
-    if (!is_settled) describe_change();
-    return clause_;
+  void describe() {
+    if (sums_.differing == 0 || is_rounded()) return;
+    if (sums_.nonfinite > 0 || !(is_mapped() || fits_quantizer() || is_shifted() || is_scaled() || is_quantized()))
+      describe_change();
   }
 
  private:
@@ -102,9 +129,30 @@ class Residual {
   static constexpr int64_t kFewestToFit = 3;
 
   bool settle(Verdict verdict, std::string clause) {
-    result_.verdict = verdict;
-    clause_ = std::move(clause);
+    result_.residual = verdict;
+    result_.clause = std::move(clause);
     return true;
+  }
+
+  bool is_mapped() {
+    // Both maps move values of the usual sizes by a good part of themselves.
+    if (sums_.largest_error < 0.5) return false;
+    result_.map = find_value_map(a_, b_);
+    return result_.map && settle(Verdict::changed, result_.map->text());
+  }
+
+  bool fits_quantizer() {
+    if (is_complex(a_.dtype) || is_complex(b_.dtype) || (!is_block_type(a_.dtype) && !is_block_type(stored_b_.dtype)))
+      return false;
+    // Two runs of a quantizer agree on all or on little.
+    if (a_.dtype == stored_b_.dtype && 4 * sums_.differing < sums_.finite) return false;
+    const bool is_reversed = bits_of(a_.dtype) < bits_of(stored_b_.dtype);
+    result_.fit =
+        is_reversed ? fit_quantizer(b_, a_) : fit_quantizer(a_arranged_as_b(a_, result_.alignment), stored_b_);
+    if (!result_.fit || !result_.fit->objection.empty()) return false;
+    result_.a_is_coarser = is_reversed;
+    return settle(Verdict::quantized,
+                  is_reversed ? "the finer original of A, which is quantized" : "quantized" + flushed_text(sums_));
   }
 
   std::string flushed_text(const PairSums& sums) const {
@@ -118,6 +166,7 @@ class Residual {
       // Any type rounds small enough values to nothing but zeros.
       if (!rounding || ((is_reversed ? sums_.aa : sums_.bb) == 0 && sums_.nonfinite == 0)) continue;
       result_.rounded_to = rounding->dtype;
+      result_.a_is_coarser = is_reversed;
       const std::string how =
           fmt("{} to {}{}", rounding->truncates ? "truncated" : "rounded",
               rounding->via ? fmt("{} and then ", dtype_name(*rounding->via)) : "", dtype_name(rounding->dtype));
@@ -126,7 +175,19 @@ class Residual {
                     how + (sums_.nonfinite > 0 ? fmt(", where {} overflowed", counted(sums_.nonfinite, "value"))
                                                : flushed_text(sums_)));
     }
-    return false;
+    if (sums_.nonfinite > 0 ||
+        (!are_rounded_alike(a_, in_stored_type(), sums_) && !are_rounded_alike(in_stored_type(), a_, sums_)))
+      return false;
+    result_.rounded_to = stored_b_.dtype;
+    return settle(Verdict::rounded,
+                  fmt("rounded to {} where A is rounded to {}", dtype_name(stored_b_.dtype), dtype_name(a_.dtype)));
+  }
+
+  // Reordering widens the 16-bit types.
+  Tensor in_stored_type() const {
+    const bool are_twins =
+        std::ranges::is_permutation(std::array{a_.dtype, stored_b_.dtype}, std::array{DType::f16, DType::bf16});
+    return are_twins && b_.dtype != stored_b_.dtype ? cast_to(stored_b_.dtype, b_) : b_;
   }
 
   // The factor that fits best, less 1.
@@ -161,7 +222,7 @@ class Residual {
       const PairSums rest = sum_pair(scaled, b_);
       // bf16 is the coarsest type that products are usually kept in.
       const bool is_mere_rounding = rest.largest_error <= rest.peak / 256 && rest.relative_error() < 0.002;
-      const bool is_quantized = !is_mere_rounding && is_rounded_to_levels(scaled, b_, rest.worst);
+      const bool is_quantized = !is_mere_rounding && find_levels(scaled, b_, rest.worst).has_value();
       if (!explains_most && !is_quantized) return false;
       if (is_quantized) besides = ", and quantized";
       if (!is_quantized && !is_mere_rounding) {
@@ -185,60 +246,65 @@ class Residual {
     // Even three levels, scaled to each block's peak, keep more than this.
     constexpr double kLeastCosine = 0.5;
     const double ratio = std::sqrt(sums_.bb / sums_.aa);
-    if (!(sums_.cosine() > kLeastCosine) || ratio < 0.5 || ratio > 2 || is_complex(a_.dtype) || is_complex(b_.dtype))
+    if (result_.fit || (is_block_type(a_.dtype) && a_.dtype == stored_b_.dtype) || !(sums_.cosine() > kLeastCosine) ||
+        ratio < 0.5 || ratio > 2 || is_complex(a_.dtype) || is_complex(b_.dtype))
       return false;
-    if (is_rounded_to_levels(a_, b_, sums_.worst)) return settle(Verdict::quantized, "quantized" + flushed_text(sums_));
-    return is_rounded_to_levels(b_, a_, sums_.worst) &&
-           settle(Verdict::quantized, "the finer original of A, which is quantized");
+    std::optional<Levels> levels = find_levels(a_, b_, sums_.worst);
+    const bool is_reversed = !levels;
+    if (is_reversed) levels = find_levels(b_, a_, sums_.worst);
+    if (!levels) return false;
+    result_.a_is_coarser = is_reversed;
+    result_.keeps_order = levels->keep_order;
+    return settle(Verdict::quantized,
+                  is_reversed ? "the finer original of A, which is quantized" : "quantized" + flushed_text(sums_));
+  }
+
+  // Empty if the sums show nothing special.
+  std::string change_by_sums() const {
+    const int64_t count = a_.layout.count();
+    if (sums_.nonfinite > 0)
+      return fmt("changed, with NaN or infinity on one side in {}", counted(sums_.nonfinite, "place"));
+    if (sums_.bb == 0 || sums_.aa == 0) return sums_.bb == 0 ? "all zero" : "no longer all zero";
+    if (sums_.flushed == sums_.differing) return fmt("changed by setting {} to zero", counted(sums_.flushed, "value"));
+    return 2 * sums_.differing <= count
+               ? fmt("changed in {} of {}", with_commas(sums_.differing), counted(count, "value"))
+               : "";
   }
 
   void describe_change() {
     const int64_t count = a_.layout.count();
-    std::string clause = "changed";
-    if (sums_.nonfinite > 0) {
-      clause = fmt("changed, with NaN or infinity on one side in {}", counted(sums_.nonfinite, "place"));
-    } else if (sums_.bb == 0 || sums_.aa == 0) {
-      clause = sums_.bb == 0 ? "all zero" : "no longer all zero";
-    } else if (sums_.flushed == sums_.differing) {
-      clause = fmt("changed by setting {} to zero", counted(sums_.flushed, "value"));
-    } else if (2 * sums_.differing <= count) {
-      clause = fmt("changed in {} of {}", with_commas(sums_.differing), counted(count, "value"));
-    } else if (count >= 64 && std::pow(sums_.largest_error * sums_.scale, 2) > sums_.dd / 4) {
-      settle(Verdict::changed, "changed, and a few huge values hide how");
-      return;
-    } else if (count >= 64 && std::abs(sums_.cosine()) < 0.2) {
-      settle(Verdict::changed, "unrelated to A");
-      return;
+    const std::string by_sums = change_by_sums();
+    std::string clause = by_sums.empty() ? "changed" : by_sums;
+    const bool has_shape = !is_complex(a_.dtype) && !is_complex(b_.dtype) && sums_.nonfinite == 0 && sums_.bb > 0;
+    if (has_shape) result_.lines = changed_lines(a_, b_, sums_);
+    if (result_.lines) {
+      clause += (by_sums.empty() ? " " : ", ") + lines_text(*result_.lines, a_.layout.rank());
+    } else if (by_sums.empty() && count >= 64 && std::pow(sums_.largest_error * sums_.scale, 2) > sums_.dd / 4) {
+      clause = "changed, and a few huge values hide how";
+    } else if (by_sums.empty() && count >= 64 && std::abs(sums_.cosine()) < 0.2) {
+      clause = "unrelated to A";
+    } else if (by_sums.empty() && has_shape && sums_.relative_error() < 0.05 && share_codes(a_, b_)) {
+      clause = "changed in its scales but hardly in its codes, as when quantizing again erases a merged update";
+    } else if (has_shape && sums_.aa > 0 && a_.layout.rank() == 2 && 50 * sums_.differing > count &&
+               sums_.flushed < sums_.differing && !result_.fit) {
+      result_.rank = rank_of_change(a_, b_);
+      if (result_.rank) clause = fmt("changed by an update of rank {}, as when a LoRA is merged", *result_.rank);
     }
-    if (a_.layout.rank() == 2 && !is_complex(a_.dtype) && !is_complex(b_.dtype) && sums_.nonfinite == 0 &&
-        std::ranges::max(a_.layout.shape) <= RowSketch::kMostRows) {
-      const ChangeShape shape(a_, b_);
-      if (!shape.rows.empty() && 2 * std::ssize(shape.rows) <= a_.layout.shape.front()) {
-        clause += fmt(", in row{} {}", shape.rows.size() > 1 ? "s" : "", list_text(shape.rows));
-      } else if (2 * sums_.differing <= count) {
-        const auto turned = [](const Tensor& tensor) { return tensor.with_layout(tensor.layout.transposed()); };
-        const std::vector<int64_t> columns = ChangeShape(turned(a_), turned(b_)).rows;
-        if (!columns.empty() && 2 * std::ssize(columns) <= a_.layout.shape.back())
-          clause += fmt(", in column{} {}", columns.size() > 1 ? "s" : "", list_text(columns));
-      } else if (shape.rank && clause == "changed") {
-        result_.rank = shape.rank;
-        clause += fmt(" by an update of rank {}, as when a LoRA is merged", *shape.rank);
-      }
-    }
+    if (clause == "changed" && result_.fit) clause = "changed beyond quantizing, since " + result_.fit->objection;
     settle(Verdict::changed, clause);
   }
 
   const Tensor& a_;
   const Tensor& b_;
+  const Tensor& stored_b_;
   const PairSums& sums_;
   Explanation& result_;
-  std::string clause_;
 };
 
 }  // namespace
 
-std::string describe_residual(const Tensor& a, const Tensor& b, Explanation& result) {
-  return Residual(a, b, result).describe();
+void describe_residual(const Tensor& a, const Tensor& b, const Tensor& stored_b, Explanation& result) {
+  Residual(a, b, stored_b, result).describe();
 }
 
 }  // namespace tensorloupe

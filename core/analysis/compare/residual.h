@@ -4,8 +4,8 @@
 
 namespace tensorloupe {
 
-// What is left between two tensors once they are aligned, as a clause such as "rounded to bf16". Empty if nothing.
-// `result` has their sums, and gets the verdict with its details.
-std::string describe_residual(const Tensor& a, const Tensor& b, Explanation& result);
+// What is left between two tensors once `b` is `stored_b` in a's order. `result` has the alignment and the sums, and
+// gets the rest.
+void describe_residual(const Tensor& a, const Tensor& b, const Tensor& stored_b, Explanation& result);
 
 }  // namespace tensorloupe

@@ -58,7 +58,7 @@ std::optional<Alignment> rotary_order(const RowSketch& a, const RowSketch& b) {
     }
   }
   for (int64_t row = 0; best && row < a.rows; ++row)
-    best->rows.push_back(rotary_row(row, a.rows / best->heads, best->b_interleaves));
+    best->order.push_back(rotary_row(row, a.rows / best->heads, best->b_interleaves));
   return best;
 }
 
@@ -153,28 +153,28 @@ std::optional<Alignment> any_order(const RowSketch& a, const RowSketch& b, bool&
       noise = found ? std::max(noise, found->distance) : kInfinity;
     }
     if (!std::isfinite(noise)) continue;
-    Alignment order{.rows = std::vector<int64_t>(a.rows)};
-    std::iota(order.rows.begin(), order.rows.end(), 0);
+    Alignment found_order{.order = std::vector<int64_t>(a.rows)};
+    std::iota(found_order.order.begin(), found_order.order.end(), 0);
     for (const int64_t row : moved) {
       report_progress(row, a.rows);
       auto found = candidates.nearest(a.row(row), 1.5 * noise);
       if (!found && allows_noise) found = candidates.nearest(a.row(row), kInfinity);
       gave_up = candidates.is_worn_out();
       if (!found) return std::nullopt;
-      order.rows[row] = candidates.take(found->place);
+      found_order.order[row] = candidates.take(found->place);
     }
-    return order;
+    return found_order;
   }
   return std::nullopt;
 }
 
 }  // namespace
 
-RowOrders likely_row_orders(const RowSketch& a, const RowSketch& b) {
+RowOrders likely_row_orders(const RowSketch& a, const RowSketch& b, bool may_be_rotary) {
   RowOrders orders;
   if (a.values.empty()) return orders;
-  if (std::optional<Alignment> rotary = rotary_order(a, b)) {
-    const bool fits_well = mismatch(a, b, [&](int64_t row) { return rotary->rows[row]; }) < 0.2;
+  if (std::optional<Alignment> rotary = may_be_rotary ? rotary_order(a, b) : std::nullopt) {
+    const bool fits_well = mismatch(a, b, [&](int64_t row) { return rotary->order[row]; }) < 0.2;
     orders.likely.push_back(std::move(*rotary));
     if (fits_well) return orders;
   }

@@ -12,6 +12,6 @@ struct RowOrders {
   bool gave_up = false;
 };
 // Orders in which b may hold a's rows, to be checked against the values.
-RowOrders likely_row_orders(const RowSketch& a, const RowSketch& b);
+RowOrders likely_row_orders(const RowSketch& a, const RowSketch& b, bool may_be_rotary);
 
 }  // namespace tensorloupe

@@ -19,9 +19,6 @@ const ggml_type_traits* traits_of(const BlockType& type) {
   return traits->blck_size == type.elements && std::cmp_equal(traits->type_size, type.bytes) ? traits : nullptr;
 }
 
-// Most scales are f16, so beyond this they would be infinite. NVFP4's are f8_e4m3, and would saturate.
-double largest_value(DType dtype) { return dtype == DType::nvfp4 ? 448 * 6 : 65504; }
-
 // Every scale of a block this small is zero in f16, and ggml's searches overflow on its reciprocal.
 constexpr float kNegligible = 1e-12F;
 
@@ -72,6 +69,9 @@ bool has_quantizer(DType dtype) { return ggml_decodes(dtype); }
 void check_has_quantizer(DType dtype) {
   if (!has_quantizer(dtype)) fail("ggml has no quantizer for {}; convert it to f32 first", dtype_name(dtype));
 }
+
+// Most scales are f16, so beyond this they would be infinite. NVFP4's are f8_e4m3, and would saturate.
+double largest_value(DType dtype) { return dtype == DType::nvfp4 ? 448 * 6 : 65504; }
 
 void check_quantizable(DType dtype, double value) {
   if (!(std::abs(value) <= largest_value(dtype)))

@@ -18,6 +18,7 @@ void dequantize_run(DType dtype, const std::byte* blocks, int64_t offset, int64_
 
 bool has_quantizer(DType dtype);
 void check_has_quantizer(DType dtype);
+double largest_value(DType dtype);  // That it can quantize.
 void check_quantizable(DType dtype, double value);
 // `values` are whole blocks, and each block is quantized by itself.
 void quantize(DType dtype, std::span<const float> values, std::byte* blocks);

@@ -51,6 +51,7 @@ class Finder {
     }
     if (!model_.markers().objection.empty()) throw Error(model_.markers().objection);
     std::optional<Decoding> found = match_gptq_or_awq(named, model_);
+    if (!found) found = match_mlx(named, model_);
     if (!found) found = match_scaled(named, model_);
     if (!found) throw Error(family->relatives.empty() ? "its scales are missing" : "there is no decoder for it");
     if (marker != nullptr) in_laws_.insert(marker_name);
@@ -119,7 +120,7 @@ std::vector<NamedTensor> decoded_weights(const TensorFile& file) {
     const std::vector<LazyTensor> parts = model.parts_of(*decoding);
     NamedTensor& weight = weights.emplace_back(decoding->name, decoding->decode(parts));
     weight.label = "decoded: " + decoding->scheme;
-    weight.decoding = decoding;
+    weight.decoding = weight.decoded_by = decoding;
     if (parts.front().layout.shape == weight.tensor.layout.shape)
       weight.codes = std::make_shared<const LazyTensor>(parts.front());
   }

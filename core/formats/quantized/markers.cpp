@@ -47,8 +47,13 @@ Json gathered_beside(const fs::path& source) {
     take({{"quant_method", "modelopt"}, {"quant_algo", nested(modelopt, {"quantization", "quant_algo"})}});
   const Json model = read("config.json");
   for (const Json* level : {&nested(model, {"text_config"}), &model}) {
-    if (const Json& mlx = nested(*level, {"quantization"}); mlx.contains("bits"))
-      take({{"quant_method", "mlx"}, {"bits", mlx["bits"]}});
+    if (const Json& mlx = nested(*level, {"quantization"}); mlx.contains("bits")) {
+      take({{"quant_method", "mlx"},
+            {"bits", mlx["bits"]},
+            {"group_size", nested(mlx, {"group_size"})},
+            {"format", nested(mlx, {"mode"})}});
+      if (std::ranges::any_of(mlx, &Json::is_object)) merged["dynamic"] = true;
+    }
     if (const Json& bits = nested(*level, {"quantization_bit"}); is_set(bits))
       take({{"quant_method", "chatglm"}, {"bits", bits}});
     if (level->contains("expert_dtype")) merged["expert_dtype"] = (*level)["expert_dtype"];

@@ -1,4 +1,5 @@
-// GPTQ and AWQ: a few bits a weight, packed into 32-bit words, with a scale and a zero point for each group of inputs.
+// GPTQ, AWQ and MLX: a few bits a weight, packed into 32-bit words, with a scale and an offset for each group of
+// inputs.
 #include <bit>
 #include <cmath>
 
@@ -152,7 +153,44 @@ void check_first_format_fits(std::span<const LazyTensor> parts, const Packing& p
     fail("no config says which format it has, and its values do not fit the first; put config.json beside it");
 }
 
+// The parts are codes, scales and biases.
+LazyTensor decode_mlx(std::span<const LazyTensor> parts, int64_t bits, int64_t group) {
+  Shape shape = parts[0].layout.shape;
+  if (shape.empty() || shape.back() * 32 % (bits * group) != 0)
+    fail("its rows are not whole groups of {} codes of {}", group, counted(bits, "bit"));
+  shape.back() = shape.back() * 32 / bits / group;
+  expect_shape(parts[1], "scales", shape);
+  expect_shape(parts[2], "biases", shape);
+  shape.back() *= group;
+  const auto write = [bits, group](std::span<const Tensor> loaded, const Tensor& output) {
+    const auto* codes = reinterpret_cast<const uint32_t*>(loaded[0].storage.data());
+    const HostValues<float> scale(loaded[1]);
+    const HostValues<float> bias(loaded[2]);
+    write_each(output, [&](int64_t i) {
+      return static_cast<float>(field(codes, 1, i, bits)) * scale[i / group] + bias[i / group];
+    });
+  };
+  return made_on_host(DType::f32, shape, {parts.begin(), parts.end()}, write);
+}
+
 }  // namespace
+
+std::optional<Decoding> match_mlx(const NamedTensor& named, const Model& model) {
+  constexpr std::string_view kSuffix = "weight";
+  const Markers& markers = model.markers();
+  if (markers.method != "mlx" || named.tensor.dtype != DType::u32 || !named.name.ends_with(kSuffix))
+    return std::nullopt;
+  if (!is_one_of(markers.variant, {"", "affine"})) fail("there is no decoder for it");
+  if (markers.differs_by_layer) fail("its layers have settings of their own");
+  const int64_t bits = markers.bits.value_or(0);
+  const int64_t group = markers.group_size.value_or(0);
+  if (bits < 2 || bits > 8 || group < 1) fail("its config does not give both the bits and the group size");
+  const std::string layer = named.name.substr(0, named.name.size() - kSuffix.size());
+  return Decoding{named.name,
+                  fmt("MLX, {} bits, groups of {}", bits, group),
+                  {named.name, layer + "scales", layer + "biases"},
+                  [bits, group](auto given) { return decode_mlx(given, bits, group); }};
+}
 
 std::optional<Decoding> match_gptq_or_awq(const NamedTensor& named, const Model& model) {
   constexpr std::string_view kSuffix = "qweight";
@@ -175,6 +213,8 @@ std::optional<Decoding> match_gptq_or_awq(const NamedTensor& named, const Model&
   }
   decoding.decode = [group = markers.group_size, zeros](auto given) { return decode(given, group, zeros); };
   decoding.factor_part = kScales;
+  decoding.tuned_bits = static_cast<int>(packing.bits);
+  decoding.group = packing.group_size;
   return decoding;
 }
 

@@ -34,6 +34,7 @@ class Model {
 // do not fit.
 std::optional<Decoding> match_scaled(const NamedTensor& named, const Model& model);
 std::optional<Decoding> match_gptq_or_awq(const NamedTensor& named, const Model& model);
+std::optional<Decoding> match_mlx(const NamedTensor& named, const Model& model);
 std::optional<Decoding> match_bitsandbytes(const NamedTensor& named, const Model& model);
 std::optional<Decoding> match_ggml_scale(const NamedTensor& named, const Model& model);
 

@@ -151,6 +151,7 @@ class Plan {
     std::vector<LazyTensor> opened;
     std::vector<LazyTensor> edited;
     for (const NamedTensor& part : source->blobs.front().parts) opened.push_back(part.tensor);
+    edited.reserve(parameters.size());
     for (const NamedTensor& named : parameters) edited.push_back(named.tensor);
     if (opened == edited) return;
     for (auto& [node, entry] : state) {

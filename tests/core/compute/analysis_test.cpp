@@ -1,3 +1,4 @@
+#include "core/analysis/compare/difference.h"
 #include "core/analysis/compare/explain.h"
 #include "core/compute/line_sums.h"
 #include "core/compute/pair_sums.h"
@@ -98,7 +99,7 @@ TEST_P(AnalysisKernels, AnAlignmentWorksBothWaysAndLeavesNoDifference) {
   const Tensor a = random_tensor(device(), DType::bf16, {24, 40}, random, true);
   std::vector<int64_t> order(24);
   for (int64_t row = 0; row < 24; ++row) order[row] = (row * 7 + 3) % 24;
-  Tensor b = take_rows(a, order);
+  Tensor b = reordered(a, 0, order);
   b.layout = b.layout.transposed();
   const Explanation explanation = explain(a, b);
   ASSERT_EQ(explanation.verdict, Verdict::transposed);

@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "core/analysis/compare/alignment.h"
+#include "core/analysis/compare/difference.h"
 #include "core/analysis/compare/explain.h"
 #include "core/analysis/quantize/quantizing.h"
 #include "core/analysis/repair.h"
@@ -101,7 +102,7 @@ TEST_P(Streams, CopiesAndComparisonsGiveTheSameBytesAStretchAtATime) {
   const LazyTensor b = in_a_file(random_tensor(Device::cpu, DType::f32, shape, random, true));
   const LazyTensor blocks = converted(a, DType::q4_k);
   Alignment shuffled;
-  for (int64_t row = 0; row < shape.front(); ++row) shuffled.rows.push_back(row * 7 % shape.front());
+  for (int64_t row = 0; row < shape.front(); ++row) shuffled.order.push_back(row * 7 % shape.front());
   const auto turned = [&](const LazyTensor& tensor) { return apply_view(tensor, View(shape).permute({1, 0})); };
   Pcg32 generator(1);
 

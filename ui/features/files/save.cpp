@@ -186,7 +186,7 @@ class SaveDialog final : public Form {
   }
 
   bool save(Session& session) {
-    if (!(is_folder() && !model_files_in(browser_.path()).empty()) && browser_.enter_if_folder()) return false;
+    if ((!is_folder() || model_files_in(browser_.path()).empty()) && browser_.enter_if_folder()) return false;
     const std::vector<std::string> extensions = writable_extensions();
     if (!browser_.name.empty() && extension().empty() && !is_folder()) browser_.name += ".json";
     if (std::ranges::count(extensions, extension()) == 0 && !keeps_source_bytes() && !is_folder())

@@ -1,32 +1,52 @@
 #include <algorithm>
 #include <array>
 
+#include "core/formats/adapter.h"
 #include "ui/features/inspect/inspect.h"
+#include "ui/kit/folds.h"
 #include "ui/state/actions.h"
 #include "ui/state/drawer_widgets.h"
 
 namespace tensorloupe::ui {
 namespace {
 
-constexpr auto kPairColumns = std::to_array<TableColumn>({{"Verdict", 120},
+constexpr auto kPairColumns = std::to_array<TableColumn>({{"Verdict", 124},
                                                           {"Tensor", -4},
-                                                          {"Error", 76, TableColumn::kNumber},
+                                                          {"Error", 64, TableColumn::kNumber},
                                                           {"Largest", 76, TableColumn::kNumber, true},
-                                                          {"Cosine", 82, TableColumn::kNumber, true},
-                                                          {"", -4, TableColumn::kSentence}});
+                                                          {"", -6, TableColumn::kSentence}});
 
-ImU32 color_of(const PairReport& report) {
-  const Explanation& explanation = report.explanation;
-  if (!explanation.sums || explanation.sums->nonfinite > 0 || !report.warning.empty()) return colors().error;
-  const Verdict verdict = explanation.verdict;
-  if (verdict == Verdict::identical) return colors().faint;
-  return verdict == Verdict::rounded || verdict == Verdict::quantized || verdict == Verdict::renamed ? colors().accent
-                                                                                                     : colors().warning;
+ImU32 color_of(Standing standing) {
+  return standing == Standing::different  ? colors().error
+         : standing == Standing::faithful ? colors().accent
+                                          : colors().faint;
 }
 
-std::string name_of(const std::shared_ptr<Document>& document, const std::optional<PairSide>& side) {
-  const TensorHandle tensor{document, side ? side->index : SIZE_MAX};
-  return tensor ? tensor.name() + side->view_text() : "";
+TableCell number_cell(const std::string& text) { return {text, colors().text, Font::small_number}; }
+
+std::vector<TableCell> group_cells(const PairGroup& group, const std::string& verdict) {
+  const bool has_error = group.standing == Standing::faithful && group.error > 0 && !group.cause.starts_with("B has");
+  return {{verdict, color_of(group.standing), Font::number},
+          {group.text() + (has_error ? fmt("  ·  errors of up to {}", percent_text(group.error)) : ""),
+           group.standing <= Standing::faithful ? colors().text : colors().faint}};
+}
+
+std::vector<TableCell> pair_cells(const Comparison& comparison, const PairReport& report, const std::string& verdict) {
+  const auto name_of = [&](int side) {
+    const std::optional<PairSide>& place = report.pair.side(side);
+    const TensorHandle tensor{comparison.document(side), place ? place->index : SIZE_MAX};
+    return tensor ? tensor.name() + place->view_text() : "";
+  };
+  // The picture's title gives the other name, where a rule accounts for it.
+  std::string names = name_of(report.pair.a && !report.pair.a->view ? 0 : 1);
+  if (report.pair.by == PairedBy::content) names += " → " + name_of(1);
+  const auto [relative, largest, cosine] = report.figures();
+  const std::string message = report.warning.empty() ? report.message() : report.warning;
+  return {{verdict, color_of(report.standing), Font::number},
+          {names, colors().text},
+          number_cell(relative),
+          number_cell(largest),
+          {message, report.standing == Standing::different ? colors().text : colors().faint, Font::small}};
 }
 
 class ComparePanel final : public Panel {
@@ -40,20 +60,64 @@ class ComparePanel final : public Panel {
     if (const std::string* pinned = comparison.pinned_label()) return draw_pinned(session, *pinned);
     const std::vector<std::shared_ptr<Document>>& open = session.workspace.documents();
     if (open.size() < 2) return draw_invitation(session);
-    // The first two, or the current one and the first other.
-    if (!comparison.document(0)) {
-      const std::shared_ptr<Document>& current = session.workspace.current().document;
-      comparison.set_documents(open.front(), current == open.front() ? open[1] : current);
-    }
+    if (!comparison.document(0)) choose_documents(session);
     draw_documents(session);
+    draw_adapter(session);
     ImGui::SameLine(0, dp(12));
     Comparison::Scan& scan = comparison.update();
-    if (!draw_scan_state(session, scan, "Comparing") && scan.result() != nullptr)
-      draw_summary("comparison", verdict_counts(**scan.result()), colors().text);
-    if (scan.result() != nullptr) draw_pairs(session, *scan.result());
+    const bool is_unfinished = draw_scan_state(session, scan, "Comparing");
+    comparison.update();  // Takes in a result that has just come.
+    if (scan.result() == nullptr) {
+      if (!std::exchange(is_starting_, true)) started_at_ = session.workspace.current();
+      return;
+    }
+    const std::shared_ptr<const DiffReport> report = *scan.result();
+    if (!is_unfinished) {
+      draw_summary("comparison", report->verdict_counts(), colors().faint, dp(100));
+      ImGui::SameLine(ImGui::GetCursorPosX() + ImGui::GetContentRegionAvail().x - dp(84));
+      action_button(session, "Export report…", "Report…", dp(84));
+    }
+    wrapped_text(report->sentence, report->conclusion == Conclusion::different ? colors().error : colors().text,
+                 Font::strong);
+    log_text("conclusion", report->sentence);
+    if (shown_.lock() != report) take(session, report);
+    draw_groups(session, *report);
   }
 
  private:
+  // The first two that are no adapters, or the current one and the first other.
+  static void choose_documents(Session& session) {
+    std::vector<std::shared_ptr<Document>> open = session.workspace.documents();
+    const auto adapters =
+        std::ranges::stable_partition(open, [](const auto& each) { return !holds_adapter(each->file()); });
+    const bool has_adapter = !adapters.empty() && open.size() - adapters.size() >= 2;
+    const std::shared_ptr<Document>& current = session.workspace.current().document;
+    const bool is_taken = current == open.front() || (has_adapter && holds_adapter(current->file()));
+    session.get<Comparison>().set_documents(open.front(), is_taken ? open[1] : current);
+    if (has_adapter) session.get<Comparison>().set_adapter(adapters.front());
+  }
+
+  void draw_adapter(Session& session) {
+    Comparison& comparison = session.get<Comparison>();
+    std::vector<std::shared_ptr<Document>> adapters{nullptr};
+    std::vector<Option> options{{"No adapter", "Compare the two as they are."}};
+    for (const std::shared_ptr<Document>& document : session.workspace.documents()) {
+      if (document == comparison.document(0) || document == comparison.document(1)) continue;
+      const auto [known, is_new] = holds_adapter_.try_emplace({document->lineage(), document->roster()});
+      if (is_new) known->second = holds_adapter(document->file());
+      if (!known->second) continue;
+      adapters.push_back(document);
+      options.push_back({"Merged: " + document->title(), printable(document->path().string())});
+    }
+    if (adapters.size() == 1) return;
+    auto chosen =
+        static_cast<int>((std::ranges::find(adapters, comparison.adapter()) - adapters.begin()) % std::ssize(adapters));
+    ImGui::SameLine(0, dp(10));
+    ImGui::SetNextItemWidth(dp(150));
+    if (dropdown("Adapter", options, chosen, "The adapter that B should have merged into A."))
+      comparison.set_adapter(adapters[chosen]);
+  }
+
   static void draw_invitation(Session& session) {
     action_button(session, "Compare with a file…", nullptr, 0, true);
     ImGui::SameLine();
@@ -85,7 +149,7 @@ class ComparePanel final : public Panel {
       chosen.at(side) = found == open.end() ? side : static_cast<int>(found - open.begin());
     }
     const std::array before = chosen;
-    const float width = std::min(dp(200), ImGui::GetContentRegionAvail().x / 4);
+    const float width = std::min(dp(200), ImGui::GetContentRegionAvail().x / (open.size() > 2 ? 5 : 4));
     for (const int side : {0, 1}) {
       if (side == 1) ImGui::SameLine(0, dp(10));
       ImGui::AlignTextToFramePadding();
@@ -99,38 +163,53 @@ class ComparePanel final : public Panel {
     if (chosen != before) session.get<Comparison>().set_documents(open[chosen[0]], open[chosen[1]]);
   }
 
-  void draw_pairs(Session& session, const std::shared_ptr<const std::vector<PairReport>>& reports) {
-    const std::array documents{session.get<Comparison>().document(0), session.get<Comparison>().document(1)};
-    if (shown_.lock() != reports) table_.chosen.reset();
-    shown_ = reports;
-    const auto cells = [&](size_t row) -> std::vector<TableCell> {
-      const PairReport& report = (*reports)[row];
-      const auto [relative, largest, cosine] = report.figures();
-      // The picture's title gives the other name, where a rule accounts for it.
-      std::string names = report.pair.a ? name_of(documents[0], report.pair.a) : name_of(documents[1], report.pair.b);
-      if (report.pair.by == PairedBy::content) names += " → " + name_of(documents[1], report.pair.b);
-      const std::string& message = report.explanation.message;
-      const auto number = [&](const std::string& text) { return TableCell{text, colors().text, Font::small_number}; };
-      return {{std::string(report.label()), color_of(report), Font::number},
-              {names, colors().text},
-              number(relative),
-              number(largest),
-              number(cosine),
-              report.warning.empty()
-                  ? TableCell{message.substr(message.starts_with("B is ") ? 5 : 0), colors().faint, Font::small}
-                  : TableCell{report.warning, colors().error, Font::small}};
+  // A new comparison goes to its odd one out, unless the user has gone elsewhere since it began.
+  void take(Session& session, const std::shared_ptr<const DiffReport>& report) {
+    shown_ = report;
+    table_.chosen.reset();
+    const bool is_new = session.get<Comparison>().take_start();
+    const bool has_stayed = !std::exchange(is_starting_, false) || started_at_ == session.workspace.current();
+    started_at_ = {};
+    if (is_new) folds_ = {};
+    std::vector<size_t> sizes(report->groups.size());
+    std::ranges::transform(report->groups, sizes.begin(), &PairGroup::count);
+    folds_.set_sizes(std::move(sizes));
+    if (is_new && has_stayed && report->conclusion == Conclusion::different && report->groups.front().count > 0) {
+      table_.chosen = 0;
+      show(session, report->pairs.front());
+    }
+  }
+
+  static void show(Session& session, const PairReport& report) {
+    if (const TensorHandle tensor = session.get<Comparison>().tensor_for(report)) session.workspace.select(tensor);
+  }
+
+  void draw_groups(Session& session, const DiffReport& report) {
+    const auto cells = [&](size_t place) {
+      const Folds::Row& row = folds_.rows()[place];
+      const PairGroup& group = report.groups[row.group];
+      if (!row.member)
+        return group_cells(
+            group,
+            folds_.marked(row, group.standing == Standing::left_out ? "left out" : standing_name(group.standing)));
+      const PairReport& pair = report.pairs[group.first + *row.member];
+      return pair_cells(session.get<Comparison>(), pair, folds_.marked(row, pair.label()));
     };
     const std::optional<size_t> picked =
-        table_.draw("pair", kPairColumns, reports->size(), cells, session.requests.list_step);
+        table_.draw("pair", kPairColumns, folds_.rows().size(), cells, session.requests.list_step);
     if (!picked) return;
-    const TensorPair& pair = (*reports)[*picked].pair;
-    const bool shows_a = pair.a && !pair.a->slice;
-    const TensorHandle tensor{documents.at(shows_a ? 0 : 1), (shows_a ? pair.a : pair.b)->index};
-    if (tensor) session.workspace.select(tensor);
+    const Folds::Row row = folds_.rows()[*picked];
+    const PairGroup& group = report.groups[row.group];
+    if (!row.member && session.requests.list_step == 0) folds_.set_open(row.group, !folds_.is_open(row.group));
+    if (group.count > 0) show(session, report.pairs[group.first + row.member.value_or(0)]);
   }
 
   Table table_;
-  std::weak_ptr<const std::vector<PairReport>> shown_;
+  Folds folds_;
+  std::weak_ptr<const DiffReport> shown_;
+  std::map<std::pair<uint64_t, uint64_t>, bool> holds_adapter_;
+  bool is_starting_ = false;
+  TensorHandle started_at_;
 };
 
 }  // namespace

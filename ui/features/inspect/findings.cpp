@@ -4,6 +4,7 @@
 #include "core/analysis/repair_plan.h"
 #include "core/formats/format_table.h"
 #include "ui/features/inspect/inspect.h"
+#include "ui/kit/folds.h"
 #include "ui/state/actions.h"
 #include "ui/state/commands.h"
 #include "ui/state/drawer_widgets.h"
@@ -11,7 +12,7 @@
 namespace tensorloupe::ui {
 namespace {
 
-constexpr auto kFindingColumns = std::to_array<TableColumn>({{"", 136}, {"", -2}, {"", -3, TableColumn::kSentence}});
+constexpr auto kFindingColumns = std::to_array<TableColumn>({{"", 152}, {"", -2}, {"", -3, TableColumn::kSentence}});
 
 size_t places_in(const Finding& finding) { return finding.cells.empty() ? finding.lines.size() : finding.cells.size(); }
 
@@ -30,32 +31,47 @@ class FindingsPanel final : public Panel {
     const bool is_unfinished = draw_scan_state(session, scan, "Checking every value");
     if (scan.result() == nullptr) return;
     const CheckReport& report = (*scan.result())->report;
-    if (shown_.lock() != *scan.result()) table_.chosen = row_of_choice(*document, report);
+    if (shown_.lock() != *scan.result()) take(*document, report);
     shown_ = *scan.result();
     // A running program's values move on at once, but its tensors keep their shapes.
     const bool has_places = scan.is_current() || format_of(document->file()).is(Format::kKeepsChanging);
     if (!is_unfinished) {
-      const auto unread = std::ranges::find_if(report.tensors, &TensorHealth::is_unreadable);
       const bool has_controls = table_.chosen && has_places;
+      const bool has_errors = report.count(Severity::error) > 0;
+      const bool has_unread = std::ranges::any_of(report.tensors, &TensorHealth::is_unreadable);
+      wrapped_text(report.sentence,
+                   has_errors   ? colors().error
+                   : has_unread ? colors().warning
+                                : colors().text,
+                   Font::strong);
+      log_text("answer", report.sentence);
       std::string summary = report.summary();
       summary.front() = static_cast<char>(std::toupper(summary.front()));
-      draw_summary("check", summary, unread != report.tensors.end() ? colors().warning : colors().text,
-                   has_controls ? dp(260) : 0);
-      if (has_controls) draw_controls(session, document, report.findings[*table_.chosen]);
+      draw_summary("check", summary, colors().faint, has_controls ? dp(350) : dp(100));
+      ImGui::SameLine(ImGui::GetCursorPosX() + ImGui::GetContentRegionAvail().x - dp(has_controls ? 342 : 84));
+      action_button(session, "Export report…", "Report…", dp(84));
+      if (has_controls) draw_controls(session, document, finding_at(report, *table_.chosen));
     }
 
-    const std::vector<NamedTensor>& tensors = document->file().tensors;
-    const auto cells = [&](size_t row) -> std::vector<TableCell> {
-      const Finding& finding = report.findings[row];
-      return {{std::string(fault_name(finding.kind)), severity_color(finding.severity), Font::number},
-              cell_for_subject(finding, tensors),
-              {finding.message, finding.severity == Severity::note ? colors().faint : colors().text}};
+    const auto cells = [&](size_t place) -> std::vector<TableCell> {
+      const Folds::Row& row = folds_.rows()[place];
+      const FindingGroup& group = report.groups[row.group];
+      const Finding& finding = finding_at(report, place);
+      return {
+          {folds_.marked(row, fault_name(finding.kind)), severity_color(finding.severity), Font::number},
+          row.member ? cell_for_subject(finding, document->file().tensors) : TableCell{group.subject, colors().text},
+          {row.member ? finding.message : group.message,
+           finding.severity == Severity::note ? colors().faint : colors().text}};
     };
     const std::optional<size_t> before = table_.chosen;
     const auto picked =
-        table_.draw("finding", kFindingColumns, report.findings.size(), cells, session.requests.list_step);
-    if (picked) choice_ = identity_of(*document, report.findings[*picked]);
-    if (picked && has_places) show(session, document, report.findings[*picked], picked == before ? place_ + 1 : 0);
+        table_.draw("finding", kFindingColumns, folds_.rows().size(), cells, session.requests.list_step);
+    if (!picked) return;
+    const Finding& finding = finding_at(report, *picked);
+    const Folds::Row row = folds_.rows()[*picked];
+    choice_ = identity_of(*document, finding);
+    if (!row.member && session.requests.list_step == 0) folds_.set_open(row.group, !folds_.is_open(row.group));
+    if (has_places) show(session, document, finding, picked == before && row.member ? place_ + 1 : 0);
   }
 
  private:
@@ -65,15 +81,30 @@ class FindingsPanel final : public Panel {
     return {document.lineage(), finding.first_tensor(), finding.kind, finding.slice};
   }
 
+  // A heading stands for its first.
+  const Finding& finding_at(const CheckReport& report, size_t place) const {
+    const Folds::Row& row = folds_.rows()[place];
+    return report.findings[report.groups[row.group].findings[row.member.value_or(0)]];
+  }
+
   // The choice outlives a new check, for as long as its fault does.
-  std::optional<size_t> row_of_choice(const Document& document, const CheckReport& report) {
-    for (size_t row = 0; row < report.findings.size(); ++row) {
-      if (identity_of(document, report.findings[row]) != choice_) continue;
-      if (place_ >= places_in(report.findings[row])) place_ = 0;
-      return row;
+  void take(const Document& document, const CheckReport& report) {
+    std::vector<size_t> sizes;
+    std::optional<Folds::Row> chosen;
+    for (const FindingGroup& group : report.groups) {
+      for (size_t member = 0; member < group.findings.size(); ++member) {
+        const Finding& finding = report.findings[group.findings[member]];
+        if (chosen || identity_of(document, finding) != choice_) continue;
+        chosen = {sizes.size(), member};
+        if (place_ >= places_in(finding)) place_ = 0;
+      }
+      sizes.push_back(group.findings.size());
     }
-    choice_.reset();
-    return std::nullopt;
+    folds_.set_sizes(std::move(sizes));
+    if (chosen && chosen->member > 0) folds_.set_open(chosen->group, true);
+    if (chosen && !folds_.place_of(*chosen)) chosen->member.reset();
+    table_.chosen = chosen ? folds_.place_of(*chosen) : std::nullopt;
+    if (!chosen) choice_.reset();
   }
 
   void show(Session& session, const std::shared_ptr<Document>& document, const Finding& finding, size_t place) {
@@ -84,7 +115,7 @@ class FindingsPanel final : public Panel {
 
   void draw_controls(Session& session, const std::shared_ptr<Document>& document, const Finding& finding) {
     const size_t places = places_in(finding);
-    ImGui::SameLine(ImGui::GetCursorPosX() + ImGui::GetContentRegionAvail().x - dp(250));
+    ImGui::SameLine();
     ImGui::BeginDisabled(places < 2 && !finding.same_as);
     if (finding.same_as) {
       if (button("Show the original", "The tensor that this is a copy of.", {}, Emphasis::plain, dp(160)))
@@ -114,6 +145,7 @@ class FindingsPanel final : public Panel {
   }
 
   Table table_;
+  Folds folds_;
   std::weak_ptr<const CheckedDocument> shown_;
   std::optional<Identity> choice_;
   size_t place_ = 0;

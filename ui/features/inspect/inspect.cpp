@@ -91,6 +91,8 @@ std::vector<Action> inspect_actions() {
      has_list, [](Session& s) { s.requests.list_step = -1; }},
     {"Debug", "Repair…", kCtrl | ImGuiKey_J, "Replace NaN and infinities, clamp, scale, or set rows to the mean of the rest.",
      can_repair, begin_repair},
+    {"Debug", "Export report…", ImGuiKey_None, "Write the findings or the comparison as one HTML file.",
+     has_report, [](Session& s) { s.requests.dialog = make_report_dialog(s); }},
 
     separated(tab_action("Debug", "Compare", ImGuiKey_F7, "Pair two documents' tensors, and explain each difference.")),
     {"Debug", "Compare with a file…", kCtrl | ImGuiKey_D, "Open another file, and compare this document with it.", has_document, ask_for_other_file},
@@ -119,11 +121,12 @@ void describe_inspection(JsonFields fields, const Session& session) {
 }  // namespace
 
 void follow_counterpart(Session& session) {
+  const bool maps_errors = session.preferences.tab == "Model map" && session.get<Comparison>().is_mapped;
   const auto follow = [&] {
     session.diff_view().follow(
         session.viewer(),
-        counterpart_for(activity_of(session), session.viewer().tensor(), session.get<Comparison>(),
-                        session.get<QuantPreview>(), &session.get<TrainingRun>()),
+        counterpart_for(maps_errors ? Activity::comparing : activity_of(session), session.viewer().tensor(),
+                        session.get<Comparison>(), session.get<QuantPreview>(), &session.get<TrainingRun>()),
         session.frame.deadline);
   };
   if (!session.jobs.attempt(follow)) session.diff_view().follow(session.viewer(), std::nullopt, {});

@@ -20,6 +20,9 @@ std::unique_ptr<Panel> make_findings_panel();
 std::unique_ptr<Panel> make_model_map_panel();
 std::unique_ptr<Panel> make_compare_panel();
 std::unique_ptr<Panel> make_quantize_panel();
+// Of the comparison while that is the job at hand, and else of the current document's check.
+bool has_report(const Session& session);
+std::unique_ptr<Dialog> make_report_dialog(Session& session);
 std::unique_ptr<Dialog> make_repair_dialog(Session& session, const Repair& start);
 
 }  // namespace tensorloupe::ui

@@ -1,0 +1,89 @@
+"""Hands tensors in memory to the app's subcommands, as a model in a temporary folder."""
+
+import ctypes
+import json
+import math
+import sys
+from pathlib import Path
+from typing import Any
+
+from tensorloupe._containers import is_module, tensors_in
+from tensorloupe._native import Error
+from tensorloupe._tensors import Located, is_from, locate
+
+# safetensors' name and the bytes of an element, by the libraries' names and by DLPack's code.
+_TYPES = {
+    "bool": ("BOOL", 1, 6),
+    "bfloat16": ("BF16", 2, 4),
+    "complex64": ("C64", 8, 5),
+    "float8_e4m3fn": ("F8_E4M3", 1, 10),
+    "float8_e4m3fnuz": ("F8_E4M3FNUZ", 1, 11),
+    "float8_e5m2": ("F8_E5M2", 1, 12),
+    "float8_e5m2fnuz": ("F8_E5M2FNUZ", 1, 13),
+    "float8_e8m0fnu": ("F8_E8M0", 1, 14),
+    **{f"float{bits}": (f"F{bits}", bits // 8, 2) for bits in (16, 32, 64)},
+    **{f"int{bits}": (f"I{bits}", bits // 8, 0) for bits in (8, 16, 32, 64)},
+    **{f"uint{bits}": (f"U{bits}", bits // 8, 1) for bits in (8, 16, 32, 64)},
+}
+_HEADER_BYTES_PER_TENSOR = 1024  # Besides its name: enough for 32 axes.
+
+
+def _dense_on_host(name: str, value: Any) -> Located:
+    if is_from("torch", value, "Tensor") and not value.is_meta:
+        value = value.detach()
+        value = (value.full_tensor() if hasattr(value, "full_tensor") else value).cpu()
+        value = value.contiguous() if value.layout == sys.modules["torch"].strided else value
+    elif is_from("cupy", value, "ndarray"):
+        value = value.get(order="C")
+    elif is_from("numpy", value, "ndarray") or is_from("jax", value, "Array"):
+        value = sys.modules["numpy"].asarray(value, order="C")
+    located = locate(name, value)
+    steps = [math.prod(located.shape[axis + 1 :]) for axis in range(len(located.shape))]
+    strides = zip(located.shape, located.strides or steps, steps, strict=True)
+    if located.gpu is not None or (0 not in located.shape and any(n > 1 and own != due for n, own, due in strides)):
+        raise Error(f"tensor {name!r}: copy it to the host, in row-major order")
+    return located
+
+
+def _type_of(name: str, located: Located) -> tuple[str, int]:
+    for spelled, (stored, size, code) in _TYPES.items():
+        if located.dtype in (spelled, (code, 8 * size)):
+            return stored, size
+    raise Error(f"tensor {name!r}: convert it from {located.dtype} to a type that safetensors holds")
+
+
+def _tensors_of(value: Any) -> dict[str, Any]:
+    if not is_module(value):
+        return tensors_in(value, "tensor")
+    state = tensors_in(value.state_dict(), "")
+    # As transformers saves it: a tied weight once.
+    first = {name for name, _ in value.named_parameters()}
+    tied = {name for name, _ in value.named_parameters(remove_duplicate=False)} - first
+    return {name: tensor for name, tensor in state.items() if name not in tied or not hasattr(value, "config")}
+
+
+def stage(value: Any, folder: Path) -> Path:
+    """Writes one tensor at a time, so a model on a GPU is never whole in the host's memory."""
+    tensors = _tensors_of(value)
+    if not tensors:
+        raise Error(f"there are no tensors in this {type(value).__name__}")
+    folder.mkdir()
+    settings = getattr(value, "config", None) if is_module(value) else None
+    if settings is not None and hasattr(settings, "to_json_string"):
+        (folder / "config.json").write_text(settings.to_json_string(), encoding="utf-8")
+    room = 8 * math.ceil(sum(len(json.dumps(name)) + _HEADER_BYTES_PER_TENSOR for name in tensors) / 8)
+    header = {}
+    # A lone tensor is named after its file, so that it meets another of any name.
+    path = folder / ("tensor.safetensors" if list(tensors) == ["tensor"] else "model.safetensors")
+    with path.open("wb") as file:
+        file.seek(8 + room)
+        for name, tensor in tensors.items():
+            located = _dense_on_host(name, tensor)
+            dtype, size = _type_of(name, located)
+            first, count = file.tell() - 8 - room, size * math.prod(located.shape)
+            header[name] = {"dtype": dtype, "shape": located.shape, "data_offsets": [first, first + count]}
+            if count:
+                file.write((ctypes.c_char * count).from_address(located.address))
+        file.seek(0)
+        file.write(room.to_bytes(8, "little") + json.dumps(header).encode().ljust(room))
+    return path
