@@ -10,7 +10,8 @@ namespace {
 std::string_view last_part(std::string_view name) { return name.substr(name.find_last_of("./") + 1); }
 
 bool has_part(std::string_view name, Words parts) {
-  const std::string dotted = fmt(".{}.", lower_case(name));
+  std::string dotted = fmt(".{}.", lower_case(name));
+  std::ranges::replace(dotted, '/', '.');
   return std::ranges::any_of(
       parts, [&](std::string_view part) { return dotted.find(fmt(".{}.", part)) != std::string::npos; });
 }
@@ -53,19 +54,28 @@ RoleName::RoleName(std::string_view name) : role(name) {
 }
 
 FusedRole fused_role(std::string_view name) {
-  if (has_part(name, {"gate_proj", "ffn_gate", "ffn_gate_exps", "ffn_gate_shexp"})) return FusedRole::gate;
-  if (has_part(name, {"up_proj", "ffn_up", "ffn_up_exps", "ffn_up_shexp"})) return FusedRole::up;
-  const AttentionRole role = attention_role(name);
-  return role == AttentionRole::query   ? FusedRole::query
-         : role == AttentionRole::key   ? FusedRole::key
-         : role == AttentionRole::value ? FusedRole::value
-                                        : FusedRole::none;
+  // The words of its last parts, since those before may name the block.
+  std::string words(name.substr(std::min(name.size(), LayerName(name).layer ? LayerName(name).group.size() : 0)));
+  const auto is_numbered = [&](std::string_view number) {
+    return mentions(words, {"feed_forward.", "experts."}) && has_part(words, {number});
+  };
+  if (is_numbered("w1") || has_part(words, {"wi_0"})) return FusedRole::gate;
+  if (is_numbered("w3") || has_part(words, {"wi_1"})) return FusedRole::up;
+  std::ranges::replace(words, '_', '.');
+  const std::array found{has_part(words, {"q", "query", "wq"}), has_part(words, {"k", "key", "wk"}),
+                         has_part(words, {"v", "value", "wv"}),
+                         has_part(words, {"gate.proj", "ffn.gate"}) && !has_part(words, {"inp"}),
+                         has_part(words, {"up"}) && !has_part(words, {"gate", "lora"})};
+  return std::ranges::count(found, true) == 1
+             ? static_cast<FusedRole>(1 + std::ranges::find(found, true) - found.begin())
+             : FusedRole::none;
 }
 
 bool lists_in_order(std::string_view fused_name, FusedRole first, FusedRole second) {
   if (first == FusedRole::none || first >= second) return false;
-  return second <= FusedRole::value ? attention_role(fused_name) == AttentionRole::fused
-                                    : first == FusedRole::gate && mentions(fused_name, {"gate_up"});
+  return second <= FusedRole::value
+             ? attention_role(fused_name) == AttentionRole::fused || mentions(fused_name, {"kv_"})
+             : first == FusedRole::gate && mentions(fused_name, {"gate_up", "input_linear"});
 }
 
 bool is_named_bias(std::string_view name) {

@@ -37,7 +37,7 @@ std::string Subjects::short_role(size_t tensor) const {
   if (!name.layer) return printable(file_.tensors[tensor].weight_name());
   const std::string ending = ending_of(name.role);
   const std::set<std::string>& alike = roles_by_ending_.at(ending);
-  if (alike.size() == 1) return printable(ending);
+  if (alike.size() == 1) return printable(ending.starts_with("*.") ? ending.substr(2) : ending);
   const std::string_view within = std::string_view(name.role).substr(name.role.find('*'));
   const bool is_alone =
       std::ranges::count_if(alike, [&](const std::string& role) { return role.ends_with(within); }) == 1;

@@ -157,7 +157,8 @@ Adapter Adapter::of(const TensorFile& file) {
     if (mentions(named.name, {"lora_", ".lora", "hada_", "lokr_"}))
       return {.objection = fmt("the effect of {} is not known", in_quotes(named.name))};
     adapter.replacements.push_back(named);
-    adapter.replacements.back().name = without(without(named.name, "base_model.model."), ".base_layer");
+    adapter.replacements.back().name =
+        without(without(without(named.name, "base_model.model."), ".base_layer"), ".modules_to_save");
   }
   if (adapter.updates.empty()) adapter.objection = "it holds no LoRA factors";
   return adapter;

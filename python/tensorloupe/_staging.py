@@ -52,25 +52,16 @@ def _type_of(name: str, located: Located) -> tuple[str, int]:
     raise Error(f"tensor {name!r}: convert it from {located.dtype} to a type that safetensors holds")
 
 
-def _tensors_of(value: Any) -> dict[str, Any]:
-    if not is_module(value):
-        return tensors_in(value, "tensor")
-    state = tensors_in(value.state_dict(), "")
-    # As transformers saves it: a tied weight once.
-    first = {name for name, _ in value.named_parameters()}
-    tied = {name for name, _ in value.named_parameters(remove_duplicate=False)} - first
-    return {name: tensor for name, tensor in state.items() if name not in tied or not hasattr(value, "config")}
-
-
 def stage(value: Any, folder: Path) -> Path:
     """Writes one tensor at a time, so a model on a GPU is never whole in the host's memory."""
-    tensors = _tensors_of(value)
+    # Its names in memory are not always those on disk, and it has settings.
+    if is_from("transformers", value, "PreTrainedModel"):
+        value.save_pretrained(folder)
+        return folder
+    tensors = tensors_in(value.state_dict() if is_module(value) else value, "tensor")
     if not tensors:
         raise Error(f"there are no tensors in this {type(value).__name__}")
     folder.mkdir()
-    settings = getattr(value, "config", None) if is_module(value) else None
-    if settings is not None and hasattr(settings, "to_json_string"):
-        (folder / "config.json").write_text(settings.to_json_string(), encoding="utf-8")
     room = 8 * math.ceil(sum(len(json.dumps(name)) + _HEADER_BYTES_PER_TENSOR for name in tensors) / 8)
     header = {}
     # A lone tensor is named after its file, so that it meets another of any name.

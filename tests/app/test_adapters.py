@@ -166,3 +166,19 @@ def test_pefts_own_merges_are_told_apart(cli):
             assert result["conclusion"] == ("faithful" if scale == 1 else "different"), (folder, result["sentence"])
             scales = [pair["adapter_scale"] for pair in result["pairs"] if "adapter_scale" in pair]
             assert scales == [pytest.approx(scale, abs=0.05)] * (5 if "llama" in folder else 6), (folder, merge)
+
+
+def test_what_of_an_adapter_is_not_checked_is_no_faithful_merge(cli):
+    base = {f"{MODULE}.weight": noise(96, 64), "head.weight": noise(4, 64)}
+    merged, head = base | {f"{MODULE}.weight": base[f"{MODULE}.weight"] + UP @ DOWN}, noise(4, 64, seed=5)
+    cases = {
+        "could not be placed": peft() | peft("blocks.0.experts"),
+        "rather than the adapter's own": peft() | {"base_model.model.head.weight": head},
+    }
+    for words, tensors in cases.items():
+        save_adapter(cli.folder / "lora", tensors, {"lora_alpha": 8})
+        result = between(cli, base, merged, "--adapter", "lora")
+        assert (result["conclusion"], words in result["sentence"]) == ("different", True)
+    assert between(cli, base, merged | {"head.weight": head}, "--adapter", "lora")["conclusion"] == "faithful"
+    save_adapter(cli.folder / "lora", peft(up=0 * UP), {"lora_alpha": 8})
+    assert "changes none" in between(cli, base, base, "--adapter", "lora")["sentence"]

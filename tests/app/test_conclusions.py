@@ -278,3 +278,56 @@ def test_one_gross_change_among_slight_ones_comes_first(cli):
     assert [len(group["pairs"]) for group in result["groups"]][:1] == [1]
     assert result["pairs"][0]["a"] == QUERY
     assert "which nothing explains" in result["reasons"][-1]
+
+
+@pytest.mark.parametrize("key", ["rope_theta", "sliding_window", "final_logit_softcapping", "residual_multiplier"])
+def test_a_setting_that_is_lost_is_a_difference(cli, key):
+    model, config = llama(), {"hidden_act": "silu", key: 64}
+    save_model(cli.folder / "b", model, hidden_act="silu")
+    converted = {name: weight + (weight.ndim == 1) for name, weight in renamed(model).items()}
+    assert [row["key"] for row in with_gguf(cli, model, converted, "gemma2", config=config)["metadata"]] == [key]
+    assert [row["key"] for row in report(cli, "a", "b")["metadata"]] == [key]
+
+
+def test_a_head_that_is_untied_must_be_there(cli):
+    model = llama()
+    headless = {name: weight for name, weight in model.items() if name != "lm_head.weight"}
+    save_model(cli.folder / "a", headless, tie_word_embeddings=True)
+    for b, conclusion in (
+        (headless, "different"),
+        (model | {"lm_head.weight": model["model.embed_tokens.weight"]}, "faithful"),
+    ):
+        save_model(cli.folder / "b", b, tie_word_embeddings=False)
+        assert report(cli, "a", "b")["conclusion"] == conclusion
+
+
+@pytest.mark.parametrize(
+    "roles", [("k_proj", "v_proj"), ("q_proj", "o_proj"), ("input_layernorm", "post_attention_layernorm")]
+)
+def test_roles_that_change_places_in_every_layer_of_a_port(cli, roles):
+    model = llama()
+
+    def flax(name):
+        return name.replace(".", "/").replace("weight", "kernel" if "proj" in name else "scale")
+
+    port = {flax(name): weight.T if "proj" in name else weight for name, weight in model.items()}
+    assert between(cli, model, port)["conclusion"] == "faithful"
+    other = dict(zip(roles, roles[::-1], strict=True))
+    mixed = {"/".join(other.get(part, part) for part in name.split("/")): weight for name, weight in port.items()}
+    assert faults(between(cli, model, mixed)) == {name for name in model if name.split(".")[-2] in roles}
+
+
+def test_a_channels_last_port_keeps_its_kernels_and_reorders_what_follows_a_flatten(cli):
+    kernel, dense = noise(8, 3, 3, 3), noise(10, 8 * 16)
+    source = {"conv.weight": kernel, "fc.weight": dense}
+    right = {"conv2d/kernel": kernel.transpose(2, 3, 1, 0), "dense/kernel": dense.reshape(10, 8, 16).T.reshape(128, 10)}
+    assert between(cli, source, right)["conclusion"] == between(cli, right, source)["conclusion"] == "faithful"
+    assert faults(between(cli, source, right | {"dense/kernel": dense.T})) == {"fc.weight"}
+    assert "conv.weight" in faults(between(cli, source, right | {"conv2d/kernel": kernel.T}))
+
+
+def test_a_fused_bias_with_equal_values_is_regrouped(cli):
+    bias = np.round(noise(4, 3, 16), 2)
+    source = {"gpt_neox.layers.0.attention.query_key_value.bias": bias.ravel()}
+    for order, conclusion in ((bias.swapaxes(0, 1), "faithful"), (bias, "different")):
+        assert with_gguf(cli, source, {"blk.0.attn_qkv.bias": order.ravel()}, "gptneox")["conclusion"] == conclusion

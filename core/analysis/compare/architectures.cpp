@@ -63,6 +63,20 @@ std::optional<bool> gguf_needs(std::string_view architecture, Transform transfor
   }
 }
 
+std::optional<bool> port_needs(Transform transform, std::string_view a, std::string_view b, int rank) {
+  const auto are = [&](Words one, Words other) {
+    return (mentions(a, one) && mentions(b, other)) || (mentions(b, one) && mentions(a, other));
+  };
+  // Meta's checkpoints against transformers'.
+  if (transform == Transform::rotary && are({".attention.wq.", ".attention.wk."}, {".q_proj.", ".k_proj."}))
+    return true;
+  // Flax and Keras against PyTorch.
+  const bool is_conv1d = is_named_conv1d(a) || is_named_conv1d(b) || are({"c_fc"}, {""});
+  if (transform == Transform::transposed && rank >= 2 && !is_conv1d && are({".kernel", "/kernel"}, {".weight"}))
+    return true;
+  return std::nullopt;
+}
+
 bool gguf_leaves_out(std::string_view name) {
   return mentions(name, {"pooler.dense.", "cls.predictions.", "cls.seq_relationship.", "vision_tower.", "vision_model.",
                          "visual.", "audio_tower.", "multi_modal_projector.", "mtp."});

@@ -47,10 +47,9 @@ std::string order_detail(const Alignment& alignment, std::string_view line) {
     return fmt("{} has q, k and v for each of {} in turn", sizes[0] == 3 ? "B" : "A",
                counted(sizes[sizes[0] == 3 ? 1 : 0], "head"));
   }
-  if (sizes.size() == 2 && strides == Shape{1, sizes[0]}) {
-    return fmt("A's {}×{} are in the order {}×{}, as when channels come first in one and last in the other", sizes[0],
-               sizes[1], sizes[1], sizes[0]);
-  }
+  if (sizes.size() == 2 && strides == Shape{1, sizes[0]})
+    return fmt("as a grid of {}×{} transposed, as when channels come first in one and last in the other", sizes[0],
+               sizes[1]);
   return fmt("regrouped as {}", shape_text(sizes));
 }
 

@@ -9,6 +9,7 @@
 #include "core/analysis/finding.h"
 #include "core/analysis/roles.h"
 #include "core/analysis/subjects.h"
+#include "core/base/names.h"
 #include "core/base/text.h"
 
 namespace tensorloupe {
@@ -81,7 +82,9 @@ class Grouper {
   std::string subject_of(const Draft& draft) const {
     // A part is better known by the name that it has on its own.
     const TensorPair& first = draft.pairs.front().pair;
-    const int side = !first.a || (first.a->view && first.b && !first.b->view) ? 1 : 0;
+    const bool b_is_the_copy =
+        first.by == PairedBy::tying && !mentions(files_[0]->tensors[first.a->index].name, {"head", "output", "norm"});
+    const int side = !first.a || b_is_the_copy || (first.a->view && first.b && !first.b->view) ? 1 : 0;
     std::set<size_t> indices;
     for (const PairReport& report : draft.pairs) {
       if (report.pair.side(side)) indices.insert(report.pair.side(side)->index);
@@ -98,7 +101,7 @@ class Grouper {
     }
     const std::string source = "A's " + numbered("layer", {held.begin(), held.end()});
     if (!subjects_[0].are_most_of_their_layers(draft.pairs.size(), {held.begin(), held.end()})) {
-      draft.group.cause = "B has that of " + source;
+      draft.group.cause = "B has the values of " + source;
       return;
     }
     draft.group.subject.clear();
@@ -128,11 +131,11 @@ class Grouper {
     if (group.cause.starts_with(kLayersMoved)) return describe_moved_layers(draft);
     if (group.cause == kExpertsMoved) return describe_moved_experts(draft);
     if (worst.holds) {
-      if (group.cause == worst.cause && draft.pairs.size() == 1)
+      if (draft.pairs.size() == 1 && !worst.holds->view)
         group.cause = fmt("B has A's {} in its place", worst.held_name);
       return;
     }
-    if (worst.merge) {
+    if (worst.merge && (group.cause == worst.merge->clause || worst.merge->erased > Merge::kMostErased)) {
       const double erased = std::ranges::max(draft.pairs, {}, [](const PairReport& one) {
                               return one.merge ? one.merge->erased : 0;
                             }).merge->erased;
@@ -169,7 +172,8 @@ auto place_in_report(const Draft& draft) {
                              !worst->explanation.overlap && worst->pair.by < PairedBy::parts);
     return std::tuple(group.standing, is_plain ? 1 : 0, size_t{0}, -group.error);
   }
-  const int urgency = worst == nullptr                                     ? 3
+  const int urgency = worst == nullptr && group.subject.empty()            ? 1
+                      : worst == nullptr                                   ? 3
                       : !worst->problem.empty() || std::isinf(group.error) ? 0
                       : worst->holds                                       ? 1
                                                                            : 2;
@@ -183,9 +187,11 @@ std::string faithful_sentence(const DiffReport& report) {
   bool is_rearranged = false;
   bool is_assumed = false;
   bool is_merged = false;
+  bool has_new_names = false;
   for (const PairReport& pair : report.pairs) {
     const Explanation& values = pair.explanation.overlap ? *pair.explanation.overlap : pair.explanation;
     is_merged = is_merged || pair.merge;
+    has_new_names = has_new_names || pair.pair.by == PairedBy::content;
     if (values.residual == Verdict::rounded) types.emplace(dtype_name(*values.rounded_to));
     if (values.residual == Verdict::quantized && values.fit) types.emplace(dtype_name(values.fit->dtype));
     is_rearranged = is_rearranged || !values.alignment.is_plain() || values.map || pair.pair.by == PairedBy::parts;
@@ -196,10 +202,12 @@ std::string faithful_sentence(const DiffReport& report) {
     return "B is a faithful merge: it has each of the adapter's updates once, and nothing else has changed.";
   const std::string how = types.empty() ? "" : fmt(" from {}", and_list(std::vector(types.begin(), types.end())));
   const std::string values = error == 0 ? "no value is lost" : fmt("errors of up to {}{}", percent_text(error), how);
+  const char* names = has_new_names ? "; tensors with unknown names were paired by their values" : "";
   if (!is_rearranged)
-    return fmt("B is a faithful copy of A: {}.", error == 0 ? "the weights' values are the same" : values);
-  return fmt("B is a faithful conversion of A: {}, and {}.", values,
-             is_assumed ? "usual transforms, which B's program is taken to need" : "only the transforms that it needs");
+    return fmt("B is a faithful copy of A: {}{}.", error == 0 ? "the weights' values are the same" : values, names);
+  return fmt("B is a faithful conversion of A: {}, and {}{}.", values,
+             is_assumed ? "usual transforms, which B's program is taken to need" : "only the transforms that it needs",
+             names);
 }
 
 std::string different_sentence(const DiffReport& report) {

@@ -57,6 +57,17 @@ std::vector<PairReport> read_pairs(const TensorFile& a, const TensorFile& b, con
   return reports;
 }
 
+void remark_on_adapter(const AdapterTargets& adapter, const DiffReport& report, std::vector<PairGroup>& remarks) {
+  if (const std::vector<std::string>& strays = adapter.strays(); !strays.empty()) {
+    remarks.push_back({Standing::different, "",
+                       fmt("{} of the adapter, such as for {}, could not be placed and checked",
+                           counted(std::ssize(strays), "part"), in_quotes(strays.front()))});
+  }
+  if (std::ranges::none_of(report.pairs, [](const PairReport& pair) { return pair.merge.has_value(); }))
+    remarks.push_back({Standing::different, "", "the adapter changes none of these tensors, as before training"});
+  if (!adapter.assumption().empty()) remarks.push_back({Standing::left_out, "", adapter.assumption()});
+}
+
 }  // namespace
 
 std::string_view conclusion_name(Conclusion conclusion) {
@@ -88,12 +99,10 @@ std::string DiffReport::verdict_counts() const {
          (cut > 0 ? fmt("; pairing by content stopped at its limit for {}", counted(cut, "tensor")) : "");
 }
 
-DiffReport compare_models(const TensorFile& base, const TensorFile& b, const std::vector<TensorPair>& pairs,
+DiffReport compare_models(const TensorFile& a, const TensorFile& b, const std::vector<TensorPair>& pairs,
                           TensorCache& cache, const DiffOptions& options) {
   std::optional<AdapterTargets> adapter;
-  std::optional<TensorFile> adapted;
-  if (options.adapter != nullptr) adapted = adapter.emplace(*options.adapter, base).with_replacements(base);
-  const TensorFile& a = adapted ? *adapted : base;
+  if (options.adapter != nullptr) adapter.emplace(*options.adapter, a, b);
   DiffReport report;
   {
     const ProgressScope reading(0, 19, 20);
@@ -106,8 +115,10 @@ DiffReport compare_models(const TensorFile& base, const TensorFile& b, const std
   if (options.is_whole) report.settings = compare_settings(a, b, cache);
   if (const int64_t skipped = a.skipped_tensors + b.skipped_tensors; skipped > 0 && options.is_whole)
     remarks.push_back({Standing::different, counted(skipped, "tensor"), "skipped, and so not compared"});
-  for (std::string& caveat : adapter ? adapter->caveats() : std::vector<std::string>())
-    remarks.push_back({Standing::left_out, "the adapter", std::move(caveat)});
+  if (adapter && options.is_whole) remark_on_adapter(*adapter, report, remarks);
+  if (holds_adapter(b) && !holds_adapter(a))
+    remarks.push_back(
+        {Standing::different, "", "it is an adapter, which is held against the model that it was merged into"});
   conclude(a, b, std::move(remarks), report);
   return report;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "core/analysis/compare/name_check.h"
 #include "core/analysis/compare/transforms.h"
 #include "core/analysis/finding.h"
 #include "core/analysis/model_settings.h"
@@ -26,27 +27,28 @@ Ruling different(std::string cause) { return {Standing::different, std::move(cau
 Ruling warned(const std::string& cause) { return {Standing::different, cause, as_sentence("it is " + cause)}; }
 
 bool is_made_again_on_loading(std::string_view name) {
-  return is_named_mask(name) || mentions(name, {"inv_freq", "_cached", "position_ids", "token_type_ids",
-                                                "position_index", "num_batches_tracked", "masked_bias", "rope_freqs.",
-                                                "rope_factors_", "rope.freqs", "_extra_state"});
+  return is_named_mask(name) ||
+         mentions(name, {"inv_freq", "_cached", "position_ids", "token_type_ids", "position_index",
+                         "num_batches_tracked", "masked_bias", "rope.freqs", "_extra_state"});
+}
+
+// As a share of the peak, if one scale served the whole tensor.
+double coarsest_step(const Decoding& packed) {
+  if (packed.scheme.starts_with("f8")) return 1.0 / 8;
+  return mentions(packed.scheme, {"i8 ", "u8 ", " 8 bits"}) ? 1.0 / 100 : 1;
 }
 
 class Judge {
  public:
   Judge(const TensorFile& a, const TensorFile& b, std::span<const PairReport> reports, TensorCache& cache)
-      : files_{&a, &b}, cache_(cache), transforms_(a, b, reports) {
-    int64_t renamed = 0;
-    int64_t named_alike = 0;
+      : files_{&a, &b}, cache_(cache), transforms_(a, b, reports), names_(a, b, reports) {
     for (const PairReport& report : reports) {
-      renamed += report.pair.by == PairedBy::content ? 1 : 0;
-      named_alike += report.pair.by == PairedBy::name || report.pair.by == PairedBy::prefix ? 1 : 0;
       if (report.pair.a && report.pair.b && report.a.dtype == report.b.dtype) {
         kept_[report.a.dtype] += report.explanation.residual == Verdict::identical ? 1 : -1;
       } else if (const auto& fit = report.explanation.fit) {
         reproduced_[fit->dtype] += fit->is_reproduced ? 1 : -1;
       }
     }
-    is_port_ = a.format != b.format || renamed > named_alike;
     for (const int side : {0, 1}) {
       for (const Undecoded& weight : files_.at(side)->not_decoded) {
         for (const std::string& part : weight.parts) undecoded_.at(side).emplace(part, weight.scheme);
@@ -59,6 +61,7 @@ class Judge {
     if (!report.problem.empty()) return different("unreadable");
     if (const std::string scheme = undecoded_scheme(report); !scheme.empty() && report.verdict() != Verdict::identical)
       return warned(fmt("not decoded ({}), so the weights cannot be compared", scheme));
+    if (report.merge && !report.explanation.sums) return rule_on_merge(*report.merge);
     if (!report.pair.a || !report.pair.b) return rule_on_lone(report);
     if (report.holds) return different("in the wrong place");
     if (!report.explanation.sums) return rule_on_shapes(report);
@@ -96,6 +99,12 @@ class Judge {
     const char* where = side == 0 ? "only in A" : "only in B";
     if (report.pair.values_left > 0) return different(fmt("partly {}", where));
     if (is_made_again_on_loading(own.name)) return {Standing::left_out, fmt("{}, and not learned", where)};
+    // The settings are held against these.
+    if (transforms_.gguf_side() == side && own.name.starts_with("rope_"))
+      return {Standing::left_out, fmt("{}, for the rotary scaling", where)};
+    if (files_.at(side)->format == "onnx" && files_.at(1 - side)->format != "onnx" && !is_named_parameter(own.name) &&
+        (!holds_reals(own.tensor.dtype) || own.tensor.layout.count() == 1 || mentions(own.name, {"constant"})))
+      return {Standing::left_out, fmt("{}, as a constant of its graph", where)};
     if (is_training_state(own)) return {Standing::left_out, fmt("{}, and only for training", where)};
     if (own.is_packed && !holds_codes(own) && own.tensor.layout.count() == 1)
       return {Standing::left_out, fmt("{}, and only for activations", where)};
@@ -119,6 +128,17 @@ class Judge {
     const int64_t kept = std::min(ours.front(), theirs.front());
     const auto vocabulary = ModelSettings::of(*files_.at(longer)).size({"vocab_size"});
     if (vocabulary && vocabulary->value <= kept) return true;
+    // Its converter cuts the rows that the tokenizer does not reach.
+    constexpr int64_t kMostSpareRows = 64;
+    if (transforms_.gguf_side() == 1 - longer &&
+        ModelSettings::of(*files_.at(1 - longer)).text("model_type") == "gemma3" &&
+        std::max(ours.front(), theirs.front()) - kept <= kMostSpareRows &&
+        !files_.at(1 - longer)->long_lists.contains("tokenizer.ggml.tokens"))
+      return true;
+    const auto& lists = files_.at(1 - longer)->long_lists;
+    if (const auto tokens = lists.find("tokenizer.ggml.tokens");
+        tokens != lists.end() && std::ssize(*tokens->second) == kept && !files_.at(longer)->gguf)
+      return true;
     const LazyTensor& whole = longer == 0 ? report.a : report.b;
     const LazyTensor extra =
         apply_view(whole, View(whole.layout.shape).slice(0, kept, whole.layout.shape.front() - kept));
@@ -160,7 +180,7 @@ class Judge {
       case PairedBy::hand:
         return std::nullopt;
       case PairedBy::tying:
-        return Ruling{Standing::faithful, "a copy of the embedding, to which the other model ties it"};
+        return Ruling{Standing::faithful, "a copy of a tensor that the other model has once"};
       case PairedBy::parts:
         return rule_on_parts(report);
       case PairedBy::content:
@@ -168,17 +188,12 @@ class Judge {
       default:
         return Ruling{Standing::faithful, "equal, under another name"};
     }
-    const FusedRole ours = fused_role(named(report, 0).name);
-    const FusedRole theirs = fused_role(named(report, 1).name);
-    if (ours != theirs && ours != FusedRole::none && theirs != FusedRole::none)
-      return warned("under the name of another projection");
-    return is_port_ ? Ruling{Standing::faithful, "equal, under another name"}
-                    : warned("under another name than in A, unlike the others");
+    const std::string objection = names_.objection_to(report.pair);
+    return objection.empty() ? Ruling{Standing::faithful, "equal, under another name"} : warned(objection);
   }
 
   static Ruling rule_on_merge(const Merge& merge) {
-    if (merge.scale == 1 && merge.is_all && !merge.is_right())
-      return different("the update once, but rounding erased most of it");
+    if (merge.scale == 1 && merge.is_all && !merge.is_right()) return different("too little of the update");
     return {merge.is_right() ? Standing::faithful : Standing::different, merge.clause};
   }
 
@@ -204,6 +219,8 @@ class Judge {
     if (values.residual == Verdict::quantized) {
       if (!values.keeps_order)
         return warned("quantized, but changed besides: values are out of order within their groups");
+      if (packed != nullptr && sums.largest_error > coarsest_step(*packed) * sums.peak)
+        return warned(fmt("quantized more coarsely than its codes allow ({})", packed->scheme));
       if (packed != nullptr || is_block_type(stored))
         return {Standing::faithful,
                 fmt("quantized{} ({})", whose, packed != nullptr ? packed->scheme : std::string(dtype_name(stored)))};
@@ -258,11 +275,11 @@ class Judge {
   std::array<const TensorFile*, 2> files_;
   TensorCache& cache_;
   Transforms transforms_;
+  NameCheck names_;
   std::array<std::map<std::string, std::string>, 2> undecoded_;
   // How many more tensors are than are not: just what the quantizer gives, or equal in a type that both have.
   std::map<DType, int> reproduced_;
   std::map<DType, int> kept_;
-  bool is_port_ = false;
   bool used_importance_ = false;
 };
 

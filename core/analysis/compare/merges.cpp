@@ -116,6 +116,7 @@ std::string scale_clause(double scale, const Update& update) {
   if (scale == 1) return "the update once";
   if (scale == 2) return "the update twice";
   if (scale == 0) return "none of the update";
+  if (std::abs(scale + 1) < 0.02) return "the update taken away, as if A were the merged one";
   const char* why = is(rank)                  ? ", as if times alpha rather than alpha/r"
                     : is(1 / update.scale)    ? ", as if alpha/r were left out"
                     : is(std::sqrt(rank))     ? ", as if it were an rsLoRA"
@@ -124,9 +125,19 @@ std::string scale_clause(double scale, const Update& update) {
   return fmt("the update {} times{}", short_real(scale, *why == '\0' ? 2 : 3), why);
 }
 
+Merge hold_replacement(const LazyTensor& whole, const PairReport& report, TensorCache& cache) {
+  const Verdict verdict = explain(PassLoader(cache).load(whole), PassLoader(cache).load(report.b)).verdict;
+  if (verdict == Verdict::identical || verdict == Verdict::rounded || verdict == Verdict::quantized)
+    return {.scale = 1, .is_all = true, .clause = "the adapter's own tensor"};
+  return {.clause = report.pair.a && report.explanation.verdict == Verdict::identical
+                        ? "A's tensor rather than the adapter's own"
+                        : "other values than the adapter's own tensor"};
+}
+
 }  // namespace
 
-AdapterTargets::AdapterTargets(const TensorFile& adapter, const TensorFile& base) : adapter_(Adapter::of(adapter)) {
+AdapterTargets::AdapterTargets(const TensorFile& adapter, const TensorFile& base, const TensorFile& merged)
+    : adapter_(Adapter::of(adapter)) {
   if (!adapter_.objection.empty()) fail("the adapter cannot be followed: {}", adapter_.objection);
   const TargetNames names(base);
   for (Update update : adapter_.updates) {
@@ -147,29 +158,21 @@ AdapterTargets::AdapterTargets(const TensorFile& adapter, const TensorFile& base
       fail("the adapter has two updates for {}", in_quotes(base.tensors[*index].name));
   }
   if (updates_.empty()) fail("the adapter is for tensors such as {}, which A lacks", in_quotes(strays_.front()));
+  const TargetNames merged_names(merged);
   for (const NamedTensor& named : adapter_.replacements) {
-    const std::optional<size_t> index = names.find(named.name);
+    // PEFT saves a resized embedding as it was before its update.
+    const std::optional<size_t> own = names.find(named.name);
+    if (own && updates_.contains(*own)) continue;
+    const std::optional<size_t> index = merged_names.find(named.name);
     if (index) replacements_.emplace(*index, named.tensor);
     if (!index) strays_.push_back(named.name);
   }
 }
 
-TensorFile AdapterTargets::with_replacements(TensorFile base) const {
-  for (const auto& [index, tensor] : replacements_) base.tensors[index].tensor = tensor;
-  return base;
-}
-
-std::vector<std::string> AdapterTargets::caveats() const {
-  std::vector<std::string> found;
-  if (!adapter_.assumption.empty()) found.push_back(adapter_.assumption);
-  if (!strays_.empty()) {
-    found.push_back(fmt("A lacks {} that the adapter is for, such as {}", counted(std::ssize(strays_), "tensor"),
-                        in_quotes(strays_.front())));
-  }
-  return found;
-}
-
 std::optional<Merge> AdapterTargets::hold(const TensorFile& base, const PairReport& report, TensorCache& cache) const {
+  if (const auto whole = report.pair.b ? replacements_.find(report.pair.b->index) : replacements_.end();
+      whole != replacements_.end())
+    return hold_replacement(whole->second, report, cache);
   const auto found = report.explanation.sums ? updates_.find(report.pair.a->index) : updates_.end();
   if (found == updates_.end()) return std::nullopt;
   const Update& update = found->second;
@@ -187,6 +190,15 @@ std::optional<Merge> AdapterTargets::hold(const TensorFile& base, const PairRepo
                             ? stored_b.dtype
                             : report.a.dtype;
   const MergeSample sample(open(report.a), b, once, stored_b.dtype);
+  // It may have been merged in the base's type before it was quantized.
+  const auto is_quantized_from = [&](double scale) {
+    const LazyTensor due = lazy_difference(times(-scale), report.a);
+    return std::ranges::any_of(std::array{due, lazy_dense_copy(due, Order::row_major, value_type(report.a.dtype))},
+                               [&](const LazyTensor& each) {
+                                 const Verdict rest = explain(open(each), stored_b).residual;
+                                 return rest == Verdict::quantized || rest == Verdict::identical;
+                               });
+  };
   if (sample.is_idle()) return std::nullopt;
   if (report.explanation.sums->differing == 0) {
     return Merge{.erased = sample.would_vanish() ? 1.0 : 0.0,
@@ -198,12 +210,15 @@ std::optional<Merge> AdapterTargets::hold(const TensorFile& base, const PairRepo
 
   const auto rank = static_cast<double>(update.rank);
   Merge merge{sample.scale(std::array{1.0, 0.0, 2.0, rank, 1 / update.scale, std::sqrt(rank), 1 / std::sqrt(rank)})};
-  merge.erased = merge.scale == 0 ? 0 : sample.erased(merge.scale);
-  const Tensor due = open(lazy_difference(times(-merge.scale), report.a));
   if (is_block_type(stored_b.dtype)) {
-    const Explanation rest = explain(due, stored_b);
-    merge.is_all = rest.residual == Verdict::quantized || rest.residual == Verdict::identical;
+    // Quantizing drowns a faint update in the fit, but the order of the values still tells.
+    const std::array scales{sample.scale(std::array{1.0, 0.0}) == 0 ? 0.0 : 1.0, 0.0, 1.0, merge.scale};
+    const auto* scale = std::ranges::find_if(scales, is_quantized_from);
+    merge.is_all = scale != scales.end();
+    if (merge.is_all) merge.scale = *scale;
   } else {
+    merge.erased = merge.scale == 0 ? 0 : sample.erased(merge.scale);
+    const Tensor due = open(lazy_difference(times(-merge.scale), report.a));
     // The factors and their product may each have been rounded too.
     const double slack = 4 * rounding_of(coarser) + 1e-5;
     const double peak = largest_magnitude(compute_statistics(once)) * std::abs(merge.scale);

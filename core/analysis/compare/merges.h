@@ -11,18 +11,18 @@ namespace tensorloupe {
 class AdapterTargets {
  public:
   // Fails if it is no adapter that we can follow, or is for another model.
-  AdapterTargets(const TensorFile& adapter, const TensorFile& base);
+  AdapterTargets(const TensorFile& adapter, const TensorFile& base, const TensorFile& merged);
 
-  // The base, with the weights that the adapter has whole.
-  TensorFile with_replacements(TensorFile base) const;
-  // Empty unless the adapter has an update for the pair.
+  // Empty unless the adapter has something for the pair.
   std::optional<Merge> hold(const TensorFile& base, const PairReport& report, TensorCache& cache) const;
-  std::vector<std::string> caveats() const;
+  const std::string& assumption() const { return adapter_.assumption; }
+  // What it has for tensors that neither model has.
+  const std::vector<std::string>& strays() const { return strays_; }
 
  private:
   Adapter adapter_;
   std::map<size_t, Update> updates_;
-  std::map<size_t, LazyTensor> replacements_;
+  std::map<size_t, LazyTensor> replacements_;  // By the merged model's tensors.
   std::vector<std::string> strays_;
 };
 

@@ -81,20 +81,28 @@ Pairer paired_by_name(const TensorFile& a, const TensorFile& b, Sizes sizes) {
   return pairer;
 }
 
-// An output layer that is a copy of its model's embedding meets the other model's embedding.
-void pair_tied_heads(Pairer& pairer, TensorCache& cache) {
+// A copy of a tensor that the other model has once meets that: a tied output layer, or whatever an ONNX export merged.
+void pair_copies(Pairer& pairer, TensorCache& cache) {
+  constexpr size_t kMostLone = 1024;
+  const bool has_onnx = pairer.file(0).format == "onnx" || pairer.file(1).format == "onnx";
   for (const int side : {0, 1}) {
-    for (const Weight& head : pairer.lone(side)) {
-      const LazyTensor& tensor = pairer.tensor(side, head.index);
-      if (!is_named_embedding(head.name) || tensor.layout.rank() != 2 || work_for(tensor) == 0) continue;
-      const auto embedding = std::ranges::find_if(pairer.pairs(), [&](const TensorPair& pair) {
+    const std::vector<Weight> lone = pairer.lone(side);
+    const bool other_merges = pairer.file(1 - side).format == "onnx";
+    std::map<size_t, Signature> signatures;
+    const auto signature_of = [&](size_t index) -> const Signature& {
+      return signatures.try_emplace(index, pairer.tensor(side, index), cache).first->second;
+    };
+    for (const Weight& copy : std::span(lone).first(std::min(lone.size(), kMostLone))) {
+      const int64_t count = work_for(pairer.tensor(side, copy.index));
+      if (count < 2 || (!has_onnx && !is_named_embedding(copy.name))) continue;
+      const auto original = std::ranges::find_if(pairer.pairs(), [&](const TensorPair& pair) {
         const size_t own = pair.side(side)->index;
-        const LazyTensor& original = pairer.tensor(side, own);
-        return is_named_embedding(pairer.name(side, own)) && original.layout.shape == tensor.layout.shape &&
-               work_for(original) > 0 && Signature(original, cache).is_copy_of(Signature(tensor, cache));
+        if (work_for(pairer.tensor(side, own)) != count || pair.side(side)->view) return false;
+        if (is_named_embedding(pairer.name(side, own)))
+          return signature_of(copy.index).likeness(signature_of(own)) > 0.9;
+        return other_merges && signature_of(copy.index).exact == signature_of(own).exact;
       });
-      if (embedding != pairer.pairs().end())
-        pairer.add(side, {head.index}, *embedding->side(1 - side), PairedBy::tying);
+      if (original != pairer.pairs().end()) pairer.add(side, {copy.index}, *original->side(1 - side), PairedBy::tying);
     }
   }
 }
@@ -125,7 +133,7 @@ std::vector<TensorPair> pair_tensors(const TensorFile& a, const TensorFile& b, T
     pair_by_parts(pairer, cache);
     pair_by_gguf_names(pairer, Sizes::any);
   }
-  pair_tied_heads(pairer, cache);
+  pair_copies(pairer, cache);
   return std::move(pairer).finish();
 }
 

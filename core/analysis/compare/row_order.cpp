@@ -62,6 +62,27 @@ std::optional<Alignment> rotary_order(const RowSketch& a, const RowSketch& b) {
   return best;
 }
 
+// Between all of q, k and v, and the three for each head in turn. Equal values would hide this from a search.
+std::optional<Alignment> fused_order(const RowSketch& a, const RowSketch& b) {
+  std::optional<Alignment> best;
+  double least = std::min(0.05, 0.1 * mismatch(a, b, [](int64_t row) { return row; }));
+  for (int64_t size = 2; 6 * size <= a.rows; ++size) {
+    const int64_t heads = a.rows / 3 / size;
+    if (3 * heads * size != a.rows) continue;
+    for (const auto& [outer, inner] : {std::pair<int64_t, int64_t>(3, heads), {heads, 3}}) {
+      const auto row_of = [&](int64_t row) {
+        return (row / size % inner * outer + row / size / inner) * size + row % size;
+      };
+      const double found = mismatch(a, b, row_of);
+      if (!(found < least)) continue;
+      least = found;
+      best.emplace();
+      for (int64_t row = 0; row < a.rows; ++row) best->order.push_back(row_of(row));
+    }
+  }
+  return best;
+}
+
 // Some rows of b, sorted by their first number so that a search can stop early. Under noise it cannot stop very early,
 // so there is a limit to the work.
 class NearestRows {
@@ -173,6 +194,7 @@ std::optional<Alignment> any_order(const RowSketch& a, const RowSketch& b, bool&
 RowOrders likely_row_orders(const RowSketch& a, const RowSketch& b, bool may_be_rotary) {
   RowOrders orders;
   if (a.values.empty()) return orders;
+  if (std::optional<Alignment> fused = fused_order(a, b)) return {{std::move(*fused)}};
   if (std::optional<Alignment> rotary = may_be_rotary ? rotary_order(a, b) : std::nullopt) {
     const bool fits_well = mismatch(a, b, [&](int64_t row) { return rotary->order[row]; }) < 0.2;
     orders.likely.push_back(std::move(*rotary));

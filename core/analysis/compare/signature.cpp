@@ -54,8 +54,6 @@ double Signature::likeness(const Signature& other) const {
       {scattered.likeness(other.scattered), transposed.likeness(other.scattered), first_row.likeness(other.first_row)});
 }
 
-bool Signature::is_copy_of(const Signature& other) const { return scattered.likeness(other.scattered) > 0.9; }
-
 // Different layers' norm weights can be much alike, so a small tensor must match closely.
 bool is_plainly_related(const Explanation& explanation) {
   constexpr int64_t kLarge = 16384;

@@ -26,7 +26,6 @@ class Sample {
 struct Signature {
   Signature(const LazyTensor& tensor, TensorCache& cache);
   double likeness(const Signature& other) const;
-  bool is_copy_of(const Signature& other) const;
 
   std::vector<double> exact;
   Sample scattered, transposed, first_row;

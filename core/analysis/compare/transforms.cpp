@@ -1,5 +1,7 @@
 #include "core/analysis/compare/transforms.h"
 
+#include <cmath>
+
 #include "core/analysis/compare/arrangement_text.h"
 #include "core/analysis/finding.h"
 #include "core/analysis/roles.h"
@@ -18,14 +20,15 @@ constexpr auto kTransforms = std::to_array<TransformWords>({
     {Transform::plus_one, "plus one", "without the added one"},
     {Transform::negative_exponential, "as −exp(A_log)", "not turned into −exp(A_log)"},
     {Transform::transposed, "transposed", "not transposed"},
-    {Transform::regrouped, "with q, k and v regrouped", "with q, k and v still head by head"},
+    {Transform::regrouped, "with q, k and v regrouped", "not regrouped from head by head to q, k and v"},
+    {Transform::flattened, "reordered for channels last", "not reordered for channels last"},
 });
 
 // Under the same name, a tensor is for the same program.
 bool is_ported(const PairReport& report) {
   const PairedBy by = report.pair.by;
   return report.explanation.sums && !report.holds &&
-         (by == PairedBy::gguf_name || by == PairedBy::content || by == PairedBy::parts);
+         (by == PairedBy::gguf_name || by == PairedBy::content || by == PairedBy::parts || by == PairedBy::tying);
 }
 
 // Whether the values would show it if the transform were lacking.
@@ -42,6 +45,18 @@ bool is_layer_matrix(std::string_view name, int rank) {
   return LayerName(name).layer && (rank == 2 || mentions(name, {"experts"}));
 }
 
+// Of a convolution: the side that has its kernel's axes last, if they keep their order in the other.
+std::optional<int> side_with_kernel_last(const std::vector<int>& axes) {
+  const auto rank = static_cast<int>(axes.size());
+  const auto are_in_a_row = [](auto places) {
+    return std::ranges::adjacent_find(places, [](int x, int y) { return y != x + 1; }) == places.end();
+  };
+  std::vector<int> back(rank);
+  for (int axis = 0; axis < rank; ++axis) back[axes[axis]] = axis;
+  if (are_in_a_row(std::span(axes).subspan(2))) return 0;
+  return are_in_a_row(std::span(back).subspan(2)) ? std::optional(1) : std::nullopt;
+}
+
 bool is_square(const Layout& layout) {
   return layout.rank() >= 2 && layout.shape.back() == layout.shape[layout.rank() - 2];
 }
@@ -54,6 +69,17 @@ Transforms::Transforms(const TensorFile& a, const TensorFile& b, std::span<const
     gguf_side_ = a.gguf ? 0 : 1;
     const auto& keys = files_.at(*gguf_side_)->metadata;
     if (const auto key = keys.find("general.architecture"); key != keys.end()) architecture_ = printable(key->second);
+  }
+  for (const PairReport& report : reports) {
+    if (is_ported(report) && !gguf_side_ && report.a.layout.rank() == 4 && !report.explanation.alignment.axes.empty() &&
+        !channels_first_side_)
+      channels_first_side_ = side_with_kernel_last(report.explanation.alignment.axes);
+  }
+  for (const PairReport& report : reports) {
+    if (!is_ported(report) || !channels_first_side_) continue;
+    const Shape& shape = (channels_first_side_ == 0 ? report.a : report.b).layout.shape;
+    if (shape.size() == 4) channels_.insert(shape.front());
+    if (shape.size() >= 2) widths_.insert(shape.front());
   }
   for (const PairReport& report : reports) {
     if (!is_ported(report)) continue;
@@ -70,6 +96,8 @@ Transforms::Transforms(const TensorFile& a, const TensorFile& b, std::span<const
     }
   }
 }
+
+std::string Transforms::target() const { return gguf_side_ ? fmt("a {} GGUF", architecture_) : "such a port"; }
 
 const std::string& Transforms::name(const PairReport& report, int side) const {
   return files_.at(side)->tensors[report.pair.side(side)->index].weight_name();
@@ -89,6 +117,8 @@ bool Transforms::has(const PairReport& report, Transform transform) const {
       return map && map->kind == ValueMap::Kind::negative_exponential && map->gives_b == is_forward;
     case Transform::transposed:
       return !alignment.axes.empty();
+    case Transform::flattened:
+      return !alignment.order.empty() && undoing_view(alignment, report.a.layout.shape);
     default:
       return !alignment.order.empty() && alignment.heads == 0 && alignment.axis == 0 &&
              4 * alignment.moved() > std::ssize(alignment.order) &&
@@ -111,9 +141,21 @@ bool Transforms::may_have(const PairReport& report, Transform transform) const {
       return gguf_side_.has_value();
     case Transform::transposed:
       return true;
+    case Transform::flattened:
+      return follows_flatten(report);
     default:
       return gguf_side_ && attention_role(name(report, *gguf_side_)) == AttentionRole::fused;
   }
+}
+
+// A dense layer whose inputs are no layer's outputs, but a convolution's channels times a square.
+bool Transforms::follows_flatten(const PairReport& report) const {
+  if (!channels_first_side_ || report.a.layout.rank() != 2) return false;
+  const int64_t inputs = (channels_first_side_ == 0 ? report.a : report.b).layout.shape.back();
+  return !widths_.contains(inputs) && std::ranges::any_of(channels_, [&](int64_t channels) {
+    const int64_t side = channels == 0 ? 0 : std::llround(std::sqrt(inputs / channels));
+    return side > 1 && side * side * channels == inputs;
+  });
 }
 
 // Queries and keys must be in the same order, or their products are wrong.
@@ -151,10 +193,10 @@ Transforms::Account Transforms::fault_in(const PairReport& report, Transform tra
   const bool is_applied = has(report, transform);
   const std::string_view state = is_applied ? words.done : words.lacking;
   const std::string fault = !is_by_rule  ? fmt("{}, unlike the others", state)
-                            : is_applied ? fmt("{}, which a {} GGUF must not be", state, architecture_)
-                            : transform == Transform::rotary
-                                ? fmt("in Hugging Face's order, but a {} GGUF needs them permuted", architecture_)
-                                : fmt("{}, which a {} GGUF needs", state, architecture_);
+                            : is_applied ? fmt("{}, which {} must not be", state, target())
+                            : transform == Transform::rotary && gguf_side_
+                                ? fmt("in Hugging Face's order, but {} needs them permuted", target())
+                                : fmt("{}, as {} would need", state, target());
   return {fault, fmt("The {} are {}.", transform == Transform::rotary ? "rows" : "values", fault)};
 }
 
@@ -170,25 +212,30 @@ Transforms::Account Transforms::account_for(const PairReport& report) const {
     if (!is_ported(report) || !may_have(report, transform)) continue;
     const bool is_applied = has(report, transform);
     const std::optional<bool> rule =
-        gguf_side_ ? gguf_needs(architecture_, transform, source_name(report), report.a.layout.rank()) : std::nullopt;
+        transform == Transform::flattened ? true
+        : gguf_side_ ? gguf_needs(architecture_, transform, source_name(report), report.a.layout.rank())
+                     : port_needs(transform, name(report, 0), name(report, 1), report.a.layout.rank());
     const bool is_needed = rule ? *rule : peers_have(report, transform).value_or(false);
     if (is_applied != is_needed && (is_applied || would_show(report, transform)))
       return fault_in(report, transform, rule.has_value());
     if (!is_applied) continue;
     needed.emplace_back(done);
     is_assumed = is_assumed || (!rule && !is_known_architecture(architecture_));
-    order_is_needed = order_is_needed || transform == Transform::rotary || transform == Transform::regrouped;
+    order_is_needed = order_is_needed || transform == Transform::rotary || transform >= Transform::regrouped;
     map_is_needed = map_is_needed || transform == Transform::plus_one || transform == Transform::negative_exponential;
   }
   const bool is_merely_reshaped = is_ported(report) && alignment.reshape == Alignment::Reshaping::plain;
   const bool views_are_needed =
       is_merely_reshaped || (is_ported(report) && !alignment.axes.empty() && alignment.flips.empty());
+  if (views_are_needed && alignment.axes.size() >= 4 && !gguf_side_ && !side_with_kernel_last(alignment.axes))
+    return {.fault = "transposed so that the kernel's own axes change places",
+            .warning = "The kernel's own axes have changed places."};
   if (alignment.mislabelled || (alignment.views && !views_are_needed) || (!alignment.order.empty() && !order_is_needed))
     return {.fault = arrangement_text(alignment, report.a.layout.shape)};
   if (report.explanation.map && !map_is_needed) return {.fault = report.explanation.map->text()};
   if (is_merely_reshaped) needed.emplace_back("reshaped");
   if (needed.empty()) return {};
-  const std::string why = !is_assumed ? fmt("as a {} GGUF needs", architecture_) : "which B's program is taken to need";
+  const std::string why = !is_assumed ? fmt("as {} needs", target()) : "which B's program is taken to need";
   return {.needed = fmt("{}{}", and_list(needed), is_merely_reshaped && needed.size() == 1 ? "" : ", " + why),
           .is_assumed = is_assumed};
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "core/analysis/compare/architectures.h"
 #include "core/analysis/compare/pair_report.h"
@@ -30,10 +31,12 @@ class Transforms {
   };
   using Family = std::pair<Transform, std::string>;
 
+  std::string target() const;
   const std::string& name(const PairReport& report, int side) const;
   const std::string& source_name(const PairReport& report) const { return name(report, gguf_side_ == 0 ? 1 : 0); }
   bool has(const PairReport& report, Transform transform) const;
   bool may_have(const PairReport& report, Transform transform) const;
+  bool follows_flatten(const PairReport& report) const;
   Family family_of(const PairReport& report, Transform transform) const;
   std::optional<bool> peers_have(const PairReport& report, Transform transform) const;
   Account wrong_heads(const PairReport& report) const;
@@ -43,6 +46,9 @@ class Transforms {
   std::array<HeadCounts, 2> heads_;
   std::optional<int> gguf_side_;
   std::string architecture_;
+  std::optional<int> channels_first_side_;  // If the other's convolutions have them last.
+  std::set<int64_t> channels_;
+  std::set<int64_t> widths_;  // Of any layer's output.
   std::map<Family, Peers> peers_;
   std::map<int, Peers> oblong_;  // Transposed or not, by their rank.
 };
