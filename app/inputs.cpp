@@ -1,8 +1,11 @@
 #include "app/inputs.h"
 
 #include "app/console.h"
+#include "core/analysis/pass.h"
 #include "core/analysis/spared.h"
 #include "core/base/text.h"
+#include "core/compute/cpu/parallel.h"
+#include "core/tensor/block_types.h"
 
 namespace tensorloupe::app {
 namespace {
@@ -25,6 +28,7 @@ std::string left_out_of(const TensorFile& file, std::span<const size_t> chosen, 
 }  // namespace
 
 TensorFile open_input(const std::string& path, const InputOptions& arguments, Decode usual) {
+  arguments.chosen_memory();  // A mistyped option is told before any file is read.
   try {
     TensorFile file = open_tensor_file(path, arguments.open_options(usual));
     if (file.tensors.empty() && (file.skipped_tensors > 0 || !file.incomplete.empty()))
@@ -94,10 +98,27 @@ TensorFile open_for_values(const InputOptions& arguments, Decode usual) {
   return file;
 }
 
-TensorCache single_pass_cache(const DeviceOptions& arguments) {
-  // A comparison holds several tensors at once, and all of it is to stay under 1 GiB of the host's memory.
-  constexpr int64_t kLargestOnHost = int64_t{128} << 20;
-  const Device device = arguments.chosen_device();
+Effort Effort::of(const TensorFile& file, double each_value) {
+  constexpr double kDecoding = 2;
+  Effort effort;
+  for (const NamedTensor& named : file.tensors) {
+    const bool is_packed = named.decoded_by || is_block_type(named.tensor.dtype);
+    effort.core_seconds +=
+        1e-9 * static_cast<double>(work_for(named.tensor)) * (each_value + (is_packed ? kDecoding : 0));
+    effort.bytes += static_cast<double>(work_for(named.tensor)) * (is_packed ? 1 : element_size(named.tensor.dtype));
+  }
+  return effort;
+}
+
+TensorCache single_pass_cache(const DeviceOptions& arguments, std::optional<Effort> effort) {
+  // Several tensors are held at once, and all of it is to stay under 512 MiB of the host's memory.
+  constexpr int64_t kLargestOnHost = int64_t{64} << 20;
+  constexpr double kCudaStartSeconds = 0.35;
+  const double cores = cpu::core_count();
+  // The cores feed the GPU too, up to what the bus takes.
+  const double upload_speed = std::min(4e9 * cores, 40e9);
+  const bool cpu_is_sooner = effort && effort->core_seconds / cores < kCudaStartSeconds + effort->bytes / upload_speed;
+  const Device device = arguments.device == "auto" && cpu_is_sooner ? Device::cpu : arguments.chosen_device();
   const int64_t usual = device == Device::cpu ? kLargestOnHost : TensorCache::Limits::usual(device).largest_loaded;
   return {device, TensorCache::Limits{0, arguments.chosen_memory().value_or(usual)}};
 }

@@ -19,8 +19,21 @@ TensorFile open_for_values(const InputOptions& arguments, Decode usual = Decode:
 // For an edit: codes that have their weight's name are only meant with --stored.
 void check_codes_are_meant(const TensorFile& file, const InputOptions& arguments);
 
+// The size of a job, by which `auto` chooses its device.
+struct Effort {
+  // Nanoseconds for a value on one core.
+  static constexpr double kReading = 0.6;
+  static constexpr double kChecking = 1;
+  static constexpr double kComparing = 2;
+  static constexpr double kQuantizing = 20;
+  static Effort of(const TensorFile& file, double each_value);
+
+  double core_seconds = 0;
+  double bytes = 0;
+};
+
 // A subcommand passes over each tensor once, so nothing is worth keeping.
-TensorCache single_pass_cache(const DeviceOptions& arguments);
+TensorCache single_pass_cache(const DeviceOptions& arguments, std::optional<Effort> effort = {});
 
 // To --output. Prints notes on what did not survive.
 void save_output(TensorFile file, const InputOptions& input, const SavingOptions& arguments, Dialect default_dialect);

@@ -23,7 +23,9 @@ def process_rows(bench: Bench, path: Path) -> None:
     def whole(*words: object) -> float:
         return median_ms(lambda: bench.output("tensorloupe", *words, "--device", "cpu"), 7)
 
-    dd = median_ms(lambda: subprocess.run(["dd", f"if={path}", "of=/dev/null", "bs=1M", "status=none"], check=True), 7)
+    dd = median_ms(
+        lambda: subprocess.run(["dd", f"if={path}", "of=/dev/null", "bs=256k", "status=none"], check=True), 7
+    )
     (report,) = json.loads(bench.output("tensorloupe", "stats", path, "--json", "--device", "cpu"))["tensors"]
     if report["count"] != 1 << 29 or abs(report["std"] - 1) > 0.01:
         raise SystemExit(f"stats is wrong: {report}")
@@ -46,7 +48,7 @@ def memory_rows(bench: Bench, path: Path) -> None:
     ]
     for command, *more in commands:
         label = " ".join(word for word in (command, *more) if isinstance(word, str) and word != "-o")
-        bench.under(f"Peak memory of `{label}` on that tensor", bench.peak_mib(command, path, *more), 1024, "MiB")
+        bench.under(f"Peak memory of `{label}` on that tensor", bench.peak_mib(command, path, *more), 512, "MiB")
         for written in bench.folder.glob("out.*"):
             written.unlink()
 

@@ -9,10 +9,11 @@ from pathlib import Path
 
 import files
 import live
+import models
 import window
 from harness import Bench
 
-SECTIONS = ("kernels", "files", "json", "window", "live")
+SECTIONS = ("kernels", "files", "models", "json", "window", "live")
 
 
 def main() -> None:
@@ -20,7 +21,9 @@ def main() -> None:
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; by default all")
     parser.add_argument("--device", choices=["auto", "cuda", "cpu"], default="auto")
     parser.add_argument("--side", type=int, default=16384, help="of the matrices")
-    parser.add_argument("--folder", help="for 3 GiB of temporary files; by default the system's")
+    parser.add_argument(
+        "--folder", help="for 5 GiB of temporary files, or 40 for the models on a GPU; by default the system's"
+    )
     arguments = parser.parse_args()
     sections = arguments.sections or SECTIONS
     if unknown := set(sections) - set(SECTIONS):
@@ -38,6 +41,8 @@ def main() -> None:
             importlib.import_module("kernels").run(bench)
         if "files" in sections:
             files.run(bench)
+        if "models" in sections:
+            models.run(bench)
         if "json" in sections:
             files.run_json(bench)
         for name, run in (("window", window.run), ("live", live.run)):

@@ -73,7 +73,6 @@ void print_findings(const std::string& path, const CheckedFile& checked, bool li
 
 Outcome run_check(const CheckArguments& arguments) {
   if (!arguments.html.empty()) check_page_name(arguments.html);
-  TensorCache cache = single_pass_cache(arguments);
   Json result{{"groups", Json::array()}, {"findings", Json::array()}};
   std::vector<std::string> problems;
   bool has_errors = false;
@@ -92,6 +91,7 @@ Outcome run_check(const CheckArguments& arguments) {
       continue;
     }
     const TensorFile& file = checked.file;
+    TensorCache cache = single_pass_cache(arguments, Effort::of(file, Effort::kChecking));
     with_progress("Checking", [&] { checked.report = check_file(file, cache); });
     // Where only the index promises more, all that there is has been checked.
     if (arguments.tensors.empty() && !file.incomplete.empty() &&
@@ -117,8 +117,10 @@ Outcome run_check(const CheckArguments& arguments) {
     if (!checked.file.format.empty()) opened.push_back(&checked.file);
   }
   if (arguments.json && !opened.empty()) print_json(result, opened);
-  if (!arguments.html.empty() && !opened.empty())
+  if (!arguments.html.empty() && !opened.empty()) {
+    TensorCache cache = single_pass_cache(arguments, Effort());
     write_output(arguments.inputs.front(), arguments.html, [&] { save_check_page(files, cache, arguments.html); });
+  }
   if (problems.size() > 1) fail("{}; and {} more could not be checked", problems.front(), problems.size() - 1);
   if (!problems.empty()) throw Error(problems.front());
   return has_errors ? Outcome::found : Outcome::fine;

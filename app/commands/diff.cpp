@@ -212,9 +212,12 @@ Outcome run_diff(const DiffArguments& arguments) {
   if (!arguments.html.empty()) check_page_name(arguments.html);
   if (!arguments.adapter.empty() && !(arguments.view + arguments.view_a + arguments.view_b).empty())
     fail("an adapter's updates are for whole tensors, so --adapter takes no view");
-  TensorCache cache = single_pass_cache(arguments);
   Side a = open_side(arguments.path, arguments.view_a, arguments);
   Side b = open_side(arguments.path_b, arguments.view_b, arguments);
+  const Effort ours = Effort::of(a.file, Effort::kComparing / 2);
+  const Effort theirs = Effort::of(b.file, Effort::kComparing / 2);
+  TensorCache cache =
+      single_pass_cache(arguments, Effort{ours.core_seconds + theirs.core_seconds, ours.bytes + theirs.bytes});
   std::optional<TensorFile> adapter;
   if (!arguments.adapter.empty())
     check_all_listed(adapter.emplace(open_input(arguments.adapter, {})), arguments.adapter);

@@ -65,8 +65,8 @@ void run_quant(const QuantArguments& arguments) {
   scheme.axis = static_cast<int>(std::clamp<int64_t>(arguments.axis.value_or(scheme.axis), INT32_MIN, INT32_MAX));
   scheme.has_zero_point = arguments.zero_point;
   scheme.check();
-  TensorCache cache = single_pass_cache(arguments);
   const TensorFile file = open_for_values(arguments);
+  TensorCache cache = single_pass_cache(arguments, Effort::of(file, Effort::kQuantizing));
   std::vector<QuantReport> reports;
   with_progress("Quantizing", [&] { reports = try_quantizing(file.tensors, scheme, cache); });
 

@@ -2,11 +2,10 @@
 #include "app/console.h"
 #include "app/inputs.h"
 #include "app/json_reports.h"
-#include "core/analysis/pass.h"
+#include "core/analysis/pass_runner.h"
 #include "core/base/text.h"
 #include "core/compute/codecs.h"
 #include "core/formats/json/fields.h"
-#include "core/formats/stored_elements.h"
 
 namespace tensorloupe::app {
 namespace {
@@ -58,18 +57,22 @@ std::vector<std::string> stats_row(const std::string& name, const Statistics& s)
 }
 
 void run_stats(const StatsArguments& arguments) {
-  TensorCache cache = single_pass_cache(arguments);
   const TensorFile file = open_for_values(arguments);
+  TensorCache cache = single_pass_cache(arguments, Effort::of(file, Effort::kReading));
+  std::vector<Statistics> all(file.tensors.size());
+  with_progress("Reading", [&] {
+    run_pass(
+        cache, all.size(), [&](size_t index) { return &file.tensors[index].tensor; },
+        [&](size_t index, PassLoaders& loaders) {
+          all[index] = compute_statistics(loaders.front().load_once(file.tensors[index].tensor));
+        });
+  });
   Json tensors = Json::array();
   std::vector<std::vector<std::string>> rows{{"name", "count", "min", "max", "mean", "std", "nan", "inf", "zeros"}};
-  PassLoader loader(cache);
-  with_progress("Reading", [&] {
-    for_each_with_progress(file.tensors, [&](const NamedTensor& named) {
-      const Statistics statistics = compute_statistics(loader.load_once(named.tensor));
-      tensors.push_back(stats_json(named.name, statistics));
-      rows.push_back(stats_row(named.name, statistics));
-    });
-  });
+  for (size_t index = 0; index < all.size(); ++index) {
+    if (arguments.json) tensors.push_back(stats_json(file.tensors[index].name, all[index]));
+    if (!arguments.json) rows.push_back(stats_row(file.tensors[index].name, all[index]));
+  }
   arguments.json ? print_json({{"tensors", tensors}}, {&file}) : print_table(rows, 1);
 }
 

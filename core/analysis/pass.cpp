@@ -8,13 +8,11 @@
 namespace tensorloupe {
 
 Tensor PassLoader::load(const LazyTensor& tensor) {
-  // The CPU is through a small tensor before a GPU has answered, which adds up where there are many.
   constexpr int64_t kSmallBytes = int64_t{256} << 10;
-  constexpr int kFewSmallOnes = 64;
   if (tensor.storage != last_) {
     last_ = nullptr;
     storage_ = {};  // Before the next is allocated.
-    const bool is_one_of_many = tensor.storage->bytes() <= kSmallBytes && ++small_ones_ > kFewSmallOnes;
+    const bool is_one_of_many = tensor.storage->bytes() <= kSmallBytes && keeps_small_on_host_;
     storage_ =
         cache_.open(tensor, TensorCache::Use::in_passing, is_one_of_many ? std::optional(Device::cpu) : std::nullopt)
             .storage;
@@ -24,7 +22,10 @@ Tensor PassLoader::load(const LazyTensor& tensor) {
 }
 
 Tensor PassLoader::load_once(const LazyTensor& tensor) {
-  return cache_.streams_when_used_once(tensor) ? cache_.open(tensor, TensorCache::Use::once) : load(tensor);
+  // A GPU has room, and samples are quick there.
+  return cache_.device() == Device::cpu && cache_.streams_when_used_once(tensor)
+             ? cache_.open(tensor, TensorCache::Use::once)
+             : load(tensor);
 }
 
 int64_t work_for(const LazyTensor& tensor) { return tensor.storage->damage() == nullptr ? tensor.layout.count() : 0; }

@@ -13,16 +13,18 @@ namespace tensorloupe {
 // Pushes nothing out of the cache, yet reads a storage only once for the neighbours that share it.
 class PassLoader {
  public:
-  explicit PassLoader(TensorCache& cache) : cache_(cache) {}
+  // The CPU is through a small tensor before a GPU has answered, which adds up where there are many.
+  explicit PassLoader(TensorCache& cache, bool keeps_small_on_host = false)
+      : cache_(cache), keeps_small_on_host_(keeps_small_on_host) {}
   Tensor load(const LazyTensor& tensor);
-  // For work that reads each value once.
+  // For work that reads each value once, and then a few again.
   Tensor load_once(const LazyTensor& tensor);
 
  private:
   TensorCache& cache_;
   LazyStorage::Pointer last_;
   Storage storage_;
-  int64_t small_ones_ = 0;
+  bool keeps_small_on_host_;
 };
 
 // Calls work(item) for each, with a share of the progress that suits size(item).

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/compute/backend.h"
+#include "core/compute/cpu/patterns.h"
 #include "core/compute/streaming.h"
 
 namespace tensorloupe {
@@ -56,6 +57,19 @@ Histogram histogram_of_tails(const Tensor& tensor, const Statistics& statistics,
   return compute_histogram(tensor, binning);
 }
 
+Statistics statistics_of_patterns(DType dtype, std::span<const int64_t> counts) {
+  Statistics total;
+  for (uint64_t bits = 0; bits < counts.size(); ++bits) {
+    const int64_t count = counts[bits];
+    if (count == 0) continue;
+    const Element element{dtype, bits};
+    const double value = element.value();
+    total.merge({count, std::isnan(value) ? count : 0, std::isinf(value) ? count : 0, value == 0 ? count : 0, element,
+                 element, value});
+  }
+  return total;
+}
+
 }  // namespace
 
 Binning Binning::even(double low, double high, int bins) {
@@ -98,7 +112,29 @@ Histogram compute_histogram(const Tensor& tensor, const Binning& binning) {
   return {binning, slots.front(), {slots.begin() + 1, slots.end() - 1}, slots.back()};
 }
 
-Interval trimmed_range(const Tensor& tensor, const Statistics& statistics, int64_t trimmed) {
+Distribution::Distribution(const Tensor& tensor) : tensor_(tensor) {
+  constexpr int64_t kWorthCounting = int64_t{1} << 23;
+  if (tensor.device() != Device::cpu || (tensor.dtype != DType::f16 && tensor.dtype != DType::bf16) ||
+      tensor.layout.count() < kWorthCounting) {
+    statistics_ = compute_statistics(tensor);
+    return;
+  }
+  counts_ = cpu::count_patterns(tensor);
+  statistics_ = statistics_of_patterns(tensor.dtype, counts_);
+}
+
+Histogram Distribution::histogram(const Binning& binning) const {
+  if (counts_.empty()) return compute_histogram(tensor_, binning);
+  std::vector<int64_t> slots(binning.bins + 2);
+  for (uint64_t bits = 0; bits < counts_.size(); ++bits) {
+    const double value = counts_[bits] > 0 ? Element{tensor_.dtype, bits}.value() : kNaN;
+    if (std::isfinite(value)) slots[binning.slot(value)] += counts_[bits];
+  }
+  return {binning, slots.front(), {slots.begin() + 1, slots.end() - 1}, slots.back()};
+}
+
+Interval Distribution::trimmed_range(int64_t trimmed) const {
+  const Statistics& statistics = statistics_;
   if (statistics.finite() == 0) return {};
   const Interval whole{statistics.min.value(), statistics.max.value()};
   trimmed = std::min(trimmed, (statistics.finite() - 1) / 2);
@@ -107,7 +143,8 @@ Interval trimmed_range(const Tensor& tensor, const Statistics& statistics, int64
   if (statistics.finite() - statistics.zeros <= trimmed) return {0, 0};
 
   const int64_t upper_rank = statistics.finite() - 1 - trimmed;
-  Histogram histogram = histogram_of_tails(tensor, statistics, trimmed);
+  Histogram histogram = counts_.empty() ? histogram_of_tails(tensor_, statistics, trimmed)
+                                        : this->histogram(Binning::even(whole.low, whole.high, Binning::kMostBins));
   // Rounding may have put a value that is next to an edge into the neighbouring bin.
   const double slop = std::max(-whole.low, whole.high) * 0x1p-50;
   const auto widened = [&](Interval bin) {
@@ -119,7 +156,7 @@ Interval trimmed_range(const Tensor& tensor, const Statistics& statistics, int64
     if (end.low == end.high || half_width(end.low, end.high) <= half_width(lower.high, upper.low) / 100) return;
     const bool counted_already =
         histogram.binning.key_shift >= 0 && end == Interval{histogram.binning.low, histogram.binning.high};
-    if (!counted_already) histogram = compute_histogram(tensor, Binning::by_key(end.low, end.high));
+    if (!counted_already) histogram = this->histogram(Binning::by_key(end.low, end.high));
     end = bracket(histogram, rank);
   };
   // Each round settles nearly 12 of a key's 64 bits.

@@ -2,6 +2,8 @@
 
 #include <variant>
 
+#include "core/compute/rounding_jobs.h"
+#include "core/compute/unpack_jobs.h"
 #include "core/compute/value_reader.h"
 #include "core/compute/value_test.h"
 
@@ -215,18 +217,34 @@ struct BlockMisfitJob {
   static constexpr float kDisorder = 1024;
 
   TL_PORTABLE void operator()(int64_t block) const {
-    float peak = 0;
-    float error = 0;
-    int disorder = 0;
+    // A sum for each place in a run, and magnitudes by their bits, let the compiler use vectors.
+    struct {
+      int32_t peak[kRun], error[kRun], disorder[kRun];  // NOLINT(modernize-avoid-c-arrays): as above.
+    } lanes{};
+    const auto raise = [](int32_t& most, float value) {
+      const auto bits = reinterpret_bits<int32_t>(fabsf(value));
+      most = bits > most ? bits : most;
+    };
     for (int64_t first = block * size; first < (block + 1) * size; first += kRun) {
       const float* x = original + first;
       const float* y = quantized + first;
-      for (int i = 0; i < kRun; ++i) {
-        peak = fabsf(x[i]) > peak ? fabsf(x[i]) : peak;
-        error = fabsf(y[i] - x[i]) > error ? fabsf(y[i] - x[i]) : error;
-        for (int j = 0; j < kRun; ++j) disorder += static_cast<int>(x[i] < x[j]) & static_cast<int>(y[i] > y[j]);
+      for (int j = 0; j < kRun; ++j) {
+        raise(lanes.peak[j], x[j]);
+        raise(lanes.error[j], y[j] - x[j]);
+        for (int i = 0; i < kRun; ++i)
+          lanes.disorder[j] |= static_cast<int>(x[i] < x[j]) & static_cast<int>(y[i] > y[j]);
       }
     }
+    int32_t peak_bits = 0;
+    int32_t error_bits = 0;
+    int32_t disorder = 0;
+    for (int j = 0; j < kRun; ++j) {
+      peak_bits = lanes.peak[j] > peak_bits ? lanes.peak[j] : peak_bits;
+      error_bits = lanes.error[j] > error_bits ? lanes.error[j] : error_bits;
+      disorder |= lanes.disorder[j];
+    }
+    const auto peak = reinterpret_bits<float>(peak_bits);
+    const auto error = reinterpret_bits<float>(error_bits);
     const float share = error == 0 ? 0 : error < 2 * peak ? error / peak : 2;
     misfits[block] = share + (checks_order && disorder > 0 ? kDisorder : 0);
   }
@@ -240,7 +258,7 @@ struct BlockMisfitJob {
 
 struct ElementJob {
   std::variant<TakeJob, SubtractJob, FoldJob, CountJob, MendJob, AverageJob, GroupRoundingJob, ProductJob,
-               BlockMisfitJob>
+               BlockMisfitJob, ScaleJob, LevelJob, GroupedCodesJob, FitGroupJob, RoundGroupJob>
       work;
   int64_t items;
   int64_t reads_per_item = 1;

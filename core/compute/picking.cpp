@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "core/compute/cpu/simd.h"
 #include "core/compute/element_jobs.h"
 #include "core/compute/memory.h"
 #include "core/compute/quantized.h"
@@ -138,7 +139,11 @@ Tensor floats_of(const Tensor& tensor, const Slab& box, Device device) {
   const Tensor part = on_device(is_block_type(stored.dtype) ? decoded(stored) : stored, device);
   if (part.dtype == DType::f32 && part.layout.is_dense(Order::row_major)) return part;
   const Tensor floats = allocate_tensor(device, DType::f32, box.shape);
-  cast_elements(part, floats);
+  int64_t done = 0;
+  if (device == Device::cpu && part.dtype == DType::bf16 && part.layout.is_dense(Order::row_major))
+    done = simd::widen_bf16(reinterpret_cast<const uint16_t*>(part.storage.data()) + part.layout.offset,
+                            part.layout.count(), floats_in(floats));
+  if (done < part.layout.count()) cast_elements(part, floats);
   return floats;
 }
 

@@ -120,7 +120,7 @@ ReadAt stretch_reader(int64_t bytes, Recipe recipe, std::vector<Storage> inputs,
 }
 
 Tensor derived_tensor(const Tensor& source, DType dtype, const Shape& shape, MakeBox make) {
-  constexpr int64_t kLargestOnHost = int64_t{256} << 20;
+  constexpr int64_t kLargestOnHost = int64_t{64} << 20;
   const Layout layout = Layout::dense(shape);
   const int64_t bytes = memory_bytes(dtype, layout.count());
   const bool is_large = is_streamed(source.storage) || (source.device() == Device::cpu && bytes > kLargestOnHost);

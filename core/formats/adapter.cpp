@@ -151,7 +151,7 @@ Adapter Adapter::of(const TensorFile& file) {
     return {.objection = reason.what()};
   }
   for (const NamedTensor& named : file.tensors) {
-    if (named.decoding || used.contains(named.name)) continue;
+    if (named.decoding || used.contains(named.name) || mentions(named.name, {".original_module."})) continue;
     if (mentions(named.name, {"lora_magnitude", "dora_scale"}))
       return {.objection = "it is a DoRA, which also rescales rows"};
     if (mentions(named.name, {"lora_", ".lora", "hada_", "lokr_"}))

@@ -94,12 +94,13 @@ RangeRule RangeRule::parse(std::string_view text) {
 }
 
 Spread Spread::of_elements(const Tensor& tensor, double tail) {
-  Spread spread{compute_statistics(tensor)};
+  const Distribution distribution(tensor);
+  Spread spread{distribution.statistics()};
   const int64_t finite = spread.statistics.finite();
   // Even a small tensor's range should survive one outlier.
   const int64_t least_trimmed = tail > 0 && finite >= 9 ? 1 : 0;
-  spread.bulk = trimmed_range(tensor, spread.statistics,
-                              std::max(least_trimmed, static_cast<int64_t>(tail * static_cast<double>(finite))));
+  spread.bulk =
+      distribution.trimmed_range(std::max(least_trimmed, static_cast<int64_t>(tail * static_cast<double>(finite))));
   return spread;
 }
 

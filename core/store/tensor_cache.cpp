@@ -19,7 +19,7 @@ namespace tensorloupe {
 namespace {
 
 constexpr int64_t kReadChunk = int64_t{8} << 20;
-constexpr int64_t kWorthStreaming = int64_t{32} << 20;
+constexpr int64_t kWorthStreaming = int64_t{8} << 20;
 
 // Older steps of a history are replayed when needed, not kept.
 constexpr int kMostComputed = 6;
@@ -37,7 +37,7 @@ const TensorCache::Setup& TensorCache::setup() const {
     setup_ = choose_();
     // Lets a live edit allocate a whole tensor per frame, and a stream its slabs, at no cost.
     backend_for(setup_.device)
-        .keep_freed_memory(std::max(setup_.limits.kept, std::min(setup_.limits.largest_loaded, 2 * kGpuSlab)));
+        .keep_freed_memory(std::max(setup_.limits.kept, std::min(setup_.limits.largest_loaded, 32 * kGpuSlab)));
   });
   return setup_;
 }
@@ -109,7 +109,8 @@ ReadAt TensorCache::seekable(const LazyStorage& lazy) {
 }
 
 bool TensorCache::streams_when_used_once(const LazyTensor& tensor) {
-  return tensor.storage->bytes_ > kWorthStreaming && seekable(*tensor.storage) && !resident(tensor.storage);
+  return tensor.storage->bytes_ > (device() == Device::cpu ? kWorthStreaming : kGpuSlab) && seekable(*tensor.storage) &&
+         !resident(tensor.storage);
 }
 
 Tensor TensorCache::open(const LazyTensor& tensor, Use use, std::optional<Device> device) {

@@ -30,6 +30,7 @@ class TensorCache {
   explicit TensorCache(std::function<Setup()> choose) : choose_(std::move(choose)) {}
 
   Device device() const { return setup().device; }
+  int64_t largest_loaded() const { return setup().limits.largest_loaded; }
   int64_t resident_bytes();
   // Before a tensor of this size is promised, since it is built only later.
   void check_room(int64_t bytes) const;

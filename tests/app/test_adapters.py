@@ -164,7 +164,9 @@ def test_pefts_own_merges_are_told_apart(cli):
         for merge, scale in (("once", 1), ("twice", 2), ("base", 0)):
             result = report(cli, f"{folder}/base", f"{folder}/{merge}", "--adapter", f"{folder}/lora")
             assert result["conclusion"] == ("faithful" if scale == 1 else "different"), (folder, result["sentence"])
-            scales = [pair["adapter_scale"] for pair in result["pairs"] if "adapter_scale" in pair]
+            scales = [
+                pair["adapter_scale"] for pair in result["pairs"] if "adapter_scale" in pair and "head" not in pair["b"]
+            ]
             assert scales == [pytest.approx(scale, abs=0.05)] * (5 if "llama" in folder else 6), (folder, merge)
 
 

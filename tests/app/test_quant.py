@@ -88,4 +88,4 @@ def test_a_nan_does_not_spoil_its_group(app):
     np.savez(app.folder / "m.npz", a=np.where(W > 1, 0, W), b=np.where(W > 1, np.nan, W))
     a, b = app.json("quant", "m.npz", "--as", "int4")["tensors"]
     assert (W > 1).any()
-    assert a | {"name": "b"} == b
+    assert a | {"name": "b", "rel_error": pytest.approx(a["rel_error"], rel=1e-12)} == b

@@ -13,6 +13,7 @@
 #include "core/analysis/check/structure_check.h"
 #include "core/analysis/check/zero_runs.h"
 #include "core/analysis/pass.h"
+#include "core/analysis/pass_runner.h"
 #include "core/analysis/roles.h"
 #include "core/formats/format_table.h"
 
@@ -21,7 +22,8 @@ namespace {
 
 TensorHealth health_of(const NamedTensor& named, PassLoader& loader) {
   try {
-    TensorHealth health = examine(named, loader.load(named.tensor));
+    TensorHealth health =
+        examine(named, named.tensor.layout.rank() == 2 ? loader.load_once(named.tensor) : loader.load(named.tensor));
     if (!named.codes || holds_reals(named.codes->dtype)) return health;
     const Tensor codes = loader.load(*named.codes);
     if (auto clipped = find_clipped_integers(named.name, codes, compute_statistics(codes)))
@@ -117,20 +119,20 @@ CheckReport check_file(const TensorFile& file, TensorCache& cache, const CheckRe
     return found != known.end() && found->second->tensor == tensors[index].tensor;
   };
   CheckReport report;
-  report.tensors.reserve(tensors.size());
+  report.tensors.resize(tensors.size());
   {
     const ProgressScope scope(0, 19, 20);
-    PassLoader loader(cache);
-    for_each_sized(
-        std::views::iota(size_t{0}, tensors.size()),
-        [&](size_t index) { return is_known(index) ? 0 : work_for(tensors[index].tensor); },
-        [&](size_t index) {
-          report.tensors.push_back(is_known(index) ? *known[tensors[index].name] : health_of(tensors[index], loader));
-          report.tensors.back().name = tensors[index].name;
-          if (is_update(tensors[index])) return;  // Its factors have the findings.
-          for (const Finding& finding : report.tensors.back().findings)
-            report.findings.emplace_back(finding).tensor = index;
+    run_pass(
+        cache, tensors.size(), [&](size_t index) { return is_known(index) ? nullptr : &tensors[index].tensor; },
+        [&](size_t index, PassLoaders& loaders) {
+          report.tensors[index] =
+              is_known(index) ? *known.at(tensors[index].name) : health_of(tensors[index], loaders.front());
+          report.tensors[index].name = tensors[index].name;
         });
+  }
+  for (size_t index = 0; index < tensors.size(); ++index) {
+    if (is_update(tensors[index])) continue;  // Its factors have the findings.
+    for (const Finding& finding : report.tensors[index].findings) report.findings.emplace_back(finding).tensor = index;
   }
   const ProgressScope scope(19, 1, 20);
   const ModelSettings settings = ModelSettings::of(file);

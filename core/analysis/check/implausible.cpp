@@ -5,7 +5,6 @@
 #include <map>
 #include <numeric>
 
-#include "core/analysis/check/zero_runs.h"
 #include "core/analysis/pass.h"
 #include "core/analysis/roles.h"
 #include "core/base/names.h"
@@ -157,7 +156,6 @@ std::vector<Finding> find_implausible(const NamedTensor& named, const Tensor& te
   if (!holds_reals(tensor.dtype)) return findings;
   add(find_junk(named.name, tensor, statistics));
   add(find_negative_variance(named.name, tensor, statistics));
-  add(find_zero_run(named, tensor, statistics));
   return findings;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/analysis/pass.h"
 #include "core/analysis/roles.h"
 #include "core/base/text.h"
 #include "core/compute/line_sums.h"
@@ -168,10 +169,18 @@ std::optional<Finding> find_spikes(const Tensor& tensor, const Axis& rows, doubl
     finding.message = fmt("The value{} at {} reach{} {}, where most are below {}.", lines.size() > 1 ? "s" : "",
                           list_text(lines), lines.size() > 1 ? "" : "es", short_real(highest), short_real(usual, 2));
   }
-  const Matches spikes = find_matches(tensor, {ValueTest::For::finite_from, least}, Finding::kMostCells);
-  for (const int64_t position : spikes.first_positions) {
-    Index cell = unravel(position, tensor.layout.shape);
-    if (std::ranges::binary_search(lines, cell[rows.number])) finding.cells.push_back(std::move(cell));
+  // A few rows are searched alone.
+  const bool are_few = rows.number == 0 && std::ssize(lines) * 16 < std::ssize(rows.sums);
+  for (const int64_t first : are_few ? lines : std::vector<int64_t>{0}) {
+    const Tensor part = are_few ? tensor.with_layout(sliced(tensor.layout, 0, first, 1)) : tensor;
+    if (finding.cells.size() == Finding::kMostCells) break;
+    for (const int64_t position :
+         find_matches(part, {ValueTest::For::finite_from, least}, Finding::kMostCells - finding.cells.size())
+             .first_positions) {
+      Index cell = unravel(position, part.layout.shape);
+      cell.front() += first;
+      if (std::ranges::binary_search(lines, cell[rows.number])) finding.cells.push_back(std::move(cell));
+    }
   }
   return finding;
 }
@@ -186,7 +195,7 @@ Finding too_long(int axis, int64_t size) {
 }
 
 std::vector<Finding> faults_along(std::string_view name, const Tensor& tensor, const std::vector<int>& axes,
-                                  int column_axis) {
+                                  int column_axis, const Survey* survey = nullptr) {
   const Shape& shape = tensor.layout.shape;
   std::vector<Finding> findings;
   std::optional<Finding> spikes;
@@ -201,7 +210,7 @@ std::vector<Finding> faults_along(std::string_view name, const Tensor& tensor, c
                     shape.size() == 2,
                     shape.size() > 3,
                     tensor.layout.count() / shape[number],
-                    sum_lines(tensor, number)};
+                    survey != nullptr ? survey->lines.at(number) : sum_lines(tensor, number)};
     const double limit = dead_limit(axis);
     if (auto dead = find_dead(name, axis, limit)) findings.push_back(std::move(*dead));
     if (auto outliers = find_outliers(axis, limit)) {
@@ -239,7 +248,8 @@ std::vector<Finding> stack_faults(std::string_view name, const Tensor& stack) {
   std::vector<int64_t> unlisted;
   for (int64_t slice = 0; slice < count; ++slice) {
     const Tensor matrix = stack.with_layout(sliced(stack.layout, 0, slice, 1).permuted({1, 2}));
-    for (Finding& finding : faults_along(name, matrix, {0, 1}, 1)) {
+    const std::optional<Survey> survey = survey_of(matrix);
+    for (Finding& finding : faults_along(name, matrix, {0, 1}, 1, survey ? &*survey : nullptr)) {
       if (finding.severity == Severity::note) continue;
       if (findings.size() >= kMostFindings) {
         if (unlisted.empty() || unlisted.back() != slice) unlisted.push_back(slice);
@@ -263,11 +273,18 @@ bool is_stack(std::string_view name, const Shape& shape) {
          shape[1] >= kLeastLength;
 }
 
-std::vector<Finding> find_line_faults(std::string_view name, const Tensor& tensor) {
+std::optional<Survey> survey_of(const Tensor& tensor) {
+  const Shape& shape = tensor.layout.shape;
+  const bool suits = shape.size() == 2 && std::ranges::min(shape) > 1 && std::ranges::max(shape) <= kMostLines &&
+                     holds_reals(tensor.dtype);
+  return suits ? std::optional<Survey>(tensor) : std::nullopt;
+}
+
+std::vector<Finding> find_line_faults(std::string_view name, const Tensor& tensor, const Survey* survey) {
   const Shape& shape = tensor.layout.shape;
   const std::vector<int> axes = telling_axes(name, shape);
   if (axes.size() < 2) return axes.empty() ? std::vector<Finding>() : vector_faults(name, tensor, axes.front());
-  return is_stack(name, shape) ? stack_faults(name, tensor) : faults_along(name, tensor, axes, axes.back());
+  return is_stack(name, shape) ? stack_faults(name, tensor) : faults_along(name, tensor, axes, axes.back(), survey);
 }
 
 }  // namespace tensorloupe

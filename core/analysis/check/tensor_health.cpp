@@ -6,6 +6,7 @@
 #include "core/analysis/check/duplicates.h"
 #include "core/analysis/check/implausible.h"
 #include "core/analysis/check/line_faults.h"
+#include "core/analysis/check/zero_runs.h"
 #include "core/analysis/pass.h"
 #include "core/analysis/roles.h"
 #include "core/base/text.h"
@@ -92,7 +93,8 @@ bool is_mask(std::string_view name, const Tensor& tensor, const Statistics& stat
 }
 
 TensorHealth examine(const NamedTensor& named, const Tensor& tensor) {
-  TensorHealth health{named.tensor, compute_statistics(tensor)};
+  const std::optional<Survey> survey = is_training_state(named) ? std::nullopt : survey_of(tensor);
+  TensorHealth health{named.tensor, survey ? survey->statistics : compute_statistics(tensor)};
   const Statistics& statistics = health.statistics;
   if (statistics.count == 0) return health;
   std::vector<Finding>& findings = health.findings;
@@ -105,7 +107,10 @@ TensorHealth examine(const NamedTensor& named, const Tensor& tensor) {
   // An optimizer's moments are tiny, uneven and often zero.
   if (is_training_state(named) || statistics.finite() == 0) return health;
 
-  const std::vector<Finding> implausible = find_implausible(named, tensor, statistics);
+  std::vector<Finding> implausible = find_implausible(named, tensor, statistics);
+  if (auto hole =
+          find_zero_run(named, tensor, statistics, survey ? survey->lines.front() : std::span<const LineSums>()))
+    implausible.push_back(std::move(*hole));
   findings.insert(findings.end(), implausible.begin(), implausible.end());
   // Junk would give every other finding too.
   if (!implausible.empty() && largest_magnitude(statistics) >= kF16Overflow) return health;
@@ -126,7 +131,8 @@ TensorHealth examine(const NamedTensor& named, const Tensor& tensor) {
     return health;
   }
   if (is_named_table(name)) return health;
-  if (is_real) std::ranges::move(find_line_faults(name, tensor), std::back_inserter(findings));
+  if (is_real)
+    std::ranges::move(find_line_faults(name, tensor, survey ? &*survey : nullptr), std::back_inserter(findings));
   if (auto copies = is_real && is_stack(name, tensor.layout.shape) && tensor.layout.strides.front() != 0
                         ? find_duplicate_slices(tensor)
                         : std::nullopt)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/analysis/pass.h"
 #include "core/analysis/roles.h"
 #include "core/base/names.h"
 #include "core/compute/picking.h"
@@ -106,8 +107,13 @@ class RunFinder {
 
 }  // namespace
 
-std::optional<Finding> find_zero_run(const NamedTensor& named, const Tensor& tensor, const Statistics& statistics) {
+std::optional<Finding> find_zero_run(const NamedTensor& named, const Tensor& tensor, const Statistics& statistics,
+                                     std::span<const LineSums> rows) {
+  if (named.is_packed || !holds_reals(tensor.dtype)) return std::nullopt;
   const RunFinder finder(named, tensor);
+  if (!rows.empty() &&
+      std::ranges::max(rows, {}, &LineSums::zeros).zeros < std::min(finder.least() / 2, tensor.layout.shape.back()))
+    return std::nullopt;
   // Part of a fused bias is often zero.
   if (statistics.zeros < finder.least() || is_named_bias(named.name) || !named.tensor.layout.is_dense(Order::row_major))
     return std::nullopt;

@@ -5,8 +5,10 @@
 #include <numeric>
 
 #include "core/analysis/compare/alignment.h"
+#include "core/analysis/compare/change_shape.h"
 #include "core/analysis/compare/row_order.h"
 #include "core/compute/picking.h"
+#include "core/compute/streaming.h"
 
 namespace tensorloupe {
 namespace {
@@ -93,16 +95,19 @@ class AlignmentSearch {
 
   std::optional<Aligned> run() && {
     try_other_type();
-    if (!is_settled()) try_views();
+    constexpr int64_t kTooManyForChance = int64_t{1} << 20;
+    if (!is_settled() && (a_.layout.count() < kTooManyForChance || unexplained() > 0.1)) try_views();
     if (is_settled() || is_complex(a_.dtype) || is_complex(b_.dtype) || a_.layout.rank() > kHighestRank) return best_;
     std::vector<Alignment> starts;
     for (const std::vector<int>& axes : axis_orders(a_.layout, b_.layout))
       starts.push_back(Alignment::turning(b_.layout.shape, axes, {}));
     if (unexplained() < 0.5) starts = {best_->alignment};
-    a_ = quick_to_read(a_);
-    b_ = quick_to_read(b_);
     for (int axis = 0; axis < a_.layout.rank(); ++axis) {
-      if (!is_settled() && a_.layout.shape[axis] > 1) try_orders(axis, starts);
+      if (is_settled() || a_.layout.shape[axis] < 2 || (best_ && is_evenly_changed(a_, best_->b, best_->sums, axis)))
+        continue;
+      a_ = quick_to_read(a_);
+      b_ = quick_to_read(b_);
+      try_orders(axis, starts);
       if (best_ && !best_->alignment.order.empty()) break;
     }
     return best_;
@@ -181,7 +186,12 @@ class AlignmentSearch {
       if (best_) best_->may_be_permuted = true;
       return;
     }
-    const auto sketch_of = [&](const Tensor& tensor) { return are_rows ? RowSketch(tensor) : RowSketch(tensor, axis); };
+    // Folding reads every value, which only a small or a sparse matrix repays.
+    constexpr int64_t kWorthSampling = int64_t{1} << 18;
+    const bool folds = are_rows && (a_.layout.count() < kWorthSampling || a_.layout.shape[axis] > kMostSampledLines ||
+                                    2 * std::ranges::count(sample_, 0) > std::ssize(sample_) ||
+                                    is_streamed(a_.storage) || is_streamed(b_.storage));
+    const auto sketch_of = [&](const Tensor& tensor) { return folds ? RowSketch(tensor) : RowSketch(tensor, axis); };
     const RowSketch ours = sketch_of(a_);
     for (const Alignment& start : starts) {
       const RowOrders found = likely_row_orders(ours, sketch_of(b_arranged_as_a(b_, start)), are_rows);

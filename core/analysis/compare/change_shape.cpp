@@ -102,12 +102,36 @@ double sum_of_squares(std::span<const double> values) {
 
 std::optional<ChangedLines> changed_lines(const Tensor& a, const Tensor& b, const PairSums& sums) {
   if (a.layout.rank() < 2 || !has_quiet_places(a, b, sums)) return std::nullopt;
-  const Tensor change = difference(a, b);
+  std::optional<Tensor> change;
   for (int axis = 0; axis < a.layout.rank(); ++axis) {
     if (a.layout.shape[axis] < 2 || a.layout.shape[axis] > RowSketch::kMostRows) continue;
-    if (std::optional<ChangedLines> found = lines_that_stand_out(a, change, axis)) return found;
+    if (is_evenly_changed(a, b, sums, axis)) continue;
+    if (!change) change = difference(a, b);
+    if (std::optional<ChangedLines> found = lines_that_stand_out(a, *change, axis)) return found;
   }
   return std::nullopt;
+}
+
+bool is_evenly_changed(const Tensor& a, const Tensor& b, const PairSums& sums, int axis) {
+  constexpr int64_t kWorthSparing = int64_t{1} << 20;
+  constexpr int64_t kFewestLines = 64;
+  constexpr int64_t kSamples = 128;
+  if (a.layout.count() < kWorthSparing || a.layout.shape[axis] < kFewestLines ||
+      a.layout.count() / a.layout.shape[axis] < kSamples || sums.nonfinite > 0 || sums.differing == 0 ||
+      sums.relative_error() > 0.3 || 100 * sums.differing < sums.finite)
+    return false;
+  const int64_t line = unravel(sums.worst, a.layout.shape)[axis];
+  const auto sample = [&](const Tensor& tensor) {
+    const Layout layout = sliced(tensor.layout, axis, line, 1);
+    return values_at(tensor.with_layout(layout), scattered_positions(layout.count(), kSamples));
+  };
+  const std::vector<double> before = sample(a);
+  std::vector<double> change = sample(b);
+  std::ranges::transform(change, before, change.begin(), std::minus());
+  // Trained lines differ in size, and a change may follow that or not.
+  const double by_size = sum_of_squares(before) * std::pow(sums.relative_error(), 2);
+  const double by_count = kSamples * sums.dd / sums.scale / sums.scale / static_cast<double>(sums.finite);
+  return sum_of_squares(change) < std::min(4 * std::max(by_size, by_count), sum_of_squares(before) / 4);
 }
 
 std::optional<int> rank_of_change(const Tensor& a, const Tensor& b) {

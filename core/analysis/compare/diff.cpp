@@ -8,7 +8,9 @@
 #include "core/analysis/compare/judge.h"
 #include "core/analysis/compare/merges.h"
 #include "core/analysis/compare/misplaced.h"
+#include "core/analysis/compare/signature.h"
 #include "core/analysis/pass.h"
+#include "core/analysis/pass_runner.h"
 #include "core/base/text.h"
 
 namespace tensorloupe {
@@ -36,19 +38,22 @@ std::vector<PairReport> read_pairs(const TensorFile& a, const TensorFile& b, con
   for (const TensorPair& pair : pairs)
     reports.push_back({pair, pair.a ? pair.a->tensor(a) : LazyTensor(), pair.b ? pair.b->tensor(b) : LazyTensor()});
 
-  PassLoader from_a(cache);
-  PassLoader from_b(cache);
-  const auto explain_pair = [&](const PairReport& report) {
+  const auto explain_pair = [&](const PairReport& report, PassLoaders& loaders) {
     const auto [first, end] = known.equal_range({report.a.storage.get(), report.b.storage.get()});
     for (const auto& [key, old] : std::ranges::subrange(first, end)) {
       if (old->problem.empty() && old->a == report.a && old->b == report.b) return old->explanation;
     }
-    return explain(from_a.load(report.a), from_b.load(report.b), options.tolerance);
+    // One reading settles a pair whose values lie in the same places.
+    const bool is_plain = report.a.layout.shape == report.b.layout.shape && cache.device() == Device::cpu &&
+                          cache.streams_when_used_once(report.a) && lie_in_same_places(report.a, report.b, cache);
+    const auto load = is_plain ? &PassLoader::load_once : &PassLoader::load;
+    return explain((loaders[0].*load)(report.a), (loaders[1].*load)(report.b), options.tolerance);
   };
-  const auto size = [](const PairReport& report) { return report.pair.a && report.pair.b ? work_for(report.a) : 0; };
-  for_each_sized(reports, size, [&](PairReport& report) {
+  const auto tensor_of = [&](size_t item) { return pairs[item].a && pairs[item].b ? &reports[item].a : nullptr; };
+  run_pass(cache, reports.size(), tensor_of, [&](size_t item, PassLoaders& loaders) {
+    PairReport& report = reports[item];
     try {
-      report.explanation = report.pair.a && report.pair.b ? explain_pair(report) : explain_lone(report);
+      report.explanation = report.pair.a && report.pair.b ? explain_pair(report, loaders) : explain_lone(report);
       if (adapter) report.merge = adapter->hold(a, report, cache);
     } catch (const Error& error) {
       report.explanation = {.message = report.problem = error.what()};

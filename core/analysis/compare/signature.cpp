@@ -54,6 +54,12 @@ double Signature::likeness(const Signature& other) const {
       {scattered.likeness(other.scattered), transposed.likeness(other.scattered), first_row.likeness(other.first_row)});
 }
 
+bool lie_in_same_places(const LazyTensor& a, const LazyTensor& b, TensorCache& cache) {
+  const std::vector<int64_t> positions = scattered_positions(a.layout.count(), 48);
+  return Sample(values_at(open_to_sample(a, cache), positions))
+             .likeness(Sample(values_at(open_to_sample(b, cache), positions))) > 0.9;
+}
+
 // Different layers' norm weights can be much alike, so a small tensor must match closely.
 bool is_plainly_related(const Explanation& explanation) {
   constexpr int64_t kLarge = 16384;

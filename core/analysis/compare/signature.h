@@ -31,6 +31,9 @@ struct Signature {
   Sample scattered, transposed, first_row;
 };
 
+// By a sample. They have one shape.
+bool lie_in_same_places(const LazyTensor& a, const LazyTensor& b, TensorCache& cache);
+
 inline constexpr double kLeastLikeness = 0.7;
 
 // Whether a comparison of all their values bears that out.

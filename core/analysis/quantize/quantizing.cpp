@@ -5,8 +5,10 @@
 
 #include "core/analysis/compare/explain.h"
 #include "core/analysis/pass.h"
+#include "core/analysis/pass_runner.h"
 #include "core/base/progress.h"
 #include "core/base/text.h"
+#include "core/compute/block_rounding.h"
 #include "core/compute/cpu/ggml.h"
 #include "core/compute/element_jobs.h"
 #include "core/compute/memory.h"
@@ -117,18 +119,27 @@ std::vector<Slab> slabs_of_whole_groups(const Layout& layout, const QuantScheme&
   return slabs;
 }
 
+// ggml refuses some values, and has the words for that.
+bool rounds_on_gpu(const Tensor& tensor, const QuantScheme& scheme) {
+  if (tensor.device() == Device::cpu || scheme.has_groups() || !can_round_as(scheme.dtype)) return false;
+  const Statistics statistics = compute_statistics(tensor);
+  return statistics.finite() == statistics.count &&
+         std::max(-statistics.min.value(), statistics.max.value()) <= cpu::largest_value(scheme.dtype);
+}
+
 // Some lines at a time, since the work takes several times their memory.
 PairSums quantizing_error(const Tensor& tensor, const QuantScheme& scheme) {
-  constexpr int64_t kMostElements = int64_t{1} << 25;
+  const int64_t at_once = int64_t{1} << (tensor.device() == Device::cpu ? 21 : 26);
   const Shape& shape = tensor.layout.shape;
-
-  const int64_t most = is_streamed(tensor.storage) ? std::min(kMostElements, 8 * slab_elements(tensor)) : kMostElements;
+  const int64_t most = is_streamed(tensor.storage) ? std::min(at_once, 8 * slab_elements(tensor)) : at_once;
   const std::vector<Slab> slabs = slabs_of_whole_groups(tensor.layout, scheme, most);
   PairSums total;
   for (const Slab& slab : slabs) {
     const ProgressScope scope(&slab - slabs.data(), 1, std::ssize(slabs));
     const Tensor original = slab_in_memory(tensor, slab, tensor.device());
-    merge_slab(total, sum_pair(original, quantized(original, scheme)), slab, shape);
+    const Tensor result =
+        rounds_on_gpu(original, scheme) ? rounded_as(scheme.dtype, original) : quantized(original, scheme);
+    merge_slab(total, sum_pair(original, result), slab, shape);
   }
   return total;
 }
@@ -211,14 +222,15 @@ std::array<std::string, 5> QuantReport::figures() const {
 std::vector<QuantReport> try_quantizing(std::span<const NamedTensor> tensors, const QuantScheme& scheme,
                                         TensorCache& cache) {
   scheme.check();
-  std::vector<QuantReport> reports;
-  PassLoader loader(cache);
-  const auto size = [](const NamedTensor& named) { return work_for(named.tensor); };
-  for_each_sized(tensors, size, [&](const NamedTensor& named) {
-    QuantReport& report = reports.emplace_back(reports.size());
+  std::vector<QuantReport> reports(tensors.size());
+  const auto tensor_of = [&](size_t index) { return &tensors[index].tensor; };
+  run_pass(cache, tensors.size(), tensor_of, [&](size_t index, PassLoaders& loaders) {
+    const NamedTensor& named = tensors[index];
+    QuantReport& report = reports[index];
+    report.tensor = index;
     try {
       plan_for(named.tensor.dtype, named.tensor.layout.shape, scheme);  // Refuses before anything is read.
-      report.sums = quantizing_error(loader.load(named.tensor), scheme);
+      report.sums = quantizing_error(loaders.front().load(named.tensor), scheme);
     } catch (const OutOfMemory&) {
       throw;
     } catch (const Error& error) {

@@ -27,26 +27,46 @@ void for_each_run(const Walk& walk, int64_t first, int64_t end, const Visitor& v
   }
 }
 
-// Hands out any stretch of a walk as adjacent, decoded values.
+template <class Codec>
+void decode_run(const Codec& codec, const typename Codec::Stored* data, int64_t offset, int64_t stride, int64_t length,
+                typename Codec::Value* to) {
+  if constexpr (std::is_same_v<Codec, BlockCodec>) {
+    dequantize_run(codec.dtype, reinterpret_cast<const std::byte*>(data), offset, stride, {to, to + length});
+  } else {
+    const auto* from = data + offset;
+    int64_t done = 0;
+    if constexpr (std::is_same_v<Codec, HalfCodec>) done = stride == 1 ? simd::widen_f16(from, length, to) : 0;
+    if constexpr (std::is_same_v<Codec, BrainFloatCodec>) done = stride == 1 ? simd::widen_bf16(from, length, to) : 0;
+    for (int64_t i = done; i < length; ++i) to[i] = codec(from[i * stride]);
+  }
+}
+
+// A stretch of a walk as adjacent, decoded values: where they lie, or else in `buffer`.
+template <class Codec>
+const Codec::Value* read_values(const Codec& codec, const Tensor& tensor, const Walk& walk, int64_t first, int64_t end,
+                                int64_t extra_offset, typename Codec::Value* buffer) {
+  const auto* data = reinterpret_cast<const Codec::Stored*>(tensor.storage.data());
+  if constexpr (std::is_same_v<typename Codec::Stored, typename Codec::Value>) {
+    if (walk.is_contiguous()) return data + (extra_offset + walk.offset + first);
+  }
+  for_each_run(walk, first, end, [&](int64_t step, int64_t offset, int64_t length) {
+    decode_run(codec, data, extra_offset + offset, walk.strides[0], length, buffer + (step - first));
+  });
+  return buffer;
+}
+
+// Does that with a buffer of its own.
 template <class Codec>
 class BlockReader {
  public:
-  using Stored = Codec::Stored;
   using Value = Codec::Value;
 
-  BlockReader(Codec codec, const Tensor& tensor)
-      : codec_(codec), data_(reinterpret_cast<const Stored*>(tensor.storage.data())) {}
+  BlockReader(Codec codec, const Tensor& tensor) : codec_(codec), tensor_(tensor) {}
 
   // At most kBlock values, valid until the next call.
   std::span<const Value> read(const Walk& walk, int64_t first, int64_t end, int64_t extra_offset = 0) {
-    const auto count = static_cast<size_t>(end - first);
-    if constexpr (std::is_same_v<Stored, Value>) {
-      if (walk.is_contiguous()) return {data_ + (extra_offset + walk.offset + first), count};
-    }
-    for_each_run(walk, first, end, [&](int64_t step, int64_t offset, int64_t length) {
-      decode_run(extra_offset + offset, walk.strides[0], length, buffer_.data() + (step - first));
-    });
-    return {buffer_.data(), count};
+    return {read_values(codec_, tensor_, walk, first, end, extra_offset, buffer_.data()),
+            static_cast<size_t>(end - first)};
   }
 
   // Calls visit(step, values) for each block from `first` to `end`.
@@ -56,20 +76,8 @@ class BlockReader {
   }
 
  private:
-  void decode_run(int64_t offset, int64_t stride, int64_t length, Value* to) const {
-    if constexpr (std::is_same_v<Codec, BlockCodec>) {
-      dequantize_run(codec_.dtype, reinterpret_cast<const std::byte*>(data_), offset, stride, {to, to + length});
-    } else {
-      const Stored* from = data_ + offset;
-      int64_t done = 0;
-      if constexpr (std::is_same_v<Codec, HalfCodec>) done = stride == 1 ? simd::widen_f16(from, length, to) : 0;
-      if constexpr (std::is_same_v<Codec, BrainFloatCodec>) done = stride == 1 ? simd::widen_bf16(from, length, to) : 0;
-      for (int64_t i = done; i < length; ++i) to[i] = codec_(from[i * stride]);
-    }
-  }
-
   Codec codec_;
-  const Stored* data_;
+  const Tensor& tensor_;
   alignas(64) std::array<Value, kBlock> buffer_;
 };
 

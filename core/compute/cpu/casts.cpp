@@ -32,13 +32,20 @@ struct CastTable {
     for (size_t i = 0; i < results.size(); ++i) is_misfit[i] = caster(static_cast<int64_t>(i)) ? 0 : 1;
   }
 
-  // A model's tensors mostly share their type, so the last table is the one to keep.
-  static std::shared_ptr<const CastTable> of(const Encoding& from, const Encoding& to) {
+  // Null for too few values to repay making it. A model's tensors have few types, so the latest tables are kept.
+  static std::shared_ptr<const CastTable> of(const Encoding& from, const Encoding& to, int64_t count) {
+    constexpr size_t kMostKept = 8;
+    constexpr int64_t kFewest = 256;
+    if (from.bits > 16 || to.bits > 64 || count < kFewest) return nullptr;
     static std::mutex mutex;
-    static std::shared_ptr<const CastTable> last;
+    static std::vector<std::shared_ptr<const CastTable>> kept;
     const std::scoped_lock lock(mutex);
-    if (!last || last->from != from || last->to != to) last = std::make_shared<const CastTable>(from, to);
-    return last;
+    const auto found =
+        std::ranges::find_if(kept, [&](const auto& table) { return table->from == from && table->to == to; });
+    if (found != kept.end()) return *found;
+    if (2 * count < int64_t{1} << from.bits) return nullptr;
+    if (kept.size() == kMostKept) kept.erase(kept.begin());
+    return kept.emplace_back(std::make_shared<const CastTable>(from, to));
   }
 
   template <class From, class To>
@@ -85,9 +92,7 @@ int64_t narrow_f32(const Caster& caster, DType to, int64_t first, int64_t end) {
 }  // namespace
 
 int64_t CpuBackend::cast_elements(const Caster& caster, int64_t count) const {
-  constexpr int64_t kWorthATable = int64_t{1} << 16;
-  const bool has_table = caster.from.bits <= 16 && caster.to.bits <= 64 && count >= kWorthATable;
-  const std::shared_ptr<const CastTable> table = has_table ? CastTable::of(caster.from, caster.to) : nullptr;
+  const std::shared_ptr<const CastTable> table = CastTable::of(caster.from, caster.to, count);
   const DType half = caster.to == info(DType::f16).encoding ? DType::f16 : DType::bf16;
   const bool narrows = caster.from == info(DType::f32).encoding && caster.to == info(half).encoding;
   std::atomic<int64_t> misfits = 0;

@@ -11,6 +11,8 @@
 
 namespace tensorloupe::cpu {
 
+int core_count() { return tbb::this_task_arena::max_concurrency(); }
+
 void parallel_for(int64_t count, int64_t grain, const std::function<void(int64_t, int64_t)>& work) {
   const int64_t pieces = divide_up(count, grain);
   // The cores are taken already, and each has its part of the data in its own cache.
@@ -19,12 +21,16 @@ void parallel_for(int64_t count, int64_t grain, const std::function<void(int64_t
     for (int64_t first = 0; first < count; first += grain) work(first, std::min(count, first + grain));
     return;
   }
-  const int64_t batch = int64_t{32} * tbb::this_task_arena::max_concurrency();
+  if (pieces == 1) {
+    report_progress(0, 1);
+    return work(0, count);
+  }
+  const int64_t batch = int64_t{32} * core_count();
   for (int64_t done = 0; done < pieces; done += batch) {
     report_progress(done, pieces);
     tbb::parallel_for(done, std::min(done + batch, pieces), [&](int64_t piece) {
       const std::unique_ptr<bool, void (*)(bool*)> unnest(&is_nested, [](bool* flag) { *flag = false; });
-      is_nested = pieces > 1;
+      is_nested = true;
       work(piece * grain, std::min(count, (piece + 1) * grain));
     });
   }

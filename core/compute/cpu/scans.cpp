@@ -6,6 +6,7 @@
 #include "core/compute/cpu/blocks.h"
 #include "core/compute/cpu/cpu_backend.h"
 #include "core/compute/cpu/parallel.h"
+#include "core/compute/cpu/simd_sums.h"
 #include "core/compute/matcher.h"
 #include "core/compute/moments.h"
 
@@ -23,6 +24,9 @@ Moments<Value> block_moments(std::span<const Value> values, double scale) {
   return moments;
 }
 
+constexpr int kSpareSlots = 3;  // Below, above, and not finite.
+
+// `counts` is two tables of slots.
 template <class Value>
 void count_block(std::span<const Value> values, const Binning binning, int32_t* counts) {
   const auto count = [&](std::span<const Value> some) {
@@ -40,6 +44,16 @@ void count_block(std::span<const Value> values, const Binning binning, int32_t* 
           static_cast<int32_t>(done - kept_count);
       count(std::span(kept).first(kept_count));
       values = values.subspan(done);
+    } else if (binning.key_shift < 0) {
+      std::array<int32_t, kBlock> slots;
+      const int64_t done = simd::find_slots(values.data(), std::ssize(values), binning, slots.data());
+      // Neighbours often share a slot, and would wait for each other in one table.
+      const int64_t table = binning.bins + kSpareSlots;
+      for (int64_t i = 0; i + 1 < done; i += 2) {
+        ++counts[slots[i]];
+        ++counts[table + slots[i + 1]];
+      }
+      values = values.subspan(done - done % 2);
     }
   }
   count(values);
@@ -67,12 +81,12 @@ void CpuBackend::histogram(const Tensor& tensor, const Binning& binning, std::sp
   std::mutex mutex;
   visit_codec(tensor.dtype, byte_tables().data(), [&](auto codec) {
     parallel_for(walk.count, kGrain, [&](int64_t first, int64_t end) {
-      std::vector<int32_t> counts(slots.size());
+      std::vector<int32_t> counts(size_t{2} * (binning.bins + kSpareSlots));
       BlockReader(codec, tensor).for_each_block(walk, first, end, [&](int64_t, auto values) {
         count_block(values, binning, counts.data());
       });
       const std::scoped_lock lock(mutex);
-      for (size_t slot = 0; slot < slots.size(); ++slot) slots[slot] += counts[slot];
+      for (size_t slot = 0; slot < slots.size(); ++slot) slots[slot] += counts[slot] + counts[counts.size() / 2 + slot];
     });
   });
 }

@@ -1,8 +1,8 @@
 #include "core/base/portable.h"
 #include "core/base/text.h"
-#include "core/compute/host_values.h"
 #include "core/formats/json/fields.h"
 #include "core/formats/quantized/schemes.h"
+#include "core/formats/quantized/unpacking.h"
 
 namespace tensorloupe::quantized {
 namespace {
@@ -41,36 +41,27 @@ LazyTensor decode_four_bits(std::span<const LazyTensor> parts, const FourBitStat
     expect_shape(parts[kNestedLevels], "nested_quant_map", {256});
     expect_shape(parts[kNestedAbsmax], "nested_absmax", {divide_up(blocks, state.nested_block)});
   }
-  return made_on_host(
-      DType::f32, state.shape, {parts.begin(), parts.end()}, [state, blocks](auto loaded, const Tensor& output) {
-        Tensor scales = loaded[kAbsmax];
-        if (state.nested_block > 0) {
-          const HostValues<float> level(loaded[kNestedLevels]);
-          const HostValues<float> scale(loaded[kNestedAbsmax]);
-          const auto* codes = reinterpret_cast<const uint8_t*>(scales.storage.data());
-          scales = allocate_tensor(Device::cpu, DType::f32, {blocks});
-          write_each(scales,
-                     [&](int64_t i) { return level[codes[i]] * scale[i / state.nested_block] + state.nested_offset; });
-        }
-        const HostValues<float> level(loaded[kLevels]);
-        const HostValues<float> scale(scales);
-        const auto* codes = reinterpret_cast<const uint8_t*>(loaded[kNibbles].storage.data());
-        write_each(output, [&](int64_t i) {
-          return level[i % 2 == 0 ? codes[i / 2] >> 4 : codes[i / 2] & 15] * scale[i / state.block];
-        });
-      });
+  const LazyTensor scales = state.nested_block == 0 ? parts[kAbsmax]
+                                                    : unpacked({blocks}, {parts[kAbsmax],
+                                                                          8,
+                                                                          state.nested_block,
+                                                                          parts[kNestedAbsmax],
+                                                                          parts[kNestedLevels],
+                                                                          {},
+                                                                          state.nested_offset});
+  return unpacked(state.shape, {.codes = parts[kNibbles],
+                                .bits = 4,
+                                .group = state.block,
+                                .scales = scales,
+                                .levels = parts[kLevels],
+                                .is_high_first = true});
 }
 
 LazyTensor decode_eight_bits(std::span<const LazyTensor> parts) {
   const Shape& shape = parts[0].layout.shape;
   if (shape.size() != 2) fail("it has shape {}", shape_text(shape));
   expect_shape(parts[1], "SCB", {shape[0]});
-  return made_on_host(DType::f32, shape, {parts[0], parts[1]}, [columns = shape[1]](auto loaded, const Tensor& output) {
-    const HostValues<float> code(loaded[0]);
-    const HostValues<float> scale(loaded[1]);
-    write_rows(output,
-               [&](int64_t row, int64_t column) { return code[row * columns + column] * scale[row] * (1.0F / 127); });
-  });
+  return Scaling{shape, {1, std::max<int64_t>(shape[1], 1)}, false, 1.0F / 127}(parts.first(2));
 }
 
 std::optional<Decoding> match_eight_bits(const NamedTensor& named, const Model& model) {

@@ -5,8 +5,10 @@
 
 #include "core/base/names.h"
 #include "core/base/portable.h"
+#include "core/compute/element_jobs.h"
 #include "core/compute/host_values.h"
 #include "core/formats/quantized/schemes.h"
+#include "core/formats/quantized/unpacking.h"
 #include "core/store/tensor_cache.h"
 
 namespace tensorloupe::quantized {
@@ -25,17 +27,6 @@ struct Packing {
   int64_t groups = 0;
   int64_t group_size = 0;
 };
-
-// Field `index` of words that lie `stride` apart. Three-bit fields run from one word into the next.
-uint32_t field(const uint32_t* words, int64_t stride, int64_t index, int64_t bits) {
-  const int64_t first = index * bits;
-  uint64_t pair = words[first / 32 * stride];
-  if (first % 32 + bits > 32) pair |= uint64_t{words[(first / 32 + 1) * stride]} << 32;
-  return (pair >> (first % 32)) & ((1U << bits) - 1);
-}
-
-// A word holds the even columns first.
-int64_t awq_place(int64_t column) { return column / 8 * 8 + column % 8 / 2 + 4 * (column % 2); }
 
 Packing packing_of(std::span<const LazyTensor> parts, std::optional<int64_t> stated_group) {
   for (const Part part : {kCodes, kZeros, kScales}) {
@@ -97,34 +88,43 @@ Zeros zeros_of(const Packing& packing, const Markers& markers) {
 
 LazyTensor decode(std::span<const LazyTensor> parts, std::optional<int64_t> stated_group, Zeros stored_zeros) {
   const Packing packing = packing_of(parts, stated_group);
-  const auto write = [packing, stored_zeros](std::span<const Tensor> loaded, const Tensor& output) {
+  const auto unpack = [packing, stored_zeros](std::span<const Tensor> stored, const Slab& box, const Tensor& out) {
     const auto& [is_awq, bits, inputs, outputs, groups, group_size] = packing;
-    std::vector<int64_t> group_of(inputs);
-    const std::optional<HostValues<int64_t>> given =
-        loaded.size() > kGroups ? std::optional(HostValues<int64_t>(loaded[kGroups])) : std::nullopt;
+    const Device device = out.device();
+    const std::vector<double> given = stored.size() > kGroups
+                                          ? values_at(in_memory(stored[kGroups]), scattered_positions(inputs, inputs))
+                                          : std::vector<double>();
+    std::vector<int32_t> group_of(inputs);
     for (int64_t input = 0; input < inputs; ++input) {
-      group_of[input] = given ? (*given)[input] : input / group_size;
-      if (group_of[input] < 0 || group_of[input] >= groups)
-        fail("g_idx names group {}, but there are {}", group_of[input], groups);
+      const double group =
+          given.empty() ? static_cast<double>(input / group_size) : given[input];  // NOLINT(bugprone-integer-division)
+      if (!(group >= 0 && group < static_cast<double>(groups)))
+        fail("g_idx names group {}, but there are {}", group, groups);
+      group_of[input] = static_cast<int32_t>(group);
     }
-    const auto* codes = reinterpret_cast<const uint32_t*>(loaded[kCodes].storage.data());
-    const uint32_t mask = (1U << bits) - 1;
-    const auto* stored = reinterpret_cast<const uint32_t*>(loaded[kZeros].storage.data());
-    std::vector<uint32_t> zeros(stored, stored + loaded[kZeros].layout.count());
-    for (uint32_t& word : zeros) word += stored_zeros == Zeros::less_one_by_word ? UINT32_MAX / mask : 0;
-    const uint32_t zero_bias = stored_zeros == Zeros::less_one ? 1 : 0;
-    const int64_t row_words = loaded[kZeros].layout.shape[1];
-    const HostValues<float> scale(loaded[kScales]);
-    write_rows(output, [&](int64_t row, int64_t input) {
-      const int64_t group = group_of[input];
-      const int64_t place = is_awq ? awq_place(row) : row;
-      const uint32_t code =
-          is_awq ? field(codes + input * row_words, 1, place, bits) : field(codes + row, outputs, input, bits);
-      const uint32_t zero_point = (field(&zeros[group * row_words], 1, place, bits) + zero_bias) & mask;
-      return (static_cast<float>(code) - static_cast<float>(zero_point)) * scale[group * outputs + row];
-    });
+    std::vector<uint32_t> zeros(stored[kZeros].layout.count());
+    download(in_memory(stored[kZeros]), 0, std::as_writable_bytes(std::span(zeros)));
+    for (uint32_t& word : zeros) word += stored_zeros == Zeros::less_one_by_word ? UINT32_MAX / ((1U << bits) - 1) : 0;
+
+    const int64_t rows_in_word = is_awq ? 8 : 1;
+    const int64_t first_word = box.origin[0] / rows_in_word;
+    const int64_t words = divide_up(box.origin[0] + box.shape[0], rows_in_word) - first_word;
+    Tensor codes = on_device(
+        slab_in_memory(stored[kCodes], {{0, first_word}, {stored[kCodes].layout.shape[0], words}}, device), device);
+    if (!codes.layout.is_dense(Order::row_major)) codes = dense_copy(codes);
+    const Tensor scales = floats_of(stored[kScales], Slab::all_of(stored[kScales].layout.shape), device);
+    const std::array uploaded{upload(device, std::as_bytes(std::span(zeros))),
+                              upload(device, std::as_bytes(std::span(group_of)))};
+    const int64_t run = run_length(device);
+    run_job(device, {GroupedCodesJob{reinterpret_cast<const uint32_t*>(codes.storage.data()) + codes.layout.offset,
+                                     first_word, words, reinterpret_cast<const uint32_t*>(uploaded[0].data()),
+                                     stored[kZeros].layout.shape[1], stored_zeros == Zeros::less_one ? 1U : 0U,
+                                     floats_in(scales), reinterpret_cast<const int32_t*>(uploaded[1].data()), is_awq,
+                                     static_cast<int>(bits), outputs, box.origin[0], box.shape[0], box.origin[1],
+                                     box.shape[1], run, floats_in(out)},
+                     box.shape[0] * divide_up(box.shape[1], run), run});
   };
-  return made_on_host(DType::f32, {packing.outputs, packing.inputs}, {parts.begin(), parts.end()}, write);
+  return unpacked_by_boxes({packing.outputs, packing.inputs}, parts, unpack, true);
 }
 
 // With no config, only the values tell GPTQ's two formats apart: weights average zero, and the wrong format puts them
@@ -162,15 +162,9 @@ LazyTensor decode_mlx(std::span<const LazyTensor> parts, int64_t bits, int64_t g
   expect_shape(parts[1], "scales", shape);
   expect_shape(parts[2], "biases", shape);
   shape.back() *= group;
-  const auto write = [bits, group](std::span<const Tensor> loaded, const Tensor& output) {
-    const auto* codes = reinterpret_cast<const uint32_t*>(loaded[0].storage.data());
-    const HostValues<float> scale(loaded[1]);
-    const HostValues<float> bias(loaded[2]);
-    write_each(output, [&](int64_t i) {
-      return static_cast<float>(field(codes, 1, i, bits)) * scale[i / group] + bias[i / group];
-    });
-  };
-  return made_on_host(DType::f32, shape, {parts.begin(), parts.end()}, write);
+  return unpacked(
+      shape,
+      {.codes = parts[0], .bits = static_cast<int>(bits), .group = group, .scales = parts[1], .biases = parts[2]});
 }
 
 }  // namespace

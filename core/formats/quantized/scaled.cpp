@@ -3,8 +3,10 @@
 
 #include "core/base/names.h"
 #include "core/base/portable.h"
-#include "core/compute/host_values.h"
+#include "core/compute/element_jobs.h"
+#include "core/compute/quantized.h"
 #include "core/formats/quantized/schemes.h"
+#include "core/formats/quantized/unpacking.h"
 
 namespace tensorloupe::quantized {
 namespace {
@@ -74,7 +76,6 @@ void check_markers(DType codes, DType scales, const Markers& markers) {
 LazyTensor Scaling::operator()(std::span<const LazyTensor> parts) const {
   expect_shape(parts[0], "the tensor of codes", shape);
   std::vector<LazyTensor> inputs(parts.begin(), parts.end());
-  if (is_block_type(inputs[0].dtype)) inputs[0] = lazy_dense_copy(inputs[0], Order::row_major);
   // MX formats keep their exponents as plain bytes.
   if (inputs[1].dtype == DType::u8) inputs[1].dtype = DType::f8_e8m0;
   if (info(inputs[1].dtype).encoding.kind != Kind::floating) fail("its scales are {}", dtype_name(inputs[1].dtype));
@@ -83,22 +84,36 @@ LazyTensor Scaling::operator()(std::span<const LazyTensor> parts) const {
     if (part.layout.count() != scales.count())
       fail("it needs {} and as many zero points, if any", counted(scales.count(), "scale"));
   }
-  return made_on_host(DType::f32, shape, inputs, [scales, *this](auto loaded, const Tensor& output) {
-    const HostValues<float> code(loaded[0]);
-    const HostValues<float> scale(loaded[1]);
-    const std::optional<HostValues<float>> zero_point =
-        loaded.size() > 2 ? std::optional(HostValues<float>(loaded[2])) : std::nullopt;
-    std::vector<int64_t> row_starts(element_count(shape) / shape.back());
-    for (size_t row = 0; row < row_starts.size(); ++row) {
-      Index index = unravel(static_cast<int64_t>(row) * shape.back(), shape);
-      for (size_t axis = 0; axis < index.size(); ++axis) index[axis] /= block[axis];
-      row_starts[row] = scales.offset_of(index);
+  for (LazyTensor& part : std::span(inputs).subspan(1))
+    part = apply_view(part, View(part.layout.shape).reshape(scales.shape));
+  return unpacked_by_boxes(shape, inputs, [*this](std::span<const Tensor> stored, const Slab& box, const Tensor& out) {
+    const Device device = out.device();
+    const Tensor codes = slab_in_memory(stored[0], box, device);
+    cast_elements(on_device(is_block_type(codes.dtype) ? decoded(codes) : codes, device), out);
+    Slab grid = box;
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      grid.origin[axis] /= block[axis];
+      grid.shape[axis] = divide_up(box.origin[axis] + box.shape[axis], block[axis]) - grid.origin[axis];
     }
-    write_rows(output, [&](int64_t row, int64_t column) {
-      const int64_t at = row_starts[row] + column / block.back();
-      const float value = code[row * shape.back() + column] - (zero_point ? (*zero_point)[at] : 0);
-      return divides ? value / scale[at] : value * scale[at];
-    });
+    const Tensor scale = floats_of(stored[1], grid, device);
+    const Tensor zero_point = stored.size() > 2 ? floats_of(stored[2], grid, device) : scale;
+    const Layout among_scales = Layout::dense(grid.shape);
+    std::vector<int64_t> row_starts{-grid.origin.back()};
+    for (size_t axis = 0; axis + 1 < shape.size(); ++axis) {
+      std::vector<int64_t> finer;
+      finer.reserve(row_starts.size() * box.shape[axis]);
+      for (const int64_t start : row_starts) {
+        for (int64_t i = box.origin[axis]; i < box.origin[axis] + box.shape[axis]; ++i)
+          finer.push_back(start + (i / block[axis] - grid.origin[axis]) * among_scales.strides[axis]);
+      }
+      row_starts = std::move(finer);
+    }
+    const Storage starts = upload(device, std::as_bytes(std::span(row_starts)));
+    const int64_t run = run_length(device);
+    run_job(device, {ScaleJob{floats_in(out), box.shape.back(), box.origin.back(), run, block.back(),
+                              reinterpret_cast<const int64_t*>(starts.data()), floats_in(scale),
+                              stored.size() > 2 ? floats_in(zero_point) : nullptr, divides, factor},
+                     std::ssize(row_starts) * divide_up(box.shape.back(), run), run});
   });
 }
 

@@ -46,6 +46,7 @@ struct Scaling {
   Shape shape;
   Shape block;  // Of the codes that share a scale.
   bool divides = false;
+  float factor = 1;
 };
 
 // Fails unless it is so. `role` is what the scheme calls the tensor.

@@ -187,7 +187,7 @@ TEST_P(FastPaths, TrimmedRangesHoldTheTrueQuantilesOfAnyShapeOfDistribution) {
           std::array{x, std::erf(x), std::exp(x), x > 0 ? 0 : x * x * x, std::abs(x) > 3.5 ? x : 0}.at(shape));
     }
     const Tensor tensor = tensor_of(device(), DType::f32, values);
-    const Interval range = trimmed_range(tensor, compute_statistics(tensor), 50);
+    const Interval range = Distribution(tensor).trimmed_range(50);
     std::ranges::sort(values);
     const double low = values[50];
     const double high = values[values.size() - 51];

@@ -94,7 +94,7 @@ TEST_P(Scans, TrimmedRangeIgnoresOutliersOfAnySize) {
     values[7] = outlier;
     values[8] = -outlier;
     const Tensor tensor = tensor_of(device(), DType::f64, values);
-    const Interval range = trimmed_range(tensor, compute_statistics(tensor), 50);
+    const Interval range = Distribution(tensor).trimmed_range(50);
     std::ranges::sort(values);
     EXPECT_NEAR(range.low, values[50], 0.05) << outlier;
     EXPECT_NEAR(range.high, values[4949], 0.05) << outlier;
@@ -106,7 +106,7 @@ TEST_P(Scans, TrimmedRangeOfSparseValuesIsAPoint) {
   values[1] = 3;
   values[2] = -0.7;
   const Tensor tensor = tensor_of(device(), DType::f32, values);
-  EXPECT_EQ(trimmed_range(tensor, compute_statistics(tensor), 5), Interval());
+  EXPECT_EQ(Distribution(tensor).trimmed_range(5), Interval());
 }
 
 TEST_P(Scans, SearchFollowsIndexOrderAndWraps) {

@@ -1,0 +1,115 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/base/portable.h"
+
+// Jobs that turn a packed weight's codes into its values. Each item is a run of one row.
+namespace tensorloupe {
+
+// Field `index` of words that lie `stride` apart. Three-bit fields run from one word into the next.
+TL_PORTABLE uint32_t packed_field(const uint32_t* words, int64_t stride, int64_t index, int bits) {
+  const int64_t first = index * bits;
+  uint64_t pair = words[first / 32 * stride];
+  if (first % 32 + bits > 32) pair |= uint64_t{words[(first / 32 + 1) * stride]} << 32;
+  return static_cast<uint32_t>(pair >> (first % 32)) & ((1U << bits) - 1);
+}
+
+// The codes are in `values` already. Each becomes (code - zero point) × scale × factor.
+struct ScaleJob {
+  TL_PORTABLE void operator()(int64_t item) const {
+    const int64_t runs = divide_up(columns, run);
+    const int64_t row = item / runs;
+    const int64_t start = item % runs * run;
+    const int64_t end = start + run < columns ? start + run : columns;
+    float* line = values + row * columns;
+    for (int64_t column = start, block = (first_column + start) / width; column < end; ++block) {
+      const int64_t border = (block + 1) * width - first_column;
+      const float scale = scales[row_starts[row] + block];
+      const float zero = zero_points != nullptr ? zero_points[row_starts[row] + block] : 0;
+      for (const int64_t last = border < end ? border : end; column < last; ++column)
+        line[column] = (divides ? (line[column] - zero) / scale : (line[column] - zero) * scale) * factor;
+    }
+  }
+
+  float* values;
+  int64_t columns;
+  int64_t first_column;
+  int64_t run;
+  int64_t width;              // Of a block.
+  const int64_t* row_starts;  // Where the scale of each row's block 0 would be.
+  const float* scales;
+  const float* zero_points;
+  bool divides;
+  float factor;
+};
+
+// Codes one after another: level × scale + bias, with a scale for each `group`.
+struct LevelJob {
+  TL_PORTABLE void operator()(int64_t item) const {
+    const int64_t end = (item + 1) * run < count ? (item + 1) * run : count;
+    for (int64_t i = item * run, block = i / group; i < end; ++block) {
+      for (const int64_t last = (block + 1) * group < end ? (block + 1) * group : end; i < last; ++i) {
+        const int64_t first = (is_high_first ? i ^ 1 : i) * bits;
+        const unsigned pair = codes[first / 8] | (first % 8 + bits > 8 ? codes[first / 8 + 1] << 8U : 0U);
+        const unsigned code = (pair >> (first % 8)) & ((1U << bits) - 1);
+        const float value = (levels != nullptr ? levels[code] : static_cast<float>(code)) * scales[block];
+        out[i] = biases != nullptr ? value + biases[block] : offset != 0 ? value + offset : value;
+      }
+    }
+  }
+
+  const uint8_t* codes;
+  int bits;
+  bool is_high_first;  // Of two in a byte.
+  int64_t count;
+  int64_t run;
+  int64_t group;
+  const float* levels;
+  const float* scales;
+  const float* biases;
+  float offset;
+  float* out;
+};
+
+// GPTQ and AWQ keep their codes by inputs, so neighbouring items are neighbouring rows.
+struct GroupedCodesJob {
+  TL_PORTABLE void operator()(int64_t item) const {
+    const int64_t row = first_row + item % rows;
+    const int64_t start = item / rows * run;
+    // AWQ's words hold the even columns first.
+    const int64_t place = is_awq ? row / 8 * 8 + row % 8 / 2 + 4 * (row % 2) : row;
+    const uint32_t mask = (1U << bits) - 1;
+    int64_t group = -1;
+    float zero = 0;
+    float scale = 0;
+    for (int64_t column = start; column < start + run && column < columns; ++column) {
+      const int64_t input = first_column + column;
+      if (group_of[input] != group) {
+        group = group_of[input];
+        zero = static_cast<float>((packed_field(zeros + group * zero_words, 1, place, bits) + zero_bias) & mask);
+        scale = scales[group * outputs + row];
+      }
+      const uint32_t code = is_awq ? packed_field(codes + input * code_words, 1, place - first_word * 8, bits)
+                                   : packed_field(codes + (row - first_word), code_words, input, bits);
+      out[(row - first_row) * columns + column] = (static_cast<float>(code) - zero) * scale;
+    }
+  }
+
+  const uint32_t* codes;  // `code_words` of each line, from `first_word` on.
+  int64_t first_word;
+  int64_t code_words;
+  const uint32_t* zeros;
+  int64_t zero_words;
+  uint32_t zero_bias;
+  const float* scales;
+  const int32_t* group_of;
+  bool is_awq;
+  int bits;
+  int64_t outputs;
+  int64_t first_row, rows, first_column, columns;
+  int64_t run;
+  float* out;
+};
+
+}  // namespace tensorloupe
