@@ -15,6 +15,7 @@ dependencies:
   - cuda-cccl=12.9
   # Window
   - imgui=1.92.3
+  - implot=0.17
   - glfw=3.5.1
   - glad=0.1.36
   - libgl-devel=1.7

@@ -9,7 +9,8 @@ namespace tensorloupe {
 
 bool can_round_as(DType block_type) {
   using enum DType;
-  return block_type == q8_0 || block_type == q4_0 || block_type == q4_k || block_type == q5_k || block_type == q6_k;
+  return block_type == q8_0 || block_type == q4_0 || block_type == q4_k || block_type == q5_k || block_type == q6_k ||
+         block_type == mxfp4;
 }
 
 Tensor rounded_as(DType dtype, const Tensor& tensor) {

@@ -153,12 +153,25 @@ struct AverageJob {
 
 // Rounds each group along the last axis to levels that span it.
 struct GroupRoundingJob {
+  // Quantiles of the normal distribution: seven below zero and eight above, scaled to ±1.
+  TL_PORTABLE static double nearest_nf4_level(double value) {
+    // NOLINTNEXTLINE(modernize-avoid-c-arrays): kernels cannot call std::array.
+    constexpr float kLevels[] = {
+        -1,          -0.69619280F, -0.52507305F, -0.39491749F, -0.28444138F, -0.18477343F, -0.09105004F, 0,
+        0.07958030F, 0.16093020F,  0.24611230F,  0.33791524F,  0.44070983F,  0.56261700F,  0.72295684F,  1};
+    float level = kLevels[0];
+    for (int i = 1; i < 16; ++i)
+      level = static_cast<float>(value) > (kLevels[i - 1] + kLevels[i]) / 2 ? kLevels[i] : level;
+    return level;
+  }
+
   TL_PORTABLE double rounded(double value, double least, double greatest) const {
     if (!is_finite(value)) return value;
     const double low = fmin(least, 0.0);
     const double high = fmax(greatest, 0.0);
     const double step = (has_zero_point ? high - low : fmax(high, -low)) / top_level;
     if (step == 0) return 0;
+    if (is_nf4) return nearest_nf4_level(value / step) * step;
     if (float_type.kind == Kind::floating) return decode(float_type, encode(float_type, value / step)) * step;
     if (!has_zero_point) return rint(value / step) * step;
     const double zero = rint(-low / step);
@@ -179,6 +192,7 @@ struct GroupRoundingJob {
   Encoding float_type;  // Of the levels, unless they are whole numbers.
   double top_level;
   bool has_zero_point;
+  bool is_nf4;
   RealArray out;
 };
 
@@ -231,7 +245,9 @@ struct BlockMisfitJob {
       for (int j = 0; j < kRun; ++j) {
         raise(lanes.peak[j], x[j]);
         raise(lanes.error[j], y[j] - x[j]);
-        for (int i = 0; i < kRun; ++i)
+      }
+      for (int i = 0; i < kRun; ++i) {
+        for (int j = 0; j < kRun; ++j)
           lanes.disorder[j] |= static_cast<int>(x[i] < x[j]) & static_cast<int>(y[i] > y[j]);
       }
     }

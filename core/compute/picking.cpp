@@ -87,7 +87,7 @@ std::vector<double> values_at(const Tensor& tensor, std::span<const int64_t> pos
   std::vector<int64_t> offsets;
   offsets.reserve(positions.size());
   for (const int64_t position : positions) offsets.push_back(walk.offset_at(position));
-  if (is_streamed(tensor.storage)) {
+  if (is_streamed(tensor.storage) || (tensor.device() != Device::cpu && !is_block_type(tensor.dtype))) {
     std::vector<double> values;
     values.reserve(offsets.size());
     for (const Element element : read_elements(tensor, offsets)) values.push_back(element.value());

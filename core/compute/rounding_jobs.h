@@ -9,15 +9,20 @@ namespace tensorloupe {
 
 struct RoundingGroups {
   template <int kSize>
-  struct Group {
+  struct alignas(16) Group {
     float at[kSize];  // NOLINT(modernize-avoid-c-arrays): it must stay in registers.
   };
 
   template <int kSize>
   TL_PORTABLE Group<kSize> load(int64_t group) const {
-    Group<kSize> x{};
-    for (int i = 0; i < kSize; ++i) x.at[i] = fabsf(values[group * kSize + i]) < 1e-12F ? 0 : values[group * kSize + i];
+    Group<kSize> x = reinterpret_cast<const Group<kSize>*>(values)[group];
+    for (float& value : x.at) value = fabsf(value) < 1e-12F ? 0 : value;
     return x;
+  }
+  template <int kSize, class Round>
+  TL_PORTABLE void store(int64_t group, Group<kSize> x, Round round) const {
+    for (float& value : x.at) value = round(value);
+    reinterpret_cast<Group<kSize>*>(values)[group] = x;
   }
   // The first of the largest in magnitude.
   TL_PORTABLE static float extreme(const float* x, int count, int stride = 1) {
@@ -124,6 +129,7 @@ struct FitGroupJob : RoundingGroups {
 // Rounds the scales as they would be stored, and then the values.
 struct RoundGroupJob : RoundingGroups {
   TL_PORTABLE void operator()(int64_t group) const {
+    if (dtype == DType::mxfp4) return round_by_exponent(group);
     if (dtype == DType::q6_k) return round_by_scales(group);
     dtype == DType::q4_k || dtype == DType::q5_k ? round_by_lines(group) : round_by_peak(group);
   }
@@ -135,11 +141,22 @@ struct RoundGroupJob : RoundingGroups {
     const float step = dtype == DType::q8_0 ? fabsf(peak) / 127 : peak / -8;
     const float per_step = step != 0 ? 1 / step : 0;
     const float stored = as_half(step);
-    for (int i = 0; i < kSize; ++i) {
-      const float scaled = x.at[i] * per_step;
-      values[group * kSize + i] =
-          stored * (dtype == DType::q8_0 ? roundf(scaled) : fminf(truncf(scaled + 8.5F), 15) - 8);
-    }
+    store(group, x, [&](float value) {
+      return stored *
+             (dtype == DType::q8_0 ? roundf(value * per_step) : fminf(truncf(value * per_step + 8.5F), 15) - 8);
+    });
+  }
+
+  // To 0, 1, 2, 3, 4, 6, 8 or 12 steps, and towards zero from halfway.
+  TL_PORTABLE void round_by_exponent(int64_t group) const {
+    constexpr int kSize = 32;
+    const Group<kSize> x = reinterpret_cast<const Group<kSize>*>(values)[group];
+    const float peak = fabsf(extreme(x.at, kSize));
+    const float step = ldexpf(1, static_cast<int>(fmaxf(floorf(log2f(peak)), -124)) - 3);
+    store(group, x, [&, per_step = 1 / step](float value) {
+      const float steps = fabsf(value) * per_step;
+      return copysignf(step * (steps > 10 ? 12 : steps > 7 ? 8 : steps > 5 ? 6 : fminf(ceilf(steps - 0.5F), 4)), value);
+    });
   }
 
   TL_PORTABLE void round_by_scales(int64_t group) const {
@@ -148,7 +165,7 @@ struct RoundGroupJob : RoundingGroups {
     const float peak = extreme(fits + group / kSize * kSize * 2, kSize, 2);
     const float per_unit = -128 / peak;
     const float step = fabsf(peak) < 1e-15F ? 0 : as_half(1 / per_unit) * level(per_unit * fits[2 * group], -128, 127);
-    for (int i = 0; i < kSize; ++i) values[group * kSize + i] = step == 0 ? 0 : step * level(x.at[i] / step, -32, 31);
+    store(group, x, [&](float value) { return step == 0 ? 0 : step * level(value / step, -32, 31); });
   }
 
   TL_PORTABLE void round_by_lines(int64_t group) const {
@@ -162,9 +179,8 @@ struct RoundGroupJob : RoundingGroups {
     };
     const float step = as_stored(0);
     const float drop = as_stored(1);
-    for (int i = 0; i < kSize; ++i)
-      values[group * kSize + i] =
-          (step == 0 ? 0 : step * level((x.at[i] + drop) / step, 0, dtype == DType::q5_k ? 31 : 15)) - drop;
+    const float top = dtype == DType::q5_k ? 31 : 15;
+    store(group, x, [&](float value) { return (step == 0 ? 0 : step * level((value + drop) / step, 0, top)) - drop; });
   }
 };
 

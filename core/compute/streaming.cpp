@@ -42,8 +42,9 @@ void split(const Layout& layout, const Slab& box, int64_t most, int64_t skippabl
 
 }  // namespace
 
-Storage streamed_storage(int64_t bytes, Device device, int64_t slab_bytes, ReadAt read) {
-  return {nullptr, bytes, device, true, {}, std::make_shared<const Storage::Source>(slab_bytes, std::move(read))};
+Storage streamed_storage(int64_t bytes, Device device, int64_t slab_bytes, ReadAt read, MakeOnGpu make) {
+  auto source = std::make_shared<const Storage::Source>(slab_bytes, std::move(read), std::move(make));
+  return {nullptr, bytes, device, true, {}, std::move(source)};
 }
 
 void read_streamed(const Storage& storage, int64_t offset, std::span<std::byte> out) {
@@ -51,6 +52,8 @@ void read_streamed(const Storage& storage, int64_t offset, std::span<std::byte> 
 }
 
 Storage load_bytes(const Storage& storage, Reach bytes, Device device) {
+  if (device != Device::cpu && storage.streamed_from->make && bytes.length() > 0)
+    return storage.streamed_from->make(bytes);
   const Backend& backend = backend_for(device);
   Storage loaded = backend.allocate(bytes.length());
   backend.read_into(

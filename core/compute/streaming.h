@@ -16,13 +16,16 @@ namespace tensorloupe {
 inline constexpr int64_t kCpuSlab = int64_t{1} << 20;
 inline constexpr int64_t kGpuSlab = int64_t{256} << 20;
 
+using MakeOnGpu = std::function<Storage(Reach bytes)>;
+
 struct Storage::Source {
   int64_t slab_bytes;
   ReadAt read;
+  MakeOnGpu make = {};  // For what is computed, so that it need not pass through the host.
 };
 
 // Slabs of up to `slab_bytes` are computed on `device`.
-Storage streamed_storage(int64_t bytes, Device device, int64_t slab_bytes, ReadAt read);
+Storage streamed_storage(int64_t bytes, Device device, int64_t slab_bytes, ReadAt read, MakeOnGpu make = {});
 inline bool is_streamed(const Storage& storage) { return storage.streamed_from != nullptr; }
 
 // A tensor that is in memory comes back as it is. Of a streamed one, only the part that the layout reaches is read, so

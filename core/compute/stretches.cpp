@@ -55,6 +55,19 @@ void find_boxes(const Layout& layout, const Slab& box, Reach wanted, std::vector
   }
 }
 
+Reach whole_grains(Reach wanted, int64_t grain, int64_t bytes) {
+  return {wanted.first / grain * grain, std::min(bytes, divide_up(wanted.end, grain) * grain)};
+}
+
+std::vector<Storage> for_host(std::vector<Storage> inputs) {
+  for (Storage& input : inputs) {
+    if (is_streamed(input) && input.device != Device::cpu)
+      input = streamed_storage(input.bytes, Device::cpu, std::min(input.streamed_from->slab_bytes, kCpuSlab),
+                               input.streamed_from->read);
+  }
+  return inputs;
+}
+
 }  // namespace
 
 void for_each_box(const Stretch& stretch, DType dtype, const Layout& layout, const WriteBox& write) {
@@ -103,20 +116,27 @@ void ViewChange::apply(const Stretch& stretch) const {
   }
 }
 
-ReadAt stretch_reader(int64_t bytes, Recipe recipe, std::vector<Storage> inputs, ReadAt before) {
-  return [bytes, recipe = std::move(recipe), inputs = std::move(inputs), before = std::move(before)](
-             int64_t offset, std::span<std::byte> out) {
+Storage computed_storage(int64_t bytes, Device device, int64_t slab_bytes, const Recipe& recipe,
+                         std::vector<Storage> inputs, std::optional<Storage> before) {
+  auto read = [bytes, recipe, inputs = for_host(inputs), before](int64_t offset, std::span<std::byte> out) {
     if (out.empty()) return;
-    const int64_t first = offset / recipe.grain * recipe.grain;
-    const int64_t end = std::min(bytes, divide_up(offset + std::ssize(out), recipe.grain) * recipe.grain);
+    const auto [first, end] = whole_grains({offset, offset + std::ssize(out)}, recipe.grain, bytes);
     const bool fits = first == offset && end - first == std::ssize(out) &&
                       reinterpret_cast<uintptr_t>(out.data()) % alignof(std::max_align_t) == 0;
     const Storage room = fits ? Storage{{std::shared_ptr<void>(), out.data()}, end - first, Device::cpu}
                               : cpu_backend().allocate(end - first);
-    if (before) before(first, {room.data(), room.data() + room.bytes});
+    if (before) read_streamed(*before, first, {room.data(), room.data() + room.bytes});
     recipe.make(inputs, {room, first});
     if (!fits) std::memcpy(out.data(), room.data() + (offset - first), out.size());
   };
+  auto make = [bytes, device, recipe, inputs = std::move(inputs), before = std::move(before)](Reach wanted) {
+    const Reach whole = whole_grains(wanted, recipe.grain, bytes);
+    const Storage room = before ? load_bytes(*before, whole, device) : backend_for(device).allocate(whole.length());
+    recipe.make(inputs, {room, whole.first});
+    return part_of(room, {wanted.first - whole.first, wanted.end - whole.first});
+  };
+  return streamed_storage(bytes, device, slab_bytes, std::move(read),
+                          device == Device::cpu || recipe.needs_host ? MakeOnGpu() : std::move(make));
 }
 
 Tensor derived_tensor(const Tensor& source, DType dtype, const Shape& shape, MakeBox make) {
@@ -129,15 +149,12 @@ Tensor derived_tensor(const Tensor& source, DType dtype, const Shape& shape, Mak
     make(source, Slab::all_of(shape), whole);
     return whole;
   }
-  Tensor on_host = source;
-  on_host.storage.device = Device::cpu;
-  const auto make_stretch = [=, make = std::move(make)](std::span<const Storage>, const Stretch& output) {
-    for_each_box(output, dtype, layout, std::bind_front(make, on_host));
+  const auto make_stretch = [=, make = std::move(make)](std::span<const Storage> inputs, const Stretch& output) {
+    for_each_box(output, dtype, layout, std::bind_front(make, Tensor{inputs.front(), source.dtype, source.layout}));
   };
   const int64_t slab = is_streamed(source.storage) ? memory_bytes(source.dtype, slab_elements(source)) : kCpuSlab;
-  return {
-      streamed_storage(bytes, source.device(), slab, stretch_reader(bytes, {make_stretch, element_size(dtype)}, {})),
-      dtype, layout};
+  return {computed_storage(bytes, source.device(), slab, {make_stretch, element_size(dtype)}, {source.storage}), dtype,
+          layout};
 }
 
 }  // namespace tensorloupe

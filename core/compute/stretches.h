@@ -50,10 +50,13 @@ struct ViewChange {
   bool needs_all_at_once = false;
 };
 
-ReadAt stretch_reader(int64_t bytes, Recipe recipe, std::vector<Storage> inputs, ReadAt before = {});
+// A storage that is computed whenever a part is read, on the device that asks for it. The inputs are streamed, or on
+// the host if `device` is. A change starts from `before`, which is streamed.
+Storage computed_storage(int64_t bytes, Device device, int64_t slab_bytes, const Recipe& recipe,
+                         std::vector<Storage> inputs, std::optional<Storage> before = {});
 
 // A row-major tensor that is computed from `source`. If that is streamed, or the result would crowd the host, the
-// result is streamed too, and `make` then runs on the host whenever a part is read.
+// result is streamed too, and `make` then runs whenever a part is read.
 using MakeBox = std::function<void(const Tensor& source, const Slab& box, const Tensor& elements)>;
 Tensor derived_tensor(const Tensor& source, DType dtype, const Shape& shape, MakeBox make);
 

@@ -7,10 +7,11 @@
 // Jobs that turn a packed weight's codes into its values. Each item is a run of one row.
 namespace tensorloupe {
 
-// Field `index` of words that lie `stride` apart. Three-bit fields run from one word into the next.
-TL_PORTABLE uint32_t packed_field(const uint32_t* words, int64_t stride, int64_t index, int bits) {
-  const int64_t first = index * bits;
-  uint64_t pair = words[first / 32 * stride];
+// Field `index` of words that lie `stride` apart. Three-bit fields run from one word into the next. `carry` is
+// first added to the whole word.
+TL_PORTABLE uint32_t packed_field(const uint32_t* words, int64_t stride, uint64_t index, int bits, uint32_t carry = 0) {
+  const uint64_t first = index * bits;
+  uint64_t pair = words[first / 32 * stride] + carry;
   if (first % 32 + bits > 32) pair |= uint64_t{words[(first / 32 + 1) * stride]} << 32;
   return static_cast<uint32_t>(pair >> (first % 32)) & ((1U << bits) - 1);
 }
@@ -83,12 +84,15 @@ struct GroupedCodesJob {
     int64_t group = -1;
     float zero = 0;
     float scale = 0;
+    int64_t even_group = (first_column + start) / group_size;
     for (int64_t column = start; column < start + run && column < columns; ++column) {
       const int64_t input = first_column + column;
-      if (group_of[input] != group) {
-        group = group_of[input];
-        zero = static_cast<float>((packed_field(zeros + group * zero_words, 1, place, bits) + zero_bias) & mask);
-        scale = scales[group * outputs + row];
+      if (input == (even_group + 1) * group_size) ++even_group;
+      if (const int64_t own = group_of != nullptr ? group_of[input] : even_group; own != group) {
+        group = own;
+        zero = static_cast<float>((packed_field(zeros + group * zero_words, 1, place, bits, zero_carry) + zero_bias) &
+                                  mask);
+        scale = scales[group * rows + row - first_row];
       }
       const uint32_t code = is_awq ? packed_field(codes + input * code_words, 1, place - first_word * 8, bits)
                                    : packed_field(codes + (row - first_word), code_words, input, bits);
@@ -101,12 +105,13 @@ struct GroupedCodesJob {
   int64_t code_words;
   const uint32_t* zeros;
   int64_t zero_words;
+  uint32_t zero_carry;
   uint32_t zero_bias;
-  const float* scales;
-  const int32_t* group_of;
+  const float* scales;      // Of these rows.
+  const int32_t* group_of;  // Null if the inputs lie group by group.
+  int64_t group_size;
   bool is_awq;
   int bits;
-  int64_t outputs;
   int64_t first_row, rows, first_column, columns;
   int64_t run;
   float* out;

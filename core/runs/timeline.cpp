@@ -5,7 +5,7 @@
 
 #include "core/analysis/check/tensor_health.h"
 #include "core/analysis/compare/explain.h"
-#include "core/analysis/pass.h"
+#include "core/analysis/pass_runner.h"
 #include "core/analysis/roles.h"
 #include "core/base/text.h"
 #include "core/compute/pair_sums.h"
@@ -104,18 +104,19 @@ std::vector<StepValues> measure_step(const TensorFile& now, const TensorFile* be
   std::map<std::string_view, const LazyTensor*> earlier;
   for (const Weight& weight : before != nullptr ? weights_of(*before) : std::vector<Weight>())
     earlier.emplace(weight.name, &before->tensors[weight.index].tensor);
-  std::vector<StepValues> result;
-  PassLoader from_now(cache);
-  PassLoader from_before(cache);
-  const auto size = [&](const Weight& weight) { return work_for(now.tensors[weight.index].tensor); };
-  for_each_sized(weights_of(now), size, [&](const Weight& weight) {
+  const std::vector<Weight> weights = weights_of(now);
+  std::vector<std::optional<StepValues>> measured(weights.size());
+  const auto tensor_of = [&](size_t item) { return &now.tensors[weights[item].index].tensor; };
+  run_pass(cache, weights.size(), tensor_of, [&](size_t item, PassLoaders& loaders) {
+    auto& [from_now, from_before] = loaders;
+    const Weight& weight = weights[item];
     const NamedTensor& named = now.tensors[weight.index];
     if (!holds_reals(named.tensor.dtype) || named.tensor.layout.count() == 0) return;
     const Tensor tensor = from_now.load(named.tensor);
     const Statistics statistics = compute_statistics(tensor);
     if (is_mask(named.name, tensor, statistics)) return;
-    StepValues& values = result.emplace_back(named.name, is_training_state(named), root_mean_square(statistics),
-                                             largest_magnitude(statistics), statistics.nan + statistics.infinite);
+    StepValues& values = measured[item].emplace(named.name, is_training_state(named), root_mean_square(statistics),
+                                                largest_magnitude(statistics), statistics.nan + statistics.infinite);
     const auto old = earlier.find(weight.name);
     if (old == earlier.end() || old->second->layout.shape != tensor.layout.shape) return;
     const PairSums sums = sum_pair(from_before.load(*old->second), tensor);
@@ -124,6 +125,10 @@ std::vector<StepValues> measure_step(const TensorFile& now, const TensorFile* be
     values.moved = sums.differing > 0;
     values.collapsed = !values.is_auxiliary && values.nonfinite == 0 && sums.bb * kCollapse * kCollapse < sums.aa;
   });
+  std::vector<StepValues> result;
+  for (std::optional<StepValues>& values : measured) {
+    if (values) result.push_back(std::move(*values));
+  }
   return result;
 }
 

@@ -29,46 +29,60 @@ int64_t TensorCache::slab_bytes(Device device) const {
 }
 
 std::optional<Tensor> TensorCache::streamed(const LazyTensor& tensor) {
-  const ReadAt read = resident(tensor.storage) ? nullptr : stream_reader(tensor.storage);
-  if (!read) return std::nullopt;
-  const Device device = device_for(tensor.dtype);
-  return Tensor{streamed_storage(tensor.storage->bytes_, device, slab_bytes(device), read), tensor.dtype,
-                tensor.layout};
+  const std::optional<Storage> stream =
+      resident(tensor.storage) ? std::nullopt : stream_of(tensor.storage, device_for(tensor.dtype));
+  return stream ? std::optional(Tensor{*stream, tensor.dtype, tensor.layout}) : std::nullopt;
 }
 
-// Null if it is to be had only as a whole.
-ReadAt TensorCache::stream_reader(const LazyStorage::Pointer& lazy) {
+// Empty if it is to be had only as a whole.
+std::optional<Storage> TensorCache::stream_of(const LazyStorage::Pointer& lazy, Device device) {
   lazy->check_whole();
-  if (ReadAt read = seekable(*lazy)) return read;
-  if (kept(*lazy) || (!lazy->source_ && lazy->recipe_.grain == 0)) return nullptr;
-  if (!lazy->source_ && !lazy->recipe_.reads_across_memory) return recipe_reader(lazy);
+  const auto from_file = [&] {
+    const ReadAt read = seekable(*lazy);
+    return read ? std::optional(streamed_storage(lazy->bytes_, device, slab_bytes(device), read)) : std::nullopt;
+  };
+  if (std::optional<Storage> stream = from_file()) return stream;
+  if (kept(*lazy) || (!lazy->source_ && lazy->recipe_.grain == 0)) return std::nullopt;
+  if (!lazy->source_ && !lazy->recipe_.reads_across_memory) return recipe_stream(lazy, device);
+  // Such as packed codes, which are far smaller than their values.
+  int64_t input_bytes = 0;
+  for (const LazyStorage::Pointer& input : lazy->inputs_) input_bytes += input->bytes_;
+  if (!lazy->inputs_.empty() && device == Device::cpu && input_bytes <= setup().limits.largest_loaded) {
+    std::vector<Storage> inputs;
+    inputs.reserve(lazy->inputs_.size());
+    for (const LazyStorage::Pointer& input : lazy->inputs_) inputs.push_back(on_device(load(input, device), device));
+    return computed_storage(lazy->bytes_, device, slab_bytes(device), lazy->recipe_, std::move(inputs));
+  }
 
   // What can only be read from its start, or is slow to read in small parts, is written out once. Each takes a
   // descriptor, so small ones are not.
-  if (lazy->bytes_ <= kSpillChunk) return nullptr;
-  const ReadAt made = lazy->source_ ? nullptr : recipe_reader(lazy);
+  if (lazy->bytes_ <= kSpillChunk) return std::nullopt;
+  const ReadAt made = lazy->source_ ? nullptr : recipe_stream(lazy, Device::cpu).streamed_from->read;
   const std::scoped_lock lock(spilling_);
-  if (is_spilled(*lazy)) return seekable(*lazy);
+  if (is_spilled(*lazy)) return from_file();
   try {
     spill(std::array{lazy}, made ? std::clamp(setup().limits.largest_loaded, kSpillChunk, kWidestBand) : kSpillChunk,
           [&](const LazyStorage& storage) { return made ? SeekableSource{made}() : open_source(storage); });
   } catch (const Error&) {
-    return nullptr;  // The disk may be full, and memory not. A fault in the source shows again when it is loaded.
+    return std::nullopt;  // The disk may be full, and memory not. A fault in the source shows again when it is loaded.
   }
-  return seekable(*lazy);
+  return from_file();
 }
 
-ReadAt TensorCache::any_reader(const LazyStorage::Pointer& lazy) {
+Storage TensorCache::any_stream(const LazyStorage::Pointer& lazy, Device device) {
+  const auto from_memory = [&](const Storage& storage) {
+    return streamed_storage(storage.bytes, device, slab_bytes(device), reader_of(storage));
+  };
   for (const std::optional<Storage>& at_hand : {kept(*lazy), resident(lazy)}) {
-    if (at_hand) return reader_of(*at_hand);
+    if (at_hand) return from_memory(*at_hand);
   }
   const bool is_worth_streaming = lazy->bytes_ > setup().limits.largest_loaded || seekable(*lazy);
-  if (ReadAt read = is_worth_streaming ? stream_reader(lazy) : nullptr) return read;
-  return reader_of(load(lazy, device()));
+  if (std::optional<Storage> stream = is_worth_streaming ? stream_of(lazy, device) : std::nullopt) return *stream;
+  return from_memory(load(lazy, this->device()));
 }
 
 // In one loop, since a checkpoint may have thousands of tensors in one storage, each with its edit.
-ReadAt TensorCache::changes_reader(const LazyStorage::Pointer& lazy) {
+Storage TensorCache::changes_stream(const LazyStorage::Pointer& lazy, Device device) {
   std::call_once(lazy->changes_listed_, [&] {
     for (const LazyStorage* step = lazy.get(); step->before_ && step->recipe_.grain > 0; step = step->before_.get()) {
       lazy->changes_.emplace_back(step->recipe_.changed, step);
@@ -80,18 +94,16 @@ ReadAt TensorCache::changes_reader(const LazyStorage::Pointer& lazy) {
       if (reach.meets({output.first, output.first + output.bytes.bytes})) step->recipe_.make({}, output);
     }
   };
-  return stretch_reader(lazy->bytes_, {make, lazy->common_grain_}, {},
-                        any_reader(lazy->changes_.back().second->before_));
+  return computed_storage(lazy->bytes_, device, slab_bytes(device), {make, lazy->common_grain_}, {},
+                          any_stream(lazy->changes_.back().second->before_, device));
 }
 
-ReadAt TensorCache::recipe_reader(const LazyStorage::Pointer& pointer) {
-  const LazyStorage& lazy = *pointer;
-  if (lazy.before_) return changes_reader(pointer);
+Storage TensorCache::recipe_stream(const LazyStorage::Pointer& lazy, Device device) {
+  if (lazy->before_) return changes_stream(lazy, device);
   std::vector<Storage> inputs;
-  inputs.reserve(lazy.inputs_.size());
-  for (const LazyStorage::Pointer& input : lazy.inputs_)
-    inputs.push_back(streamed_storage(input->bytes_, Device::cpu, slab_bytes(Device::cpu), any_reader(input)));
-  return stretch_reader(lazy.bytes_, lazy.recipe_, std::move(inputs));
+  inputs.reserve(lazy->inputs_.size());
+  for (const LazyStorage::Pointer& input : lazy->inputs_) inputs.push_back(any_stream(input, device));
+  return computed_storage(lazy->bytes_, device, slab_bytes(device), lazy->recipe_, std::move(inputs));
 }
 
 bool TensorCache::is_spilled(const LazyStorage& lazy) {

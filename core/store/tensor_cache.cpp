@@ -19,6 +19,7 @@ namespace tensorloupe {
 namespace {
 
 constexpr int64_t kReadChunk = int64_t{8} << 20;
+constexpr int64_t kWorthThreads = int64_t{256} << 10;
 constexpr int64_t kWorthStreaming = int64_t{8} << 20;
 
 // Older steps of a history are replayed when needed, not kept.
@@ -192,9 +193,8 @@ Storage TensorCache::build(const LazyStorage& lazy, Device device) {
 // Many inputs are not all held at once.
 Storage TensorCache::input_on(const LazyStorage::Pointer& lazy, Device device, bool is_one_of_many) {
   const bool streams = lazy->bytes_ > setup().limits.largest_loaded || (is_one_of_many && seekable(*lazy));
-  const ReadAt read = streams && !resident(lazy) ? stream_reader(lazy) : nullptr;
-  return read ? streamed_storage(lazy->bytes_, device, slab_bytes(device), read)
-              : on_device(load(lazy, device), device);
+  const std::optional<Storage> stream = streams && !resident(lazy) ? stream_of(lazy, device) : std::nullopt;
+  return stream ? *stream : on_device(load(lazy, device), device);
 }
 
 // One copy of the latest version at hand, then every change since.
@@ -221,7 +221,7 @@ Storage TensorCache::read_source(const LazyStorage& lazy, Device device) {
   if (const std::optional<Storage> host = kept(lazy)) return on_device(*host, device);
   const Backend& backend = backend_for(device);
   Storage storage = backend.allocate(lazy.bytes_);
-  if (const ReadAt read = lazy.bytes_ > kReadChunk ? seekable(lazy) : nullptr) {
+  if (const ReadAt read = lazy.bytes_ > kWorthThreads ? seekable(lazy) : nullptr) {
     backend.read_into(storage, read);
     return storage;
   }

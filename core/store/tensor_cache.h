@@ -88,10 +88,10 @@ class TensorCache {
   // In streams.cpp.
   int64_t slab_bytes(Device device) const;
 
-  ReadAt stream_reader(const LazyStorage::Pointer& lazy);
-  ReadAt any_reader(const LazyStorage::Pointer& lazy);
-  ReadAt recipe_reader(const LazyStorage::Pointer& pointer);
-  ReadAt changes_reader(const LazyStorage::Pointer& lazy);
+  std::optional<Storage> stream_of(const LazyStorage::Pointer& lazy, Device device);
+  Storage any_stream(const LazyStorage::Pointer& lazy, Device device);
+  Storage recipe_stream(const LazyStorage::Pointer& lazy, Device device);
+  Storage changes_stream(const LazyStorage::Pointer& lazy, Device device);
   static bool is_spilled(const LazyStorage& lazy);
   static void spill(std::span<const LazyStorage::Pointer> storages, int64_t chunk_bytes,
                     const std::function<ByteReader(const LazyStorage&)>& open);

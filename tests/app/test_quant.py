@@ -1,3 +1,6 @@
+import itertools
+import statistics
+
 import gguf
 import ml_dtypes
 import numpy as np
@@ -89,3 +92,76 @@ def test_a_nan_does_not_spoil_its_group(app):
     a, b = app.json("quant", "m.npz", "--as", "int4")["tensors"]
     assert (W > 1).any()
     assert a | {"name": "b", "rel_error": pytest.approx(a["rel_error"], rel=1e-12)} == b
+
+
+def test_mxfp4_matches_ggml_at_ties(app):
+    weight = np.tile(np.float32([12, 10, -7, 5, 3.5, -2.5, 1.5, 0.5]) / 64, (4, 4))
+    expected = np.tile(np.float32([12, 8, -6, 4, 3, -2, 1, 0]) / 64, (4, 4))
+    assert_reports(app, weight, expected, "--as", "mxfp4")
+
+
+def test_nf4_has_the_quantiles_of_a_bell_curve(app):
+    quantiles = np.vectorize(statistics.NormalDist().inv_cdf)
+    outermost = 1 - (1 / 30 + 1 / 32) / 2
+    levels = np.r_[-quantiles(np.linspace(outermost, 0.5, 8)), quantiles(np.linspace(0.5, outermost, 9)[1:])]
+    levels /= levels.max()
+    weight = noise(40, 128)
+    blocks = weight.reshape(-1, 64).astype(np.float64)
+    peaks = np.abs(blocks).max(1, keepdims=True)
+    expected = levels[np.abs((blocks / peaks)[..., None] - levels).argmin(-1)] * peaks
+    np.save(app.folder / "w.npy", weight)
+    report = app.json("quant", "w.npy", "--as", "NF4")
+    assert report["rel_error"] == pytest.approx(relative_error(blocks, expected), rel=1e-5)
+    assert report["bits"] == 4.5
+
+
+@pytest.fixture
+def layered(app):
+    dice = np.random.default_rng(5)
+    model = {"norm.weight": noise(64), "odd.weight": noise(8, 40)}
+    for layer, role in itertools.product(range(2), ("up", "down")):
+        spread = dice.standard_t(2 + 3 * layer, (16 + 16 * (role == "up"), 64))
+        model[f"h.{layer}.{role}.weight"] = spread.astype(np.float32)
+    np.savez(app.folder / "m.npz", **model)
+    return model
+
+
+def test_candidates_give_sizes_and_errors_by_role_and_layer(app, layered):
+    report = app.json("quant", "m.npz", "--as", "q4_0, q8_0")
+    for found, kind in zip(report["types"], (GGML.Q4_0, GGML.Q8_0), strict=True):
+        blocks = {name: gguf.quantize(weight, kind) for name, weight in layered.items() if name.startswith("h.")}
+        squares = {
+            name: relative_error(layered[name], gguf.dequantize(one, kind)) ** 2 * layered[name].size
+            for name, one in blocks.items()
+        }
+        assert found["bytes"] == sum(one.nbytes for one in (layered | blocks).values())
+        assert found["rel_error"] == pytest.approx((sum(squares.values()) / (2 * 48 * 64 + 320)) ** 0.5)
+        up = (squares["h.0.up.weight"] + squares["h.1.up.weight"]) / (2 * 32 * 64)
+        assert found["roles"]["h.*.up.weight"] == pytest.approx(up**0.5)
+        first = (squares["h.0.up.weight"] + squares["h.0.down.weight"]) / (48 * 64)
+        assert found["layers"]["0"] == pytest.approx(first**0.5)
+        assert "does not suit 1 of 5 matrices" in found["sentence"]
+
+
+def test_no_mix_lies_below_the_frontier(app, layered):
+    bits = {"q4_0": 4.5, "q5_0": 5.5, "q4_1": 5, "q8_0": 8.5}
+    report = app.json("quant", "m.npz", "--as", ",".join(bits))
+    names = [name for name in layered if name.startswith("h.")]
+    errors = {(one["as"], row["name"]): row["rel_error"] for one in report["types"] for row in one["tensors"]}
+
+    def outcome(kinds):
+        size = sum(bits[kind] * layered[name].size / 8 for kind, name in zip(kinds, names, strict=True))
+        squares = sum(errors[kind, name] ** 2 * layered[name].size for kind, name in zip(kinds, names, strict=True))
+        return size + 4 * (64 + 320), (squares / (2 * 48 * 64 + 320)) ** 0.5
+
+    every = [outcome(kinds) for kinds in itertools.product(bits, repeat=4)]
+    assert len(report["frontier"]) > 4
+    for point in report["frontier"]:
+        assert point["rel_error"] == pytest.approx(min(error for size, error in every if size <= point["bytes"]))
+    room = report["frontier"][3]["bytes"] + 130
+    mix = app.json("quant", "m.npz", "--as", ",".join(bits), "--size", f"{room / 1000}K")["mix"]
+    chosen = {row["name"]: row["as"] for row in mix["tensors"]}
+    assert (mix["bytes"], mix["rel_error"]) == pytest.approx(outcome([chosen[name] for name in names]))
+    assert (chosen["odd.weight"], mix["bytes"] <= room) == (None, True)
+    assert mix["rel_error"] <= report["frontier"][3]["rel_error"]
+    assert "the smallest takes" in app.error("quant", "m.npz", "--size", "1K")

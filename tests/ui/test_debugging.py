@@ -187,6 +187,25 @@ def test_the_quantization_preview_follows_settings_and_edits(launch, route, tmp_
     assert "multiple of 256" in window.text("quantizing")
 
 
+def test_a_whole_model_is_previewed_by_layer_and_by_size(launch, route, tmp_path):
+    model = {f"h.{layer}.{role}.weight": noise(16, 256, seed=layer) for layer in range(3) for role in ("up", "down")}
+    np.savez(tmp_path / "m.npz", **model)
+    window = launch("m.npz", route=route)
+    window.keys("F8")
+    window.click("All tensors")
+    assert window.text("quantizing").startswith("As q4_0 it takes 13.5 KiB (4.5 bits a value)")
+    window.click("By layer")
+    window.click("map h.*.down.weight 2")
+    assert window.text("tensor") == "h.2.down.weight"
+    window.click("Size and error")
+    window.click("point q8_0")
+    assert window.text("quantizing").startswith("As q8_0 it takes 25.5 KiB")
+    assert window.text("role 0").startswith("down | 0.5")
+    window.click("size and error")
+    assert window.text("quantizing").startswith("The best mix takes")
+    assert "q6_k" in window.text("role 0")
+
+
 def test_a_preview_survives_the_toolbar_and_odd_tensors(launch, route, tmp_path):
     np.savez(tmp_path / "m.npz", a=noise(8, 65536), empty=np.zeros((4, 0)), one=np.float32(2))
     window = launch("m.npz", route=route)

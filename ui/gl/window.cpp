@@ -5,6 +5,7 @@
 #include <imgui_impl_glfw.h>
 #include <imgui_impl_opengl3.h>
 #include <imgui_internal.h>
+#include <implot.h>
 #include <png.h>
 
 #include <algorithm>
@@ -120,6 +121,8 @@ Window::Window(bool visible) : contexts_(std::make_unique<Contexts>()) {
 
   ImGui::CreateContext();
   contexts_->undo.push_back([] { ImGui::DestroyContext(); });
+  ImPlot::CreateContext();
+  contexts_->undo.push_back([] { ImPlot::DestroyContext(); });
   ImGui::GetIO().IniFilename = nullptr;
   ImGui::GetIO().ConfigInputTextCursorBlink = false;  // An idle window draws nothing.
   ImGui::GetIO().ConfigDragClickToInputText = true;

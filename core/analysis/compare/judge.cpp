@@ -261,7 +261,7 @@ class Judge {
       const NamedTensor original{"", side == 1 ? a_arranged_as_b(report.a, report.explanation.alignment)
                                                : b_arranged_as_a(report.b, report.explanation.alignment)};
       const QuantScheme scheme{.integer_bits = packed->tuned_bits, .group = packed->group, .has_zero_point = true};
-      const PairSums due = try_quantizing(std::span(&original, 1), scheme, cache_).front().sums;
+      const PairSums due = try_quantizing({&original, 1}, {&scheme, 1}, cache_).front().front().sums;
       if (sums.relative_error() <= kMostExcess * due.relative_error() &&
           sums.largest_error <= kMostExcessOfOne * due.largest_error && !report.explanation.factor)
         return Ruling{Standing::faithful, fmt("quantized{} ({})", side == 0 ? " in A" : "", packed->scheme)};

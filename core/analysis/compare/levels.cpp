@@ -12,6 +12,7 @@ namespace {
 
 constexpr int64_t kRun = 16;  // The fewest elements that share a scale in any common format.
 constexpr int64_t kMostRuns = 1024;
+constexpr int64_t kWorthAGlance = int64_t{1} << 20;
 
 // A tensor as lines along one axis.
 struct LevelLines {
@@ -85,12 +86,12 @@ double near_top(std::vector<double> values) {
   return values[(values.size() - 1) * 9 / 10];
 }
 
-Evidence gather_evidence(const Tensor& a, const Tensor& b, const LevelLines& lines) {
+Evidence gather_evidence(const Tensor& a, const Tensor& b, const LevelLines& lines, int64_t most_runs = kMostRuns) {
   const int64_t run = std::min(kRun, lines.length);
   const int64_t per_line = lines.length / run;
   const int64_t total = lines.count * per_line;
   std::vector<int64_t> positions;
-  for (int64_t number = 0; number < total; number += total / kMostRuns | 1) {
+  for (int64_t number = 0; number < total; number += total / most_runs | 1) {
     for (int64_t i = 0; i < run; ++i)
       positions.push_back(lines.position(number / per_line, number % per_line * run + i));
   }
@@ -137,6 +138,9 @@ std::optional<Levels> find_levels(const Tensor& a, const Tensor& b, int64_t wors
   if (shape.size() > 2) directions.push_back({shape.front(), count / shape.front(), 1});
   std::optional<Levels> found;
   for (const LevelLines& lines : directions) {
+    // Each sample of a large tensor may cost a read, and a few show an ordinary change.
+    const Evidence few = count >= kWorthAGlance ? gather_evidence(a, b, lines, kMostRuns / 16) : Evidence();
+    if (few.disorder > few.ties + 8) continue;
     const Evidence evidence = gather_evidence(a, b, lines);
     if (!evidence.shows_levels() || !explains_worst(a, b, lines, evidence, worst)) continue;
     // In lines of another length, a run may lie in two blocks.

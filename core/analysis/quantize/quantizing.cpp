@@ -52,17 +52,19 @@ void round_groups(const Tensor& lines, const Tensor& out, const QuantScheme& sch
     return summarize(finite, lines.layout.rank() - 1, Bins::of_size(1, 0, count / length),
                      Bins::of_size(group, 0, length), summary);
   };
-  const Tensor least = bound(Summary::min);
-  const Tensor greatest = bound(Summary::max);
-  const Encoding& type = info(scheme.integer_bits > 0 ? DType::i8 : scheme.dtype).encoding;
-  const double top_level = scheme.integer_bits == 0
+  // Levels about zero need only the bound that is farther from it.
+  const Tensor least = bound(scheme.has_zero_point ? Summary::min : Summary::extreme);
+  const Tensor greatest = scheme.has_zero_point ? bound(Summary::max) : least;
+  const Encoding& type = info(scheme.has_levels() ? DType::i8 : scheme.dtype).encoding;
+  const double top_level = scheme.is_nf4 ? 1
+                           : scheme.integer_bits == 0
                                ? decode(type, largest_finite_code(type))
                                : static_cast<double>(low_mask(scheme.integer_bits - (scheme.has_zero_point ? 0 : 1)));
-  zero(out.storage);
+  if (length % group != 0) zero(out.storage);
   run_job(out.device(), {GroupRoundingJob{ValueReader(source), length, group, divide_up(length, group),
                                           reinterpret_cast<const double*>(least.storage.data()),
                                           reinterpret_cast<const double*>(greatest.storage.data()), type, top_level,
-                                          scheme.has_zero_point, RealArray(out)},
+                                          scheme.has_zero_point, scheme.is_nf4, RealArray(out)},
                          count});
 }
 
@@ -149,6 +151,7 @@ PairSums quantizing_error(const Tensor& tensor, const QuantScheme& scheme) {
 QuantScheme QuantScheme::named(std::string_view name) {
   const std::string lower = lower_case(name);
   if (lower == "fp8") return {DType::f8_e4m3};
+  if (lower == "nf4") return {.is_nf4 = true, .group = 64};
   for (int bits = 2; bits <= 8; ++bits) {
     if (lower == fmt("int{}", bits) || lower == fmt("i{}", bits)) return {.integer_bits = bits};
   }
@@ -163,12 +166,14 @@ QuantScheme QuantScheme::named(std::string_view name) {
     if (type.name == lower) return {type.dtype};
     names.emplace_back(type.name);
   }
-  fail("cannot quantize as {}; choose int2 to int8, fp8, or one of {}", in_quotes(name), join(names, ", "));
+  fail("cannot quantize as {}; choose int2 to int8, nf4, fp8, or one of {}", in_quotes(name), join(names, ", "));
 }
 
 std::string QuantScheme::name() const {
-  return integer_bits > 0 ? fmt("int{}", integer_bits) : std::string(dtype_name(dtype));
+  return is_nf4 ? "nf4" : integer_bits > 0 ? fmt("int{}", integer_bits) : std::string(dtype_name(dtype));
 }
+
+bool QuantScheme::has_blocks() const { return !has_levels() && is_block_type(dtype); }
 
 std::string QuantScheme::text() const {
   if (!has_groups()) return name();
@@ -180,18 +185,18 @@ void QuantScheme::check() const {
   if (group < 0 && group) fail("a group cannot have {} values", *group);
   if (integer_bits > 0) return;
   if (has_zero_point) fail("only int2 to int8 take a zero point");
-  if (is_block_type(dtype) && (group || axis != -1))
+  if (has_blocks() && (group || axis != -1))
     fail("{} has its own blocks, of {} along the last axis", name(), block_type(dtype).elements);
   if (!group && axis != -1) fail("an axis needs groups: {} is otherwise not scaled", name());
 }
 
 double QuantScheme::bits_per_value(const Shape& shape) const {
-  if (integer_bits == 0 && is_block_type(dtype)) return 8.0 * block_type(dtype).bytes / block_type(dtype).elements;
-  const double bits = integer_bits > 0 ? integer_bits : info(dtype).encoding.bits;
+  if (has_blocks()) return 8.0 * block_type(dtype).bytes / block_type(dtype).elements;
+  const double bits = is_nf4 ? 4 : integer_bits > 0 ? integer_bits : info(dtype).encoding.bits;
   if (!has_groups() || element_count(shape) == 0) return bits;
   const int64_t length = shape[checked_axis(*this, shape)];
-  return bits + (has_zero_point ? 32.0 : 16.0) * static_cast<double>(divide_up(length, group_size(*this, length))) /
-                    static_cast<double>(length);
+  return bits + (has_zero_point || is_nf4 ? 32.0 : 16.0) *
+                    static_cast<double>(divide_up(length, group_size(*this, length))) / static_cast<double>(length);
 }
 
 Quantized lazy_quantized(const LazyTensor& tensor, const QuantScheme& scheme) {
@@ -219,22 +224,25 @@ std::array<std::string, 5> QuantReport::figures() const {
           percent_text(static_cast<double>(sums.flushed) / count), with_commas(sums.nonfinite)};
 }
 
-std::vector<QuantReport> try_quantizing(std::span<const NamedTensor> tensors, const QuantScheme& scheme,
-                                        TensorCache& cache) {
-  scheme.check();
-  std::vector<QuantReport> reports(tensors.size());
+std::vector<std::vector<QuantReport>> try_quantizing(std::span<const NamedTensor> tensors,
+                                                     std::span<const QuantScheme> schemes, TensorCache& cache) {
+  for (const QuantScheme& scheme : schemes) scheme.check();
+  std::vector reports(schemes.size(), std::vector<QuantReport>(tensors.size()));
   const auto tensor_of = [&](size_t index) { return &tensors[index].tensor; };
   run_pass(cache, tensors.size(), tensor_of, [&](size_t index, PassLoaders& loaders) {
-    const NamedTensor& named = tensors[index];
-    QuantReport& report = reports[index];
-    report.tensor = index;
-    try {
-      plan_for(named.tensor.dtype, named.tensor.layout.shape, scheme);  // Refuses before anything is read.
-      report.sums = quantizing_error(loaders.front().load(named.tensor), scheme);
-    } catch (const OutOfMemory&) {
-      throw;
-    } catch (const Error& error) {
-      report.skipped = error.what();
+    const LazyTensor& tensor = tensors[index].tensor;
+    for (size_t number = 0; number < schemes.size(); ++number) {
+      const ProgressScope scope(static_cast<int64_t>(number), 1, std::ssize(schemes));
+      QuantReport& report = reports[number][index];
+      report.tensor = index;
+      try {
+        plan_for(tensor.dtype, tensor.layout.shape, schemes[number]);  // Refuses before anything is read.
+        report.sums = quantizing_error(loaders.front().load(tensor), schemes[number]);
+      } catch (const OutOfMemory&) {
+        throw;
+      } catch (const Error& error) {
+        report.skipped = error.what();
+      }
     }
   });
   return reports;

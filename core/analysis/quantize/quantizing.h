@@ -14,20 +14,24 @@ namespace tensorloupe {
 class TensorCache;
 
 struct QuantScheme {
-  // A float type, fp8, a ggml type, or int2 to int8.
+  // A float type, fp8, a ggml type, nf4, or int2 to int8.
   static QuantScheme named(std::string_view name);
   std::string name() const;
   // With its groups: "int4, groups of 128 along axis -1".
   std::string text() const;
   // Fails for settings that contradict each other.
   void check() const;
-  bool has_groups() const { return integer_bits > 0 || group.has_value(); }
-  // Bits a value, scales included, for a tensor of this shape. Scales and zero points count as 16 bits each.
+  bool has_levels() const { return integer_bits > 0 || is_nf4; }  // Then `dtype` means nothing.
+  bool has_blocks() const;
+  bool has_groups() const { return has_levels() || group.has_value(); }
+  // Bits a value, scales included, for a tensor of this shape. Scales and zero points count as 16 bits each, but NF4's
+  // as 32.
   double bits_per_value(const Shape& shape) const;
   bool operator==(const QuantScheme&) const = default;
 
   DType dtype = DType::q4_0;
-  int integer_bits = 0;  // If set, `dtype` means nothing.
+  int integer_bits = 0;
+  bool is_nf4 = false;
   // Values along `axis` that share a scale; 0 is the whole axis. A float type is scaled only if this is given.
   std::optional<int64_t> group;
   int axis = -1;
@@ -49,8 +53,8 @@ struct QuantReport {
   PairSums sums;
   std::string skipped;  // The reason, if it was.
 };
-// In the order of the tensors.
-std::vector<QuantReport> try_quantizing(std::span<const NamedTensor> tensors, const QuantScheme& scheme,
-                                        TensorCache& cache);
+// For each scheme, in the order of the tensors.
+std::vector<std::vector<QuantReport>> try_quantizing(std::span<const NamedTensor> tensors,
+                                                     std::span<const QuantScheme> schemes, TensorCache& cache);
 
 }  // namespace tensorloupe

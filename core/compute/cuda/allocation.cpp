@@ -65,6 +65,11 @@ Storage allocate_in(const std::shared_ptr<const Pool>& pool, int64_t bytes, cuda
 
 }  // namespace
 
+Scratch::Scratch(size_t bytes)
+    : storage_(memory_limits().has_pools
+                   ? allocate_in(own_pool(), static_cast<int64_t>(bytes), cudaStreamPerThread, false)
+                   : cuda_backend().allocate(static_cast<int64_t>(bytes))) {}
+
 int64_t CudaBackend::memory_bytes() const { return memory_limits().memory_bytes; }
 
 Storage CudaBackend::allocate(int64_t bytes) const {

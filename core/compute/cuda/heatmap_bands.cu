@@ -1,3 +1,6 @@
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+
 #include "core/compute/cuda/packets.cuh"
 #include "core/compute/cuda/special_kernels.h"
 #include "core/compute/reduction.h"
@@ -8,6 +11,37 @@ namespace tensorloupe::cuda {
 namespace {
 
 __host__ __device__ constexpr int padded(int column) { return column + column / kWarpSize; }
+
+// The bounds of 16-bit columns, two to an instruction. That leaves registers for twice as many reads on their way.
+template <class Codec>
+__device__ void bound_in_pairs(const uint16_t* data, int64_t offset, int64_t stride, int64_t lines,
+                               Cell<float>* columns) {
+  using P = Packet<Codec>;
+  using Pairs = Vector<std::conditional_t<std::is_same_v<Codec, HalfCodec>, __half2, __nv_bfloat162>>;
+  constexpr int kInFlight = 8;
+  Pairs low;
+  Pairs high;
+  for (int64_t line = 0; line < lines; line += kInFlight) {
+    Pairs fetched[kInFlight];
+#pragma unroll
+    for (int i = 0; i < kInFlight; ++i)
+      reinterpret_cast<P&>(fetched[i]) = P::at(data, offset + min(line + i, lines - 1) * stride);
+    if (line == 0) low = high = fetched[0];
+#pragma unroll
+    for (const Pairs& pairs : fetched) {
+#pragma unroll
+      for (int i = 0; i < P::kSize / 2; ++i) {
+        low.elements[i] = __hmin2(low.elements[i], pairs.elements[i]);
+        high.elements[i] = __hmax2_nan(high.elements[i], pairs.elements[i]);
+      }
+    }
+  }
+#pragma unroll
+  for (int i = 0; i < P::kSize; ++i) {
+    columns[i].low = i % 2 == 0 ? __low2float(low.elements[i / 2]) : __high2float(low.elements[i / 2]);
+    columns[i].high = i % 2 == 0 ? __low2float(high.elements[i / 2]) : __high2float(high.elements[i / 2]);
+  }
+}
 
 template <class Codec, bool kWithSum>
 __global__ void __launch_bounds__(kBlockSize)
@@ -45,7 +79,10 @@ __global__ void __launch_bounds__(kBlockSize)
   };
   // A packet may take in a neighbouring band's columns, which go unused, but nothing outside the bins,
   // where there may be no memory.
-  if (own < end && own >= bins.first && own + P::kSize <= bins.end) {
+  const bool has_packet = own < end && own >= bins.first && own + P::kSize <= bins.end && lines > 0;
+  if constexpr (kIsHalfWidth<Codec> && !kWithSum) {
+    if (has_packet) bound_in_pairs<Codec>(data, corner + own, stride, lines, columns);
+  } else if (has_packet) {
     int64_t offset = corner + own;
     int64_t left = lines;
     for (; left >= P::kInFlight; left -= P::kInFlight, offset += P::kInFlight * stride) {

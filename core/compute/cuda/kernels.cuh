@@ -44,6 +44,12 @@ int64_t blocks_to_fill_gpu(Kernel kernel, int64_t threads) {
                              int64_t{std::max(per_processor, 1)} * processor_count());
 }
 
+// Fewer threads for a small tensor, since each pays for a merge at the end.
+template <class Kernel>
+int64_t scan_blocks(Kernel kernel, const Walk& walk) {
+  return blocks_to_fill_gpu(kernel, walk.count / 32);
+}
+
 template <class Codec>
 const typename Codec::Stored* stored_data(const Tensor& tensor) {
   return reinterpret_cast<const typename Codec::Stored*>(tensor.storage.data());

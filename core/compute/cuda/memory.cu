@@ -19,6 +19,26 @@ __global__ void cast_kernel(const Caster caster, int64_t count, Counter* total) 
   if (misfits != 0) atomicAdd(total, misfits);
 }
 
+// From a float of 8 or 16 bits to f32, where every value fits.
+__global__ void widen_kernel(const Caster caster, int64_t count) {
+  static_assert(kBlockSize == 256);
+  __shared__ uint32_t of_byte[256];
+  if (caster.from.bits == 8) of_byte[threadIdx.x] = cast_bits(caster.from, caster.to, threadIdx.x);
+  __syncthreads();
+  auto* target = reinterpret_cast<uint32_t*>(caster.target);
+  const bool is_bf16 = caster.from.exponent_bits == caster.to.exponent_bits;
+#pragma unroll 4
+  for (int64_t i = thread_number(); i < count; i += thread_count()) {
+    if (caster.from.bits == 8) {
+      target[i] = of_byte[__ldg(caster.source + i)];
+      continue;
+    }
+    const uint16_t bits = __ldg(reinterpret_cast<const uint16_t*>(caster.source) + i);
+    const float value = is_bf16 ? BrainFloatCodec()(bits) : HalfCodec()(bits);
+    target[i] = isnan(value) ? cast_bits(caster.from, caster.to, bits) : __float_as_uint(value);
+  }
+}
+
 __global__ void decode_kernel(const BlockCodec codec, const uint8_t* blocks, int64_t count, float* values) {
   for (int64_t i = thread_number(); i < count; i += thread_count()) values[i] = value_at(codec, blocks, i);
 }
@@ -46,6 +66,11 @@ void CudaBackend::copy_elements(DType dtype, std::byte* to, const Walk& to_walk,
 }
 
 int64_t CudaBackend::cast_elements(const Caster& caster, int64_t count) const {
+  if (caster.from.kind == Kind::floating && caster.to.kind == Kind::floating && caster.to.bits == 32 &&
+      (caster.from.bits == 8 || caster.from.bits == 16)) {
+    launch("convert elements", widen_kernel, blocks_to_fill_gpu(widen_kernel, count), caster, count);
+    return 0;
+  }
   int64_t misfits = 0;
   const Scratch total(std::as_bytes(std::span(&misfits, 1)));
   launch("convert elements", cast_kernel, resident_blocks(count, kBlockSize), caster, count, total.as<Counter>());
@@ -59,12 +84,21 @@ void CudaBackend::decode_blocks(DType dtype, const std::byte* blocks, int64_t co
 }
 
 void CudaBackend::gather(const Tensor& tensor, std::span<const int64_t> offsets, std::span<uint64_t> bits) const {
+  const auto pick = [&](uint64_t* slots) {
+    visit_word(tensor.dtype, [&]<class Word>(Word) {
+      launch("read elements", gather_kernel<Word>, resident_blocks(std::ssize(offsets), kBlockSize),
+             reinterpret_cast<const Word*>(tensor.storage.data()), slots, std::ssize(offsets));
+    });
+  };
+  if (offsets.size_bytes() <= kMailboxBytes) {
+    const std::span slots = mailbox<uint64_t>(std::ssize(offsets));
+    std::ranges::copy(offsets, slots.begin());
+    pick(slots.data());
+    std::ranges::copy(slots, bits.begin());
+    return;
+  }
   const Scratch slots(std::as_bytes(offsets));
-  const auto count = static_cast<int64_t>(offsets.size());
-  visit_word(tensor.dtype, [&]<class Word>(Word) {
-    launch("read elements", gather_kernel<Word>, resident_blocks(count, kBlockSize),
-           reinterpret_cast<const Word*>(tensor.storage.data()), slots.as<uint64_t>(), count);
-  });
+  pick(slots.as<uint64_t>());
   slots.download(bits.data());
 }
 

@@ -166,9 +166,10 @@ __device__ inline float max_or_nan(float a, float b) {
 #endif
 }
 
+template <class Codec>
+inline constexpr bool kIsHalfWidth = std::is_same_v<Codec, HalfCodec> || std::is_same_v<Codec, BrainFloatCodec>;
 // The types that weights come in, which are worth kernels of their own.
 template <class Codec>
-inline constexpr bool kIsWeightCodec = std::is_same_v<Codec, PlainCodec<float, float>> ||
-                                       std::is_same_v<Codec, HalfCodec> || std::is_same_v<Codec, BrainFloatCodec>;
+inline constexpr bool kIsWeightCodec = std::is_same_v<Codec, PlainCodec<float, float>> || kIsHalfWidth<Codec>;
 
 }  // namespace tensorloupe::cuda

@@ -7,77 +7,66 @@
 #include "core/compute/cuda/cuda_backend.h"
 #include "core/compute/cuda/runtime.h"
 
-// Host memory that the GPU reaches directly. Pinning takes milliseconds, so it is kept for reuse.
+// Host memory that the GPU reaches directly. Pinning takes milliseconds and stalls the other threads' work, so it is
+// done for several buffers at once, and they are kept for reuse.
 namespace tensorloupe::cuda {
 namespace {
 
 struct Unpin {
   void operator()(std::byte* memory) const { warn(cudaFreeHost(memory), "free pinned memory"); }
 };
-using Pinned = std::unique_ptr<std::byte, Unpin>;
 
-Pinned pin(int64_t bytes) {
-  void* memory = nullptr;
-  check(cudaHostAlloc(&memory, bytes, cudaHostAllocPortable | cudaHostAllocMapped), "pin memory");
-  return Pinned(static_cast<std::byte*>(memory));
-}
-
-// One for each thread that is reading at the moment.
-class StagingBuffer {
+class PinnedBuffers : public std::enable_shared_from_this<PinnedBuffers> {
  public:
-  static constexpr int64_t kBytes = int64_t{4} << 20;
+  PinnedBuffers(int64_t bytes, int64_t at_once) : bytes_(bytes), at_once_(at_once) {}
 
-  StagingBuffer() {
-    {
-      const std::scoped_lock lock(spares().mutex);
-      if (!spares().buffers.empty()) {
-        memory_ = std::move(spares().buffers.back());
-        spares().buffers.pop_back();
-      }
-    }
-    if (!memory_) memory_ = pin(kBytes);
+  std::shared_ptr<std::byte> borrow() {
+    std::unique_lock lock(mutex_);
+    if (spare_.empty()) pin_more();
+    std::byte* buffer = spare_.back();
+    spare_.pop_back();
+    lock.unlock();
+    return {buffer, [self = shared_from_this()](std::byte* returned) {
+              const std::scoped_lock returning(self->mutex_);
+              self->spare_.push_back(returned);
+            }};
   }
-  StagingBuffer(const StagingBuffer&) = delete;
-  StagingBuffer& operator=(const StagingBuffer&) = delete;
-  ~StagingBuffer() {
-    const std::scoped_lock lock(spares().mutex);
-    if (spares().buffers.size() < spares().buffers.capacity()) spares().buffers.push_back(std::move(memory_));
-  }
-
-  std::byte* data() const { return memory_.get(); }
 
  private:
-  struct Spares {
-    Spares() { buffers.reserve(kMostKept); }
-
-    static constexpr size_t kMostKept = 32;
-    std::mutex mutex;
-    std::vector<Pinned> buffers;
-  };
-  static Spares& spares() {
-    static Spares all;
-    return all;
+  void pin_more() {
+    pinned_.reserve(pinned_.size() + 1);
+    spare_.reserve((pinned_.size() + 1) * at_once_);
+    void* memory = nullptr;
+    check(cudaHostAlloc(&memory, at_once_ * bytes_, cudaHostAllocPortable | cudaHostAllocMapped), "pin memory");
+    pinned_.emplace_back(static_cast<std::byte*>(memory));
+    for (int64_t i = 0; i < at_once_; ++i) spare_.push_back(pinned_.back().get() + i * bytes_);
   }
 
-  Pinned memory_;
+  int64_t bytes_;
+  int64_t at_once_;
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<std::byte, Unpin>> pinned_;
+  std::vector<std::byte*> spare_;
 };
 
 }  // namespace
 
 std::byte* mailbox_bytes(size_t bytes) {
-  constexpr size_t kBytes = size_t{512} << 10;
-  if (bytes > kBytes) fail("a result of {} bytes does not fit the {} kept for it", bytes, kBytes);
-  thread_local const Pinned memory = pin(kBytes);
-  return memory.get();
+  if (bytes > kMailboxBytes) fail("a result of {} bytes does not fit the {} kept for it", bytes, kMailboxBytes);
+  static const auto mailboxes = std::make_shared<PinnedBuffers>(kMailboxBytes, 8);
+  thread_local const std::shared_ptr<std::byte> own = mailboxes->borrow();
+  return own.get();
 }
 
 void CudaBackend::read_into(const Storage& to, const ReadAt& read) const {
+  static const int64_t kBytes = getenv("TL_STAGE") ? atoll(getenv("TL_STAGE")) << 10 : int64_t{8} << 20;  // TUNE
+  static const auto staging = std::make_shared<PinnedBuffers>(kBytes, 4);
   // One thread copies out of the page cache at a fraction of the bus's speed.
-  cpu::parallel_for(to.bytes, StagingBuffer::kBytes, [&](int64_t first, int64_t end) {
+  cpu::parallel_for(to.bytes, kBytes, [&](int64_t first, int64_t end) {
     check(cudaSetDevice(cuda_status().index), "choose the GPU");
-    const StagingBuffer buffer;
-    read(first, {buffer.data(), buffer.data() + (end - first)});
-    copy_bytes(to.data() + first, buffer.data(), end - first);
+    const std::shared_ptr<std::byte> buffer = staging->borrow();
+    read(first, {buffer.get(), buffer.get() + (end - first)});
+    copy_bytes(to.data() + first, buffer.get(), end - first);
   });
 }
 

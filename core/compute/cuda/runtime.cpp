@@ -5,6 +5,7 @@
 
 #include "core/base/text.h"
 #include "core/compute/cuda/cuda_backend.h"
+#include "core/compute/element_jobs.h"
 
 namespace tensorloupe {
 namespace cuda {
@@ -78,14 +79,13 @@ int resident_blocks(int64_t threads, int block_size) {
 int processor_count() { return gpu().processors; }
 
 const ByteTable* device_byte_tables() {
-  static const Scratch tables(std::as_bytes(byte_tables()));
-  return tables.as<ByteTable>();
+  static const Storage tables = upload(Device::cuda, std::as_bytes(byte_tables()));
+  return reinterpret_cast<const ByteTable*>(tables.data());
 }
 
-Scratch::Scratch(size_t bytes) : storage_(cuda_backend().allocate(static_cast<int64_t>(bytes))) {}
-
 Scratch::Scratch(std::span<const std::byte> contents) : Scratch(contents.size()) {
-  cuda_backend().copy_bytes(storage_.data(), contents.data(), storage_.bytes);
+  check(cudaMemcpyAsync(storage_.data(), contents.data(), contents.size(), cudaMemcpyDefault, cudaStreamPerThread),
+        "copy memory");
 }
 
 void Scratch::download(void* host) const {

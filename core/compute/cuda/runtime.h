@@ -32,6 +32,7 @@ int resident_blocks(int64_t threads, int block_size);
 int processor_count();
 
 // Host memory of this thread's, which kernels write their results to. It spares them an allocation and a copy.
+inline constexpr size_t kMailboxBytes = size_t{512} << 10;
 std::byte* mailbox_bytes(size_t bytes);
 template <class T>
 std::span<T> mailbox(int64_t count) {
@@ -45,7 +46,7 @@ cudaError_t probe_kernels();
 // Writes the shades of `cells` into the top left of a 16-bit array, such as a mapped OpenGL texture.
 void shade_into_array(const Tensor& cells, const ColorScale& scale, cudaArray_t array);
 
-// Device memory for the length of one operation.
+// Device memory for the length of one operation. Only this thread's stream may use it, so nothing waits for it.
 class Scratch {
  public:
   explicit Scratch(size_t bytes);

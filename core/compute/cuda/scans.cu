@@ -1,6 +1,5 @@
 #include <vector>
 
-#include "core/compute/binning.h"
 #include "core/compute/cuda/cuda_backend.h"
 #include "core/compute/cuda/packets.cuh"
 #include "core/compute/matcher.h"
@@ -8,12 +7,6 @@
 
 namespace tensorloupe::cuda {
 namespace {
-
-// Fewer threads for a small tensor, since each pays for a merge at the end.
-template <class Kernel>
-int64_t scan_blocks(Kernel kernel, const Walk& walk) {
-  return blocks_to_fill_gpu(kernel, walk.count / 32);
-}
 
 // As Moments::add, with one test for the whole packet.
 template <size_t kSize>
@@ -66,40 +59,6 @@ __global__ void moments_kernel(Codec codec, const typename Codec::Stored* data, 
   if (threadIdx.x == 0) per_block[blockIdx.x] = moments;
 }
 
-// With few bins, each lane has counters of its own in its own bank, so no two threads of a warp wait for each other.
-template <class Codec, bool kIsPlain>
-__global__ void histogram_kernel(Codec codec, const typename Codec::Stored* data, const __grid_constant__ Walk walk,
-                                 Binning binning, Counter* slots) {
-  constexpr int kCounters = (256 + 2) * kWarpSize;
-  static_assert(kCounters >= Binning::kMostBins + 2);
-  __shared__ uint32_t counts[kCounters];
-  if constexpr (kIsPlain) {  // True already. Saying so takes the other cases out of the loop.
-    binning.of_magnitude = false;
-    binning.key_shift = -1;
-  }
-  int copies = kWarpSize;
-  while ((binning.bins + 2) * copies > kCounters) copies /= 2;
-  for (int i = threadIdx.x; i < (binning.bins + 2) * copies; i += kBlockSize) counts[i] = 0;
-  __syncthreads();
-  uint32_t* own = counts + threadIdx.x % copies;
-  const auto count = [&](auto value) {
-    if (is_finite(value)) atomicAdd(own + binning.slot(static_cast<double>(value)) * copies, 1);
-  };
-  for_each_packet(
-      codec, data, walk,
-      [&](const auto& values) {
-#pragma unroll
-        for (const auto value : values) count(value);
-      },
-      count);
-  __syncthreads();
-  for (int slot = threadIdx.x; slot < binning.bins + 2; slot += kBlockSize) {
-    Counter total = 0;
-    for (int copy = 0; copy < copies; ++copy) total += counts[slot * copies + (copy + slot) % copies];
-    if (total != 0) atomicAdd(&slots[slot], total);
-  }
-}
-
 template <class Codec>
 __global__ void search_kernel(Codec codec, const typename Codec::Stored* data, const IndexedWalk walk,
                               const Matcher<typename Codec::Value> matcher, Counter* nearest) {
@@ -124,18 +83,6 @@ Statistics CudaBackend::statistics(const Tensor& tensor, double scale) const {
     for (const State& block : per_block) total.merge(block, scale);
     return total.statistics(tensor.dtype, scale);
   });
-}
-
-void CudaBackend::histogram(const Tensor& tensor, const Binning& binning, std::span<int64_t> slots) const {
-  const Walk walk = Walk::in_memory_order(tensor.layout);
-  const Scratch counters(std::as_bytes(slots));
-  visit_codec(tensor.dtype, device_byte_tables(), [&]<class Codec>(Codec codec) {
-    const bool is_plain = !binning.of_magnitude && binning.key_shift < 0;
-    const auto kernel = is_plain ? histogram_kernel<Codec, kIsWeightCodec<Codec>> : histogram_kernel<Codec, false>;
-    launch("compute a histogram", kernel, scan_blocks(kernel, walk), codec, stored_data<Codec>(tensor), walk, binning,
-           counters.as<Counter>());
-  });
-  counters.download(slots.data());
 }
 
 int64_t CudaBackend::distance_to_match(const Tensor& tensor, const Search& search) const {

@@ -91,37 +91,36 @@ LazyTensor decode(std::span<const LazyTensor> parts, std::optional<int64_t> stat
   const auto unpack = [packing, stored_zeros](std::span<const Tensor> stored, const Slab& box, const Tensor& out) {
     const auto& [is_awq, bits, inputs, outputs, groups, group_size] = packing;
     const Device device = out.device();
-    const std::vector<double> given = stored.size() > kGroups
-                                          ? values_at(in_memory(stored[kGroups]), scattered_positions(inputs, inputs))
-                                          : std::vector<double>();
-    std::vector<int32_t> group_of(inputs);
-    for (int64_t input = 0; input < inputs; ++input) {
-      const double group =
-          given.empty() ? static_cast<double>(input / group_size) : given[input];  // NOLINT(bugprone-integer-division)
+    std::vector<int32_t> group_of;
+    for (const double group : stored.size() > kGroups
+                                  ? values_at(in_memory(stored[kGroups]), scattered_positions(inputs, inputs))
+                                  : std::vector<double>()) {
       if (!(group >= 0 && group < static_cast<double>(groups)))
         fail("g_idx names group {}, but there are {}", group, groups);
-      group_of[input] = static_cast<int32_t>(group);
+      group_of.push_back(static_cast<int32_t>(group));
     }
-    std::vector<uint32_t> zeros(stored[kZeros].layout.count());
-    download(in_memory(stored[kZeros]), 0, std::as_writable_bytes(std::span(zeros)));
-    for (uint32_t& word : zeros) word += stored_zeros == Zeros::less_one_by_word ? UINT32_MAX / ((1U << bits) - 1) : 0;
+    const auto words_of = [&](const Tensor& part, const Slab& slab) {
+      const Tensor loaded = on_device(slab_in_memory(part, slab, device), device);
+      return loaded.layout.is_dense(Order::row_major) ? loaded : dense_copy(loaded);
+    };
+    const auto first_of = [](const Tensor& part) {
+      return reinterpret_cast<const uint32_t*>(part.storage.data()) + part.layout.offset;
+    };
 
     const int64_t rows_in_word = is_awq ? 8 : 1;
     const int64_t first_word = box.origin[0] / rows_in_word;
     const int64_t words = divide_up(box.origin[0] + box.shape[0], rows_in_word) - first_word;
-    Tensor codes = on_device(
-        slab_in_memory(stored[kCodes], {{0, first_word}, {stored[kCodes].layout.shape[0], words}}, device), device);
-    if (!codes.layout.is_dense(Order::row_major)) codes = dense_copy(codes);
-    const Tensor scales = floats_of(stored[kScales], Slab::all_of(stored[kScales].layout.shape), device);
-    const std::array uploaded{upload(device, std::as_bytes(std::span(zeros))),
-                              upload(device, std::as_bytes(std::span(group_of)))};
+    const Tensor codes = words_of(stored[kCodes], {{0, first_word}, {stored[kCodes].layout.shape[0], words}});
+    const Tensor zeros = words_of(stored[kZeros], Slab::all_of(stored[kZeros].layout.shape));
+    const Tensor scales = floats_of(stored[kScales], {{0, box.origin[0]}, {groups, box.shape[0]}}, device);
+    const Storage uploaded = upload(device, std::as_bytes(std::span(group_of)));
     const int64_t run = run_length(device);
-    run_job(device, {GroupedCodesJob{reinterpret_cast<const uint32_t*>(codes.storage.data()) + codes.layout.offset,
-                                     first_word, words, reinterpret_cast<const uint32_t*>(uploaded[0].data()),
-                                     stored[kZeros].layout.shape[1], stored_zeros == Zeros::less_one ? 1U : 0U,
-                                     floats_in(scales), reinterpret_cast<const int32_t*>(uploaded[1].data()), is_awq,
-                                     static_cast<int>(bits), outputs, box.origin[0], box.shape[0], box.origin[1],
-                                     box.shape[1], run, floats_in(out)},
+    run_job(device, {GroupedCodesJob{first_of(codes), first_word, words, first_of(zeros), zeros.layout.shape[1],
+                                     stored_zeros == Zeros::less_one_by_word ? UINT32_MAX / ((1U << bits) - 1) : 0,
+                                     stored_zeros == Zeros::less_one ? 1U : 0U, floats_in(scales),
+                                     group_of.empty() ? nullptr : reinterpret_cast<const int32_t*>(uploaded.data()),
+                                     group_size, is_awq, static_cast<int>(bits), box.origin[0], box.shape[0],
+                                     box.origin[1], box.shape[1], run, floats_in(out)},
                      box.shape[0] * divide_up(box.shape[1], run), run});
   };
   return unpacked_by_boxes({packing.outputs, packing.inputs}, parts, unpack, true);

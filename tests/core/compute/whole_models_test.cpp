@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include <atomic>
+#include <numeric>
 #include <random>
 
 #include "core/analysis/pass_runner.h"
@@ -37,7 +38,7 @@ Tensor heavy_tailed(Device device, DType dtype, const Shape& shape, unsigned see
 
 TEST_P(WholeModels, RoundingLeavesTheValuesThatGgmlsBlocksHold) {
   const Tensor weight = heavy_tailed(device(), DType::bf16, {64, 1024}, 1);
-  for (const DType dtype : {DType::q8_0, DType::q4_0, DType::q4_k, DType::q5_k, DType::q6_k}) {
+  for (const DType dtype : {DType::q8_0, DType::q4_0, DType::q4_k, DType::q5_k, DType::q6_k, DType::mxfp4}) {
     const Tensor blocks = allocate_tensor(device(), dtype, weight.layout.shape);
     zero(blocks.storage);
     cast_elements(weight, blocks);
@@ -63,6 +64,29 @@ TEST_P(WholeModels, ASurveyIsAPlainLoopsSums) {
       };
       EXPECT_TRUE(std::ranges::equal(survey.lines.at(axis), due, {}, fields, fields));
     }
+  }
+}
+
+TEST_P(WholeModels, EverySixteenBitValueGoesToItsOwnBin) {
+  std::mt19937 random(4);
+  const Tensor patterns = allocate_tensor(Device::cpu, DType::u16, {1 << 16});
+  const std::span bits(reinterpret_cast<uint16_t*>(patterns.storage.data()), 1 << 16);
+  std::iota(bits.begin(), bits.end(), 0);
+  for (int trial = 0; trial < 60; ++trial) {
+    const DType dtype = trial % 2 == 0 ? DType::bf16 : DType::f16;
+    const Tensor all = on_device(Tensor{patterns.storage, dtype, patterns.layout}, device());
+    const auto pick = [&] { return Element{dtype, random() % 0x7C00 | (random() & 0x8000)}.value(); };
+    const double first = trial < 10 ? -6 : pick();
+    const double second = trial < 10 ? 6 : trial < 30 ? first * (1 + 0.001 * trial) : pick();
+    const Binning binning = Binning::even(std::min(first, second), std::max(first, second), trial % 3 == 0 ? 7 : 256);
+    std::vector<int64_t> due(binning.bins + 2);
+    for (const uint16_t pattern : bits) {
+      if (const double value = Element{dtype, pattern}.value(); std::isfinite(value)) ++due[binning.slot(value)];
+    }
+    Histogram found = compute_histogram(all, binning);
+    found.counts.insert(found.counts.begin(), found.below);
+    found.counts.push_back(found.above);
+    EXPECT_EQ(found.counts, due) << first << " " << second;
   }
 }
 

@@ -1,9 +1,12 @@
 #include <algorithm>
 #include <array>
+#include <numeric>
 
 #include "core/compute/cpu/ggml.h"
 #include "core/tensor/block_types.h"
 #include "ui/features/inspect/inspect.h"
+#include "ui/features/inspect/layer_map.h"
+#include "ui/features/inspect/quant_sizes.h"
 #include "ui/state/drawer_widgets.h"
 
 namespace tensorloupe::ui {
@@ -20,6 +23,7 @@ const std::vector<Option>& scheme_options() {
   static const std::vector<Option> options = [] {
     std::vector<Option> all{{"f16"}, {"bf16"}, {"f8_e4m3"}, {"f8_e5m2"}};
     for (int bits = 8; bits >= 2; --bits) all.push_back({fmt("int{}", bits), "Evenly spaced levels in each group."});
+    all.push_back({"nf4", "The 16 levels of bitsandbytes, which suit a bell curve."});
     for (const BlockType& type : kBlockTypes) {
       if (cpu::has_quantizer(type.dtype))
         all.push_back({std::string(type.name), fmt("By ggml's quantizer, in blocks of {}.", type.elements)});
@@ -43,7 +47,7 @@ void draw_type(QuantScheme& scheme) {
 
 void draw_groups(QuantScheme& scheme, int rank) {
   std::vector<std::optional<int64_t>> sizes{8, 16, 32, 64, 128, 256, 0};
-  if (scheme.integer_bits == 0) sizes.insert(sizes.begin(), std::nullopt);
+  if (!scheme.has_levels()) sizes.insert(sizes.begin(), std::nullopt);
   std::vector<Option> options;
   options.reserve(sizes.size());
   for (const std::optional<int64_t>& size : sizes)
@@ -77,20 +81,27 @@ class QuantizePanel final : public Panel {
     QuantScheme& scheme = session.get<QuantPreview>().scheme;
     const TensorHandle current = session.viewer().tensor();
     const Shape& shape = current.state().whole.layout.shape;
-    const QuantScheme before = scheme;
     draw_type(scheme);
-    if (scheme.integer_bits > 0 || !is_block_type(scheme.dtype)) draw_groups(scheme, static_cast<int>(shape.size()));
+    if (!scheme.has_blocks()) draw_groups(scheme, static_cast<int>(shape.size()));
     continue_line(dp(92), dp(12));
-    toggle_button("All tensors", tries_all_, "Try it on the whole document, and list the worst first.");
-    continue_line(dp(130), dp(12));
-    if (!tries_all_ || scheme != before || tried_.lock() != current.document ||
-        std::exchange(roster_, current.document->roster()) != current.document->roster())
-      scan_.reset();
-    if (!tries_all_ || !draw_scan(session, current.document)) draw_cost(session, shape);
-    if (scan_ && scan_->result() != nullptr) draw_reports(session, current.document, *scan_->result());
+    toggle_button("All tensors", tries_all_, "Try it on the whole document.");
+    if (tries_all_) {
+      continue_line(dp(260), dp(8));
+      ImGui::SetNextItemWidth(dp(260));
+      segmented("Show",
+                std::array{Option{"Worst first", "Every tensor's error."}, Option{"By layer", "The errors as a map."},
+                           Option{"Size and error", "The usual types side by side, and their best mixes."}},
+                shown_);
+    }
+    continue_line(dp(tries_all_ ? 420 : 130), dp(12));
+    if (!tries_all_) scan_.reset();
+    tries_all_ ? draw_model(session, current.document, scheme) : draw_cost(session, shape);
   }
 
  private:
+  enum Shown : uint8_t { kWorstFirst, kByLayer, kSizes };
+  using Candidates = std::shared_ptr<const QuantCandidates>;
+
   static void draw_cost(const Session& session, const Shape& shape) {
     if (!session.get<QuantPreview>().problem().empty())
       return draw_summary("quantizing", session.get<QuantPreview>().problem(), colors().warning);
@@ -102,28 +113,73 @@ class QuantizePanel final : public Panel {
     }
   }
 
-  bool draw_scan(Session& session, const std::shared_ptr<Document>& document) {
-    if (!scan_) {
+  // What has been tried already is not read again.
+  void start_scan(Session& session, const std::shared_ptr<Document>& document, const QuantScheme& scheme) {
+    std::vector<QuantScheme> wanted = shown_ == kSizes ? usual_candidates() : std::vector<QuantScheme>();
+    if (std::ranges::count(wanted, scheme) == 0) wanted.push_back(scheme);
+    const auto is_tried = [&](const QuantScheme& one) { return std::ranges::count(schemes_, one) > 0; };
+    const bool has_changed =
+        tried_.lock() != document || std::exchange(roster_, document->roster()) != document->roster();
+    if (!scan_ || has_changed || !std::ranges::all_of(wanted, is_tried)) {
       scan_.emplace(session.queues.models);
+      schemes_ = wanted;
       table_.chosen.reset();
     }
     tried_ = document;
     scan_->request_made_by(document->version(), [&] {
-      return [&cache = session.cache, tensors = document->file().tensors, scheme = session.get<QuantPreview>().scheme] {
-        std::vector<QuantReport> reports = try_quantizing(tensors, scheme, cache);
-        std::ranges::stable_sort(reports, std::greater(), [](const QuantReport& report) {
-          return std::tuple(report.skipped.empty(), report.sums.nonfinite > 0, report.sums.relative_error());
-        });
-        return reports;
+      return [&cache = session.cache, file = document->file(), schemes = schemes_] {
+        return std::make_shared<const QuantCandidates>(file, schemes, cache);
       };
     });
-    return draw_scan_state(session, *scan_, "Quantizing");
+  }
+
+  void draw_model(Session& session, const std::shared_ptr<Document>& document, QuantScheme& scheme) {
+    start_scan(session, document, scheme);
+    const bool is_unfinished = draw_scan_state(session, *scan_, "Quantizing");
+    if (scan_->result() == nullptr) return;
+    const Candidates candidates = *scan_->result();
+    const auto number = static_cast<size_t>(std::ranges::find(schemes_, scheme) - schemes_.begin());
+    const std::vector<QuantReport>& reports = candidates->reports(number);
+    const bool is_new = std::exchange(arranged_, candidates).lock() != candidates;
+    if (std::exchange(arranged_scheme_, number) != number || is_new) {
+      arrange(*document, *candidates, number);
+      sizes_ = {};
+    }
+    if (shown_ == kSizes) {
+      if (!is_unfinished) sizes_.draw(session, document, *candidates, scheme);
+    } else if (shown_ == kByLayer && map_) {
+      map_->draw(session, document, {false, true, !is_unfinished}, [](const ModelMap::Cell& cell) {
+        return fmt("Error {}{}", percent_text(cell.value), LayerMap::ratio_text(cell));
+      });
+    } else {
+      if (!is_unfinished) draw_summary("quantizing", candidates->sentence(number), colors().text);
+      draw_reports(session, document, reports);
+    }
+  }
+
+  void arrange(const Document& document, const QuantCandidates& candidates, size_t scheme) {
+    const std::vector<QuantReport>& reports = candidates.reports(scheme);
+    order_.resize(reports.size());
+    std::iota(order_.begin(), order_.end(), 0);
+    std::ranges::stable_sort(order_, std::greater(), [&](size_t index) {
+      const QuantReport& report = reports[index];
+      return std::tuple(report.skipped.empty(), report.sums.nonfinite > 0, report.sums.relative_error());
+    });
+    std::vector<std::optional<double>> errors(reports.size());
+    std::vector<LayerMap::Facts> facts(reports.size());
+    for (const size_t matrix : candidates.matrices()) {
+      if (reports[matrix].skipped.empty()) errors[matrix] = reports[matrix].sums.relative_error();
+      facts[matrix].has_nan = reports[matrix].sums.nonfinite > 0;
+    }
+    map_.reset();
+    if (std::ranges::any_of(errors, &std::optional<double>::has_value))
+      map_.emplace(document, errors, std::move(facts));
   }
 
   void draw_reports(Session& session, const std::shared_ptr<Document>& document,
                     const std::vector<QuantReport>& reports) {
     const auto cells = [&](size_t row) {
-      const QuantReport& report = reports[row];
+      const QuantReport& report = reports[order_[row]];
       const TensorHandle tensor{document, report.tensor};
       const std::string name = tensor ? tensor.name() : "";
       if (!report.skipped.empty()) return std::vector<TableCell>{{fmt("{}: {}", name, report.skipped), colors().faint}};
@@ -134,14 +190,21 @@ class QuantizePanel final : public Panel {
     };
     const std::optional<size_t> picked =
         table_.draw("quantized", kQuantizedColumns, reports.size(), cells, session.requests.list_step);
-    if (const TensorHandle tensor{document, picked ? reports[*picked].tensor : SIZE_MAX})
-      session.workspace.select(tensor);
+    if (const TensorHandle tensor{document, picked ? order_[*picked] : SIZE_MAX}) session.workspace.select(tensor);
   }
 
   bool tries_all_ = false;
   std::weak_ptr<Document> tried_;
-  std::optional<Latest<uint64_t, std::vector<QuantReport>>> scan_;
   uint64_t roster_ = 0;
+  int shown_ = kWorstFirst;
+  std::vector<QuantScheme> schemes_;
+  std::optional<Latest<uint64_t, Candidates>> scan_;
+
+  std::weak_ptr<const QuantCandidates> arranged_;
+  size_t arranged_scheme_ = 0;
+  std::vector<size_t> order_;
+  std::optional<LayerMap> map_;
+  QuantSizes sizes_;
   Table table_;
 };
 
