@@ -1,6 +1,8 @@
 """Whole files and whole processes."""
 
 import json
+import os
+import struct
 import subprocess
 from pathlib import Path
 
@@ -31,6 +33,10 @@ def process_rows(bench: Bench, path: Path) -> None:
         raise SystemExit(f"stats is wrong: {report}")
     bench.within("`stats` on 1 GiB of bf16", whole("stats", path), None, dd, "dd", 2)
     bench.within("`render` of the same", whole("render", path, "-o", bench.folder / "w.png"), None, dd, "dd", 3)
+    with path.open("r+b") as file:
+        file.seek(-2000, os.SEEK_END)
+        file.write(struct.pack("<f", 30_000)[2:])
+    bench.within("`render` with one spike", whole("render", path, "-o", bench.folder / "w.png"), None, dd, "dd", 3)
 
 
 def memory_rows(bench: Bench, path: Path) -> None:

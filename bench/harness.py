@@ -13,9 +13,9 @@ from pathlib import Path
 MIB = 1 << 20
 
 
-def median_ms(work: Callable[[], object], runs: int) -> float:
-    """After one run to warm up."""
-    work()
+def median_ms(work: Callable[[], object], runs: int, warms_up: bool = True) -> float:
+    if warms_up:
+        work()
     times = []
     for _ in range(runs):
         start = time.perf_counter()
@@ -33,8 +33,8 @@ class Bench:
 
     @staticmethod
     def command(program: str, *words: object) -> list[str]:
-        built = Path(__file__).resolve().parent.parent / "build/bin"
-        found = shutil.which(program, path=f"{built}{os.pathsep}{os.environ['PATH']}")
+        root = Path(__file__).resolve().parent.parent
+        found = shutil.which(program, path=f"{root}/build/bin:{os.environ['PATH']}:{root}/.toolchain/env/bin")
         if found is None:
             raise SystemExit(f"{program} is not built; use ./run bench")
         return [found, *map(str, words)]

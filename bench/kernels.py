@@ -80,8 +80,8 @@ def cpu_rows(bench: Bench, ours: dict[str, float], name: str, peer: dict[str, fl
         "statistics": 5,
         "re-initialize": 3,
         "transposed copy": 3,
-        "histogram": None,
-        "compare": None,
+        "histogram": 5,
+        "compare": 10,
     }
     read = min(ours[f"read {name}"], peer["read"])
     for row, least in goals.items():

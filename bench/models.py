@@ -1,10 +1,12 @@
 """Whole models, as whole processes with their files in the page cache."""
 
+import copy
 import ctypes
 import importlib.util
 import json
 import os
 import shutil
+import statistics
 import subprocess
 import sys
 import time
@@ -16,6 +18,7 @@ from typing import Any
 import numpy as np
 from harness import Bench, median_ms
 from llama import Llama
+from window import model_map_row
 
 RUNS = 3
 MOST_MIB = 512
@@ -35,17 +38,17 @@ def run_json(bench: Bench, *words: object, device: str | None = None) -> Any:
 
 
 def whole_ms(bench: Bench, *words: object) -> float:
-    return median_ms(lambda: run_json(bench, *words), RUNS)
+    return median_ms(lambda: run_json(bench, *words), RUNS, warms_up=False)
+
+
+def read(*paths: Path) -> None:
+    for file in (file for path in paths for file in files_of(path)):
+        subprocess.run(["dd", f"if={file}", "of=/dev/null", "bs=256k", "status=none"], check=True)
 
 
 def limit_of(bench: Bench) -> tuple[str, Callable[..., float]]:
     """The name of the least that moving some models' bytes takes, and that time."""
     if bench.device == "cpu":
-
-        def read(*paths: Path) -> None:
-            for file in (file for path in paths for file in files_of(path)):
-                subprocess.run(["dd", f"if={file}", "of=/dev/null", "bs=256k", "status=none"], check=True)
-
         return "dd", lambda *paths: median_ms(lambda: read(*paths), RUNS)
     import torch
 
@@ -145,6 +148,41 @@ def comparing_rows(bench: Bench, model: Llama, base: Path, what: str, limit: Cal
     gguf.unlink()
 
 
+def cold_row(bench: Bench, base: Path) -> None:
+    def cold(work: Callable[[], object]) -> float:
+        times = []
+        for _ in range(RUNS):
+            for path in files_of(base):
+                with path.open("rb") as file:
+                    os.fsync(file.fileno())
+                    os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            start = time.perf_counter()
+            work()
+            times.append(1000 * (time.perf_counter() - start))
+        return statistics.median(times)
+
+    if bench.output("stat", "-f", "-c", "%T", base).strip() != "tmpfs":
+        bench.within(
+            "`check` from a cold disk",
+            cold(lambda: run_json(bench, "check", base)),
+            None,
+            cold(lambda: read(base)),
+            "dd",
+            None,
+        )
+
+
+def growth_rows(bench: Bench, model: Llama, checking: float, peak: float) -> None:
+    model = copy.copy(model)
+    whole = model.count()
+    model.layers, model.vocabulary = model.layers // 10, model.vocabulary // (10 if model.layers >= 10 else 3)
+    small = model.save(bench.folder / "tenth")
+    label = f"{model.count() / whole:.0%} of the model"
+    bench.within("`check`, against a smaller one", checking, None, whole_ms(bench, "check", small), label, 10)
+    bench.row("Its peak memory", f"{peak:.0f} MiB", "", f"{bench.peak_mib('check', small):.0f} MiB", "", "", None)
+    shutil.rmtree(small)
+
+
 def run(bench: Bench) -> None:
     is_gpu = bench.device == "cuda"
     model = Llama(32, 128_256) if is_gpu else Llama(3, 32_000)
@@ -159,10 +197,16 @@ def run(bench: Bench) -> None:
     bench.within("`stats`", whole_ms(bench, "stats", base), torch_ms(bench, base), allowed, label, most)
     checking = whole_ms(bench, "check", base)
     bench.within("`check`", checking, None, allowed, label, most)
-    bench.under("Peak memory of `check`", bench.peak_mib("check", base), MOST_MIB, "MiB")
+    peak = bench.peak_mib("check", base)
+    bench.under("Peak memory of `check`", peak, MOST_MIB, "MiB")
+    growth_rows(bench, model, checking, peak)
+    if os.environ.get("DISPLAY"):
+        model_map_row(bench, base)
     comparing_rows(bench, model, base, what, limit)
     if is_gpu:
         quantizing_rows(bench, model, base, limit(base))
+    bench.under("Peak memory of `quant`", bench.peak_mib("quant", base, "--as", "q4_0"), MOST_MIB, "MiB")
+    cold_row(bench, base)
     shutil.rmtree(base)
     for scheme in ("fp8", "gptq", "awq", "bitsandbytes"):
         packed = model.save_packed(bench.folder / scheme, scheme)

@@ -4,6 +4,8 @@ import json
 import os
 import subprocess
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from harness import Bench, ms
@@ -15,29 +17,45 @@ def processor_seconds(pid: int) -> float:
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
-def start_and_idle_rows(bench: Bench, route: str) -> None:
+@contextmanager
+def opened(bench: Bench, path: Path, route: str) -> Iterator[tuple[int, Callable[[str], float]]]:
+    """The window's process, and a wait for some text in its frames that returns the seconds since its start."""
     log = bench.folder / "frame.log"
-    command = bench.command("tensorloupe", sparse_model(bench.folder / "model"), "--route", route)
+    log.unlink(missing_ok=True)
     environment = os.environ | {"TENSORLOUPE_FRAME_LOG": str(log), "XDG_STATE_HOME": str(bench.folder)}
     start = time.perf_counter()
-    with subprocess.Popen(command, env=environment) as window:
+    with subprocess.Popen(bench.command("tensorloupe", path, "--route", route), env=environment) as window:
 
         def wait_for(text: str) -> float:
             while not (log.exists() and text in log.read_text()):
-                if window.poll() is not None:
-                    raise SystemExit("the window closed")
+                if window.poll() is not None or time.perf_counter() > start + 30:
+                    raise SystemExit(f"the window never showed {text}")
                 time.sleep(0.005)
             return time.perf_counter() - start
 
         try:
-            bench.under("A 140 GB model's list on screen", wait_for('"tensor":'), 1, "s")
-            wait_for('"idle":true')
-            time.sleep(2)
-            before = processor_seconds(window.pid)
-            time.sleep(5)
-            bench.under("An idle window", (processor_seconds(window.pid) - before) / 5 * 100, 1, "% of a core")
+            yield window.pid, wait_for
         finally:
             window.kill()
+
+
+def start_and_idle_rows(bench: Bench, route: str) -> None:
+    with opened(bench, sparse_model(bench.folder / "model"), route) as (process, wait_for):
+        bench.under("A 140 GB model's list on screen", wait_for('"tensor":'), 1, "s")
+        wait_for('"idle":true')
+        time.sleep(2)
+        before = processor_seconds(process)
+        time.sleep(5)
+        bench.under("An idle window", (processor_seconds(process) - before) / 5 * 100, 1, "% of a core")
+
+
+def model_map_row(bench: Bench, model: Path) -> None:
+    with opened(bench, model, "cpu" if bench.device == "cpu" else "auto") as (process, wait_for):
+        wait_for('"tensor":')
+        search = ["search", "--sync", "--onlyvisible", "--all", "--pid", process, "--name", "."]
+        bench.output("xdotool", *search, "windowfocus", "--sync")
+        bench.output("xdotool", "key", "F6")
+        bench.under("The model map, from the start of the window", wait_for('"map model.layers'), 2, "s")
 
 
 def leak_rows(bench: Bench, route: str) -> None:

@@ -130,8 +130,8 @@ void run_pass(TensorCache& cache, size_t items, const std::function<const LazyTe
               const std::function<void(size_t, PassLoaders&)>& work) {
   constexpr size_t kFewItems = 64;
   constexpr int64_t kRoomOnHost = int64_t{64} << 20;
-  const int64_t kRoomOnGpu = getenv("TL_ROOM") ? atoll(getenv("TL_ROOM")) << 20 : int64_t{2} << 30;  // TUNE
-  const size_t kMostThreads = getenv("TL_THREADS") ? atoll(getenv("TL_THREADS")) : 16;               // TUNE
+  constexpr int64_t kRoomOnGpu = int64_t{2} << 30;
+  constexpr size_t kMostThreads = 16;
   const auto run_batch = [&](const Batch& batch) {
     PassLoaders loaders{PassLoader(cache, items > kFewItems), PassLoader(cache, items > kFewItems)};
     const auto size = [&](size_t item) { return tensor_of(item) != nullptr ? work_for(*tensor_of(item)) : 0; };

@@ -50,32 +50,52 @@ __global__ void histogram_kernel(Codec codec, const typename Codec::Stored* data
 
 // The least 16-bit value above `slot`, or infinity. Ranks count from the most negative value.
 template <class Codec>
-__device__ float least_above(const Binning& binning, int slot) {
+__device__ uint16_t least_above(const Binning& binning, int slot) {
   constexpr int kInfinityBits = std::is_same_v<Codec, HalfCodec> ? 0x7C00 : 0x7F80;
-  const auto value_of = [](int rank) { return Codec()(static_cast<uint16_t>(rank < 0 ? 0x8000 - rank : rank)); };
+  const auto bits_of = [](int rank) { return static_cast<uint16_t>(rank < 0 ? 0x8000 - rank : rank); };
   int low = -kInfinityBits;
   int high = kInfinityBits;
   while (high - low > 1) {
     const int middle = (low + high) >> 1;
-    (binning.slot(value_of(middle)) > slot ? high : low) = middle;
+    (binning.slot(Codec()(bits_of(middle))) > slot ? high : low) = middle;
   }
-  return value_of(high);
+  return bits_of(high);
 }
+
+// Each lane has a copy of the borders in its own bank too.
+constexpr int kBorderBytes = (kFewBins + 1) * kWarpSize * sizeof(uint32_t);
 
 // The same counts without f64, whose conversions are slower than memory for 16-bit values: f32 finds the nearest
 // border between slots, and the border's own value says on which side.
 template <class Codec>
 __global__ void borders_kernel(Codec codec, const uint16_t* data, const __grid_constant__ Walk walk, Binning binning,
                                Counter* slots) {
-  __shared__ float borders[kFewBins + 1];
-  for (int i = threadIdx.x; i <= binning.bins; i += kBlockSize) borders[i] = least_above<Codec>(binning, i);
+  extern __shared__ float borders[];
+  for (int i = threadIdx.x; i <= binning.bins; i += kBlockSize) {
+    const float border = codec(least_above<Codec>(binning, i));
+    for (int lane = 0; lane < kWarpSize; ++lane) borders[i * kWarpSize + (lane + i) % kWarpSize] = border;
+  }
+  const float* own = borders + threadIdx.x % kWarpSize;
   const auto scale = static_cast<float>(1 / (binning.high - binning.low));
   const auto shift = static_cast<float>(-binning.low / (binning.high - binning.low));
   const auto bins = static_cast<float>(binning.bins);
   count_slots(codec, data, walk, binning.bins, slots, [&](float value) {
     const int border = __float_as_int(fmaf(__saturatef(fmaf(value, scale, shift)), bins, 0x1p23F)) & 0xFFF;
-    return border + (value >= borders[border] ? 1 : 0);
+    return border + (value >= own[border * kWarpSize] ? 1 : 0);
   });
+}
+
+template <class Codec>
+bool has_room_for_borders() {
+  static const bool has_room = [] {
+    int most = 0;
+    check(cudaDeviceGetAttribute(&most, cudaDevAttrMaxSharedMemoryPerBlockOptin, cuda_status().index), "size a kernel");
+    if (most < kBorderBytes + kCounters * static_cast<int>(sizeof(uint32_t))) return false;
+    check(cudaFuncSetAttribute(borders_kernel<Codec>, cudaFuncAttributeMaxDynamicSharedMemorySize, kBorderBytes),
+          "size a kernel");
+    return true;
+  }();
+  return has_room;
 }
 
 // Whether f32 comes well within half a bin.
@@ -92,11 +112,15 @@ void CudaBackend::histogram(const Tensor& tensor, const Binning& binning, std::s
   visit_codec(tensor.dtype, device_byte_tables(), [&]<class Codec>(Codec codec) {
     const bool is_plain = !binning.of_magnitude && binning.key_shift < 0;
     auto kernel = is_plain ? histogram_kernel<Codec, kIsWeightCodec<Codec>> : histogram_kernel<Codec, false>;
+    size_t shared_bytes = 0;
     if constexpr (kIsHalfWidth<Codec>) {
-      if (is_plain && suits_borders(binning)) kernel = borders_kernel<Codec>;
+      if (is_plain && suits_borders(binning) && has_room_for_borders<Codec>()) {
+        kernel = borders_kernel<Codec>;
+        shared_bytes = kBorderBytes;
+      }
     }
-    enqueue("compute a histogram", kernel, scan_blocks(kernel, walk), codec, stored_data<Codec>(tensor), walk, binning,
-            counters.as<Counter>());
+    enqueue("compute a histogram", kernel, {scan_blocks(kernel, walk, shared_bytes), shared_bytes}, codec,
+            stored_data<Codec>(tensor), walk, binning, counters.as<Counter>());
   });
   counters.download(slots.data());
 }

@@ -20,34 +20,40 @@ using Counter = unsigned long long;  // What the 64-bit atomics take.
 __device__ inline int64_t thread_number() { return int64_t{blockIdx.x} * blockDim.x + threadIdx.x; }
 __device__ inline int64_t thread_count() { return int64_t{gridDim.x} * blockDim.x; }
 
+struct Grid {
+  int64_t blocks;
+  size_t shared_bytes = 0;  // Besides those that the kernel declares.
+};
+
 template <class... Parameters, class... Arguments>
-void enqueue(const char* action, void (*kernel)(Parameters...), int64_t blocks, const Arguments&... arguments) {
+void enqueue(const char* action, void (*kernel)(Parameters...), Grid grid, const Arguments&... arguments) {
   // Not <<<…>>>, whose status could be that of an earlier launch by the program that links us.
   const cudaLaunchConfig_t config{
-      dim3(static_cast<unsigned>(blocks)), dim3(kBlockSize), 0, cudaStreamPerThread, nullptr, 0};
+      dim3(static_cast<unsigned>(grid.blocks)), dim3(kBlockSize), grid.shared_bytes, cudaStreamPerThread, nullptr, 0};
   check(cudaLaunchKernelEx(&config, kernel, arguments...), action);
 }
 
 template <class... Parameters, class... Arguments>
 void launch(const char* action, void (*kernel)(Parameters...), int64_t blocks, const Arguments&... arguments) {
-  enqueue(action, kernel, blocks, arguments...);
+  enqueue(action, kernel, {blocks}, arguments...);
   finish(action);
 }
 
 // As many blocks of this kernel as the GPU runs at once, or fewer if `threads` are fewer. More would leave a last wave
 // that is partly idle.
 template <class Kernel>
-int64_t blocks_to_fill_gpu(Kernel kernel, int64_t threads) {
+int64_t blocks_to_fill_gpu(Kernel kernel, int64_t threads, size_t shared_bytes = 0) {
   int per_processor = 0;
-  check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&per_processor, kernel, kBlockSize, 0), "size a kernel");
+  check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&per_processor, kernel, kBlockSize, shared_bytes),
+        "size a kernel");
   return std::clamp<int64_t>(divide_up(threads, kBlockSize), 1,
                              int64_t{std::max(per_processor, 1)} * processor_count());
 }
 
 // Fewer threads for a small tensor, since each pays for a merge at the end.
 template <class Kernel>
-int64_t scan_blocks(Kernel kernel, const Walk& walk) {
-  return blocks_to_fill_gpu(kernel, walk.count / 32);
+int64_t scan_blocks(Kernel kernel, const Walk& walk, size_t shared_bytes = 0) {
+  return blocks_to_fill_gpu(kernel, walk.count / 32, shared_bytes);
 }
 
 template <class Codec>

@@ -1,3 +1,4 @@
+#include <condition_variable>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -18,10 +19,12 @@ struct Unpin {
 
 class PinnedBuffers : public std::enable_shared_from_this<PinnedBuffers> {
  public:
-  PinnedBuffers(int64_t bytes, int64_t at_once) : bytes_(bytes), at_once_(at_once) {}
+  PinnedBuffers(int64_t bytes, int64_t at_once, int64_t most = INT64_MAX)
+      : bytes_(bytes), at_once_(at_once), most_(most) {}
 
   std::shared_ptr<std::byte> borrow() {
     std::unique_lock lock(mutex_);
+    returned_.wait(lock, [&] { return !spare_.empty() || std::ssize(pinned_) * at_once_ < most_; });
     if (spare_.empty()) pin_more();
     std::byte* buffer = spare_.back();
     spare_.pop_back();
@@ -29,6 +32,7 @@ class PinnedBuffers : public std::enable_shared_from_this<PinnedBuffers> {
     return {buffer, [self = shared_from_this()](std::byte* returned) {
               const std::scoped_lock returning(self->mutex_);
               self->spare_.push_back(returned);
+              self->returned_.notify_all();
             }};
   }
 
@@ -44,7 +48,9 @@ class PinnedBuffers : public std::enable_shared_from_this<PinnedBuffers> {
 
   int64_t bytes_;
   int64_t at_once_;
+  int64_t most_;
   std::mutex mutex_;
+  std::condition_variable returned_;
   std::vector<std::unique_ptr<std::byte, Unpin>> pinned_;
   std::vector<std::byte*> spare_;
 };
@@ -59,8 +65,9 @@ std::byte* mailbox_bytes(size_t bytes) {
 }
 
 void CudaBackend::read_into(const Storage& to, const ReadAt& read) const {
-  static const int64_t kBytes = getenv("TL_STAGE") ? atoll(getenv("TL_STAGE")) << 10 : int64_t{8} << 20;  // TUNE
-  static const auto staging = std::make_shared<PinnedBuffers>(kBytes, 4);
+  // Smaller copies leave the bus idle between them, and larger ones fall out of the cores' caches.
+  constexpr int64_t kBytes = int64_t{4} << 20;
+  static const auto staging = std::make_shared<PinnedBuffers>(kBytes, 4, 16);
   // One thread copies out of the page cache at a fraction of the bus's speed.
   cpu::parallel_for(to.bytes, kBytes, [&](int64_t first, int64_t end) {
     check(cudaSetDevice(cuda_status().index), "choose the GPU");

@@ -94,7 +94,7 @@ TimedReads timed(void (*kernel)(Parameters...), int64_t repeats, const Arguments
   const Event start;
   const Event end;
   start.record();
-  enqueue(kAction, kernel, resident_blocks(repeats * kWarpSize, kBlockSize), arguments..., total.as<Counter>());
+  enqueue(kAction, kernel, {resident_blocks(repeats * kWarpSize, kBlockSize)}, arguments..., total.as<Counter>());
   end.record();
   finish(kAction);
   total.download(&reads);
