@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <ranges>
+#include <set>
 
 #include "app/commands/commands.h"
 #include "app/console.h"
@@ -35,11 +36,14 @@ struct QuantArguments : InputOptions, ReportOptions {
     for (const auto name : types.value_or("") | std::views::split(','))
       all.push_back(QuantScheme::named(trimmed({name.begin(), name.end()})));
     if (all.empty()) fail("--as needs a type");
+    std::set<std::string> names;
+    std::erase_if(all, [&](const QuantScheme& scheme) { return !names.insert(scheme.name()).second; });
+    const bool has_levels = std::ranges::any_of(all, &QuantScheme::has_levels);
     const bool have_blocks = std::ranges::all_of(all, &QuantScheme::has_blocks);
     const bool has_integers = std::ranges::any_of(all, &QuantScheme::integer_bits);
     for (QuantScheme& scheme : all) {
       scheme.has_zero_point = zero_point && (scheme.integer_bits > 0 || !has_integers);
-      if (have_blocks || !scheme.has_blocks()) {
+      if (have_blocks || (has_levels ? scheme.has_levels() : !scheme.has_blocks())) {
         if (group) scheme.group = group;
         scheme.axis = static_cast<int>(std::clamp<int64_t>(axis.value_or(scheme.axis), INT32_MIN, INT32_MAX));
       }
@@ -118,17 +122,20 @@ std::vector<std::string> outcome_cells(const QuantCandidates& candidates, std::s
 }
 
 void print_types(const QuantCandidates& candidates) {
-  const std::vector<QuantOutcome>& frontier = candidates.frontier();
-  std::vector<std::vector<std::string>> rows{{"type", "size", "bits", "error", "unsuited", "best mix of that size"}};
+  std::vector<std::vector<std::string>> rows{{"type", "size", "bits", "error", "best mix of that size"}};
+  std::string reasons;
   for (size_t scheme = 0; scheme < candidates.schemes().size(); ++scheme) {
     const QuantOutcome outcome = candidates.outcome(scheme);
-    const double room = std::max(outcome.bytes, frontier.front().bytes);
-    rows.push_back(outcome_cells(candidates, candidates.schemes()[scheme].name(), outcome));
-    rows.back().push_back(with_commas(candidates.unsuited(scheme)));
-    rows.back().push_back(percent_text(std::min(candidates.mix_within(room).outcome.error, outcome.error)));
+    const QuantScheme& type = candidates.schemes()[scheme];
+    const int64_t unsuited = candidates.unsuited(scheme);
+    if (unsuited > 0) reasons += "* " + candidates.unsuited_text(scheme) + "\n";
+    if (unsuited == std::ssize(candidates.matrices())) continue;
+    rows.push_back(outcome_cells(candidates, type.text() + (unsuited > 0 ? " *" : ""), outcome));
+    rows.back().push_back(percent_text(candidates.mix_within(outcome.bytes).outcome.error));
   }
   print("\n");
   print_table(rows, 1);
+  print(reasons);
 }
 
 void print_groups(const QuantCandidates& candidates, const char* title, std::span<const QuantCandidates::Group> groups,
@@ -154,7 +161,8 @@ void print_candidates(const QuantCandidates& candidates, const std::optional<Qua
   const std::vector<QuantOutcome>& frontier = candidates.frontier();
   print((mix ? candidates.sentence(*mix)
              : fmt("These types make it from {} to {}. --size finds the best mix between.",
-                   candidates.outcome_text(frontier.front()), candidates.outcome_text(frontier.back()))) +
+                   candidates.outcome_text(frontier.front()), candidates.outcome_text(frontier.back())) +
+                   candidates.caveat()) +
         "\n");
   print_types(candidates);
   print_groups(candidates, "role", candidates.roles(), mix);
@@ -183,7 +191,8 @@ void note_skipped(const TensorFile& file, std::span<const QuantReport> reports) 
 
 void run_quant(const QuantArguments& arguments) {
   const std::vector<QuantScheme> schemes = arguments.schemes();
-  const int64_t room = arguments.size ? parse_bytes(*arguments.size, Kilo::thousand) : 0;
+  const int64_t room =
+      arguments.size ? in_context("--size", [&] { return parse_bytes(*arguments.size, Kilo::thousand); }) : 0;
   const TensorFile file = open_for_values(arguments);
   TensorCache cache =
       single_pass_cache(arguments, Effort::of(file, Effort::kQuantizing * static_cast<double>(schemes.size())));
@@ -194,11 +203,17 @@ void run_quant(const QuantArguments& arguments) {
     note_skipped(file, candidates.reports(0));
   } else if (candidates.matrices().empty()) {
     fail("there are no weight matrices to choose types for; give --as one type to try it on the other tensors");
+  } else if (std::ranges::all_of(std::views::iota(size_t{0}, schemes.size()), [&](size_t scheme) {
+               return candidates.unsuited(scheme) == std::ssize(candidates.matrices());
+             })) {
+    throw Error(candidates.unsuited_text(0));
   }
+  if (const int64_t least = std::llround(candidates.frontier().front().bytes); arguments.size && least > room)
+    fail("no mix fits {}: the smallest takes {} ({})", *arguments.size, short_bytes(least), counted(least, "byte"));
   const std::optional<QuantMix> mix =
       arguments.size ? std::optional(candidates.mix_within(static_cast<double>(room))) : std::nullopt;
   if (arguments.json) return print_json(candidates_json(file, candidates, mix), {&file});
-  if (schemes.size() > 1) return print_candidates(candidates, mix);
+  if (schemes.size() > 1 || mix) return print_candidates(candidates, mix);
   if (!candidates.matrices().empty()) print(candidates.sentence(0) + "\n\n");
   print_rows(file, candidates.reports(0));
 }

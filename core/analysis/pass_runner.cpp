@@ -18,6 +18,7 @@ struct Batch {
   size_t end = 0;
   int64_t work = 0;
   int64_t bytes = 0;
+  int64_t lines = 0;
 };
 
 std::vector<Batch> batches_of(size_t items, const std::function<const LazyTensor*(size_t)>& tensor_of) {
@@ -32,7 +33,10 @@ std::vector<Batch> batches_of(size_t items, const std::function<const LazyTensor
     Batch& batch = batches.back();
     batch.end = item + 1;
     batch.work += tensor != nullptr ? work_for(*tensor) + kWorkOfAnItem : 1;
-    if (tensor != nullptr && work_for(*tensor) > 0) batch.bytes = std::max(batch.bytes, storage->bytes());
+    if (tensor != nullptr && work_for(*tensor) > 0) {
+      batch.bytes = std::max(batch.bytes, storage->bytes());
+      for (const int64_t size : tensor->layout.shape) batch.lines = std::max(batch.lines, size);
+    }
     last = storage;
   }
   return batches;
@@ -76,8 +80,11 @@ class PassRunner {
     int64_t work = 0;
   };
 
-  // Two may always run, since a large one is streamed.
-  int64_t share_of(const Batch& batch) const { return std::min(batch.bytes, room_ / 2); }
+  // Two may run, since a large one is streamed. The figures of its rows and columns are not.
+  int64_t share_of(const Batch& batch) const {
+    constexpr int64_t kManyLines = int64_t{1} << 19;
+    return batch.lines > kManyLines ? room_ : std::min(batch.bytes, room_ / 2);
+  }
 
   void serve(Worker& worker) {
     const ProgressScope scope(worker.progress);

@@ -133,4 +133,10 @@ LazyTensor made_on_host(DType dtype, const Shape& shape, const std::vector<LazyT
           dtype, layout};
 }
 
+int64_t LazyStorage::input_bytes() const {
+  int64_t total = 0;
+  for (const Pointer& input : inputs_) total += input->input_bytes();
+  return inputs_.empty() ? bytes_ : total;
+}
+
 }  // namespace tensorloupe

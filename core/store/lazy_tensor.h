@@ -59,6 +59,8 @@ class LazyStorage {
   // Cannot be loaded, and neither can anything that is made from it.
   static Pointer damaged(int64_t bytes, Damage damage);
 
+  // Of the sources that it is made from, or its own if it is one.
+  int64_t input_bytes() const;
   int64_t bytes() const { return bytes_; }
   std::optional<int64_t> file_offset() const { return file_offset_; }
   bool lies_in_file() const { return file_offset_ && is_verbatim_; }

@@ -47,7 +47,8 @@ std::optional<Storage> TensorCache::stream_of(const LazyStorage::Pointer& lazy, 
   // Such as packed codes, which are far smaller than their values.
   int64_t input_bytes = 0;
   for (const LazyStorage::Pointer& input : lazy->inputs_) input_bytes += input->bytes_;
-  if (!lazy->inputs_.empty() && device == Device::cpu && input_bytes <= setup().limits.largest_loaded) {
+  if (!lazy->inputs_.empty() && device == Device::cpu &&
+      input_bytes / (4 * input_bytes <= lazy->bytes_ ? 2 : 1) <= setup().limits.largest_loaded) {
     std::vector<Storage> inputs;
     inputs.reserve(lazy->inputs_.size());
     for (const LazyStorage::Pointer& input : lazy->inputs_) inputs.push_back(on_device(load(input, device), device));

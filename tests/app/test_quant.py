@@ -149,6 +149,10 @@ def test_no_mix_lies_below_the_frontier(app, layered):
     names = [name for name in layered if name.startswith("h.")]
     errors = {(one["as"], row["name"]): row["rel_error"] for one in report["types"] for row in one["tensors"]}
 
+    bits[None] = 32
+    errors |= {(None, name): 0 for name in names}
+    types = ",".join(filter(None, bits))
+
     def outcome(kinds):
         size = sum(bits[kind] * layered[name].size / 8 for kind, name in zip(kinds, names, strict=True))
         squares = sum(errors[kind, name] ** 2 * layered[name].size for kind, name in zip(kinds, names, strict=True))
@@ -159,9 +163,17 @@ def test_no_mix_lies_below_the_frontier(app, layered):
     for point in report["frontier"]:
         assert point["rel_error"] == pytest.approx(min(error for size, error in every if size <= point["bytes"]))
     room = report["frontier"][3]["bytes"] + 130
-    mix = app.json("quant", "m.npz", "--as", ",".join(bits), "--size", f"{room / 1000}K")["mix"]
+    mix = app.json("quant", "m.npz", "--as", types, "--size", f"{room / 1000}K")["mix"]
     chosen = {row["name"]: row["as"] for row in mix["tensors"]}
     assert (mix["bytes"], mix["rel_error"]) == pytest.approx(outcome([chosen[name] for name in names]))
     assert (chosen["odd.weight"], mix["bytes"] <= room) == (None, True)
     assert mix["rel_error"] <= report["frontier"][3]["rel_error"]
     assert "the smallest takes" in app.error("quant", "m.npz", "--size", "1K")
+    assert app.json("quant", "m.npz", "--size", "1G")["mix"]["rel_error"] == 0
+
+
+def test_a_quantized_model_is_said_to_be_one(app, layered):
+    app("convert", "m.npz", "--tensor", "h.*", "--dtype", "q4_0", "-o", "m.gguf")
+    report = app.json("quant", "m.gguf", "--as", "q8_0", "--size", "1G")
+    assert "quantized already" in report["sentence"]
+    assert report["mix"]["bytes"] == 2 * 48 * 64 * 4.5 / 8

@@ -17,9 +17,12 @@ bool has_quiet_places(const Tensor& a, const Tensor& b, const PairSums& sums) {
   const std::vector<int64_t> positions = scattered_positions(a.layout.count(), 512);
   const std::vector<double> before = values_at(a, positions);
   const std::vector<double> after = values_at(b, positions);
+  // Beside a spike, even unrelated values seem to agree.
+  double usual = 0;
+  for (const double value : before) usual += std::abs(value) / static_cast<double>(before.size());
+  const double most = std::min(sums.largest_error / 100, usual / 10);
   size_t quiet = 0;
-  for (size_t i = 0; i < positions.size(); ++i)
-    quiet += std::abs(after[i] - before[i]) < sums.largest_error / 100 ? 1 : 0;
+  for (size_t i = 0; i < positions.size(); ++i) quiet += std::abs(after[i] - before[i]) <= most ? 1 : 0;
   return 10 * quiet >= positions.size();
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <mutex>
 #include <ranges>
 
 #include "core/analysis/compare/conclusion.h"
@@ -38,6 +39,7 @@ std::vector<PairReport> read_pairs(const TensorFile& a, const TensorFile& b, con
   for (const TensorPair& pair : pairs)
     reports.push_back({pair, pair.a ? pair.a->tensor(a) : LazyTensor(), pair.b ? pair.b->tensor(b) : LazyTensor()});
 
+  std::mutex searching;
   const auto explain_pair = [&](const PairReport& report, PassLoaders& loaders) {
     const auto [first, end] = known.equal_range({report.a.storage.get(), report.b.storage.get()});
     for (const auto& [key, old] : std::ranges::subrange(first, end)) {
@@ -46,10 +48,18 @@ std::vector<PairReport> read_pairs(const TensorFile& a, const TensorFile& b, con
     // One reading settles a pair whose values lie in the same places.
     const bool is_plain = report.a.layout.shape == report.b.layout.shape && cache.device() == Device::cpu &&
                           cache.streams_when_used_once(report.a) && lie_in_same_places(report.a, report.b, cache);
+    // A search for their order takes several times their memory.
+    constexpr int64_t kLarge = int64_t{1} << 22;
+    std::unique_lock alone(searching, std::defer_lock);
+    if (!is_plain && cache.device() == Device::cpu && work_for(report.a) > kLarge) alone.lock();
     const auto load = is_plain ? &PassLoader::load_once : &PassLoader::load;
     return explain((loaders[0].*load)(report.a), (loaders[1].*load)(report.b), options.tolerance);
   };
-  const auto tensor_of = [&](size_t item) { return pairs[item].a && pairs[item].b ? &reports[item].a : nullptr; };
+  const auto tensor_of = [&](size_t item) -> const LazyTensor* {
+    const PairReport& report = reports[item];
+    if (!report.pair.a || !report.pair.b) return nullptr;
+    return report.b.storage->bytes() > report.a.storage->bytes() ? &report.b : &report.a;
+  };
   run_pass(cache, reports.size(), tensor_of, [&](size_t item, PassLoaders& loaders) {
     PairReport& report = reports[item];
     try {

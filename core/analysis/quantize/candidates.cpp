@@ -57,14 +57,15 @@ QuantCandidates::QuantCandidates(const TensorFile& file, std::vector<QuantScheme
     const NamedTensor& named = file.tensors[index];
     const Layout& layout = named.tensor.layout;
     if (!seen.emplace(named.tensor.storage.get(), layout.offset, layout.shape).second) continue;  // It is tied.
-    // A decoded weight would be saved in 16 bits.
-    const int64_t stored = memory_bytes(named.decoded_by ? DType::bf16 : named.tensor.dtype, layout.count());
+    const int64_t stored =
+        named.decoded_by ? named.tensor.storage->input_bytes() : memory_bytes(named.tensor.dtype, layout.count());
     Entry& entry = entries_[index] = {std::string(name), static_cast<double>(layout.count()),
                                       static_cast<double>(stored), std::vector<double>(schemes_.size())};
     values_ += entry.values;
     if (!is_weight_matrix(named)) continue;
     matrices_.push_back(index);
     matrix_values_ += entry.values;
+    quantized_ += 8 * entry.stored_bytes < 16 * entry.values ? 1 : 0;
     for (size_t scheme = 0; scheme < schemes_.size(); ++scheme) {
       if (suits(scheme, index)) entry.bytes[scheme] = schemes_[scheme].bits_per_value(layout.shape) * entry.values / 8;
     }
@@ -87,16 +88,19 @@ int64_t QuantCandidates::unsuited(size_t scheme) const {
   return std::ranges::count_if(matrices_, [&](size_t matrix) { return !suits(scheme, matrix); });
 }
 
-double QuantCandidates::squares(size_t scheme, size_t matrix) const {
-  return std::pow(reports_[scheme][matrix].sums.relative_error(), 2) * entries_[matrix].values;
+double QuantCandidates::squares(std::optional<size_t> scheme, size_t matrix) const {
+  return scheme ? std::pow(reports_[*scheme][matrix].sums.relative_error(), 2) * entries_[matrix].values : 0;
+}
+
+double QuantCandidates::bytes_as(std::optional<size_t> scheme, size_t matrix) const {
+  return scheme ? entries_[matrix].bytes[*scheme] : entries_[matrix].stored_bytes;
 }
 
 QuantOutcome QuantCandidates::outcome_of(const std::vector<std::optional<size_t>>& choices) const {
   QuantOutcome outcome;
   for (size_t index = 0; index < entries_.size(); ++index) {
-    const std::optional<size_t> scheme = choices[index];
-    outcome.bytes += scheme ? entries_[index].bytes[*scheme] : entries_[index].stored_bytes;
-    outcome.error += scheme ? squares(*scheme, index) / matrix_values_ : 0;
+    outcome.bytes += bytes_as(choices[index], index);
+    outcome.error += squares(choices[index], index) / std::max(matrix_values_, 1.0);
   }
   outcome.error = std::sqrt(outcome.error);
   return outcome;
@@ -126,19 +130,19 @@ void QuantCandidates::find_frontier() {
   smallest_.resize(entries_.size());
   const auto steepness = [](const Upgrade& upgrade) { return upgrade.gain / upgrade.bytes; };
   for (const size_t matrix : matrices_) {
-    const std::vector<double>& bytes = entries_[matrix].bytes;
-    std::vector<size_t> options;
+    std::vector<std::optional<size_t>> options{std::nullopt};
     for (size_t scheme = 0; scheme < schemes_.size(); ++scheme) {
-      if (suits(scheme, matrix)) options.push_back(scheme);
+      if (suits(scheme, matrix)) options.emplace_back(scheme);
     }
-    if (options.empty()) continue;
-    std::ranges::stable_sort(options, {},
-                             [&](size_t scheme) { return std::pair(bytes[scheme], squares(scheme, matrix)); });
+    std::ranges::stable_sort(options, {}, [&](std::optional<size_t> scheme) {
+      return std::pair(bytes_as(scheme, matrix), squares(scheme, matrix));
+    });
     smallest_[matrix] = options.front();
-    for (size_t now = options.front();;) {
+    for (std::optional<size_t> now = options.front();;) {
       Upgrade best{matrix, now, 1, 0};
-      for (const size_t next : options) {
-        const Upgrade upgrade{matrix, next, bytes[next] - bytes[now], squares(now, matrix) - squares(next, matrix)};
+      for (const std::optional<size_t> next : options) {
+        const Upgrade upgrade{matrix, next, bytes_as(next, matrix) - bytes_as(now, matrix),
+                              squares(now, matrix) - squares(next, matrix)};
         if (upgrade.bytes > 0 && steepness(upgrade) > steepness(best)) best = upgrade;
       }
       if (best.scheme == std::exchange(now, best.scheme)) break;
@@ -153,6 +157,10 @@ void QuantCandidates::find_frontier() {
     frontier_[place] = {next.bytes - upgrades_[place].bytes,
                         std::sqrt(next.error * next.error + upgrades_[place].gain / matrix_values_)};
   }
+  std::pair<int64_t, double> finest{INT64_MIN, 0};
+  for (size_t scheme = 0; scheme < schemes_.size(); ++scheme)
+    finest = std::max(finest, {-unsuited(scheme), outcome(scheme).bytes});
+  while (frontier_.size() > 1 && frontier_.back().bytes > finest.second + 0.5) frontier_.pop_back();
 }
 
 QuantMix QuantCandidates::mix_at(size_t place_on_frontier) const {
@@ -165,13 +173,11 @@ QuantMix QuantCandidates::mix_at(size_t place_on_frontier) const {
 
 QuantMix QuantCandidates::mix_within(double bytes) const {
   double room = bytes - frontier_.front().bytes;
-  if (room < -0.5)
-    fail("no mix of these types fits {}: the smallest takes {}", size_text(bytes), size_text(frontier_.front().bytes));
   QuantMix mix{{}, smallest_};
   // What a large matrix cannot use is left to the smaller ones.
   for (const Upgrade& upgrade : upgrades_) {
-    const std::vector<double>& sizes = entries_[upgrade.matrix].bytes;
-    const double more = sizes[upgrade.scheme] - sizes[mix.choices[upgrade.matrix].value_or(0)];
+    const double more =
+        bytes_as(upgrade.scheme, upgrade.matrix) - bytes_as(mix.choices[upgrade.matrix], upgrade.matrix);
     if (more > room) continue;
     room -= more;
     mix.choices[upgrade.matrix] = upgrade.scheme;
@@ -185,27 +191,39 @@ std::string QuantCandidates::outcome_text(const QuantOutcome& outcome) const {
              short_real(bits_per_value(outcome), 3), percent_text(outcome.error));
 }
 
+std::string QuantCandidates::unsuited_text(size_t scheme) const {
+  const auto first = std::ranges::find_if(matrices_, [&](size_t matrix) { return !suits(scheme, matrix); });
+  if (first == matrices_.end()) return "";
+  const std::string why = fmt("{}: {}", printable(entries_[*first].name), reason_against(reports_[scheme][*first]));
+  if (unsuited(scheme) == std::ssize(matrices_)) return fmt("{} suits no matrix ({}).", schemes_[scheme].name(), why);
+  return fmt("{} does not suit {} of {} matrices, which stay as they are ({}).", schemes_[scheme].name(),
+             with_commas(unsuited(scheme)), with_commas(std::ssize(matrices_)), why);
+}
+
+std::string QuantCandidates::caveat() const {
+  if (quantized_ == 0) return "";
+  return fmt(" {} quantized already, and errors are on top of that.",
+             quantized_ == std::ssize(matrices_) ? "It is" : fmt("{} of the matrices are", with_commas(quantized_)));
+}
+
 std::string QuantCandidates::sentence(size_t scheme) const {
-  const std::string name = schemes_[scheme].name();
+  const std::string name = schemes_[scheme].has_levels() ? schemes_[scheme].name() : schemes_[scheme].text();
   if (matrices_.empty()) return "There are no weight matrices, so the model's size would stay.";
   const int64_t left = unsuited(scheme);
-  if (left == std::ssize(matrices_))
-    return fmt("{} suits none of the matrices: {}.", name, reason_against(reports_[scheme][matrices_.front()]));
+  if (left == std::ssize(matrices_)) return unsuited_text(scheme);
   const size_t worst =
       std::ranges::max(matrices_, {}, [&](size_t matrix) { return error_in(scheme, {&matrix, 1}).value_or(-1); });
   std::string text = fmt("As {} it takes {}", name, outcome_text(outcome(scheme)));
-  if (std::ssize(matrices_) > left + 1) {
+  if (std::ssize(matrices_) > left + 1 && squares(scheme, worst) > 0) {
     text += fmt("; the worst matrix is {}, at {}", printable(entries_[worst].name),
                 percent_text(reports_[scheme][worst].sums.relative_error()));
   }
-  return left == 0 ? text + "."
-                   : fmt("{}. It does not suit {} of {} matrices, which stay as they are.", text, with_commas(left),
-                         with_commas(std::ssize(matrices_)));
+  return (left == 0 ? "" : unsuited_text(scheme) + " ") + text + "." + caveat();
 }
 
 std::string QuantCandidates::sentence(const QuantMix& mix) const {
   if (matrices_.empty()) return sentence(0);
-  return fmt("The best mix takes {}: {}.", outcome_text(mix.outcome), mix.text(matrices_, schemes_));
+  return fmt("The best mix takes {}: {}.", outcome_text(mix.outcome), mix.text(matrices_, schemes_)) + caveat();
 }
 
 }  // namespace tensorloupe

@@ -46,14 +46,18 @@ class QuantCandidates {
   std::optional<double> error_in(size_t scheme, std::span<const size_t> matrices) const;
   double bits_per_value(const QuantOutcome& outcome) const { return 8 * outcome.bytes / std::max(values_, 1.0); }
 
-  // The least error for each size, from the smallest mix to the most exact.
+  // The least error for each size, from the smallest mix to the size of the finest type.
   const std::vector<QuantOutcome>& frontier() const { return frontier_; }
   QuantMix mix_at(size_t place_on_frontier) const;
-  // Fails if the smallest is larger.
+  // The smallest, if none fits.
   QuantMix mix_within(double bytes) const;
 
   std::string sentence(size_t scheme) const;
   std::string sentence(const QuantMix& mix) const;
+  // Why some matrices stay as they are. Empty if none does.
+  std::string unsuited_text(size_t scheme) const;
+  // That some are quantized already, or nothing. It begins with a space.
+  std::string caveat() const;
   // The size, the bits a value and the error.
   std::string outcome_text(const QuantOutcome& outcome) const;
 
@@ -66,12 +70,14 @@ class QuantCandidates {
   };
   struct Upgrade {
     size_t matrix;
-    size_t scheme;
+    std::optional<size_t> scheme;
     double bytes;
     double gain;
   };
 
-  double squares(size_t scheme, size_t matrix) const;
+  // No scheme leaves it as it is stored.
+  double squares(std::optional<size_t> scheme, size_t matrix) const;
+  double bytes_as(std::optional<size_t> scheme, size_t matrix) const;
   QuantOutcome outcome_of(const std::vector<std::optional<size_t>>& choices) const;
   void find_frontier();
 
@@ -83,6 +89,7 @@ class QuantCandidates {
   std::vector<Group> layers_;
   double values_ = 0;
   double matrix_values_ = 0;
+  int64_t quantized_ = 0;
   std::vector<std::optional<size_t>> smallest_;
   std::vector<Upgrade> upgrades_;  // The best value for their bytes first.
   std::vector<QuantOutcome> frontier_;

@@ -33,7 +33,7 @@ void QuantSizes::draw(Session& session, const std::shared_ptr<Document>& documen
 void QuantSizes::draw_plot(const QuantCandidates& candidates, QuantScheme& scheme, size_t current) {
   constexpr size_t kMixes = 0;
   constexpr size_t kTypes = 1;
-  const double unit = std::exp2(10 * std::floor(std::log2(std::max(candidates.frontier().back().bytes, 1.0)) / 10));
+  const double unit = std::exp2(10 * std::floor(std::log2(std::max(candidates.frontier().front().bytes, 1.0)) / 10));
   Plot plot{.series = {{colors().accent}, {colors().faint, PlotSeries::kDots}},
             .x_text = [unit](double size) { return short_bytes(std::llround(std::max(size, 0.0) * unit)); },
             .y_text = percent_text,
