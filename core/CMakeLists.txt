@@ -39,7 +39,7 @@ target_link_libraries(tensorloupe_core
 if(TENSORLOUPE_CUDA)
   file(GLOB kernels CONFIGURE_DEPENDS compute/cuda/*.cu)
   target_sources(tensorloupe_core PRIVATE ${kernels} compute/cuda/allocation.cpp compute/cuda/pinned.cpp compute/cuda/runtime.cpp
-    link/gpu_sharing_cuda.cpp)
+    link/gpu_sharing_cuda.cpp link/recording_cuda.cu)
   target_link_libraries(tensorloupe_core PUBLIC CUDA::cudart_static)
 else()
   target_sources(tensorloupe_core PRIVATE compute/cuda/absent.cpp link/gpu_sharing_absent.cpp)

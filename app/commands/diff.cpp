@@ -8,6 +8,7 @@
 #include "app/console.h"
 #include "app/inputs.h"
 #include "app/json_reports.h"
+#include "core/analysis/compare/trace.h"
 #include "core/analysis/report/page.h"
 #include "core/analysis/report/reports.h"
 #include "core/base/text.h"
@@ -23,6 +24,7 @@ struct DiffArguments : InputOptions, AnswerOptions {
     command.add("--expect", &expect, "Exit with 0 for this conclusion or a better one alone")
         .one_of({"same", "faithful"});
     command.add("--adapter", &adapter, "A LoRA that B should have merged into A").naming(Option::Names::files);
+    command.add("--trace", &is_trace, "The tensors are the steps of one computation: find the first that is wrong");
     command.add("--rtol", &rtol, "Values within atol + rtol × |a| are no difference (default 0)");
     command.add("--atol", &atol, "See --rtol (default 0)");
     command.add("--tensor-b", &tensor_b, "Pair this tensor of B with the --tensor of A").naming(Option::Names::tensors);
@@ -34,6 +36,7 @@ struct DiffArguments : InputOptions, AnswerOptions {
 
   std::string path_b, expect, adapter, tensor_b, view_a, view_b;
   std::optional<std::string> rtol, atol;
+  bool is_trace = false;
 };
 
 struct Side {
@@ -85,11 +88,27 @@ std::vector<TensorPair> chosen_pairs(Side& a, Side& b, const DiffArguments& argu
              PairSide{only_match(b.file, std::span(&arguments.tensor_b, 1), "--tensor-b")}, PairedBy::hand}};
   }
   for (const std::string& pattern : arguments.tensors) choose_in_either(a, b, pattern);
-  std::vector<TensorPair> pairs = pair_tensors(a.file, b.file, cache);
+  std::vector<TensorPair> pairs =
+      arguments.is_trace ? pair_by_name(a.file, b.file) : pair_tensors(a.file, b.file, cache);
   std::erase_if(pairs, [&](const TensorPair& pair) {
     return !arguments.tensors.empty() && !a.is_chosen(pair.a) && !b.is_chosen(pair.b);
   });
   return pairs;
+}
+
+Json pattern_json(const Pattern& pattern) {
+  using enum Pattern::Kind;
+  const auto or_null = [](std::optional<int64_t> value) { return value ? Json(*value) : Json(); };
+  Json json{{"kind", pattern.name()}};
+  if (pattern.kind == edge)
+    json.update({{"rows_from", or_null(pattern.rows_from)}, {"columns_from", or_null(pattern.columns_from)}});
+  if (pattern.kind == periodic)
+    json.update({{"along", pattern.along}, {"period", pattern.period}, {"phase", pattern.phase}});
+  if (pattern.kind == heads) json.update({{"axis", pattern.axis}, {"heads", pattern.heads}});
+  if (pattern.kind == tiles_moved || pattern.kind == tiles_transposed) json["tile"] = pattern.tile;
+  if (pattern.kind == shifted) json["by"] = pattern.by;
+  if (pattern.kind == pitch) json["pitch"] = pattern.pitch;
+  return json;
 }
 
 Json diff_json(const Side& a, const Side& b, const PairReport& report) {
@@ -101,6 +120,7 @@ Json diff_json(const Side& a, const Side& b, const PairReport& report) {
              {"standing", standing_name(report.standing)},
              {"message", report.message()},
              {"beyond", sums ? Json(sums->beyond_tolerance) : Json()},
+             {"pattern", explanation.pattern ? pattern_json(*explanation.pattern) : Json()},
              {"rel_error", sums ? Json(sums->relative_error()) : Json()},
              {"max_error", sums ? Json(sums->largest_error) : Json()},
              {"max_error_at", sums && sums->differing > 0 ? Json(explanation.worst) : Json()},
@@ -124,6 +144,8 @@ Json diff_json(const Side& a, const Side& b, const PairReport& report) {
   if (explanation.fit) entry["quantizer_ratio"] = explanation.fit->excess;
   if (report.holds) entry["holds"] = a.file.tensors[report.holds->index].name + report.holds->view_text();
   if (report.merge) entry.update({{"adapter_scale", report.merge->scale}, {"adapter_erased", report.merge->erased}});
+  if (report.tokens)
+    entry.update({{"token_error", report.tokens->median}, {"largest_token_error", report.tokens->largest}});
   if (explanation.rank) entry["rank"] = *explanation.rank;
   if (!report.warning.empty()) entry["warning"] = report.warning;
   return entry;
@@ -158,12 +180,16 @@ Json report_json(const Side& a, const Side& b, const DiffReport& report) {
               {"pairs", Json::array()}};
   for (const auto& [key, ours, theirs] : report.settings)
     result["metadata"].push_back({{"key", key}, {"a", setting_json(ours)}, {"b", setting_json(theirs)}});
+  std::vector<size_t> listed_at;
+  for (const PairReport& pair : report.pairs) {
+    listed_at.push_back(result["pairs"].size());
+    if (pair.problem.empty()) result["pairs"].push_back(diff_json(a, b, pair));
+  }
+  if (report.trace) result["origin"] = report.trace->origin ? result["pairs"][*report.trace->origin]["a"] : Json();
   for (const PairGroup& group : report.groups) {
     std::vector<size_t> places;
-    for (const PairReport& pair : report.pairs_of(group)) {
-      if (!pair.problem.empty()) continue;
-      places.push_back(result["pairs"].size());
-      result["pairs"].push_back(diff_json(a, b, pair));
+    for (size_t i = group.first; i < group.first + group.count; ++i) {
+      if (report.pairs[i].problem.empty()) places.push_back(listed_at[i]);
     }
     result["groups"].push_back({{"standing", standing_name(group.standing)},
                                 {"subject", group.subject},
@@ -200,9 +226,33 @@ void print_report(const Side& a, const Side& b, const DiffReport& report, const 
             is_cut ? "; --all lists each" : ""));
 }
 
+void print_trace(const Side& a, const Side& b, const DiffReport& report, const TraceSummary& trace, bool lists_all) {
+  constexpr size_t kMostRows = 16;
+  const size_t origin = trace.origin.value_or(trace.steps);
+  const size_t end =
+      lists_all ? report.pairs.size() : std::min(trace.steps, std::max(origin + kMostRows / 2, kMostRows));
+  const size_t first = lists_all ? 0 : end - std::min(end, kMostRows);
+  std::vector<std::vector<std::string>> rows{{"step", "usual token", "worst token", "whole", ""}};
+  for (size_t i = first; i < end; ++i) {
+    const PairReport& step = report.pairs[i];
+    const std::string name = step.pair.a ? a.name(step.pair.a) : b.name(step.pair.b);
+    const std::string remark = i == origin ? "← origin" : step.tokens ? "" : step.message();
+    if (!step.tokens || !step.explanation.sums) {
+      rows.push_back({name, "", "", "", remark});
+      continue;
+    }
+    rows.push_back({name, percent_text(step.tokens->median), percent_text(step.tokens->largest),
+                    percent_text(step.explanation.sums->relative_error()), remark});
+  }
+  print(report.sentence + "\n\n");
+  print_table(rows, 1, 4);
+  if (end - first < report.pairs.size()) print("--all lists each step\n");
+}
+
 bool is_as_expected(const DiffReport& report, const DiffArguments& arguments) {
   if (arguments.expect == "same") return report.conclusion == Conclusion::same;
-  if (!arguments.expect.empty() || !arguments.adapter.empty()) return report.conclusion != Conclusion::different;
+  if (!arguments.expect.empty() || !arguments.adapter.empty() || arguments.is_trace)
+    return report.conclusion != Conclusion::different;
   return report.settings.empty() && std::ranges::none_of(report.pairs, &PairReport::differs);
 }
 
@@ -212,6 +262,7 @@ Outcome run_diff(const DiffArguments& arguments) {
   if (!arguments.html.empty()) check_page_name(arguments.html);
   if (!arguments.adapter.empty() && !(arguments.view + arguments.view_a + arguments.view_b).empty())
     fail("an adapter's updates are for whole tensors, so --adapter takes no view");
+  if (!arguments.adapter.empty() && arguments.is_trace) fail("an adapter is for weights, not for a trace");
   Side a = open_side(arguments.path, arguments.view_a, arguments);
   Side b = open_side(arguments.path_b, arguments.view_b, arguments);
   const Effort ours = Effort::of(a.file, Effort::kComparing / 2);
@@ -228,12 +279,18 @@ Outcome run_diff(const DiffArguments& arguments) {
       a.apply_view_to(pair.a);
       b.apply_view_to(pair.b);
     }
-    report = compare_models(
-        a.file, b.file, pairs, cache,
-        {tolerance, adapter ? &*adapter : nullptr, arguments.tensors.empty() && arguments.tensor_b.empty()});
+    report = arguments.is_trace ? compare_traces(a.file, b.file, pairs, cache, tolerance)
+                                : compare_models(a.file, b.file, pairs, cache,
+                                                 {tolerance, adapter ? &*adapter : nullptr,
+                                                  arguments.tensors.empty() && arguments.tensor_b.empty()});
   });
 
-  arguments.json ? print_json(report_json(a, b, report), {&a.file, &b.file}) : print_report(a, b, report, arguments);
+  if (arguments.json) {
+    print_json(report_json(a, b, report), {&a.file, &b.file});
+  } else {
+    report.trace ? print_trace(a, b, report, *report.trace, arguments.lists_all)
+                 : print_report(a, b, report, arguments);
+  }
   if (!arguments.html.empty())
     write_output(arguments.path, arguments.html,
                  [&] { save_diff_page(a.file, b.file, report, cache, arguments.html); });
@@ -251,6 +308,7 @@ Command diff_command() {
        "Say whether a conversion, merge or port is right, and if not, why",
        {{"Exits with 0 if the conversion is right", "model.safetensors model.gguf --expect faithful"},
         {"Was the adapter merged, and just once?", "model.safetensors merged.safetensors --adapter lora.safetensors"},
+        {"Where does a port first go wrong?", "reference.safetensors port.safetensors --trace"},
         {"Allow for rounding", "model.safetensors model.gguf --atol 0.05"}}},
       run_diff);
 }

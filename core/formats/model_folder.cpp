@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "core/base/names.h"
+#include "core/formats/dump_folder.h"
 #include "core/formats/findings.h"
 #include "core/formats/foreign.h"
 #include "core/formats/model_config.h"
@@ -225,7 +226,14 @@ FileNames successors_of(const FileNames& shards, const FileNames& names) {
 TensorFile read_model_folder(const fs::path& folder) {
   const FileNames names = names_in(folder);
   FileNames stale;
-  TensorFile file = read_chosen(folder, names, stale);
+  TensorFile file;
+  try {
+    file = read_chosen(folder, names, stale);
+  } catch (const Error&) {
+    std::optional<TensorFile> dumps = names.contains("config.json") ? std::nullopt : read_dump_folder(folder, names);
+    if (!dumps) throw;
+    return std::move(*dumps);
+  }
   note_passed_over(names, file);
   if (const std::string last = file.parts.back().filename().string();
       last.ends_with(".index.json") && read_settings_beside(folder, "config.json").contains("transformers_version") &&

@@ -82,7 +82,10 @@ TensorFile read_any(const std::filesystem::path& path, const OpenOptions& option
 void put_in_order(TensorFile& file) {
   std::vector<NamedTensor*> order;
   order.reserve(file.tensors.size());
-  for (NamedTensor& named : file.tensors) order.push_back(&named);
+  for (NamedTensor& named : file.tensors) {
+    named.stored_place = static_cast<uint32_t>(order.size());
+    order.push_back(&named);
+  }
   tbb::parallel_sort(order, [](const NamedTensor* a, const NamedTensor* b) { return natural_less(a->name, b->name); });
   if (const auto twin = std::ranges::adjacent_find(order, {}, &NamedTensor::name); twin != order.end())
     fail("two tensors are named {}", in_quotes((*twin)->name));

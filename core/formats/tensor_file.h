@@ -88,6 +88,7 @@ struct NamedTensor {
   bool keeps_type = false;                     // Whatever type a save asks for.
   std::shared_ptr<const LazyTensor> codes;     // Of a decoded weight that took their place, element for element.
   std::shared_ptr<const Decoding> decoded_by;  // Also if it took the place of its parts.
+  uint32_t stored_place = 0;                   // Among the tensors, before they were sorted by name.
   uint32_t id = 0;  // From its document, if it has one. It outlasts a change of name or place.
 };
 

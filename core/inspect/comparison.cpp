@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/analysis/compare/trace.h"
 #include "core/base/text.h"
 
 namespace tensorloupe {
@@ -10,7 +11,14 @@ void Comparison::set_documents(const std::shared_ptr<Document>& a, const std::sh
   pinned_.reset();
   has_started_ = true;
   if (adapter() == a || adapter() == b) adapter_.reset();
+  is_traced_ = a && b && (is_trace(a->file()) || is_trace(b->file()));
   start_over(a, b);
+}
+
+void Comparison::set_traced(bool is_traced) {
+  is_traced_ = is_traced;
+  has_started_ = true;
+  start_over(document(0), document(1));
 }
 
 void Comparison::set_adapter(const std::shared_ptr<Document>& adapter) {
@@ -48,6 +56,7 @@ void Comparison::record(SavedWorkspace& workspace) const {
   };
   if (document(0)) workspace.screen["comparison"] = {{"a", number_of(document(0))}, {"b", number_of(document(1))}};
   if (document(0) && adapter()) workspace.screen["comparison"]["adapter"] = number_of(adapter());
+  if (document(0)) workspace.screen["comparison"]["trace"] = is_traced_;
   if (!pinned_) return;
   const std::shared_ptr<Document> owner = pin_.document.lock();
   if (const TensorHandle tensor{owner, owner ? owner->place_of(pin_.tensor) : 0};
@@ -64,6 +73,7 @@ void Comparison::restore(const SavedWorkspace& workspace) {
   set_documents(document_numbered(workspace, sides.value("a", Json())),
                 document_numbered(workspace, sides.value("b", Json())));
   set_adapter(document_numbered(workspace, sides.value("adapter", Json())));
+  is_traced_ = sides.value("trace", Json()) == true;
   has_started_ = false;  // The screen is as it was saved.
   const Json pinned = workspace.screen.value("pinned", Json::object());
   if (const std::shared_ptr<Document> owner = document_numbered(workspace, pinned.value("document", Json()))) {
@@ -114,8 +124,10 @@ Comparison::Scan& Comparison::update() {
   if (!a) return scan_;
   if (!is_in_step()) start_over(a, b);
   scan_.request_made_by(versions(), [&] {
-    return [&cache = cache_, ours = a->file(), theirs = b->file(), earlier = indexed_,
+    return [&cache = cache_, ours = a->file(), theirs = b->file(), earlier = indexed_, is_traced = is_traced_,
             merged = adapter() ? std::optional(adapter()->file()) : std::nullopt] {
+      if (is_traced)
+        return std::make_shared<const DiffReport>(compare_traces(ours, theirs, pair_by_name(ours, theirs), cache));
       const std::vector<TensorPair> pairs = [&] {
         const ProgressScope pairing(0, 1, 10);
         return pair_tensors(ours, theirs, cache);
@@ -179,6 +191,7 @@ std::optional<Counterpart> Comparison::counterpart_of(const TensorHandle& tensor
                        .label_a = "A: " + labels.at(side),
                        .label_b = "B: " + labels.at(1 - side),
                        .remark = !is_judged                       ? ""
+                                 : report->tokens                 ? report->token_text()
                                  : report->holds || report->merge ? report->message()
                                  : report->warning.empty()        ? ""
                                                                   : report->warning + " " + report->message(),

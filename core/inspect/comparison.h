@@ -27,6 +27,10 @@ class Comparison {
   void set_adapter(const std::shared_ptr<Document>& adapter);
   std::shared_ptr<Document> adapter() const { return adapter_.lock(); }
 
+  // Whether the tensors are the steps of one computation. Documents that say so begin that way.
+  void set_traced(bool is_traced);
+  bool is_traced() const { return is_traced_; }
+
   // The values as they are now, so that they can also be compared with their own edits.
   void pin(const TensorHandle& tensor, const View& view);
   void unpin() { pinned_.reset(); }
@@ -78,6 +82,7 @@ class Comparison {
   } pin_;
   Scan scan_;
   bool has_started_ = false;
+  bool is_traced_ = false;
   std::shared_ptr<const DiffReport> indexed_;
   std::array<std::vector<const PairReport*>, 2> by_tensor_;
   std::array<std::map<size_t, Partner>, 2> partners_;

@@ -124,6 +124,8 @@ bool Courier::send_next() {
   auto& [title, source] = *due;
   Update update{title, source.state, source.step};
   if (std::exchange(source.is_listing_due, false)) update.listing = source.listing;
+  update.samples = std::exchange(source.samples, {});
+  update.caption = source.caption;
   source.is_end_due = false;
   source.is_on_its_way = true;
   source.next_sending = Clock::now() + kBetweenSendings;

@@ -1,6 +1,6 @@
 #pragma once
-// CUDA IPC. The sending side runs inside other people's programs, so it works on any of their GPUs, launches no
-// kernels, and leaves each thread's current GPU as it was.
+// CUDA IPC. The sending side runs inside other people's programs, so it works on any of their GPUs, and leaves each
+// thread's current GPU as it was.
 
 #include <functional>
 #include <memory>
@@ -26,6 +26,7 @@ class GpuBuffer {
   virtual std::string handle() const = 0;
 };
 
+void on_gpu(int gpu, const std::function<void()>& work);
 std::string gpu_uuid(int gpu);
 // Work on such a stream is recorded into a graph, not run.
 bool is_being_captured(int gpu, CudaStream stream);

@@ -132,6 +132,11 @@ std::unique_ptr<GpuBuffer> GpuBuffer::make(int gpu, int64_t bytes) {
   return std::make_unique<CudaBuffer>(gpu, memory, capacity);
 }
 
+void on_gpu(int gpu, const std::function<void()>& work) {
+  const OnGpu current(gpu);
+  work();
+}
+
 std::string gpu_uuid(int gpu) {
   static auto* const get_uuid = driver_function<decltype(cuDeviceGetUuid_v2)>("cuDeviceGetUuid");
   CUuuid uuid{};

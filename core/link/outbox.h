@@ -20,6 +20,8 @@ struct Outbox {
     std::vector<std::string> wanted;
     Clock::time_point wanted_from;
     int64_t step = 0;
+    std::vector<Sample> samples;
+    Caption caption;
 
     std::unique_ptr<Parcel> ready;  // A newer one takes its place.
     std::unique_ptr<Parcel> spare;

@@ -1,6 +1,7 @@
 #include "core/link/protocol.h"
 
 #include <algorithm>
+#include <bit>
 #include <set>
 
 #include "core/base/text.h"
@@ -107,6 +108,11 @@ Message to_message(const Update& update) {
                    {"state", kStates.at(static_cast<size_t>(update.state))},
                    {"step", update.step},
                    {"absent", update.absent}}};
+  // As bits, since JSON has no NaN.
+  for (const auto& [name, step, value] : update.samples)
+    message.body["samples"].push_back({{"name", name}, {"step", step}, {"bits", std::bit_cast<uint64_t>(value)}});
+  if (update.caption.is_trace) message.body["trace"] = true;
+  if (update.caption.blow_up) message.body["blow_up"] = update.caption.blow_up->json();
   if (update.listing) {
     Json& listing = message.body["listing"] = Json::array();
     for (const Listed& listed : *update.listing) listing.push_back(entry_for(listed.name, listed.dtype, listed.shape));
@@ -161,6 +167,13 @@ Update read_update(const Message& message) {
                 .step = count_field(body, "step"),
                 .absent = names_field(body, "absent"),
                 .segments = read_segments(message)};
+  for (const Json& sample : list_field(body, "samples")) {
+    if (!field(sample, "bits").is_number_unsigned()) fail("a sample's bits must be a whole number");
+    update.samples.push_back({string_field(sample, "name"), count_field(sample, "step"),
+                              std::bit_cast<double>(field(sample, "bits").get<uint64_t>())});
+  }
+  update.caption.is_trace = body.value("trace", Json()) == true;
+  if (body.contains("blow_up")) update.caption.blow_up = BlowUp::from(field(body, "blow_up"));
   std::set<std::string> taken;
   for (const Json& entry : list_field(body, "tensors"))
     update.tensors.push_back(read_placed(entry, update.segments, taken));

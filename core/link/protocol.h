@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "core/link/blow_up.h"
 #include "core/link/connection.h"
 #include "tensorloupe/tensor.h"
 
@@ -49,6 +50,19 @@ struct Placed {
 
 enum class SourceState : uint8_t { shown, watched, ended };
 
+// A scalar's value at one step. Updates are skipped, but these all arrive.
+struct Sample {
+  std::string name;
+  int64_t step = 0;
+  double value = 0;
+};
+
+// What a shown source is, besides its tensors.
+struct Caption {
+  bool is_trace = false;
+  std::optional<BlowUp> blow_up;
+};
+
 // News of one source: a dict or module under one title. A shown source's tensors are all that it has.
 struct Update {
   std::string source;
@@ -58,6 +72,8 @@ struct Update {
   std::vector<Placed> tensors;
   std::vector<std::string> absent;  // Asked for, but without a value at this step.
   std::vector<Segment> segments;
+  std::vector<Sample> samples;
+  Caption caption;
 };
 
 // Asks for one update, in place of any that was asked for before.

@@ -6,6 +6,8 @@
 #include <cstdlib>
 
 #include "core/base/local_socket.h"
+#include "core/tensor/dtype.h"
+#include "core/tensor/element.h"
 #include "core/tensor/layout.h"
 
 namespace tensorloupe::link {
@@ -34,6 +36,16 @@ Clock::duration time_on_gpu(std::span<const Original> tensors) {
   for (const Original& tensor : tensors)
     bytes += tensor.gpu ? reach_of(tensor.layout).length() * element_size(tensor.dtype) : 0;
   return std::chrono::microseconds(bytes / kBytesPerMicrosecond);
+}
+
+void add_sample(Outbox::Source& source, const Original& tensor) {
+  constexpr size_t kMostSamples = 8192;
+  if (tensor.gpu || tensor.layout.rank() > 0 || is_complex(tensor.dtype)) return;
+  // While no window takes them.
+  if (source.samples.size() == kMostSamples)
+    source.samples.erase(source.samples.begin(), source.samples.begin() + kMostSamples / 2);
+  const std::byte* value = tensor.data + tensor.layout.offset * element_size(tensor.dtype);
+  source.samples.push_back({tensor.name, source.step, Element::load(tensor.dtype, value).value()});
 }
 
 }  // namespace
@@ -101,13 +113,16 @@ void Sender::offer(const std::string& title, std::span<const Original> tensors, 
   outbox_.doorbell.ring();
 }
 
-void Sender::show(const std::string& title, std::span<const Original> tensors) {
+void Sender::show(const std::string& title, std::span<const Original> tensors, std::optional<int64_t> step,
+                  Caption caption) {
   {
     const std::scoped_lock lock(outbox_.mutex);
     Outbox::Source& source = outbox_.sources[title];
     source.state = SourceState::shown;
     source.is_listing_due = source.is_end_due = false;
-    ++source.step;
+    source.step = step.value_or(source.step + 1);
+    source.caption = std::move(caption);
+    for (const Original& tensor : tensors) add_sample(source, tensor);
   }
   summon_window(title);
   offer(title, tensors, {});
@@ -127,6 +142,7 @@ void Sender::watch(const std::string& title, std::vector<Listed> listing) {
   if (source.state == SourceState::ended) (source.spare ? stale : source.spare) = std::move(source.ready);
   if (std::exchange(source.state, SourceState::watched) != SourceState::watched) {
     source.step = 0;
+    source.caption = {};
     outbox_.asks_for_window = outbox_.has_window = true;
   } else if (listing == source.listing) {
     return;

@@ -14,7 +14,9 @@ class Sender {
   void configure(std::string_view program_name, std::string_view window_program);
   bool has_window();
 
-  void show(const std::string& title, std::span<const Original> tensors);
+  // Without a step, showings are counted.
+  void show(const std::string& title, std::span<const Original> tensors, std::optional<int64_t> step = {},
+            Caption caption = {});
   // Before an offer that stands for a show().
   void summon_window(const std::string& title);
 

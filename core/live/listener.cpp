@@ -12,6 +12,10 @@ namespace tensorloupe {
 void Arrival::absorb(Arrival later) {
   if (later.state == link::SourceState::shown) tensors.clear();
   later.tensors.merge(tensors);
+  constexpr size_t kMostSamples = size_t{1} << 18;  // For a window that is paused.
+  if (samples.size() > kMostSamples) samples.erase(samples.begin(), samples.begin() + kMostSamples / 2);
+  std::ranges::move(later.samples, std::back_inserter(samples));
+  later.samples = std::move(samples);
   if (!later.listing) later.listing = std::move(listing);
   *this = std::move(later);
 }
@@ -120,6 +124,8 @@ link::Done Listener::take(const link::Update& update, Arrival arrival) {
   arrival.state = update.state;
   arrival.step = update.step;
   arrival.listing = update.listing;
+  arrival.samples = update.samples;
+  arrival.caption = update.caption;
   if (update.state == link::SourceState::shown) arrival.listing.emplace();
   for (const std::string& name : update.absent) arrival.tensors[name] = std::nullopt;
   for (size_t i = 0; i < tensors->size(); ++i) {

@@ -32,6 +32,8 @@ struct Arrival {
   int64_t step = 0;
   link::Clock::time_point begun = link::Clock::now();
   std::optional<std::vector<link::Listed>> listing;
+  std::vector<link::Sample> samples;
+  link::Caption caption;
   std::map<std::string, std::optional<Snapshot>> tensors;  // Empty for one without a value.
 };
 

@@ -76,6 +76,12 @@ bool LivePrograms::take_news(bool holds_still) {
     if (before && before != source.document() && before->is_modified())
       jobs_.notify(fmt("This is now {}. The program goes on in the document below it.", printable(before->title())));
     if (&source == fetching_) finish_fetching(source);
+    if (source.take_alarm() && (blown_up_ == nullptr || source.blow_up()->step < blown_up_->blow_up()->step))
+      blown_up_ = &source;
+  }
+  if (blown_up_ != nullptr) {
+    is_paused = true;
+    workspace_.select({blown_up_->document(), 0});
   }
   if (!holds_still)
     sources_.remove_if([](const LiveSource& source) { return !source.document() && !source.is_connected(); });

@@ -23,6 +23,8 @@ class LivePrograms {
 
   // Call at the start of a frame. Returns whether a watch has begun.
   bool take_news(bool holds_still);
+  // Once, after a blow-up has come, which pauses the rest and makes its evidence the current document.
+  const LiveSource* take_blow_up() { return std::exchange(blown_up_, nullptr); }
   // Call at its end, once the last values are on screen. `listed` are the tensors in sight besides the current one.
   void ask(const TensorHandle& current, std::span<const TensorHandle> listed, bool looks_at_all);
 
@@ -46,6 +48,7 @@ class LivePrograms {
   std::function<void()> wake_;
   std::list<LiveSource> sources_;
   const LiveSource* fetching_ = nullptr;
+  const LiveSource* blown_up_ = nullptr;
   bool gives_way_ = false;
   std::unique_ptr<Listener> listener_;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/base/text.h"
+#include "core/formats/dump_folder.h"
 
 namespace tensorloupe {
 namespace {
@@ -32,6 +33,8 @@ void LiveSource::forget_document() {
 
 // Returns whether the tensors or their shapes have changed.
 bool LiveSource::relist(std::vector<link::Listed> listing) {
+  std::unordered_map<std::string, uint32_t> places;
+  for (const link::Listed& listed : listing) places.emplace(listed.name, places.size());
   std::ranges::sort(listing, natural_less, &link::Listed::name);
   if (std::ranges::equal(listing, entries_, {}, {}, &Entry::listed)) return false;
   std::vector<Entry> old = std::exchange(entries_, {});
@@ -41,6 +44,7 @@ bool LiveSource::relist(std::vector<link::Listed> listing) {
     Entry entry = known == old_indices.end() ? Entry() : std::move(old[known->second]);
     if (entry.listed != listed) entry.latest.reset();
     entry.listed = std::move(listed);
+    entry.place = places[entry.listed.name];
     indices_[entry.listed.name] = entries_.size();
     entries_.push_back(std::move(entry));
   }
@@ -59,8 +63,15 @@ LazyTensor LiveSource::tensor_of(const Entry& entry) const {
 std::shared_ptr<Document> LiveSource::new_document() const {
   TensorFile file{.format = "live", .metadata = {{"program", program_}}};
   file.tensors.reserve(entries_.size());
-  for (const Entry& entry : entries_)
-    file.tensors.push_back({entry.listed.name, tensor_of(entry), entry.listed.name.ends_with(".grad")});
+  if (caption_.is_trace) file.metadata[kTraceKey] = kInOrder;
+  if (caption_.blow_up) file.metadata["blow-up"] = caption_.blow_up->sentence;
+  for (const Entry& entry : entries_) {
+    const std::string& name = entry.listed.name;
+    file.tensors.push_back({.name = name,
+                            .tensor = tensor_of(entry),
+                            .is_auxiliary = name.ends_with(".grad"),
+                            .stored_place = entry.place});
+  }
   return std::make_shared<Document>(std::move(file), "", title_);
 }
 
@@ -68,16 +79,22 @@ bool LiveSource::apply(Workspace& workspace, bool is_paused) {
   if (!waiting_) return false;
   // A watch that was closed stays so until the program lists it anew.
   if (!document_ && !waiting_->listing) waiting_.reset();
-  const bool holds_still = is_paused && document_;
+  const bool holds_still = is_paused && document_ && !(waiting_ && waiting_->caption.blow_up);
   if (!waiting_ || (holds_still && waiting_->listing)) return false;
 
   bool is_rearranged = waiting_->listing && relist(*std::exchange(waiting_->listing, std::nullopt));
+  if (!holds_still) caption_ = waiting_->caption;
+  has_alarm_ = !holds_still && caption_.blow_up;
+  is_rearranged = is_rearranged || has_alarm_;
   std::vector<Document::Refreshed> fresh;
   for (size_t i = 0; begins_again_ && i < entries_.size(); ++i) {
-    entries_[i] = {entries_[i].listed};
+    entries_[i] = {.listed = entries_[i].listed, .place = entries_[i].place};
     fresh.push_back({i, tensor_of(entries_[i])});
   }
   begins_again_ = false;
+  for (const auto& [name, step, value] : std::exchange(waiting_->samples, {})) {
+    if (const auto index = indices_.find(name); index != indices_.end()) entries_[index->second].trend.add(step, value);
+  }
   std::erase_if(waiting_->tensors, [&](const auto& item) {
     const auto& [name, snapshot] = item;
     const auto index = indices_.find(name);
@@ -90,7 +107,10 @@ bool LiveSource::apply(Workspace& workspace, bool is_paused) {
     entry.listed = {name, snapshot->tensor.dtype, snapshot->tensor.layout.shape};
     entry.latest = snapshot;
     entry.refreshed = Clock::now();
-    entry.trend.add(snapshot->step, snapshot->statistics);
+    // A scalar has come as a sample already.
+    if (const auto spans = entry.trend.spans();
+        spans.empty() || spans.back().last_step < snapshot->step || !entry.listed.shape.empty())
+      entry.trend.add(snapshot->step, snapshot->statistics);
     fresh.push_back({index->second, snapshot->tensor});
     return true;
   });
@@ -198,6 +218,20 @@ std::string LiveSource::trouble() const {
   if (unseen == 0) return fmt("NaN or Inf first seen at step {}, in {}", with_commas(step), where);
   return fmt("NaN or Inf by step {}, origin unknown: only {} of {} were sent, among them {}", with_commas(step),
              with_commas(std::ssize(entries_) - unseen), counted(std::ssize(entries_), "tensor"), where);
+}
+
+std::optional<Counterpart> LiveSource::last_finite_beside(const TensorHandle& tensor) const {
+  if (!caption_.blow_up || tensor.name() != caption_.blow_up->first_bad) return std::nullopt;
+  const auto index = indices_.find(caption_.blow_up->last_finite);
+  if (index == indices_.end() || entries_[index->second].listed.shape != tensor.state().whole.layout.shape)
+    return std::nullopt;
+  return Counterpart{
+      .tensor = tensor_of(entries_[index->second]),
+      .is_a = true,
+      .label_a = "Last finite" + index->first.substr(std::min(tensor.name().size(), index->first.size())),
+      .label_b = "First bad",
+      .label_difference = "Change",
+      .needs_verdict = false};
 }
 
 std::string LiveSource::why_empty(size_t tensor) const {

@@ -5,6 +5,7 @@
 #include "core/document/workspace.h"
 #include "core/live/listener.h"
 #include "core/live/trend.h"
+#include "core/viewing/diff_view.h"
 
 namespace tensorloupe {
 
@@ -17,6 +18,7 @@ class LiveSource {
     std::optional<int64_t> absent_at;  // The last step at which it had no value, unless it has had one since.
     Trend trend;
     Clock::time_point refreshed;
+    uint32_t place = 0;  // In the program's order.
   };
 
   explicit LiveSource(std::string title) : title_(std::move(title)) {}
@@ -50,6 +52,12 @@ class LiveSource {
   void drop_older_values();
   // Where NaN or infinities were seen first, and whether they may have begun elsewhere. Empty if none were.
   std::string trouble() const;
+  // Null unless this is the evidence of one.
+  const link::BlowUp* blow_up() const { return caption_.blow_up ? &*caption_.blow_up : nullptr; }
+  // True once after that has come.
+  bool take_alarm() { return std::exchange(has_alarm_, false); }
+  // For a blow-up's first bad tensor.
+  std::optional<Counterpart> last_finite_beside(const TensorHandle& tensor) const;
   // Why a tensor has no values to show.
   std::string why_empty(size_t tensor) const;
 
@@ -65,6 +73,8 @@ class LiveSource {
   bool is_connected_ = false;
   link::SourceState state_ = link::SourceState::shown;
   int64_t step_ = 0;
+  link::Caption caption_;
+  bool has_alarm_ = false;
   std::optional<Arrival> waiting_;
   bool begins_again_ = false;  // The old run's values must not pass for the new one's.
   Clock::time_point last_applied_;

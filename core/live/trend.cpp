@@ -28,6 +28,11 @@ double Trend::measured(const Statistics& statistics, Measure measure) {
       .at(static_cast<size_t>(measure));
 }
 
+void Trend::add(int64_t step, double scalar) {
+  const Element value = Element::nearest(DType::f64, scalar);
+  add(step, {1, std::isnan(scalar) ? 1 : 0, std::isinf(scalar) ? 1 : 0, scalar == 0 ? 1 : 0, value, value, scalar});
+}
+
 void Trend::add(int64_t step, const Statistics& statistics) {
   Span sample{step, step, {}, {}, statistics.finite() < statistics.count, 1};
   for (size_t i = 0; i < kMeasures; ++i) {

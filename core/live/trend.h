@@ -30,6 +30,7 @@ class Trend {
   static double measured(const Statistics& statistics, Measure measure);
 
   void add(int64_t step, const Statistics& statistics);
+  void add(int64_t step, double scalar);
   std::span<const Span> spans() const { return spans_; }
   std::optional<int64_t> first_nonfinite_step() const { return first_nonfinite_step_; }
 

@@ -102,6 +102,14 @@ std::optional<std::string> DiffView::error() const {
   return other_.error() ? other_.error() : difference_.error();
 }
 
+std::span<const Slab> DiffView::outlines(const Viewer& viewer) const {
+  if (!explanation_.is_current() || !explanation()->pattern || !explanation()->alignment.is_plain() ||
+      (counterpart_->meets_whole && !viewer.tensor_state().view.text().empty()) || viewer.sorts(true) ||
+      viewer.sorts(false))
+    return {};
+  return explanation()->pattern->boxes;
+}
+
 std::optional<Index> DiffView::worst_place() const {
   if (!explanation_.is_current() || !explanation()->sums || explanation()->sums->differing == 0) return std::nullopt;
   return counterpart_->is_a ? explanation()->alignment.index_in_b(explanation()->worst) : explanation()->worst;

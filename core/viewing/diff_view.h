@@ -54,6 +54,9 @@ class DiffView {
   // Where the largest error is in the current tensor, or in its view if that is what is compared.
   std::optional<Index> worst_place() const;
 
+  // Of the wrong cells' pattern, unless the picture has its cells in other places.
+  std::span<const Slab> outlines(const Viewer& viewer) const;
+
   const std::optional<Pictures>& pictures() const { return pictures_; }
   // What figures, searches and exports are about: the one picture on screen, or of several the current tensor's.
   Side subject() const;

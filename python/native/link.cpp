@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/base/text.h"
+#include "core/link/recording.h"
 #include "core/link/sender.h"
 #include "core/tensor/dtype.h"
 #include "core/tensor/layout.h"
@@ -53,7 +54,12 @@ Json perform(const Json& request) {
     return nullptr;
   }
   const std::string source = request.at("source");
-  if (action == "show") sender.show(source, originals_in(request));
+  if (action == "show") {
+    const Json step = request.value("step", Json());
+    sender.show(source, originals_in(request), step.is_null() ? std::nullopt : std::optional(step.get<int64_t>()),
+                {request.value("trace", false),
+                 request.contains("blow_up") ? std::optional(BlowUp::from(request.at("blow_up"))) : std::nullopt});
+  }
   if (action == "summon") sender.summon_window(source);
   if (action == "offer") sender.offer(source, originals_in(request), request.at("absent"));
   if (action == "end") sender.end_watch(source);
@@ -81,6 +87,22 @@ extern "C" const char* tensorloupe_call(const char* request) {
     return answer({{"result", perform(Json::parse(request))}});
   } catch (const std::exception& error) {
     return answer({{"error", error.what()}});
+  }
+}
+
+// `gpu` is negative for the host. Returns what went wrong, or null.
+extern "C" const char* tensorloupe_record(const recording::Call* call, const recording::Entry* entries, size_t count,
+                                          int gpu, CudaStream stream) {
+  static_assert(sizeof(recording::Entry) == 4 * sizeof(int64_t) && sizeof(recording::Call) == 6 * sizeof(int64_t));
+  try {
+    if (gpu < 0) {
+      recording::record_on_host(*call, {entries, count});
+    } else {
+      on_gpu(gpu, [&] { recording::record_on_gpu(*call, {entries, count}, stream); });
+    }
+    return nullptr;
+  } catch (const std::exception& error) {
+    return answer(error.what());
   }
 }
 

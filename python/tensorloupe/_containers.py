@@ -15,6 +15,13 @@ _DEEPEST = 64
 _SCALARS = frozenset((bool, int, float, str, type(None)))
 
 
+def plain_name(name: str) -> str:
+    """Without the parts that `torch.compile`, FSDP and checkpointing put in."""
+    for wrapper in ("_orig_mod.", "_fsdp_wrapped_module.", "_checkpoint_wrapped_module."):
+        name = name.replace(wrapper, "")
+    return name
+
+
 def is_module(value: object) -> bool:
     return is_from("torch", value, "nn", "Module")
 
@@ -80,7 +87,7 @@ def _walk(parts: list[tuple[object, Any]], prefix: str, depth: int) -> Iterator[
         if not is_tensor(part):
             yield from _walk(parts_of(part) or [], f"{prefix}{key}.", depth + 1)
         elif _holds_numbers(part):
-            yield f"{prefix}{key}", part
+            yield plain_name(f"{prefix}{key}"), part
 
 
 def tensors_in(value: Any, title: str) -> dict[str, Any]:

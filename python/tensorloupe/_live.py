@@ -1,8 +1,10 @@
 """Tensors from this program to the window."""
 
 import _thread
+import array
 import atexit
 import contextlib
+import dataclasses
 import functools
 import json
 import math
@@ -10,15 +12,18 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 from tensorloupe import _native
+from tensorloupe._activations import Activations
+from tensorloupe._blow_up import BlowUp
 from tensorloupe._containers import is_module, is_one_pass, is_tensor, parts_of, tensors_in
 from tensorloupe._naming import name_at_call
 from tensorloupe._native import Error
 from tensorloupe._optimizers import StepFollower
+from tensorloupe._record import Record, layout_of
 from tensorloupe._subject import Subject
 from tensorloupe._tensors import Located, is_from, locate
 
@@ -59,6 +64,25 @@ def _check_name(name: object) -> None:
         raise ValueError("a name cannot be empty or hold a NUL")
 
 
+def _rank() -> int | None:
+    distributed = sys.modules.get("torch.distributed")
+    is_one_of_many = distributed and distributed.is_available() and distributed.is_initialized()
+    return int(distributed.get_rank()) if distributed and is_one_of_many and distributed.get_world_size() > 1 else None
+
+
+def _on_this_rank(name: str) -> str:
+    return name if _rank() is None else f"{name} (rank {_rank()})"
+
+
+def _with_numbers_as_tensors(value: object) -> object:
+    """A number, or a dict of nothing else, such as a step's losses."""
+    if isinstance(value, Mapping) and value and all(type(each) in (int, float) for each in value.values()):
+        return {key: _with_numbers_as_tensors(each) for key, each in value.items()}
+    if type(value) in (int, float):
+        return memoryview(array.array("d", [value])).cast("B").cast("d", [])  # type: ignore[type-var]
+    return value
+
+
 def _advice_for(value: object) -> str:
     if isinstance(value, str | Path):
         return "for a file, run the tensorloupe command on it"
@@ -83,11 +107,15 @@ def _locate_what_can_be(tensors: dict[str, Any]) -> dict[str, Located]:
 def show(value: object, /, name: str | None = None) -> None:
     """Shows a tensor, a PyTorch module, or dicts and lists of those, as they are now.
 
-    A tensor is anything with DLPack or the buffer protocol. This takes a copy and returns; a window is started if there
+    A tensor is anything with DLPack or the buffer protocol, and a number that is shown at each step is a curve. This takes a copy and returns; a window is started if there
     is none. Showing a name again replaces its values. The default name is the argument's source text.
     """
-    name = name_at_call("show", value) if name is None else name
+    show_as(_with_numbers_as_tensors(value), name_at_call("show", value) if name is None else name)
+
+
+def show_as(value: object, name: str, **caption: object) -> None:
     _check_name(name)
+    name = _on_this_rank(name)
     tensors = tensors_in(value, name)
     if name in _watches and _watches[name]._follows(value, tensors):
         _native.call("summon", source=name)
@@ -97,29 +125,46 @@ def show(value: object, /, name: str | None = None) -> None:
     located = _locate_what_can_be(tensors)
     if name in _watches:
         _watches[name].close()
-    _send("show", name, located)
+    step = max((each._steps for each in _watches.values()), default=0)
+    _send(
+        "show",
+        name,
+        located,
+        step=step if _watches and not any(each.shape for each in located.values()) else None,
+        **caption,
+    )
     _shown.add(name)
 
 
-def watch(model: object, /, name: str | None = None, *, gradients: bool = True) -> "Watch":
+def watch(model: object, /, name: str | None = None, *, gradients: bool = True, activations: bool = False) -> "Watch":
     """Keeps a PyTorch module's parameters, buffers and gradients, or whatever `show` takes, up to date in the window.
 
     They are read after the steps of any torch.optim optimizer that holds some of them. For another kind of loop, call
-    `update` on the result once a step.
+    `update` on the result once a step. The first NaN or infinity is traced to its step, tensor and cell. `activations`
+    adds the output of each of a module's parts.
     """
     name = name_at_call("watch", model) if name is None else name
     _check_name(name)
     if is_one_pass(model) or not (is_tensor(model) or parts_of(model) is not None):
         raise TypeError(f"a {type(model).__name__} is neither a module, a tensor nor a dict of them")
+    if activations and not is_module(model):
+        raise TypeError(f"activations need a PyTorch module, not a {type(model).__name__}")
+    name = _on_this_rank(name)
     if name in _watches:
         _watches[name].close()
-    return Watch(model, name, gradients)
+    return Watch(model, name, gradients, activations)
 
 
 class Watch:
     """Made only by `watch`. It goes on until it is closed, its name is used again, or its trained module is freed."""
 
-    def __init__(self, model: object, name: str, gradients: bool) -> None:
+    def __init__(self, model: object, name: str, gradients: bool, activations: bool = False) -> None:
+        self.blow_up: BlowUp | None = None  # The latest.
+        self._has_activations = activations
+        self._activations: Activations | None = None
+        self._record: Record | None = None
+        self._may_record = True
+        self._steps = 0
         self._name = name
         self._key = _native.encoded(name)
         self._gradients = gradients
@@ -135,6 +180,9 @@ class Watch:
         self._has_stepped_in_cell = False
         self._is_cut_short = False  # A cell failed in its loop, and there has been no step since.
         self._shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+        self._has_lapsed = False
+        if model is None:
+            return
         self._begin(model)
         # Or the watch would wipe out what was just shown.
         if name in _shown:
@@ -143,9 +191,14 @@ class Watch:
 
     def _begin(self, model: object) -> None:
         self._subject = Subject(model, self._name)
-        self._has_lapsed = False
-        self._list()
+        self._has_lapsed, self._steps = False, 0
         self._follow_optimizers()
+        try:
+            self._list()
+        except BaseException:
+            self._stop_following()
+            raise
+        self._next_listing = 0.0 if self._follower else self._next_listing  # Lazy modules have no parameters yet.
         if self._shell:
             self._shell.events.register("post_run_cell", self._after_cell)
         _watches[self._name] = self
@@ -165,6 +218,9 @@ class Watch:
             self._subject = Subject(model, self._name)
             if is_module(model):
                 self._follow_optimizers()
+                self._next_listing = 0.0
+            if self._record:
+                self._guarded(lambda: self._keep_record_of(tensors_in(model, self._name)))
         self._count_step(True)
 
     def _count_step(self, may_send: bool) -> None:
@@ -173,10 +229,16 @@ class Watch:
         self._stepping_thread = threading.get_ident()
         self._has_stepped_in_cell, self._is_cut_short = True, False
         self._subject.hold()
-        if time.monotonic() > self._next_listing:
+        if self._record and not self._guarded(self._record.end_step):
+            self._may_record = False
+            self._set_record(None)
+        self._steps += 1
+        if time.monotonic() > self._next_listing or (self._activations and self._activations.has_new_names):
             self._guarded(self._list)
         if (wanted := self._step(self._key)) and may_send:
             self._last_wanted = json.loads(wanted)
+            if self._activations and not self._activations.are_ready_for(self._last_wanted):
+                return
             # The window asks again only once it has an answer.
             if not self._guarded(lambda: self._offer(self._last_wanted)):
                 self._guarded(lambda: _send("offer", self._name, {}, absent=self._last_wanted))
@@ -187,6 +249,10 @@ class Watch:
 
     def __repr__(self) -> str:
         return f"Watch({self._name!r})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy is closed, so that whatever holds a watch can be copied and pickled."""
+        return Watch, (None, self._name, self._gradients)
 
     def __enter__(self) -> "Watch":
         return self
@@ -200,11 +266,10 @@ class Watch:
             return
         del _watches[self._name]
         try:
+            self._settle_record()
             self._rest(was_interrupted)
         finally:
-            if self._follower:
-                self._follower.stop()
-            self._follower = None
+            self._stop_following()
             if self._shell:
                 self._shell.events.unregister("post_run_cell", self._after_cell)
             self._subject = Subject(None, self._name)
@@ -240,6 +305,8 @@ class Watch:
 
     def _after_cell(self, result: Any) -> None:
         self._is_cut_short |= self._has_stepped_in_cell and not result.success
+        if self._has_stepped_in_cell or not result.success:
+            self._settle_record()
         self._has_stepped_in_cell = False
         self._rest(was_interrupted=not result.success)
 
@@ -249,11 +316,48 @@ class Watch:
             self._guarded(lambda: found.extend(tensors_in(self._subject.value, self._name).values()))
             return found
 
-        if self._follower:
-            self._follower.stop()
+        self._stop_following()
         if "torch" in sys.modules:
             self._follower = StepFollower(tensors, self._count_step, self._let_go, self._guarded)
-            self._next_listing = 0.0  # Lazy modules make their parameters in the first step.
+        if self._has_activations and is_module(self._subject.value):
+            self._activations = Activations(self._subject.value, self._read_output, self._guarded)
+
+    def _stop_following(self) -> None:
+        if self._follower:
+            self._follower.stop()
+        if self._activations:
+            self._activations.close()
+        self._follower = self._activations = self._record = None
+
+    def _read_output(self, name: str, tensor: Any) -> None:
+        if self._record:
+            self._record.read_output(name, tensor)
+
+    def _set_record(self, record: Record | None) -> None:
+        self._record = record
+        if self._follower:
+            self._follower.reader = record
+
+    def _keep_record_of(self, tensors: dict[str, Any]) -> None:
+        ours = {name: each for name, each in tensors.items() if is_from("torch", each, "Tensor")}
+        if self._record and self._record.layout == layout_of(ours):
+            self._record.follow(ours)
+        elif self._may_record and (ours or self._activations):
+            self._settle_record()
+            outputs = self._activations.names if self._activations else []
+            self._set_record(Record(ours, outputs, self._gradients, self._steps + 1, self._tell))
+
+    def _settle_record(self) -> None:
+        if self._record:
+            self._guarded(self._record.settle)
+
+    def _tell(self, found: BlowUp) -> None:
+        sentence = found.sentence if _rank() is None else f"On rank {_rank()}: {found.sentence}"
+        self.blow_up = dataclasses.replace(found, sentence=sentence, caption={})
+        print(f"tensorloupe: {self._name}: {sentence}", file=sys.stderr)
+        located = {name: locate(name, tensor) for name, tensor in found.evidence.items()}
+        caption = found.caption | {"sentence": sentence}
+        _send("show", f"{self._name}: blow-up", located, step=found.step, blow_up=caption)
 
     def _guarded(self, work: Callable[[], None]) -> bool:
         """No fault of ours is worth a training run, nor is a warning, which can be set to raise."""
@@ -280,12 +384,19 @@ class Watch:
             has_gradient = self._gradients and _takes_gradient(tensor) and f"{name}.grad" not in tensors
             if has_gradient:
                 listing[f"{name}.grad"] = listing[name]
+        if self._activations:
+            listing = self._activations.listing | listing
+            self._activations.has_new_names = False
+        self._guarded(lambda: self._keep_record_of(tensors))
         self._listing = listing
         _send("watch", self._name, listing)
         self._next_listing = start + max(1, 1000 * (time.monotonic() - start))
 
     def _offer(self, names: Collection[str]) -> None:
-        present = self._subject.read({name.removesuffix(".grad") for name in names})
+        outputs = self._activations.listing if self._activations else {}
+        present = self._subject.read({name.removesuffix(".grad") for name in names if name not in outputs})
+        if self._activations:
+            present, self._activations.copies = self._activations.copies | present, {}
         found, absent = {}, []
         for name in names:
             tensor = present.get(name)

@@ -7,6 +7,8 @@ import os
 from pathlib import Path
 from typing import Any
 
+WORD = ctypes.c_int64
+
 
 class Error(Exception):
     """A tensor that cannot be shown, or a file that cannot be read."""
@@ -37,6 +39,8 @@ def library() -> ctypes.PyDLL:
     pointer, number = ctypes.c_void_p, ctypes.c_int
     loaded.tensorloupe_capsule.argtypes = [pointer, pointer, number, number, number, pointer, number]
     loaded.tensorloupe_capsule.restype = ctypes.py_object
+    loaded.tensorloupe_record.argtypes = [pointer, pointer, ctypes.c_size_t, number, pointer]
+    loaded.tensorloupe_record.restype = ctypes.c_char_p
     return loaded
 
 

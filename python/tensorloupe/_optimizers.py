@@ -6,12 +6,12 @@ import os
 import sys
 import threading
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from types import FrameType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 # A GradScaler skips steps to find its scale, halving it each time. The Infs of those would hide a later, real fault.
-_MOST_HARMLESS_SKIPS = 20
+MOST_HARMLESS_SKIPS = 20
 
 _followers: list["StepFollower"] = []
 os.register_at_fork(after_in_child=_followers.clear)
@@ -19,19 +19,46 @@ os.register_at_fork(after_in_child=_followers.clear)
 
 def _announce_skipped_steps(scaler_type: Any, is_compiling: Callable[[], bool]) -> None:
     """A scaler has no hooks, and calls no optimizer once the gradients are NaN: just when they are worth seeing."""
-    original = scaler_type.step
+    original, original_unscale = scaler_type.step, scaler_type.unscale_
+
+    def announce(scaler: Any, optimizer: Any) -> bool:
+        may_skip = not is_compiling() and scaler.is_enabled()
+        for follower in _followers if may_skip else []:
+            follower.guarded(functools.partial(follower.scaled, optimizer))
+        return bool(may_skip)
+
+    @functools.wraps(original_unscale)
+    def unscale(scaler: Any, optimizer: Any) -> object:
+        announce(scaler, optimizer)
+        return original_unscale(scaler, optimizer)
 
     @functools.wraps(original)
     def step(scaler: Any, optimizer: Any, *arguments: object, **options: object) -> object:
-        may_skip = not is_compiling() and scaler.is_enabled()
-        before = [(follower, follower.calls) for follower in _followers] if may_skip else []
+        before = [(follower, follower.calls) for follower in _followers] if announce(scaler, optimizer) else []
         result = original(scaler, optimizer, *arguments, **options)
         for follower, calls in before:
             if follower.calls == calls:
                 follower.guarded(functools.partial(follower.skipped, optimizer, sys._getframe()))
         return result
 
-    scaler_type.step = step
+    scaler_type.step, scaler_type.unscale_ = step, unscale
+
+
+def _announce_clipping(is_compiling: Callable[[], bool]) -> None:
+    """Clipping by the norm spreads one NaN to every gradient. This part of it is reached however it was imported."""
+    clipping: Any = importlib.import_module("torch.nn.utils.clip_grad")
+    if (original := getattr(clipping, "_clip_grads_with_norm_", None)) is None:
+        return
+
+    @functools.wraps(original)
+    def clip(parameters: Any, *arguments: object, **options: object) -> object:
+        if not is_compiling() and _followers and isinstance(parameters, list):
+            identities = set(map(id, parameters))
+            for follower in tuple(_followers):
+                follower.guarded(functools.partial(follower.before_clipping, identities))
+        return original(parameters, *arguments, **options)
+
+    clipping._clip_grads_with_norm_ = clip
 
 
 @functools.cache
@@ -48,6 +75,7 @@ def _install_hooks() -> None:
     optimizers.register_optimizer_step_pre_hook(functools.partial(hook, StepFollower.before))
     optimizers.register_optimizer_step_post_hook(functools.partial(hook, StepFollower.after))
     _announce_skipped_steps(getattr(torch.amp, "GradScaler", None) or torch.cuda.amp.GradScaler, is_compiling)
+    _announce_clipping(is_compiling)
 
 
 def _mark(frame: FrameType) -> object:
@@ -67,6 +95,13 @@ class _Share(NamedTuple):
 
     groups: int
     tensors: set[int]
+
+
+class Reader(Protocol):
+    """Is given the ids of the tensors concerned, and whether a scaler may overflow on purpose."""
+
+    def read_gradients(self, identities: Collection[int], is_scaled: bool) -> None: ...
+    def before_update(self, identities: Collection[int], is_scaled: bool) -> None: ...
 
 
 class StepFollower:
@@ -97,6 +132,8 @@ class StepFollower:
         self._call: object = None  # The outermost step, since one optimizer may wrap another.
         self._round_has_skip = False
         self._skips_in_a_row = 0
+        self._is_scaled = False
+        self.reader: Reader | None = None
         self.calls = 0  # Steps begun by optimizers that have a share.
         _install_hooks()
         _followers.append(self)
@@ -135,6 +172,15 @@ class StepFollower:
         with self.between_steps:
             self._call = _mark(call)
         self.calls += 1
+        if self.reader:
+            self.reader.before_update(self._shares[optimizer].tensors, self._is_scaled)
+
+    def scaled(self, optimizer: Any) -> None:
+        self._is_scaled |= self._has_share(optimizer)
+
+    def before_clipping(self, identities: set[int]) -> None:
+        if self.reader:
+            self.reader.read_gradients(identities, self._is_scaled)
 
     def skipped(self, optimizer: Any, call: FrameType) -> None:
         self.before(optimizer, call)
@@ -143,7 +189,7 @@ class StepFollower:
     def after(self, optimizer: Any, call: FrameType, was_skipped: bool = False) -> None:
         if self._call is None or _mark(call) != self._call:
             return
-        self._call = None
+        self._call, self._is_scaled = None, False
         self._last = weakref.ref(optimizer)
         self._round.add(self._last)
         self._round_has_skip |= was_skipped
@@ -163,4 +209,4 @@ class StepFollower:
         self._closer, self._round = self._last, set()
         self._skips_in_a_row = self._skips_in_a_row + 1 if self._round_has_skip else 0
         self._round_has_skip = False
-        self._on_step(not 0 < self._skips_in_a_row <= _MOST_HARMLESS_SKIPS)
+        self._on_step(not 0 < self._skips_in_a_row <= MOST_HARMLESS_SKIPS)

@@ -11,6 +11,7 @@ from typing import Any
 from tensorloupe import _native
 from tensorloupe._native import Error
 from tensorloupe._staging import stage
+from tensorloupe._trace import MARK, Trace
 
 _Path = str | os.PathLike[str]
 _FOUND = 1
@@ -35,11 +36,17 @@ class Report(dict[str, Any]):
 
 def _run(command: str, inputs: Sequence[object], options: dict[str, object]) -> Report:
     flags = [
-        f"--{key}={os.fspath(v) if isinstance(v, os.PathLike) else v}" for key, v in options.items() if v is not None
+        f"--{key}" if v is True else f"--{key}={os.fspath(v) if isinstance(v, os.PathLike) else v}"
+        for key, v in options.items()
+        if v is not None
     ]
     with tempfile.TemporaryDirectory(prefix="tensorloupe-") as folder:
         paths = [
-            os.fspath(value if isinstance(value, str | os.PathLike) else stage(value, Path(folder) / side))
+            os.fspath(
+                value
+                if isinstance(value, str | os.PathLike)
+                else stage(value, Path(folder) / side, MARK if options.get("trace") else None)
+            )
             for side, value in zip("AB", inputs, strict=False)
         ]
         arguments = [_native.program(), command, "--json", *flags, "--", *paths]
@@ -55,6 +62,7 @@ def diff(
     b: object,
     *,
     adapter: _Path | None = None,
+    trace: bool = False,
     rtol: float | None = None,
     atol: float | None = None,
     html: _Path | None = None,
@@ -62,9 +70,13 @@ def diff(
     """Says whether `b` is the `same` as `a`, `faithful` to it or `different`, in `.conclusion`, and why in `.reasons`.
 
     Each is a path, a module, a state dict or a tensor. With the path of a LoRA as `adapter`, `b` should be `a` with that
-    merged in. `html` names a file for a report.
+    merged in. `html` names a file for a report. With `trace`, or if either is a `Trace`, the tensors are the steps of one
+    computation, and `.origin` names the first that is wrong.
     """
-    return _run("diff", [a, b], {"adapter": adapter, "rtol": rtol, "atol": atol, "html": html})
+    is_trace = trace or isinstance(a, Trace) or isinstance(b, Trace)
+    return _run(
+        "diff", [a, b], {"adapter": adapter, "trace": is_trace or None, "rtol": rtol, "atol": atol, "html": html}
+    )
 
 
 def check(model: object, *, html: _Path | None = None) -> Report:

@@ -52,8 +52,7 @@ def _type_of(name: str, located: Located) -> tuple[str, int]:
     raise Error(f"tensor {name!r}: convert it from {located.dtype} to a type that safetensors holds")
 
 
-def stage(value: Any, folder: Path) -> Path:
-    """Writes one tensor at a time, so a model on a GPU is never whole in the host's memory."""
+def stage(value: Any, folder: Path, metadata: dict[str, str] | None = None) -> Path:
     # Its names in memory are not always those on disk, and it has settings.
     if is_from("transformers", value, "PreTrainedModel"):
         value.save_pretrained(folder)
@@ -62,10 +61,16 @@ def stage(value: Any, folder: Path) -> Path:
     if not tensors:
         raise Error(f"there are no tensors in this {type(value).__name__}")
     folder.mkdir()
-    room = 8 * math.ceil(sum(len(json.dumps(name)) + _HEADER_BYTES_PER_TENSOR for name in tensors) / 8)
-    header = {}
     # A lone tensor is named after its file, so that it meets another of any name.
     path = folder / ("tensor.safetensors" if list(tensors) == ["tensor"] else "model.safetensors")
+    write_safetensors(tensors, path, metadata)
+    return path
+
+
+def write_safetensors(tensors: dict[str, Any], path: Path, metadata: dict[str, str] | None) -> None:
+    """In their order, and one at a time, so that a model on a GPU is never whole in the host's memory."""
+    room = 8 * math.ceil(sum(len(json.dumps(name)) + _HEADER_BYTES_PER_TENSOR for name in tensors) / 8)
+    header: dict[str, object] = {"__metadata__": metadata} if metadata else {}
     with path.open("wb") as file:
         file.seek(8 + room)
         for name, tensor in tensors.items():
@@ -77,4 +82,3 @@ def stage(value: Any, folder: Path) -> Path:
                 file.write((ctypes.c_char * count).from_address(located.address))
         file.seek(0)
         file.write(room.to_bytes(8, "little") + json.dumps(header).encode().ljust(room))
-    return path

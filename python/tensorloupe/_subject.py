@@ -4,7 +4,7 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
-from tensorloupe._containers import is_module, is_tensor, tensors_in
+from tensorloupe._containers import is_module, is_tensor, plain_name, tensors_in
 
 
 class Subject:
@@ -31,7 +31,7 @@ class Subject:
         """All its tensors by name, unless it is gone."""
         value = self.value
         if is_module(value):
-            self._holders = {path: weakref.ref(holder) for path, holder in value.named_modules()}
+            self._holders = {plain_name(f"{path}.")[:-1]: weakref.ref(each) for path, each in value.named_modules()}
         return None if value is None else tensors_in(value, self._name)
 
     def read(self, names: set[str]) -> dict[str, Any]:

@@ -336,4 +336,7 @@ def test_a_limit_that_stops_the_search_is_said(cli):
     assert "Too many tensors" in pairs["a0"]["warning"]
     assert "stopped at its limit for 8,194 tensors" in cli.run("diff", "a.safetensors", "b.safetensors").stdout
     long = noise(2**19 + 1, 2)
-    assert "too many rows to rule out" in diff(cli, {"w": long}, {"w": np.roll(long, 1, 0)})["w"]["message"]
+    assert (
+        "too many rows to rule out"
+        in diff(cli, {"w": long}, {"w": np.random.default_rng(0).permutation(long)})["w"]["message"]
+    )

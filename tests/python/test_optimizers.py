@@ -140,6 +140,7 @@ w = tensorloupe.watch(m, 'model')""")
     assert next_values(window) == (16, [1, -1])
     window.want("model", "weight", "weight.grad")
     program(STEPS)
+    assert "At step 51, NaN first appeared in the gradient of weight" in window.take()["blow_up"]["sentence"]
     step, (weight, gradient) = next_values(window)
     assert (step, weight, math.isnan(gradient)) == (51, 15, True)
 

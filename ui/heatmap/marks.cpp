@@ -116,21 +116,25 @@ void draw_landmarks(const Canvas& canvas, const Grid& grid, const Coloring& colo
   }
 }
 
-void draw_selection(const Canvas& canvas, const Viewer& viewer, const Selection& selection) {
-  const Plane& plane = viewer.plane();
+namespace {
+
+void for_each_rectangle(const Canvas& canvas, const Plane& plane, const Selection& selection,
+                        void (*draw)(ImVec2, ImVec2)) {
   const auto [first, last] = plane.corners_of(selection);
   const int64_t height = plane.tile_height();
   const int64_t width = plane.tile_width();
   const auto draw_part = [&](PlanePoint from, PlanePoint to) {
-    draw_box(canvas.corner_of(from), canvas.corner_of({to.row + 1, to.column + 1}), IM_COL32_WHITE);
+    draw(canvas.corner_of(from), canvas.corner_of({to.row + 1, to.column + 1}));
   };
   const AxisCamera& x = canvas.camera.x();
   const AxisCamera& y = canvas.camera.y();
   constexpr int64_t kMostTiles = 4096;
   const bool whole_tiles = first.row % height == 0 && first.column % width == 0 && last.row % height == height - 1 &&
                            last.column % width == width - 1;
-  const bool is_rectangle = whole_tiles && (last.row - first.row + 1) * (last.column - first.column + 1) ==
-                                               element_count(viewer.target().shape());
+  int64_t cells = 1;
+  for (size_t axis = 0; axis < selection.first.size(); ++axis)
+    cells *= selection.last[axis] - selection.first[axis] + 1;
+  const bool is_rectangle = whole_tiles && (last.row - first.row + 1) * (last.column - first.column + 1) == cells;
   if (!plane.has_tiles() || is_rectangle ||
       (y.end_visible() - y.first_visible()) / height * ((x.end_visible() - x.first_visible()) / width) > kMostTiles) {
     draw_part(first, last);
@@ -144,6 +148,35 @@ void draw_selection(const Canvas& canvas, const Viewer& viewer, const Selection&
         draw_part(from, {top + last.row % height, left + last.column % width});
     }
   }
+}
+
+}  // namespace
+
+void draw_outlines(const Canvas& canvas, const Viewer& viewer, std::span<const Slab> boxes) {
+  const Plane& plane = viewer.plane();
+  const Index corner = plane.index_at({0, 0});
+  const Index end = plane.index_at({plane.rows() - 1, plane.columns() - 1});
+  int drawn = 0;
+  for (const Slab& box : boxes) {
+    // Only what is left of it where an axis is scrubbed.
+    Selection part{box.origin, box.origin};
+    for (size_t axis = 0; axis < corner.size(); ++axis) {
+      const bool is_scrubbed = corner[axis] == end[axis];
+      part.last[axis] = std::min(box.origin[axis] + box.shape[axis] - 1, is_scrubbed ? corner[axis] : INT64_MAX);
+      if (is_scrubbed) part.first[axis] = std::max(box.origin[axis], corner[axis]);
+    }
+    if (!std::ranges::equal(part.first, part.last, std::less_equal())) continue;
+    for_each_rectangle(canvas, plane, part, [](ImVec2 min, ImVec2 max) {
+      ImGui::GetWindowDrawList()->AddRect(min - dp(1, 1), max + dp(1, 1), colors().warning, 0, 0, dp(1.5F));
+    });
+    ++drawn;
+  }
+  log_text("outlines", std::to_string(drawn));
+}
+
+void draw_selection(const Canvas& canvas, const Viewer& viewer, const Selection& selection) {
+  for_each_rectangle(canvas, viewer.plane(), selection,
+                     [](ImVec2 min, ImVec2 max) { draw_box(min, max, IM_COL32_WHITE); });
 }
 
 void draw_unread(const Canvas& canvas, const Grid& grid) {

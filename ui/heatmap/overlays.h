@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/compute/streaming.h"
 #include "core/viewing/viewer.h"
 #include "ui/heatmap/canvas.h"
 
@@ -30,6 +31,8 @@ int draw_borders_of(const Canvas& canvas, const Viewer& viewer, const Layout& la
                     BorderStyle style);
 void draw_landmarks(const Canvas& canvas, const Grid& grid, const Coloring& coloring);
 void draw_selection(const Canvas& canvas, const Viewer& viewer, const Selection& selection);
+// The boxes are in the view's indices.
+void draw_outlines(const Canvas& canvas, const Viewer& viewer, std::span<const Slab> boxes);
 void draw_notes(const Canvas& canvas, const Viewer& viewer);
 // Covers what a grid still lacks, so that nobody takes it for zeros.
 void draw_unread(const Canvas& canvas, const Grid& grid);

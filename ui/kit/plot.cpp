@@ -62,7 +62,7 @@ int write_tick(double value, char* text, int size, void* writer) {
 void draw_labels(const PlotSeries& series, const std::vector<double>& heights) {
   std::vector<std::pair<ImVec2, ImVec2>> taken;
   for (size_t i = 0; i < series.labels.size(); ++i) {
-    if (std::isnan(heights[i])) continue;
+    if (std::isnan(heights[i]) || series.labels[i].empty()) continue;
     const ImVec2 size = text_size(series.labels[i], Font::small);
     const ImVec2 point = ImPlot::PlotToPixels(series.xs[i], heights[i]);
     // Above and to the right, where a falling curve is not, or else wherever there is room.

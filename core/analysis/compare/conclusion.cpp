@@ -142,7 +142,8 @@ class Grouper {
       group.cause = "B has " + group.cause;
       if (erased >= 0.005 && worst.merge->scale != 0)
         group.cause += fmt(" (rounding erased up to {:.0f}%)", 100 * erased);
-    } else if (group.cause.starts_with("changed") && worst.warning.empty() && !worst.explanation.rank) {
+    } else if (group.cause.starts_with("changed") && worst.warning.empty() && !worst.explanation.rank &&
+               !(worst.explanation.pattern && group.cause == worst.explanation.pattern->clause)) {
       const std::string& clause = worst.explanation.clause;
       const std::string least = percent_text(draft.pairs.back().error());
       if (draft.pairs.size() == 1 && clause.size() > group.cause.size()) {

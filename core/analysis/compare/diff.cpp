@@ -17,16 +17,6 @@
 namespace tensorloupe {
 namespace {
 
-Explanation explain_lone(const PairReport& report) {
-  const char* other = report.pair.a ? "B" : "A";
-  const int64_t left = report.pair.values_left;
-  const Verdict verdict = report.pair.a ? Verdict::missing : Verdict::added;
-  return {.verdict = verdict,
-          .message = left > 0 ? fmt("{} has all but {} of it, in parts.", other, counted(left, "value"))
-                              : fmt("{} has no such tensor.", other),
-          .residual = verdict};
-}
-
 std::vector<PairReport> read_pairs(const TensorFile& a, const TensorFile& b, const std::vector<TensorPair>& pairs,
                                    TensorCache& cache, const DiffOptions& options,
                                    const std::optional<AdapterTargets>& adapter) {
@@ -63,7 +53,7 @@ std::vector<PairReport> read_pairs(const TensorFile& a, const TensorFile& b, con
   run_pass(cache, reports.size(), tensor_of, [&](size_t item, PassLoaders& loaders) {
     PairReport& report = reports[item];
     try {
-      report.explanation = report.pair.a && report.pair.b ? explain_pair(report, loaders) : explain_lone(report);
+      report.explanation = report.pair.a && report.pair.b ? explain_pair(report, loaders) : explain_lone(report.pair);
       if (adapter) report.merge = adapter->hold(a, report, cache);
     } catch (const Error& error) {
       report.explanation = {.message = report.problem = error.what()};

@@ -24,6 +24,12 @@ struct PairGroup {
   double error = 0;  // The largest.
 };
 
+struct TraceSummary {
+  size_t steps = 0;              // The first so many pairs, which both sides have.
+  std::optional<size_t> origin;  // The first of them that differs by more than rounding explains.
+  std::string origin_name;
+};
+
 struct DiffReport {
   std::span<const PairReport> pairs_of(const PairGroup& group) const {
     return std::span(pairs).subspan(group.first, group.count);
@@ -37,6 +43,7 @@ struct DiffReport {
   std::vector<PairGroup> groups;  // The odd one out comes first, and buffers that one side lacks come last.
   std::vector<PairReport> pairs;  // By their groups, and the worst of each first.
   std::vector<SettingDifference> settings;
+  std::optional<TraceSummary> trace;
 };
 
 struct DiffOptions {

@@ -50,6 +50,32 @@ Explanation explain_shapes(const Tensor& a, const Tensor& b, const Tolerance& to
   return result;
 }
 
+Explanation explain_values(const Tensor& a, const Tensor& b, const std::optional<PairSums>& plain,
+                           const Tolerance& tolerance) {
+  std::optional<Explanation> as_it_lies;
+  if (plain && (unexplained_share(*plain) < 0.5 || is_constant(*plain))) {
+    as_it_lies = explain_aligned(a, b, {{}, b, *plain});
+    if (accounts_for_all(*as_it_lies)) return *as_it_lies;
+  }
+  const std::optional<Aligned> aligned = align(a, b, plain, tolerance);
+  if (!aligned) return explain_shapes(a, b, tolerance);
+  const Alignment& alignment = aligned->alignment;
+  Explanation result = as_it_lies && alignment.is_plain() ? *as_it_lies : explain_aligned(a, b, *aligned);
+  if (alignment.is_plain()) {
+    if (aligned->may_be_permuted && result.verdict == Verdict::changed)
+      result.message += " It has too many rows to rule out that they are in another order.";
+    return result;
+  }
+  result.verdict = verdict_of(alignment, a.layout.rank());
+  result.message = fmt("B is {}, and {}.", arrangement_text(alignment, a.layout.shape),
+                       result.clause.empty() ? "otherwise the same" : result.clause);
+  if (!alignment.mislabelled) result.undo = undoing_view(alignment, a.layout.shape);
+  // A matrix's transposition and the rotary order are known by their names.
+  if (result.undo && alignment.heads == 0 && result.undo->text() != ".T" && result.verdict != Verdict::shape_differs)
+    result.message += fmt(" B{} has A's order.", result.undo->text());
+  return result;
+}
+
 }  // namespace
 
 std::string_view verdict_name(Verdict verdict) {
@@ -73,27 +99,31 @@ std::string largest_error_text(const PairSums& sums) {
 Explanation explain(const Tensor& a, const Tensor& b, const Tolerance& tolerance) {
   const std::optional<PairSums> plain =
       a.layout.shape == b.layout.shape ? std::optional(sum_pair(a, b, tolerance)) : std::nullopt;
-  std::optional<Explanation> as_it_lies;
-  if (plain && (unexplained_share(*plain) < 0.5 || is_constant(*plain))) {
-    as_it_lies = explain_aligned(a, b, {{}, b, *plain});
-    if (accounts_for_all(*as_it_lies)) return *as_it_lies;
+  Explanation result = explain_values(a, b, plain, tolerance);
+  if (!result.sums) return result;
+  if (result.sums->beyond_tolerance > 0) result.pattern.emplace();
+  const Alignment& alignment = result.alignment;
+  const bool is_unexplained = result.residual == Verdict::changed && !result.map && !result.fit;
+  // A shift that wraps round is a permutation too.
+  if (!plain || !(is_unexplained || (!alignment.order.empty() && alignment.heads == 0))) return result;
+  Pattern pattern = find_pattern(a, b, *plain, tolerance);
+  const bool is_move = pattern.kind >= Pattern::Kind::tiles_moved;
+  if (pattern.kind == Pattern::Kind::scattered) return result;
+  // In a weight, the lines that have changed say as much.
+  const bool says_more = is_move || !result.lines || pattern.kind == Pattern::Kind::periodic ||
+                         (pattern.rows_from && pattern.columns_from) ||
+                         (pattern.kind == Pattern::Kind::heads && a.layout.rank() > 3);
+  // An order that leaves nothing past the tolerance is the better answer.
+  if (is_unexplained && says_more && (is_move || alignment.is_plain() || result.sums->beyond_tolerance > 0)) {
+    result = {.verdict = Verdict::changed,
+              .message = fmt("B is {}.", pattern.clause),
+              .sums = plain,
+              .worst = unravel(plain->telling_position(), a.layout.shape),
+              .residual = Verdict::changed,
+              .clause = pattern.clause,
+              .lines = alignment.is_plain() ? result.lines : std::nullopt};
   }
-  const std::optional<Aligned> aligned = align(a, b, plain, tolerance);
-  if (!aligned) return explain_shapes(a, b, tolerance);
-  const Alignment& alignment = aligned->alignment;
-  Explanation result = as_it_lies && alignment.is_plain() ? *as_it_lies : explain_aligned(a, b, *aligned);
-  if (alignment.is_plain()) {
-    if (aligned->may_be_permuted && result.verdict == Verdict::changed)
-      result.message += " It has too many rows to rule out that they are in another order.";
-    return result;
-  }
-  result.verdict = verdict_of(alignment, a.layout.rank());
-  result.message = fmt("B is {}, and {}.", arrangement_text(alignment, a.layout.shape),
-                       result.clause.empty() ? "otherwise the same" : result.clause);
-  if (!alignment.mislabelled) result.undo = undoing_view(alignment, a.layout.shape);
-  // A matrix's transposition and the rotary order are known by their names.
-  if (result.undo && alignment.heads == 0 && result.undo->text() != ".T" && result.verdict != Verdict::shape_differs)
-    result.message += fmt(" B{} has A's order.", result.undo->text());
+  result.pattern = std::move(pattern);
   return result;
 }
 

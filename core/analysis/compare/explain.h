@@ -7,6 +7,7 @@
 
 #include "core/analysis/compare/alignment.h"
 #include "core/analysis/compare/change_shape.h"
+#include "core/analysis/compare/pattern.h"
 #include "core/analysis/compare/quantizer_fit.h"
 #include "core/analysis/compare/value_maps.h"
 
@@ -50,6 +51,7 @@ struct Explanation {
   std::optional<double> factor;
   std::optional<int> rank;
   std::optional<ChangedLines> lines;
+  std::optional<Pattern> pattern;              // Of the cells as they lie. Empty if none is past the tolerance.
   std::shared_ptr<const Explanation> overlap;  // Of the part that both have, if one has more along an axis.
 };
 

@@ -201,6 +201,8 @@ class Judge {
     const PairSums& sums = *values.sums;
     if (sums.differing == 0 || values.map) return {Standing::same, "equal"};
     if (sums.beyond_tolerance == 0) return {Standing::faithful, "within the tolerance"};
+    if (values.pattern && values.clause == values.pattern->clause)
+      return different((values.clause.starts_with("A ") ? "it is " : "") + values.clause);
     if (sums.nonfinite > 0)
       return different(values.residual == Verdict::rounded ? "overflowed in rounding"
                                                            : "with NaN or infinity on one side");

@@ -29,6 +29,8 @@ struct PairReport {
   // Its verdict's name, or "unreadable".
   std::string_view label() const;
   std::string message() const;
+  // For a step of a trace.
+  std::string token_text() const;
   // The relative error, the largest error and the cosine, as text. Empty where there is none.
   std::array<std::string, 3> figures() const;
   // The relative error that is left once all that is known is undone. 1 for a tensor that is missing or misplaced.
@@ -41,11 +43,19 @@ struct PairReport {
   std::optional<PairSide> holds;  // The tensor of A's that B's is, if it is not this one.
   std::string held_name;
   std::optional<Merge> merge;
+  struct Tokens {
+    double median;
+    double largest;
+  };
+  std::optional<Tokens> tokens;  // Their relative errors, in a trace.
 
   Standing standing = Standing::different;
   std::string cause;        // Why, in words that like pairs share.
   std::string warning;      // What the values do not show by themselves.
   bool is_assumed = false;  // No rule says that B needs its transform.
 };
+
+// For a tensor that one side lacks.
+Explanation explain_lone(const TensorPair& pair);
 
 }  // namespace tensorloupe

@@ -1,9 +1,11 @@
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "core/formats/adapter.h"
 #include "ui/features/inspect/inspect.h"
 #include "ui/kit/folds.h"
+#include "ui/kit/plot.h"
 #include "ui/state/actions.h"
 #include "ui/state/drawer_widgets.h"
 
@@ -62,7 +64,12 @@ class ComparePanel final : public Panel {
     if (open.size() < 2) return draw_invitation(session);
     if (!comparison.document(0)) choose_documents(session);
     draw_documents(session);
-    draw_adapter(session);
+    if (!comparison.is_traced()) draw_adapter(session);
+    bool is_traced = comparison.is_traced();
+    ImGui::SameLine(0, dp(10));
+    toggle_button("Trace", is_traced,
+                  "Take the tensors as the steps of one computation, and find the first that is wrong.");
+    if (is_traced != comparison.is_traced()) comparison.set_traced(is_traced);
     ImGui::SameLine(0, dp(12));
     Comparison::Scan& scan = comparison.update();
     const bool is_unfinished = draw_scan_state(session, scan, "Comparing");
@@ -73,7 +80,7 @@ class ComparePanel final : public Panel {
     }
     const std::shared_ptr<const DiffReport> report = *scan.result();
     if (!is_unfinished) {
-      draw_summary("comparison", report->verdict_counts(), colors().faint, dp(100));
+      draw_summary("comparison", report->trace ? "" : report->verdict_counts(), colors().faint, dp(100));
       ImGui::SameLine(ImGui::GetCursorPosX() + ImGui::GetContentRegionAvail().x - dp(84));
       action_button(session, "Export report…", "Report…", dp(84));
     }
@@ -81,7 +88,7 @@ class ComparePanel final : public Panel {
                  Font::strong);
     log_text("conclusion", report->sentence);
     if (shown_.lock() != report) take(session, report);
-    draw_groups(session, *report);
+    report->trace ? draw_steps(session, *report, *report->trace) : draw_groups(session, *report);
   }
 
  private:
@@ -176,12 +183,44 @@ class ComparePanel final : public Panel {
     folds_.set_sizes(std::move(sizes));
     if (is_new && has_stayed && report->conclusion == Conclusion::different && report->groups.front().count > 0) {
       table_.chosen = 0;
-      show(session, report->pairs.front());
+      show(session, report->pairs[report->groups.front().first]);
     }
   }
 
   static void show(Session& session, const PairReport& report) {
     if (const TensorHandle tensor = session.get<Comparison>().tensor_for(report)) session.workspace.select(tensor);
+  }
+
+  // Error against depth. J goes from step to step.
+  static void draw_steps(Session& session, const DiffReport& report, const TraceSummary& trace) {
+    const auto tensor_at = [&](size_t step) { return session.get<Comparison>().tensor_for(report.pairs[step]); };
+    const auto name_at = [&](size_t step) { return tensor_at(step) ? printable(tensor_at(step).name()) : ""; };
+    Plot plot{.series = {{colors().accent}, {faded(colors().faint, 0.6F)}, {colors().error, PlotSeries::kDots}},
+              .x_text = [](double x) { return x >= 1 && x == std::rint(x) ? with_commas(std::llround(x)) : ""; },
+              .y_text = percent_text,
+              .is_logarithmic = true};
+    size_t current = trace.origin.value_or(0);
+    for (size_t step = 0; step < trace.steps; ++step) {
+      const PairReport::Tokens errors = report.pairs[step].tokens.value_or(PairReport::Tokens{1, 1});
+      const auto x = static_cast<double>(step + 1);
+      plot.series[0].add(x, errors.median);
+      plot.series[1].add(x, errors.largest);
+      plot.series[2].add(x, step != trace.origin ? 0 : errors.median > 0 ? errors.median : errors.largest);
+      plot.series[2].labels.push_back(step == trace.origin ? trace.origin_name : "");
+      if (tensor_at(step) == session.workspace.current()) plot.chosen = {0, current = step};
+    }
+    for (const int line : {0, 1}) {
+      plot.series[line].labels.resize(trace.steps);
+      plot.series[line].labels.back() = line == 0 ? "usual token" : "worst token";
+    }
+    plot.describe = [&](PlotPoint point) {
+      return fmt("{}\n{}", name_at(point.index), report.pairs[point.index].token_text());
+    };
+    if (const std::optional<PlotPoint> clicked = plot.draw("error against depth", ImGui::GetContentRegionAvail())) {
+      show(session, report.pairs[clicked->index]);
+    } else if (const size_t next = current + session.requests.list_step; next != current && next < trace.steps) {
+      show(session, report.pairs[next]);
+    }
   }
 
   void draw_groups(Session& session, const DiffReport& report) {

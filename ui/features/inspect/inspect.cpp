@@ -4,6 +4,7 @@
 
 #include "core/base/text.h"
 #include "core/document/json_fields.h"
+#include "core/live/live_programs.h"
 #include "core/runs/training_run.h"
 #include "ui/kit/theme.h"
 #include "ui/state/commands.h"
@@ -126,7 +127,8 @@ void follow_counterpart(Session& session) {
     session.diff_view().follow(
         session.viewer(),
         counterpart_for(maps_errors ? Activity::comparing : activity_of(session), session.viewer().tensor(),
-                        session.get<Comparison>(), session.get<QuantPreview>(), &session.get<TrainingRun>()),
+                        session.get<Comparison>(), session.get<QuantPreview>(), &session.get<TrainingRun>(),
+                        &session.get<LivePrograms>()),
         session.frame.deadline);
   };
   if (!session.jobs.attempt(follow)) session.diff_view().follow(session.viewer(), std::nullopt, {});

@@ -7,7 +7,9 @@
 #include "core/base/text.h"
 #include "core/compute/distribution.h"
 #include "core/tensor/encoding.h"
+#include "ui/features/live/blow_up_view.h"
 #include "ui/kit/frame_log.h"
+#include "ui/kit/plot.h"
 #include "ui/kit/table.h"
 #include "ui/kit/widgets.h"
 #include "ui/state/actions.h"
@@ -69,6 +71,34 @@ std::vector<TableCell> cells_for(const LiveSource& source, const LiveSource::Ent
            is_still && entry.latest->step != source.step() ? colors().warning : colors().faint, Font::number}};
 }
 
+// On the run's own steps. Where samples have merged, the curve goes through both their extremes.
+void draw_curve(const LiveSource::Entry& entry) {
+  constexpr auto kValue = static_cast<size_t>(Measure::mean);
+  Plot plot{
+      .series = {{colors().accent}, {colors().error, PlotSeries::kDots}},
+      .x_text = [](double step) { return step >= 0 && step == std::rint(step) ? with_commas(std::llround(step)) : ""; },
+      .y_text = [](double value) { return short_real(value, 3); }};
+  Interval range{kInfinity, -kInfinity};
+  for (const Trend::Span& span : entry.trend.spans()) {
+    const auto step = static_cast<double>(span.last_step);
+    if (span.low[kValue] < span.high[kValue])
+      plot.series[0].add(static_cast<double>(span.first_step), span.high[kValue]);
+    plot.series[0].add(step, span.low[kValue]);
+    range = {std::min(range.low, span.low[kValue]), std::max(range.high, span.high[kValue])};
+    if (span.has_nonfinite) plot.series[1].add(step, 0);
+  }
+  std::ranges::fill(plot.series[1].ys, std::isfinite(range.high) ? range.high : 0);
+  plot.is_logarithmic = range.low > 0 && range.high > 30 * range.low;
+  plot.describe = [&](PlotPoint point) {
+    const PlotSeries& series = plot.series[point.series];
+    return fmt("Step {}: {}", plot.x_text(series.xs[point.index]),
+               point.series == 0 ? short_real(series.ys[point.index], 6) : "NaN or Inf");
+  };
+  plot.draw("curve", ImGui::GetContentRegionAvail());
+  const std::span<const Trend::Span> spans = entry.trend.spans();
+  log_text("curve", fmt("{} points, steps {} to {}", spans.size(), spans.front().first_step, spans.back().last_step));
+}
+
 class LivePanel final : public Panel {
  public:
   bool is_brief(const Session& session) const override { return current_source(session) == nullptr; }
@@ -76,9 +106,15 @@ class LivePanel final : public Panel {
   void draw(Session& session) override {
     const LiveSource* source = current_source(session);
     if (source == nullptr) return draw_invitation(session);
-    draw_controls(session);
+    if (source->blow_up() != nullptr) return blow_up_.draw(session, *source->blow_up());
+    const size_t index = session.workspace.current().index();
+    const bool is_curve = document(session)->roster() == 0 && index < source->entries().size() &&
+                          !source->is_watched() && source->entries()[index].listed.shape.empty() &&
+                          source->entries()[index].trend.spans().size() > 1;
+    draw_controls(session, !is_curve);
     const bool has_trouble = draw_trouble(*source);
 
+    if (is_curve) return draw_curve(source->entries()[index]);
     if (document(session)->roster() != 0) return;  // Its places are no longer the program's.
     const std::span<const LiveSource::Entry> entries = source->entries();
     const TensorHandle current = session.workspace.current();
@@ -130,9 +166,10 @@ class LivePanel final : public Panel {
         colors().faint);
   }
 
-  void draw_controls(Session& session) {
+  void draw_controls(Session& session, bool has_measures) {
     action_button(session, "Pause", session.get<LivePrograms>().is_paused ? "Resume###pause" : "Pause###pause", dp(72));
     log_item("Pause");
+    if (!has_measures) return;
     ImGui::SameLine();
     action_button(session, "Fetch all");
     ImGui::SameLine(0, dp(14));
@@ -151,6 +188,7 @@ class LivePanel final : public Panel {
     return true;
   }
 
+  BlowUpView blow_up_;
   Table table_;
   int measure_ = 0;
 };
@@ -207,6 +245,10 @@ Feature live_feature() {
           .begin_frame =
               [](Session& session, bool holds_still) {
                 if (session.get<LivePrograms>().take_news(holds_still)) session.preferences.tab = "Live";
+                if (const LiveSource* source = session.get<LivePrograms>().take_blow_up()) {
+                  session.preferences.tab = "Live";
+                  session.jobs.attempt([&] { show_first_bad(session, *source->blow_up()); });
+                }
               }};
 }
 

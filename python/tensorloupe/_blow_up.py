@@ -1,0 +1,237 @@
+"""Tells from the record where the first NaN or infinity came from."""
+
+import dataclasses
+import math
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from tensorloupe._bank import Bank, Figures, Role, Row, Seen, Slot
+
+_MOST_ROWS = 48
+_BAD = -1.0
+
+
+@dataclasses.dataclass(slots=True)
+class Step:
+    number: int
+    calls: list[tuple[Bank, int, list[Seen]]] = dataclasses.field(default_factory=list)  # With their first tickets.
+    turns: list[Slot] = dataclasses.field(default_factory=list)
+    rows: dict[Bank, int] = dataclasses.field(default_factory=dict)
+    is_before_update: bool = False  # Otherwise the weights were read after it.
+    is_scaled: bool = False
+    is_whole: bool = True
+
+
+@dataclasses.dataclass(frozen=True)
+class BlowUp:
+    """The first NaN or infinity of a run."""
+
+    sentence: str
+    step: int
+    kind: str | None = None  # "weight", "buffer", "gradient", "output" or "input". None if the origin cannot be told.
+    tensor: str | None = None  # A parameter's name or a module's path.
+    cell: tuple[int, ...] | None = None  # The first, of `count`.
+    count: int = 0
+    evidence: dict[str, Any] = dataclasses.field(default_factory=dict, repr=False, compare=False)
+    caption: dict[str, Any] = dataclasses.field(default_factory=dict, repr=False, compare=False)
+
+    def __str__(self) -> str:
+        return self.sentence
+
+
+@dataclasses.dataclass
+class _Fault:
+    seen: Seen
+    figures: Figures
+    has_page: bool
+
+    @property
+    def name(self) -> str:
+        return self.seen.slot.name
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+class _Inquiry:
+    def __init__(self, step: Step, overflows: int) -> None:
+        self.step, self.overflows = step, overflows
+        rows = {bank: bank.row(row) for bank, row in step.rows.items()}
+        self.read: dict[Role, set[Slot]] = {role: set() for role in Role}
+        self.faults: dict[Role, list[_Fault]] = {role: [] for role in Role}
+        for bank, first, listed in step.calls:
+            for ticket, seen in enumerate(listed, first):
+                role, figures = seen.slot.role, rows[bank].figures(seen.slot)
+                claim = rows[bank].first_bad_ticket(role)
+                # A module that runs twice has one slot, but only the call with the claim was the first to be bad.
+                if figures.bad and (role != Role.OUTPUT or ticket == claim):
+                    self.faults[role].append(_Fault(seen, figures, ticket == claim))
+                self.read[role].add(seen.slot)
+
+    def _is_most(self, role: Role) -> bool:
+        return len(self.faults[role]) > 2 and 2 * len(self.faults[role]) > len(self.read[role])
+
+    def _share(self, role: Role) -> str:
+        return f"{len(self.faults[role]):,} of {_counted(len(self.read[role]), role.name.lower())}"
+
+    def _last_gradient(self) -> _Fault:
+        """The backward pass reaches it first. Of a module's, the weight's says most."""
+        faults = self.faults[Role.GRADIENT]
+        module = max(faults, key=lambda fault: fault.seen.slot.number).name.rpartition(".")[0]
+        return max((each for each in faults if each.name.rpartition(".")[0] == module), key=lambda each: each.has_page)
+
+    def _spoils_the_last_layer(self) -> bool:
+        last = max(self.read[Role.GRADIENT], key=lambda slot: slot.number).name.rpartition(".")[0]
+        modules = {fault.name.rpartition(".")[0] for fault in self.faults[Role.GRADIENT]}
+        is_all = len(self.faults[Role.GRADIENT]) == len(self.read[Role.GRADIENT]) > 1
+        return is_all or (last in modules and len(modules) > 1) or (last == "" and self._is_most(Role.GRADIENT))
+
+    def origin(self) -> tuple[_Fault | None, str]:
+        """With what else there is to say."""
+        weights, buffers, gradients, outputs = (self.faults[role] for role in Role)
+        # After an update, a bad gradient has spoiled its weight.
+        follow_gradients = not self.step.is_before_update and {w.name for w in weights} <= {g.name for g in gradients}
+        if weights and not follow_gradients:
+            if self._is_most(Role.WEIGHT):
+                advice = "Look at the optimizer's rate and epsilon, and at whatever else writes to the weights."
+                return None, f"{self._share(Role.WEIGHT)} went bad at once, before any gradient did. {advice}"
+            others = len(weights) - 1
+            return weights[0], f"It is in {_counted(others, 'other weight')} too." if others else ""
+        if outputs:
+            module = outputs[0].name.removesuffix(".output")
+            own = [each for each in buffers if each.name.rpartition(".")[0] == module]
+            return outputs[
+                0
+            ], f"Its buffer {own[0].name} is bad too, as cause or effect." if own else "The weights are finite."
+        if not gradients:
+            return buffers[0], "The weights and gradients are finite."
+        skips = f" The scaler has skipped {self.overflows} steps in a row." if self.step.is_scaled else ""
+        if self._spoils_the_last_layer() or buffers:
+            finite = "The weights were finite. " if self.step.is_before_update else ""
+            reached = f"The first bad buffer is {buffers[0].name}. " if buffers else ""
+            advice = (
+                "No module's output is bad, so look at the loss and its gradient."
+                if self.read[Role.OUTPUT]
+                else "It may come from the data, the forward pass or the loss; activations=True tells those apart."
+            )
+            return None, f"{self._share(Role.GRADIENT)} went bad at once. {finite}{reached}{advice}{skips}"
+        others = len(gradients) - 1
+        spread = f"The backward pass carried it on to {_counted(others, 'other gradient')}." if others else ""
+        return self._last_gradient(), (spread or "Everything else is finite.") + skips
+
+    def any_with_page(self) -> _Fault | None:
+        return next((fault for role in Role for fault in self.faults[role] if fault.has_page), None)
+
+
+def _evidence(fault: _Fault, cell: list[int]) -> tuple[dict[str, Any], dict[str, Any], list[Any]]:
+    """The tensors, their part of the caption, and the first bad value."""
+    seen, slot = fault.seen, fault.seen.slot
+    name = slot.name + ".grad" * (slot.role == Role.GRADIENT)
+    page = seen.bank.page(slot.role).view(seen.dtype).to("cpu", copy=True)
+    count, position = seen.words[1], fault.figures.first_bad
+    start = position // len(page) * len(page)
+    end, value = min(start + len(page), count), [page[position - start].item()]
+    # Of a large one, the whole slices of its first axis that lie in the page.
+    size = seen.strides[0] if seen.shape and seen.strides[0] * seen.shape[0] == count else count
+    first, last = -(-start // size), end // size
+    if count <= len(page):
+        values = page.as_strided(seen.shape, seen.strides)
+    elif first <= position // size < last:
+        values = page[first * size - start :].as_strided((last - first, *seen.shape[1:]), seen.strides)
+        name, cell = f"{name}[{first}:{last}]", [cell[0] - first, *cell[1:]]
+    else:
+        values, name, cell = (
+            page[: end - start],
+            f"{name} (elements {start} to {end} of its memory)",
+            [position - start],
+        )
+    tensors, caption = {name: values}, {"first_bad": name, "cell": cell}
+    if slot.copy_of is not None and slot.finite_at:
+        caption["last_finite"] = f"{name} at step {slot.finite_at}"
+        copy = slot.copy.view(slot.copy_of.dtype).cpu()
+        tensors[f"{name} at step {slot.finite_at}"] = copy.as_strided(slot.copy_of.shape, slot.copy_of.strides)
+    return tensors, caption, value
+
+
+def _layers(history: Sequence[Step], slots: Sequence[Slot]) -> list[dict[str, Any]]:
+    weights = [slot for slot in slots if slot.role in (Role.WEIGHT, Role.GRADIENT)]
+    # By module, or by block if those are many.
+    groups = {slot: slot.name.rpartition(".")[0] or slot.name for slot in weights}
+    if len(set(groups.values())) > _MOST_ROWS:
+        groups = {slot: re.sub(r"^(.*?\b\d+)\..*", r"\1", group) for slot, group in groups.items()}
+    steps = {step.number: step for step in history}
+    layers: dict[str, dict[str, Any]] = {
+        name: {"name": name, "gradient_sizes": [], "update_ratios": []} for name in groups.values()
+    }
+    for number in range(history[0].number, history[-1].number + 1):
+        rows: list[Row] = [bank.row(row) for bank, row in steps[number].rows.items()] if number in steps else []
+        sums = {name: [0.0, 0.0, 0.0] for name in layers}
+        for row in rows:
+            for slot, name in groups.items():
+                squares, bad, _, moved, sampled = row.figures(slot)
+                if slot.role == Role.GRADIENT:
+                    sums[name][0] += math.inf if bad else squares
+                else:
+                    sums[name][1] += math.inf if bad else moved
+                    sums[name][2] += sampled
+        for name, (squares, moved, sampled) in sums.items():
+            has_gradients = number in steps and (steps[number].is_whole or squares > 0)
+            ratio = math.sqrt(moved / sampled) if sampled else None
+            for key, figure in (
+                ("gradient_sizes", math.sqrt(squares) if has_gradients else None),
+                ("update_ratios", ratio),
+            ):
+                layers[name][key].append(figure if figure is None or math.isfinite(figure) else _BAD)
+    return list(layers.values())
+
+
+def _place_of(slot: Slot) -> tuple[str, str, str]:
+    """Its kind, its owner's name, and the words for it."""
+    kind = slot.role.name.lower()
+    if slot.role != Role.OUTPUT:
+        return kind, slot.name, f"the gradient of {slot.name}" if kind == "gradient" else f"the {kind} {slot.name}"
+    module, _, kind = slot.name.rpartition(".")
+    return kind, module, f"the {kind} of {module or 'the model'}"
+
+
+def explain(history: Sequence[Step], slots: Sequence[Slot], overflows: int) -> BlowUp:
+    """The last of the steps is the first with a claim."""
+    step = history[-1]
+    inquiry = _Inquiry(step, overflows)
+    origin, remark = inquiry.origin()
+    shown = origin if origin and origin.has_page else inquiry.any_with_page()
+    evidence, caption, value = _evidence(shown, shown.seen.index_at(shown.figures.first_bad)) if shown else ({}, {}, [])
+    caption = {
+        "first_bad": "",
+        "last_finite": "",
+        "cell": [],
+        "step": step.number,
+        "layers": _layers(history, slots),
+    } | caption
+    is_between_steps = not step.is_whole and not inquiry.read[Role.OUTPUT] and not inquiry.read[Role.GRADIENT]
+    when = f"After step {step.number - 1:,}" if is_between_steps else f"At step {step.number:,}"
+    if origin is None:
+        return BlowUp(
+            f"{when}, NaN or Inf appeared, and its origin cannot be told: {remark}",
+            step.number,
+            evidence=evidence,
+            caption=caption,
+        )
+
+    slot, count, cell = origin.seen.slot, origin.figures.bad, origin.seen.index_at(origin.figures.first_bad)
+    is_silent = slot.role < Role.GRADIENT and not inquiry.faults[Role.GRADIENT] and not inquiry.faults[Role.OUTPUT]
+    if is_silent and 0 < slot.finite_at < step.number - 1:
+        when = f"Between steps {slot.finite_at:,} and {step.number:,}"
+    what = "NaN or Inf" if shown is not origin else "NaN" if math.isnan(value[0]) else "Inf"
+    total = origin.seen.words[1]
+    if count == 1:
+        cells = f", at {cell}" if cell else ""
+    else:
+        cells = (
+            f", in all its {total:,} cells" if count >= total else f", in {count:,} of {total:,} cells, from {cell} on"
+        )
+    kind, owner, place = _place_of(slot)
+    sentence = f"{when}, {what} first appeared in {place}{cells}. {remark}".strip()
+    return BlowUp(sentence, step.number - is_between_steps, kind, owner, tuple(cell), count, evidence, caption)
