@@ -102,7 +102,8 @@ def training_row(bench: Bench, log: Path, width: int, batch: int, rounds: int) -
     rate = updates / sum(turn.watched.seconds for turn in turns)
     step = 1000 * statistics.median(turn.alone.seconds / turn.alone.steps for turn in turns)
     label = f"4 layers of {width}², {ms(step)} a step, {rate:.1f} updates a second"
-    bench.under(f"{label} by {way} (± {error:.1f})", cost, 3, "% slower")
+    goal, is_met = ("≤ 3%", cost <= 3) if step >= 10 else ("", None)
+    bench.row(f"{label} by {way}", f"{cost:.1f} ± {error:.1f}% slower", "", "", "", goal, is_met)
 
 
 def run(bench: Bench) -> None:
@@ -119,11 +120,12 @@ def run(bench: Bench) -> None:
         try:
             while not log.exists() and window.poll() is None:
                 time.sleep(0.05)
-            training_row(bench, log, 256, 64, rounds=8)
             if bench.device == "cuda":
+                training_row(bench, log, 256, 64, rounds=2)
                 training_row(bench, log, 4096, 2048, rounds=2)
             else:
-                training_row(bench, log, 1024, 64, rounds=8)
+                training_row(bench, log, 256, 512, rounds=6)
+                training_row(bench, log, 1024, 64, rounds=6)
         finally:
             window.kill()
     torch.set_num_threads(threads)

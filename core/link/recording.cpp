@@ -17,6 +17,9 @@ float lane_squares(const std::byte* data, int64_t first, int64_t end) {
   const auto* stored = reinterpret_cast<const typename Codec::Stored*>(data);
   std::array<float, kLanes> sums{};
   for (int64_t i = first; i < end; i += kLanes) {
+    // The hardware's own prefetching stops at each page.
+    for (size_t line = 0; line < kLanes * sizeof *stored; line += 64)
+      __builtin_prefetch(data + i * sizeof *stored + line + 4096);
 #pragma GCC unroll 64
     for (int lane = 0; lane < kLanes; ++lane) sums[lane] += Codec()(stored[i + lane]) * Codec()(stored[i + lane]);
   }
@@ -32,7 +35,7 @@ __attribute__((flatten, target_clones("avx512f", "avx2", "default"))) float quic
 }
 
 int64_t scan(const Entry& entry, Figures& figures) {
-  constexpr int64_t kChunk = 256 * kLanes;
+  constexpr int64_t kChunk = 1024 * kLanes;
   int64_t bad = 0;
   for (int64_t first = 0; first < entry.count; first += kChunk) {
     const int64_t end = std::min(first + kChunk, entry.count);
@@ -50,12 +53,16 @@ int64_t scan(const Entry& entry, Figures& figures) {
 }
 
 void sample(const Entry& entry, float* samples, Figures& figures) {
+  double moved = 0;
+  double sampled = 0;
   for (int i = 0; i < kSamples; ++i) {
     const auto now = static_cast<float>(entry.at(entry.sample_position(i)));
     const double before = std::exchange(samples[i], now);
-    figures.moved += (now - before) * (now - before);
-    figures.sampled += before * before;
+    moved += (now - before) * (now - before);
+    sampled += before * before;
   }
+  figures.moved += moved;
+  figures.sampled += sampled;
 }
 
 }  // namespace

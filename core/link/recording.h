@@ -13,7 +13,7 @@ enum class Role : uint8_t { weight, buffer, gradient, output };
 enum class Type : uint8_t { f32, f16, bf16, f64 };
 inline constexpr int kRoles = 4;
 inline constexpr int kSamples = 128;
-inline constexpr int kSampleRun = 16;
+inline constexpr int kSampleRun = 32;
 // Tickets and positions are stored as what they lack of this, so that the first is the greatest and none is 0.
 inline constexpr uint64_t kLast = uint64_t{1} << 62;
 
@@ -32,7 +32,8 @@ struct Entry {
   }
   // Short runs, since each costs the CPU a miss of its cache.
   TL_PORTABLE int64_t sample_position(int sample) const {
-    return (count / (kSamples / kSampleRun) * (sample / kSampleRun) + sample % kSampleRun) % count;
+    const int64_t position = count / (kSamples / kSampleRun) * (sample / kSampleRun) + sample % kSampleRun;
+    return position < count ? position : count - 1;
   }
 
   const std::byte* data;

@@ -16,7 +16,7 @@ namespace {
 using namespace std::chrono_literals;
 
 // Each unit of time that a watch spends copying must be followed by this many of the program's own.
-constexpr int kTimeRatio = 100;
+constexpr int kTimeRatio = 200;
 constexpr auto kCredit = 2s;
 constexpr auto kBetweenUpdates = 100ms;
 // The window's turn on the GPU holds the program up too, for milliseconds that cannot be timed from here.

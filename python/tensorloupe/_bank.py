@@ -18,7 +18,7 @@ _SAMPLES = 128
 _LAST = 1 << 62
 _HEADER = 5
 _FIGURES = 5
-_TYPES = {"torch.float32": 0, "torch.float16": 1, "torch.bfloat16": 2, "torch.float64": 3}
+TYPES = {"torch.float32": 0, "torch.float16": 1, "torch.bfloat16": 2, "torch.float64": 3}
 DUE = 1 << 48
 
 
@@ -34,9 +34,7 @@ class Slot:
     name: str
     role: Role
     number: int
-    seen: "Seen | None" = None
-    due_at: int = 0  # The step of its turn to be read whole, and copied.
-    read_at: int = 0
+    nbytes: int = 0
     finite_at: int = 0  # The step of its last turn, which is also that of the copy.
     copy: Any = None
     copy_of: "Seen | None" = None
@@ -47,9 +45,6 @@ class Seen(NamedTuple):
 
     slot: Slot
     bank: "Bank"
-    address: int
-    nbytes: int
-    words: tuple[int, int, int]
     shape: tuple[int, ...]
     strides: tuple[int, ...]
     dtype: Any
@@ -83,24 +78,6 @@ class Row:
         return Figures(reals[at], words[at + 1], _LAST - words[at + 2], reals[at + 3], reals[at + 4])
 
 
-def can_be_read(tensor: Any) -> bool:
-    torch = sys.modules["torch"]
-    is_ours = tensor.is_cpu or (tensor.is_cuda and torch.version.hip is None)
-    if not is_ours or str(tensor.dtype) not in _TYPES or tensor.layout != torch.strided or tensor.is_nested:
-        return False
-    reach = 1 + sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True))
-    # Sharding frees a parameter's storage and leaves its shape.
-    needed = (tensor.storage_offset() + reach) * tensor.element_size()
-    return bool(tensor.numel() > 0 and tensor.untyped_storage().nbytes() >= needed)
-
-
-def fills_its_memory(tensor: Any) -> bool:
-    if tensor.is_contiguous():
-        return True
-    axes = sorted((stride, size) for size, stride in zip(tensor.shape, tensor.stride(), strict=True) if size > 1)
-    return all(stride == math.prod(size for _, size in axes[:i]) for i, (stride, _) in enumerate(axes))
-
-
 class Bank:
     def __init__(self, device: Any, slots: int, weights: int, page_bytes: int) -> None:
         self._torch = torch = sys.modules["torch"]
@@ -123,35 +100,27 @@ class Bank:
         self._tickets = self._published = 0
         self._room = _COPY_BYTES
 
-    def see(self, slot: Slot, tensor: Any) -> Seen:
-        address = tensor.data_ptr()
-        words = (address, tensor.numel(), slot.number | _TYPES[str(tensor.dtype)] << 32 | slot.role << 40)
-        return Seen(slot, self, address, tensor.nbytes, words, tuple(tensor.shape), tensor.stride(), tensor.dtype)
-
     def place_of_copy(self, seen: Seen) -> int:
         """0 if there is no room for one, or the tensor is not as it was."""
         slot, known = seen.slot, seen.slot.copy_of
-        if known is None and seen.nbytes <= min(self.page_bytes, self._room):
-            self._room -= seen.nbytes
+        if known is None and (size := math.prod(seen.shape) * seen.dtype.itemsize) <= min(self.page_bytes, self._room):
+            self._room -= size
             with self._torch.inference_mode(False):
-                slot.copy = self._torch.empty(seen.nbytes, dtype=self._torch.uint8, device=self.device)
+                slot.copy = self._torch.empty(size, dtype=self._torch.uint8, device=self.device)
             slot.copy_of = known = seen
-        is_alike = known is seen or (known is not None and known.bank is self and known[-3:] == seen[-3:])
-        return int(slot.copy.data_ptr()) if is_alike else 0
+        return int(slot.copy.data_ptr()) if known == seen else 0
 
     @property
     def is_capturing(self) -> bool:
         return self._gpu >= 0 and self._torch.cuda.is_current_stream_capturing()
 
-    def read(self, words: list[int], is_tolerated: bool) -> int:
+    def read(self, entries: "array.array[int]", is_tolerated: bool) -> int:
         """Four words for each tensor. Returns the first one's ticket."""
-        first, entries = self._tickets, array.array("q", words)
-        self._tickets += len(words) // 4
+        first, count = self._tickets, len(entries) // 4
+        self._tickets += count
         self._call[-2], self._call[-1] = first, is_tolerated
         stream = self._torch.cuda.current_stream(self._gpu).cuda_stream if self._gpu >= 0 else None
-        if error := self._record(
-            self._call.buffer_info()[0], entries.buffer_info()[0], len(words) // 4, self._gpu, stream
-        ):
+        if error := self._record(self._call.buffer_info()[0], entries.buffer_info()[0], count, self._gpu, stream):
             raise _native.Error(json.loads(error))
         return first
 

@@ -17,6 +17,7 @@ class Step:
     number: int
     calls: list[tuple[Bank, int, list[Seen]]] = dataclasses.field(default_factory=list)  # With their first tickets.
     turns: list[Slot] = dataclasses.field(default_factory=list)
+    read: dict[Role, frozenset[int]] = dataclasses.field(default_factory=dict)  # By the weights' ids.
     rows: dict[Bank, int] = dataclasses.field(default_factory=dict)
     is_before_update: bool = False  # Otherwise the weights were read after it.
     is_scaled: bool = False
@@ -130,7 +131,7 @@ def _evidence(fault: _Fault, cell: list[int]) -> tuple[dict[str, Any], dict[str,
     seen, slot = fault.seen, fault.seen.slot
     name = slot.name + ".grad" * (slot.role == Role.GRADIENT)
     page = seen.bank.page(slot.role).view(seen.dtype).to("cpu", copy=True)
-    count, position = seen.words[1], fault.figures.first_bad
+    count, position = math.prod(seen.shape), fault.figures.first_bad
     start = position // len(page) * len(page)
     end, value = min(start + len(page), count), [page[position - start].item()]
     # Of a large one, the whole slices of its first axis that lie in the page.
@@ -225,7 +226,7 @@ def explain(history: Sequence[Step], slots: Sequence[Slot], overflows: int) -> B
     if is_silent and 0 < slot.finite_at < step.number - 1:
         when = f"Between steps {slot.finite_at:,} and {step.number:,}"
     what = "NaN or Inf" if shown is not origin else "NaN" if math.isnan(value[0]) else "Inf"
-    total = origin.seen.words[1]
+    total = math.prod(origin.seen.shape)
     if count == 1:
         cells = f", at {cell}" if cell else ""
     else:

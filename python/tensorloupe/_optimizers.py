@@ -6,7 +6,7 @@ import os
 import sys
 import threading
 import weakref
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from types import FrameType
 from typing import Any, NamedTuple, Protocol
 
@@ -53,7 +53,7 @@ def _announce_clipping(is_compiling: Callable[[], bool]) -> None:
     @functools.wraps(original)
     def clip(parameters: Any, *arguments: object, **options: object) -> object:
         if not is_compiling() and _followers and isinstance(parameters, list):
-            identities = set(map(id, parameters))
+            identities = frozenset(map(id, parameters))
             for follower in tuple(_followers):
                 follower.guarded(functools.partial(follower.before_clipping, identities))
         return original(parameters, *arguments, **options)
@@ -94,14 +94,14 @@ class _Share(NamedTuple):
     """What an optimizer holds of the watched tensors. Frozen ones count, since they may be thawed."""
 
     groups: int
-    tensors: set[int]
+    tensors: frozenset[int]
 
 
 class Reader(Protocol):
     """Is given the ids of the tensors concerned, and whether a scaler may overflow on purpose."""
 
-    def read_gradients(self, identities: Collection[int], is_scaled: bool) -> None: ...
-    def before_update(self, identities: Collection[int], is_scaled: bool) -> None: ...
+    def read_gradients(self, identities: frozenset[int], is_scaled: bool) -> None: ...
+    def before_update(self, identities: frozenset[int], is_scaled: bool) -> None: ...
 
 
 class StepFollower:
@@ -157,7 +157,7 @@ class StepFollower:
         if share is None or share.groups != len(optimizer.param_groups):
             theirs = {id(parameter) for group in optimizer.param_groups for parameter in group["params"]}
             share = self._shares[optimizer] = _Share(
-                len(optimizer.param_groups), theirs & set(map(id, self._tensors()))
+                len(optimizer.param_groups), frozenset(theirs & set(map(id, self._tensors())))
             )
             if share.tensors:
                 self._closer = None
@@ -178,7 +178,7 @@ class StepFollower:
     def scaled(self, optimizer: Any) -> None:
         self._is_scaled |= self._has_share(optimizer)
 
-    def before_clipping(self, identities: set[int]) -> None:
+    def before_clipping(self, identities: frozenset[int]) -> None:
         if self.reader:
             self.reader.read_gradients(identities, self._is_scaled)
 

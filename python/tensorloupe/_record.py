@@ -4,20 +4,29 @@ import sys
 import time
 import weakref
 from collections import deque
-from collections.abc import Callable, Collection, Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
-from tensorloupe._bank import DUE, PAGE_BYTES, Bank, Role, Seen, Slot, can_be_read, fills_its_memory
+from tensorloupe._bank import PAGE_BYTES, Bank, Role, Slot
 from tensorloupe._blow_up import BlowUp, Step, explain
 from tensorloupe._optimizers import MOST_HARMLESS_SKIPS
+from tensorloupe._readings import Readings
 
 # Gradients and outputs are read at every step, and a bad weight soon shows in them. So weights take turns to be read
 # whole, as all do to be copied: at least this much a step, and more if the steps are long.
-_LEAST_TURN_BYTES = 256 << 10
-_TURN_BYTES_A_SECOND = {"cpu": 20e6, "cuda": 2e9}
+_LEAST_TURN_BYTES = 48 << 10
+_TURN_BYTES_A_SECOND = {"cpu": 4e6, "cuda": 1e9}
+_MOST_TURNS = 48
+_MOST_GROUPS = 32
 # After a blow-up, it looks again this much later, in case the run has recovered.
 _STEPS_OF_REST = 50
 _STEPS_TO_RECOVER = 5
+
+
+class _Group(NamedTuple):
+    readings: Readings
+    weights: list[weakref.ref[Any]]
+    done: frozenset[int]  # The ids of all that the step has read once it has read these.
 
 
 def layout_of(tensors: dict[str, Any]) -> list[tuple[str, bool]]:
@@ -36,7 +45,6 @@ class Record:
         tell: Callable[[BlowUp], None],
     ) -> None:
         self._torch = torch = sys.modules["torch"]
-        self._plain = (torch.Tensor, torch.nn.Parameter)
         self._tell = tell
         self.layout = layout_of(tensors)
         self._slots: list[Slot] = []
@@ -53,9 +61,12 @@ class Record:
         self._outputs = {name: self._add(name, Role.OUTPUT) for name in outputs}
         largest = max((each.numel() * each.element_size() for each in tensors.values()), default=0)
         self._page_bytes = PAGE_BYTES if self._outputs else min(PAGE_BYTES, 256 + largest // 256 * 256)
-        self.follow(tensors)
         self._wakes_at = 0
+        self._identities: list[int] = []
+        self._everything: frozenset[int] = frozenset()
+        self._references: list[weakref.ref[Any]] = []
         self._begin(step)
+        self.follow(tensors)
 
     def _add(self, name: str, role: Role) -> Slot:
         self._slots.append(Slot(name, role, len(self._slots)))
@@ -68,78 +79,72 @@ class Record:
         self._step = Step(step)
         self._overflows = self._cursor = 0
         self._credit, self._last_turn = 0.0, time.monotonic()
+        self._groups: dict[object, _Group] = {}
+        self._output_readings: dict[str, Readings] = {}
+        self._due = set(self._slots)
         for slot in self._slots:
-            slot.seen = slot.copy = slot.copy_of = None
-            slot.due_at, slot.finite_at = step, 0
+            slot.copy, slot.copy_of, slot.finite_at = None, None, 0
 
     def follow(self, tensors: dict[str, Any]) -> None:
         """They have the same layout, but may be other objects."""
-        self._tensors = [(slot, weakref.ref(each)) for slot, each in zip(self._weights, tensors.values(), strict=True)]
+        identities = list(map(id, tensors.values()))
+        if identities != self._identities or any(reference() is None for reference in self._references):
+            self._identities, self._everything = identities, frozenset(identities)
+            self._references = list(map(weakref.ref, tensors.values()))
+            self._groups.clear()
 
-    def _see(self, slot: Slot, tensor: Any, kept: list[Any]) -> Seen | None:
-        if type(tensor) not in self._plain:
-            tensor = getattr(tensor, "_local_tensor", tensor)
-        try:
-            address, seen = tensor.data_ptr(), slot.seen
-        except RuntimeError:  # It is sparse, or wraps others.
-            return None
-        if seen and seen.address == address and seen.nbytes == tensor.nbytes and slot.role != Role.OUTPUT:
-            return seen
-        if not address or not can_be_read(tensor):
-            return None
-        if tensor.device not in self._banks:
-            if tensor.is_cuda and self._torch.cuda.is_current_stream_capturing():
+    def _bank_for(self, device: Any) -> Bank | None:
+        if device not in self._banks:
+            if device.type == "cuda" and self._torch.cuda.is_current_stream_capturing():
                 return None
-            self._banks[tensor.device] = Bank(tensor.device, len(self._slots), len(self._weights), self._page_bytes)
-        if not fills_its_memory(tensor):
-            kept.append(tensor.detach().contiguous())
-            return self._banks[tensor.device].see(slot, kept[-1])
-        slot.seen = self._banks[tensor.device].see(slot, tensor)
-        return slot.seen
+            self._banks[device] = Bank(device, len(self._slots), len(self._weights), self._page_bytes)
+        return self._banks[device]
 
-    def _read(self, tensors: Iterable[tuple[Slot, Any]], is_tolerated: bool = False) -> None:
+    def _read(self, readings: Readings, tensors: list[Any], due: Iterable[Slot], is_tolerated: bool = False) -> None:
         step, kept = self._step, list[Any]()
-        if step.number < self._wakes_at:
-            return
-        calls: dict[Bank, tuple[list[int], list[Seen]]] = {}
-        for slot, tensor in tensors:
-            if tensor is None or (seen := self._see(slot, tensor, kept)) is None:
-                continue
-            slot.read_at = step.number
-            words, listed = calls.get(seen.bank) or calls.setdefault(seen.bank, ([], []))
-            listed.append(seen)
-            address, count, kind = seen.words
-            if slot.due_at == step.number:
-                place = seen.bank.place_of_copy(seen)
-                words += (address, count, kind | DUE, place)
-                if place or slot.role < Role.GRADIENT:
-                    step.turns.append(slot)
-            else:
-                words += (address, count, kind | DUE if slot.role >= Role.GRADIENT else kind, 0)
-        for bank, (words, listed) in calls.items():
-            if not bank.is_capturing:
-                step.calls.append((bank, bank.read(words, is_tolerated), listed))
+        for reading in readings.of(tensors, kept):
+            if not reading.bank.is_capturing:
+                ticket = reading.bank.read(reading.with_turns(due, step.turns), is_tolerated)
+                step.calls.append((reading.bank, ticket, reading.seen))
 
     def read_output(self, name: str, tensor: Any) -> None:
-        if name in self._outputs:
-            self._read([(self._outputs[name], tensor)])
+        if name in self._outputs and self._step.number >= self._wakes_at:
+            slot = self._outputs[name]
+            if name not in self._output_readings:
+                self._output_readings[name] = Readings([slot], self._bank_for)
+            self._read(self._output_readings[name], [tensor], [slot] if slot in self._due else [])
 
-    def read_gradients(self, identities: Collection[int] | None, is_scaled: bool) -> None:
-        """Those that this step has yet to read, in the order of the backward pass."""
-        found = []
-        for slot, reference in reversed(self._tensors):
-            gradient, tensor = self._gradients.get(slot), reference()
-            is_ours = tensor is not None and (identities is None or id(tensor) in identities)
-            if gradient and is_ours and gradient.read_at != self._step.number:
-                found.append((gradient, tensor.grad))  # type: ignore[union-attr]
+    def _group_of(self, role: Role, identities: frozenset[int], done: frozenset[int]) -> _Group:
+        wanted = self._everything & identities - done
+        members = [i for i, identity in enumerate(self._identities) if identity in wanted]
+        if role == Role.GRADIENT:  # In the order of the backward pass.
+            members = [i for i in reversed(members) if self._weights[i] in self._gradients]
+        slots = [self._gradients[self._weights[i]] if role == Role.GRADIENT else self._weights[i] for i in members]
+        return _Group(Readings(slots, self._bank_for), [self._references[i] for i in members], done | wanted)
+
+    def _unread(self, role: Role, identities: frozenset[int]) -> tuple[Readings, list[Any]] | None:
+        """The weights among those whose values or gradients this step has yet to read. They then count as read."""
+        if self._step.number < self._wakes_at:
+            return None
+        key = role, identities, self._step.read.get(role, frozenset())
+        if (group := self._groups.get(key)) is None:
+            if len(self._groups) >= _MOST_GROUPS:
+                self._groups.clear()
+            group = self._groups[key] = self._group_of(*key)
+        self._step.read[role] = group.done
+        return (group.readings, [reference() for reference in group.weights]) if group.weights else None
+
+    def read_gradients(self, identities: frozenset[int], is_scaled: bool) -> None:
         self._step.is_scaled |= is_scaled
-        self._read(found, is_scaled and self._overflows < MOST_HARMLESS_SKIPS)
+        if unread := self._unread(Role.GRADIENT, identities):
+            gradients = [None if each is None else each.grad for each in unread[1]]
+            self._read(unread[0], gradients, self._due, is_scaled and self._overflows < MOST_HARMLESS_SKIPS)
 
-    def _read_weights(self, identities: Collection[int] | None) -> None:
-        unread = ((slot, reference()) for slot, reference in self._tensors if slot.read_at != self._step.number)
-        self._read(unread if identities is None else (each for each in unread if id(each[1]) in identities))
+    def _read_weights(self, identities: frozenset[int]) -> None:
+        if unread := self._unread(Role.WEIGHT, identities):
+            self._read(*unread, self._due)
 
-    def before_update(self, identities: Collection[int], is_scaled: bool) -> None:
+    def before_update(self, identities: frozenset[int], is_scaled: bool) -> None:
         """The weights are still those that gave the gradients."""
         self._step.is_before_update = True
         self.read_gradients(identities, is_scaled)
@@ -147,24 +152,20 @@ class Record:
 
     def end_step(self) -> None:
         if not self._step.is_before_update:
-            self.read_gradients(None, is_scaled=False)
-        self._read_weights(None)
+            self.read_gradients(self._everything, is_scaled=False)
+        self._read_weights(self._everything)
         self._publish(self._step.number + 1)
         self._give_turns()
         self._take_in(waits=False)
 
     def settle(self) -> None:
         """As the program stops, perhaps in the midst of a step."""
-        number = self._step.number
-        if number == 1 and not self._step.calls:
+        if self._step.number == 1 and not self._step.calls:
             return
         self._step.is_whole, self._step.is_before_update = False, True
-        for slot in self._weights:
-            slot.due_at, slot.read_at = number, 0
-        self._read_weights(None)
-        self._publish(number)
-        for slot in self._slots:
-            slot.read_at = 0
+        self._due.update(self._weights)
+        self._read_weights(self._everything)
+        self._publish(self._step.number)
         self._take_in(waits=True)
 
     def _publish(self, following: int) -> None:
@@ -178,14 +179,15 @@ class Record:
         speed = min((_TURN_BYTES_A_SECOND[bank.device.type] for bank in self._banks.values()), default=0)
         self._credit = min(self._credit, 0) + max(_LEAST_TURN_BYTES, speed * min(now - self._last_turn, 10))
         self._last_turn = now
-        for _ in self._slots:
+        self._due = set()
+        for _ in range(min(len(self._slots), _MOST_TURNS)):
             if self._credit <= 0:
                 break
             slot = self._slots[self._cursor % len(self._slots)]
             self._cursor += 1
-            slot.due_at = self._step.number
-            if slot.seen and (slot.role < Role.GRADIENT or slot.copy is not None):
-                self._credit -= slot.seen.nbytes
+            self._due.add(slot)
+            if slot.role < Role.GRADIENT or slot.copy is not None:
+                self._credit -= slot.nbytes
 
     def _take_in(self, waits: bool) -> None:
         depth = min((bank.depth for bank in self._banks.values()), default=0)
@@ -203,7 +205,7 @@ class Record:
             for slot in step.turns:
                 if not (is_suspect and any(bank.row(row).figures(slot).bad for bank, row in step.rows.items())):
                     slot.finite_at = step.number
-            step.calls, step.turns = [], []
+            step.calls, step.turns, step.read = [], [], {}
 
     def _blow_up(self, step: Step) -> None:
         is_news = self._wakes_at == 0 or step.number >= self._wakes_at + _STEPS_TO_RECOVER

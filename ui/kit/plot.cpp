@@ -67,7 +67,7 @@ void draw_labels(const PlotSeries& series, const std::vector<double>& heights) {
     const ImVec2 point = ImPlot::PlotToPixels(series.xs[i], heights[i]);
     // Above and to the right, where a falling curve is not, or else wherever there is room.
     for (const ImVec2 shift :
-         {ImVec2(dp(4), -size.y - dp(1)), ImVec2(-size.x - dp(4), dp(1)), ImVec2(dp(7), -size.y / 2),
+         {ImVec2(dp(4), -size.y - dp(3)), ImVec2(-size.x - dp(4), dp(1)), ImVec2(dp(7), -size.y / 2),
           ImVec2(-size.x - dp(7), -size.y / 2), ImVec2(-dp(8), dp(5))}) {
       const ImVec2 min = point + shift;
       const ImVec2 max = min + size;
