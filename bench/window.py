@@ -50,11 +50,10 @@ def start_and_idle_rows(bench: Bench, route: str) -> None:
 
 
 def model_map_row(bench: Bench, model: Path) -> None:
-    with opened(bench, model, "cpu" if bench.device == "cpu" else "auto") as (process, wait_for):
+    with opened(bench, model, "cpu" if bench.device == "cpu" else "auto") as (_, wait_for):
         wait_for('"tensor":')
-        search = ["search", "--sync", "--onlyvisible", "--all", "--pid", process, "--name", "."]
-        bench.output("xdotool", *search, "windowfocus", "--sync")
-        bench.output("xdotool", "key", "F6")
+        window = bench.output("xdotool", "search", "--onlyvisible", "--class", "tensorloupe").split()[-1]
+        bench.output("xdotool", "windowfocus", window, "key", "F6")
         bench.under("The model map, from the start of the window", wait_for('"map model.layers'), 2, "s")
 
 

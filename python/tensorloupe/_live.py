@@ -107,8 +107,9 @@ def _locate_what_can_be(tensors: dict[str, Any]) -> dict[str, Located]:
 def show(value: object, /, name: str | None = None) -> None:
     """Shows a tensor, a PyTorch module, or dicts and lists of those, as they are now.
 
-    A tensor is anything with DLPack or the buffer protocol, and a number that is shown at each step is a curve. This takes a copy and returns; a window is started if there
-    is none. Showing a name again replaces its values. The default name is the argument's source text.
+    A tensor is anything with DLPack or the buffer protocol, and a number that is shown at each step is a curve. This
+    takes a copy and returns; a window is started if there is none. Showing a name again replaces its values. The
+    default name is the argument's source text.
     """
     show_as(_with_numbers_as_tensors(value), name_at_call("show", value) if name is None else name)
 

@@ -69,9 +69,9 @@ def diff(
 ) -> Report:
     """Says whether `b` is the `same` as `a`, `faithful` to it or `different`, in `.conclusion`, and why in `.reasons`.
 
-    Each is a path, a module, a state dict or a tensor. With the path of a LoRA as `adapter`, `b` should be `a` with that
-    merged in. `html` names a file for a report. With `trace`, or if either is a `Trace`, the tensors are the steps of one
-    computation, and `.origin` names the first that is wrong.
+    Each is a path, a module, a state dict or a tensor. With the path of a LoRA as `adapter`, `b` should be `a` with
+    that merged in. `html` names a file for a report. With `trace`, or if either is a `Trace`, the tensors are the steps
+    of one computation, and `.origin` names the first that is wrong.
     """
     is_trace = trace or isinstance(a, Trace) or isinstance(b, Trace)
     return _run(

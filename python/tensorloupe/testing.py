@@ -68,7 +68,7 @@ def _picture_of(actual: Any, expected: Any) -> Path:
         error = _as_array(actual).astype(float) - _as_array(expected).astype(float)
     picture = Path(tempfile.mkdtemp(prefix="tensorloupe-")) / "error.png"
     with tempfile.TemporaryDirectory(prefix="tensorloupe-") as folder:
-        command = [
+        command: list[str | Path] = [
             _native.program(),
             "render",
             stage(error, Path(folder) / "error"),

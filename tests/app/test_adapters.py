@@ -137,7 +137,8 @@ torch.manual_seed(0)
 sizes = dict(vocab_size=99, hidden_size=64, intermediate_size=96, num_hidden_layers=2, num_attention_heads=4)
 models = {
     "llama": (T.LlamaForCausalLM(T.LlamaConfig(**sizes)), dict(target_modules=["q_proj", "down_proj", "embed_tokens"],
-              rank_pattern={"down_proj": 4}, alpha_pattern={"down_proj": 32}, use_rslora=True, modules_to_save=["lm_head"])),
+              rank_pattern={"down_proj": 4}, alpha_pattern={"down_proj": 32}, use_rslora=True,
+              modules_to_save=["lm_head"])),
     "gpt2": (T.GPT2LMHeadModel(T.GPT2Config(**sizes)), dict(target_modules=["c_attn", "c_proj"], fan_in_fan_out=True)),
 }
 for name, (model, options) in models.items():

@@ -57,6 +57,7 @@ torch.save(model.state_dict(), {str(tmp_path / "m.pt")!r})
 halved, broken = copy.deepcopy(model).bfloat16(), copy.deepcopy(model)
 broken[2].weight.data[1] = float("nan")
 others = (model.state_dict(), {str(tmp_path / "m.pt")!r}, halved, broken)
-answer = [tensorloupe.diff(model, other).conclusion for other in others], tensorloupe.check(broken).findings[0]["tensor"]
+conclusions = [tensorloupe.diff(model, other).conclusion for other in others]
+answer = conclusions, tensorloupe.check(broken).findings[0]["tensor"]
 """
     assert script(python=python_with_torch())(code) == (["same", "same", "faithful", "different"], "2.weight")

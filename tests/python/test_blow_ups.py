@@ -88,11 +88,13 @@ model = make()
 answer = train(model, at(3, 'forward', lambda: model[2].register_forward_hook(lambda m, i, o: o * float('nan'))))
 """)
     assert found == (3, None, None, None, 0)
-    assert "cannot be told: 18 of 18 gradients" in sentence and "activations=True" in sentence
+    assert "cannot be told: 18 of 18 gradients" in sentence
+    assert "activations=True" in sentence
     found, sentence = program("""
 model = make()
 optimizer = torch.optim.SGD(model.parameters(), 0.1)
-answer = train(model, at(3, 'backward', lambda: optimizer.param_groups[0].update(lr=float('nan'))), optimizers=[optimizer])
+plant = at(3, 'backward', lambda: optimizer.param_groups[0].update(lr=float('nan')))
+answer = train(model, plant, optimizers=[optimizer])
 """)
     assert found[:2] == (4, None)
     assert "18 of 18 weights went bad at once, before any gradient did" in sentence
@@ -153,7 +155,8 @@ def plant(step, moment):
     if moment == 'backward':
         if step == 5:
             poison(model[3].weight.grad, (1, 2))
-        kept[step] = model[3].weight.grad.nan_to_num(7).tolist(), model[3].weight.grad.norm().item() ** 2 + model[3].bias.grad.norm().item() ** 2
+        squares = sum(each.grad.square().sum().item() for each in model[3].parameters())
+        kept[step] = model[3].weight.grad.nan_to_num(7).tolist(), squares
 answer = train(model, plant, optimizers=[torch.optim.SGD(model.parameters(), 0.1)])
 """)
     window = FakeWindow(listener)

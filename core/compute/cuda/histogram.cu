@@ -6,29 +6,34 @@ namespace tensorloupe::cuda {
 namespace {
 
 constexpr int kFewBins = 256;
-constexpr int kCounters = (kFewBins + 2) * kWarpSize;
-static_assert(kCounters >= Binning::kMostBins + 2);
+constexpr int kCounters = (kFewBins + 3) * kWarpSize;
+static_assert(kCounters >= Binning::kMostBins + 3);
 
 // With few bins, each lane has counters of its own in its own bank, so no two threads of a warp wait for each other.
-template <class Codec, class SlotOf>
+// What is not finite gets a slot after the last, since a branch for each value would keep their work from overlapping.
+template <bool kHasFewBins, class Codec, class SlotOf>
 __device__ void count_slots(const Codec& codec, const typename Codec::Stored* data, const Walk& walk, int bins,
                             Counter* slots, SlotOf slot_of) {
   __shared__ uint32_t counts[kCounters];
   int copies = kWarpSize;
-  while ((bins + 2) * copies > kCounters) copies /= 2;
-  for (int i = threadIdx.x; i < (bins + 2) * copies; i += kBlockSize) counts[i] = 0;
+  while (!kHasFewBins && (bins + 3) * copies > kCounters) copies /= 2;
+  for (int i = threadIdx.x; i < (bins + 3) * copies; i += kBlockSize) counts[i] = 0;
   __syncthreads();
   uint32_t* own = counts + threadIdx.x % copies;
-  const auto count = [&](auto value) {
-    if (is_finite(value)) atomicAdd(own + slot_of(value) * copies, 1);
+  const auto place_of = [&](auto value) {
+    const int slot = slot_of(value);
+    return (is_finite(value) ? slot : bins + 2) * copies;
   };
   for_each_packet(
       codec, data, walk,
       [&](const auto& values) {
+        int places[Packet<Codec>::kSize];
 #pragma unroll
-        for (const auto value : values) count(value);
+        for (int i = 0; i < Packet<Codec>::kSize; ++i) places[i] = place_of(values[i]);
+#pragma unroll
+        for (const int place : places) atomicAdd(own + place, 1);
       },
-      count);
+      [&](auto value) { atomicAdd(own + place_of(value), 1); });
   __syncthreads();
   for (int slot = threadIdx.x; slot < bins + 2; slot += kBlockSize) {
     Counter total = 0;
@@ -44,8 +49,8 @@ __global__ void histogram_kernel(Codec codec, const typename Codec::Stored* data
     binning.of_magnitude = false;
     binning.key_shift = -1;
   }
-  count_slots(codec, data, walk, binning.bins, slots,
-              [&](auto value) { return binning.slot(static_cast<double>(value)); });
+  count_slots<false>(codec, data, walk, binning.bins, slots,
+                     [&](auto value) { return binning.slot(static_cast<double>(value)); });
 }
 
 // The least 16-bit value above `slot`, or infinity. Ranks count from the most negative value.
@@ -79,8 +84,8 @@ __global__ void borders_kernel(Codec codec, const uint16_t* data, const __grid_c
   const auto scale = static_cast<float>(1 / (binning.high - binning.low));
   const auto shift = static_cast<float>(-binning.low / (binning.high - binning.low));
   const auto bins = static_cast<float>(binning.bins);
-  count_slots(codec, data, walk, binning.bins, slots, [&](float value) {
-    const int border = __float_as_int(fmaf(__saturatef(fmaf(value, scale, shift)), bins, 0x1p23F)) & 0xFFF;
+  count_slots<true>(codec, data, walk, binning.bins, slots, [&](float value) {
+    const int border = __float_as_int(fmaf(__saturatef(fmaf(value, scale, shift)), bins, 0x1p23F)) - 0x4B000000;
     return border + (value >= own[border * kWarpSize] ? 1 : 0);
   });
 }

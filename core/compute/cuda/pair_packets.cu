@@ -31,7 +31,7 @@ struct Run {
 // anything that is not finite is only counted: the general kernel then does the job.
 template <class A, class B, bool kIsTolerant>
 __global__ void __launch_bounds__(kBlockSize)
-    pair_packets_kernel(const typename A::Stored* a, const typename B::Stored* b, int64_t runs,
+    pair_packets_kernel(const typename A::Stored* a, const typename B::Stored* b, unsigned runs,
                         const Tolerance tolerance, PairSums* per_block) {
   PairSums sums;
   float peak = 0;
@@ -39,22 +39,24 @@ __global__ void __launch_bounds__(kBlockSize)
   int differing = 0;
   int beyond = 0;
   int flushed = 0;
-  Run<A> next_a(a, min(thread_number(), runs - 1));
-  Run<B> next_b(b, min(thread_number(), runs - 1));
-  for (int64_t run = thread_number(); run < runs; run += thread_count()) {
+  Run<A> next_a(a, min(thread_number(), int64_t{runs} - 1));
+  Run<B> next_b(b, min(thread_number(), int64_t{runs} - 1));
+  const auto step = static_cast<unsigned>(thread_count());
+  for (auto run = static_cast<unsigned>(thread_number()); run < runs; run += step) {
     const std::array<float, kRun> xs = next_a.decode();
     const std::array<float, kRun> ys = next_b.decode();
     // These arrive while the sums are made.
-    next_a = Run<A>(a, min(run + thread_count(), runs - 1));
-    next_b = Run<B>(b, min(run + thread_count(), runs - 1));
+    next_a = Run<A>(a, min(run + step, runs - 1));
+    next_b = Run<B>(b, min(run + step, runs - 1));
     float error = 0;
+    float changed = 0;  // Counting takes an instruction less in f32.
     float least = fabsf(ys[0]);
 #pragma unroll
     for (int i = 0; i < kRun; ++i) {
       peak = fmaxf(peak, fmaxf(fabsf(xs[i]), fabsf(ys[i])));
       error = fmaxf(error, fabsf(ys[i] - xs[i]));
       least = fminf(least, fabsf(ys[i]));
-      if (xs[i] != ys[i]) ++differing;
+      changed += xs[i] != ys[i] ? 1.0F : 0.0F;
       const double x = xs[i];
       const double y = ys[i];
       const double d = y - x;
@@ -66,6 +68,7 @@ __global__ void __launch_bounds__(kBlockSize)
       sums.ad = fma(x, d, sums.ad);
       sums.dd = fma(d, d, sums.dd);
     }
+    differing += static_cast<int>(changed);
     if (least == 0) {
 #pragma unroll
       for (int i = 0; i < kRun; ++i) flushed += ys[i] == 0 && xs[i] != 0 ? 1 : 0;
@@ -77,7 +80,7 @@ __global__ void __launch_bounds__(kBlockSize)
       const double exact = fabs(double{ys[i]} - xs[i]);
       if (exact <= sums.largest_error) continue;
       sums.largest_error = exact;
-      sums.worst = run * kRun + i;
+      sums.worst = int64_t{run} * kRun + i;
     }
     rounded_error = error;
   }
@@ -94,7 +97,7 @@ __global__ void __launch_bounds__(kBlockSize)
 
 bool sum_pair_in_packets(const Tensor& a, const Tensor& b, const PairWalk& walk, PairSums& total) {
   if (!walk.a.memory.is_contiguous() || !walk.a.position.is_contiguous() || !walk.b.is_contiguous() ||
-      walk.scale != 1 || walk.b.count == 0 || walk.b.count % kRun != 0)
+      walk.scale != 1 || walk.b.count == 0 || walk.b.count / kRun > INT32_MAX || walk.b.count % kRun != 0)
     return false;
   return visit_codec(a.dtype, nullptr, [&]<class A>(A) {
     return visit_codec(b.dtype, nullptr, [&]<class B>(B) {
@@ -106,7 +109,8 @@ bool sum_pair_in_packets(const Tensor& a, const Tensor& b, const PairWalk& walk,
         const bool is_tolerant = walk.tolerance.absolute > 0 || walk.tolerance.relative > 0;
         const auto kernel = is_tolerant ? pair_packets_kernel<A, B, true> : pair_packets_kernel<A, B, false>;
         const std::span per_block = mailbox<PairSums>(blocks_to_fill_gpu(kernel, runs / 4));
-        launch("compare", kernel, std::ssize(per_block), xs, ys, runs, walk.tolerance, per_block.data());
+        launch("compare", kernel, std::ssize(per_block), xs, ys, static_cast<unsigned>(runs), walk.tolerance,
+               per_block.data());
         total = {.finite = walk.b.count};
         for (const PairSums& block : per_block) total.merge(block);
         return total.nonfinite == 0;
