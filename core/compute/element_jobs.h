@@ -230,7 +230,8 @@ struct BlockMisfitJob {
   static constexpr int kRun = 16;  // The fewest elements that share a scale in any common format.
   static constexpr float kDisorder = 1024;
 
-  TL_PORTABLE void operator()(int64_t block) const {
+  // Inlined, so that it gets its caller's instruction set.
+  __attribute__((always_inline)) TL_PORTABLE void operator()(int64_t block) const {
     // A sum for each place in a run, and magnitudes by their bits, let the compiler use vectors.
     struct {
       int32_t peak[kRun], error[kRun], disorder[kRun];  // NOLINT(modernize-avoid-c-arrays): as above.

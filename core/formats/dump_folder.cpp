@@ -44,10 +44,14 @@ Dump dump_named(const std::string& file) {
 
 TensorFile read_one(const SharedFile& file, const std::string& name) {
   TensorFile one = read_by_content(file);
-  if (std::ranges::count(one.tensors, "value", &NamedTensor::name) > 0)
-    std::erase_if(one.tensors, [](const NamedTensor& named) { return named.name.starts_with("meta."); });
-  if (one.tensors.size() != 1) fail("it holds {}, not one", counted(std::ssize(one.tensors), "tensor"));
-  one.tensors.front().name = name;
+  std::erase_if(one.tensors, [](const NamedTensor& named) { return named.name.starts_with("meta."); });
+  // Several must be the parts of a tuple. Otherwise it is a model.
+  for (NamedTensor& named : one.tensors) {
+    const std::string part = named.name.substr(named.name.starts_with("value.") ? named.name.find('.') + 1 : 0);
+    if (one.tensors.size() > 1 && !parse_integer(part))
+      fail("it holds {}, not one", counted(std::ssize(one.tensors), "tensor"));
+    named.name = one.tensors.size() == 1 || part == "0" ? name : fmt("{}[{}]", name, part);
+  }
   one.metadata.clear();
   return one;
 }
@@ -63,9 +67,11 @@ std::optional<TensorFile> read_dump_folder(const std::filesystem::path& folder, 
       dumps.push_back(dump_named(name));
   }
   if (dumps.size() < 2) return std::nullopt;
-  const bool are_numbered = std::ranges::all_of(dumps, [](const Dump& dump) { return dump.index.has_value(); });
+  const bool are_numbered =
+      2 * std::ranges::count_if(dumps, [](const Dump& dump) { return !dump.index; }) < std::ssize(dumps);
   std::ranges::sort(dumps, natural_less, &Dump::file);
-  if (are_numbered) std::ranges::stable_sort(dumps, {}, &Dump::index);
+  if (are_numbered)
+    std::ranges::stable_sort(dumps, {}, [](const Dump& dump) { return dump.index.value_or(INT64_MAX); });
   TensorFile whole;
   std::map<std::string, int> uses;
   for (const Dump& dump : dumps) {
@@ -74,8 +80,9 @@ std::optional<TensorFile> read_dump_folder(const std::filesystem::path& folder, 
     add_shard(whole, folder / dump.file, [&](const SharedFile& file) {
       return read_one(file, use == 1 ? dump.name : fmt("{} #{}", dump.name, use));
     });
-    if (whole.tensors.empty()) return std::nullopt;
+    if (whole.tensors.empty() && whole.misses_a_shard) return std::nullopt;
   }
+  if (whole.tensors.empty()) return std::nullopt;
   whole.metadata[kTraceKey] = are_numbered ? kInOrder : "in no known order";
   whole.partly_read = folder;
   return whole;

@@ -13,7 +13,7 @@ namespace {
 constexpr int64_t kLanes = 64;
 
 template <class Codec>
-float lane_squares(const std::byte* data, int64_t first, int64_t end) {
+[[gnu::always_inline]] inline float lane_squares(const std::byte* data, int64_t first, int64_t end) {
   const auto* stored = reinterpret_cast<const typename Codec::Stored*>(data);
   std::array<float, kLanes> sums{};
   for (int64_t i = first; i < end; i += kLanes) {
@@ -27,8 +27,8 @@ float lane_squares(const std::byte* data, int64_t first, int64_t end) {
 }
 
 // Not finite if any value is not.
-__attribute__((flatten, target_clones("avx512f", "avx2", "default"))) float quick_squares(const Entry& entry,
-                                                                                          int64_t first, int64_t end) {
+__attribute__((target_clones("avx512f", "avx2", "default"))) float quick_squares(const Entry& entry, int64_t first,
+                                                                                 int64_t end) {
   if (entry.type == Type::f32) return lane_squares<PlainCodec<float, float>>(entry.data, first, end);
   if (entry.type == Type::bf16) return lane_squares<BrainFloatCodec>(entry.data, first, end);
   return entry.type == Type::f16 ? lane_squares<HalfCodec>(entry.data, first, end) : std::nanf("");

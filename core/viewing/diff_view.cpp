@@ -5,14 +5,6 @@
 #include "core/analysis/compare/difference.h"
 
 namespace tensorloupe {
-namespace {
-
-Explanation measure(const Tensor& a, const Tensor& b) {
-  const PairSums sums = sum_pair(a, b);
-  return {.sums = sums, .worst = sums.differing > 0 ? unravel(sums.telling_position(), a.layout.shape) : Index()};
-}
-
-}  // namespace
 
 void DiffView::forget_pictures() {
   made_from_.reset();

@@ -22,6 +22,8 @@ class Step:
     is_before_update: bool = False  # Otherwise the weights were read after it.
     is_scaled: bool = False
     is_whole: bool = True
+    has_gradients: bool = False
+    without_gradients: set[tuple[Bank, int]] = dataclasses.field(default_factory=set)  # Those outputs' tickets.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,6 +48,7 @@ class _Fault:
     seen: Seen
     figures: Figures
     has_page: bool
+    is_of_evaluation: bool
 
     @property
     def name(self) -> str:
@@ -56,20 +59,42 @@ def _counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-class _Inquiry:
-    def __init__(self, step: Step, overflows: int) -> None:
-        self.step, self.overflows = step, overflows
+class Inquiry:
+    """The last of the steps is the first with a claim."""
+
+    def __init__(self, history: Sequence[Step], overflows: int) -> None:
+        self.history, self.overflows = history, overflows
+        self.step = step = history[-1]
+        self.first_output: Slot | None = None
         rows = {bank: bank.row(row) for bank, row in step.rows.items()}
         self.read: dict[Role, set[Slot]] = {role: set() for role in Role}
-        self.faults: dict[Role, list[_Fault]] = {role: [] for role in Role}
+        found: dict[Slot, _Fault] = {}
         for bank, first, listed in step.calls:
             for ticket, seen in enumerate(listed, first):
                 role, figures = seen.slot.role, rows[bank].figures(seen.slot)
                 claim = rows[bank].first_bad_ticket(role)
                 # A module that runs twice has one slot, but only the call with the claim was the first to be bad.
                 if figures.bad and (role != Role.OUTPUT or ticket == claim):
-                    self.faults[role].append(_Fault(seen, figures, ticket == claim))
+                    fault = _Fault(seen, figures, ticket == claim, (bank, ticket) in step.without_gradients)
+                    # A gradient may have been read twice.
+                    if fault.has_page or seen.slot not in found:
+                        found[seen.slot] = fault
+                if role == Role.OUTPUT and self.first_output is None:
+                    self.first_output = seen.slot
                 self.read[role].add(seen.slot)
+        self.faults = {role: [fault for slot, fault in found.items() if slot.role == role] for role in Role}
+
+    def harmless(self) -> list[Slot]:
+        """All that are bad, if the gradients are still finite."""
+        faults = [fault for role in Role for fault in self.faults[role]]
+        is_quiet = all(each.seen.slot.role < Role.GRADIENT or each.is_of_evaluation for each in faults)
+        is_known = self.read[Role.GRADIENT] or (faults and all(each.is_of_evaluation for each in faults))
+        return [each.seen.slot for each in faults] if is_quiet and is_known and not self._is_most(Role.WEIGHT) else []
+
+    def _has_seen_the_update(self) -> bool:
+        """Whether the gradients that last moved the weights were read."""
+        earlier = [step for step in self.history if step.is_whole and step is not self.step]
+        return not earlier or (earlier[-1] if self.step.is_before_update else self.step).has_gradients
 
     def _is_most(self, role: Role) -> bool:
         return len(self.faults[role]) > 2 and 2 * len(self.faults[role]) > len(self.read[role])
@@ -95,6 +120,10 @@ class _Inquiry:
         # After an update, a bad gradient has spoiled its weight.
         follow_gradients = not self.step.is_before_update and {w.name for w in weights} <= {g.name for g in gradients}
         if weights and not follow_gradients:
+            if not self._has_seen_the_update() and len(weights) > 1:
+                return None, f"{self._share(Role.WEIGHT)} went bad at once, and their gradients were not read."
+            if not self._has_seen_the_update():
+                return weights[0], "Its gradient was not read, and may be the cause."
             if self._is_most(Role.WEIGHT):
                 advice = "Look at the optimizer's rate and epsilon, and at whatever else writes to the weights."
                 return None, f"{self._share(Role.WEIGHT)} went bad at once, before any gradient did. {advice}"
@@ -103,9 +132,13 @@ class _Inquiry:
         if outputs:
             module = outputs[0].name.removesuffix(".output")
             own = [each for each in buffers if each.name.rpartition(".")[0] == module]
-            return outputs[
-                0
-            ], f"Its buffer {own[0].name} is bad too, as cause or effect." if own else "The weights are finite."
+            remarks = (
+                f"Its buffer {own[0].name} is bad too, as cause or effect." if own else "The weights are finite.",
+                " That was in a pass without gradients." * outputs[0].is_of_evaluation,
+                " Inputs that are given by keyword are not read, and may be the cause."
+                * (outputs[0].seen.slot is self.first_output and outputs[0].name != "input"),
+            )
+            return outputs[0], "".join(remarks)
         if not gradients:
             return buffers[0], "The weights and gradients are finite."
         skips = f" The scaler has skipped {self.overflows} steps in a row." if self.step.is_scaled else ""
@@ -115,12 +148,15 @@ class _Inquiry:
             advice = (
                 "No module's output is bad, so look at the loss and its gradient."
                 if self.read[Role.OUTPUT]
-                else "It may come from the data, the forward pass or the loss; activations=True tells those apart."
+                else "It may come from the data, the forward pass or the loss; activations=True tells those apart, in uncompiled code."
             )
             return None, f"{self._share(Role.GRADIENT)} went bad at once. {finite}{reached}{advice}{skips}"
         others = len(gradients) - 1
         spread = f"The backward pass carried it on to {_counted(others, 'other gradient')}." if others else ""
-        return self._last_gradient(), (spread or "Everything else is finite.") + skips
+        last = self._last_gradient()
+        if last.figures.bad >= math.prod(last.seen.shape) > 1 and not self.read[Role.OUTPUT]:
+            spread += " As all of it is bad, the cause may lie before it, in the data or the loss."
+        return last, (spread.strip() or "The weights and the other gradients are finite.") + skips
 
     def any_with_page(self) -> _Fault | None:
         return next((fault for role in Role for fault in self.faults[role] if fault.has_page), None)
@@ -197,10 +233,8 @@ def _place_of(slot: Slot) -> tuple[str, str, str]:
     return kind, module, f"the {kind} of {module or 'the model'}"
 
 
-def explain(history: Sequence[Step], slots: Sequence[Slot], overflows: int) -> BlowUp:
-    """The last of the steps is the first with a claim."""
-    step = history[-1]
-    inquiry = _Inquiry(step, overflows)
+def explain(inquiry: Inquiry, slots: Sequence[Slot]) -> BlowUp:
+    step, history = inquiry.step, inquiry.history
     origin, remark = inquiry.origin()
     shown = origin if origin and origin.has_page else inquiry.any_with_page()
     evidence, caption, value = _evidence(shown, shown.seen.index_at(shown.figures.first_bad)) if shown else ({}, {}, [])
@@ -225,6 +259,9 @@ def explain(history: Sequence[Step], slots: Sequence[Slot], overflows: int) -> B
     is_silent = slot.role < Role.GRADIENT and not inquiry.faults[Role.GRADIENT] and not inquiry.faults[Role.OUTPUT]
     if is_silent and 0 < slot.finite_at < step.number - 1:
         when = f"Between steps {slot.finite_at:,} and {step.number:,}"
+    if shown is origin and (values := evidence[caption["first_bad"]]).shape == origin.seen.shape:
+        # The figures count a cell as often as it was read.
+        count = min(count, int((~values.isfinite()).sum()))
     what = "NaN or Inf" if shown is not origin else "NaN" if math.isnan(value[0]) else "Inf"
     total = math.prod(origin.seen.shape)
     if count == 1:

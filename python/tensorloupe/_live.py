@@ -354,6 +354,8 @@ class Watch:
 
     def _tell(self, found: BlowUp) -> None:
         sentence = found.sentence if _rank() is None else f"On rank {_rank()}: {found.sentence}"
+        if _rank() is not None and found.kind not in ("weight", "buffer", "input"):
+            sentence += " It may have come from another rank."
         self.blow_up = dataclasses.replace(found, sentence=sentence, caption={})
         print(f"tensorloupe: {self._name}: {sentence}", file=sys.stderr)
         located = {name: locate(name, tensor) for name, tensor in found.evidence.items()}

@@ -19,29 +19,27 @@ os.register_at_fork(after_in_child=_followers.clear)
 
 def _announce_skipped_steps(scaler_type: Any, is_compiling: Callable[[], bool]) -> None:
     """A scaler has no hooks, and calls no optimizer once the gradients are NaN: just when they are worth seeing."""
-    original, original_unscale = scaler_type.step, scaler_type.unscale_
+    original, original_scale = scaler_type.step, scaler_type.scale
 
-    def announce(scaler: Any, optimizer: Any) -> bool:
-        may_skip = not is_compiling() and scaler.is_enabled()
-        for follower in _followers if may_skip else []:
-            follower.guarded(functools.partial(follower.scaled, optimizer))
-        return bool(may_skip)
-
-    @functools.wraps(original_unscale)
-    def unscale(scaler: Any, optimizer: Any) -> object:
-        announce(scaler, optimizer)
-        return original_unscale(scaler, optimizer)
+    @functools.wraps(original_scale)
+    def scale(scaler: Any, outputs: object) -> object:
+        for follower in _followers if not is_compiling() and scaler.is_enabled() else []:
+            follower.may_be_scaled = True
+        return original_scale(scaler, outputs)
 
     @functools.wraps(original)
     def step(scaler: Any, optimizer: Any, *arguments: object, **options: object) -> object:
-        before = [(follower, follower.calls) for follower in _followers] if announce(scaler, optimizer) else []
+        may_skip = not is_compiling() and scaler.is_enabled()
+        before = [(follower, follower.calls) for follower in _followers] if may_skip else []
+        for follower, _ in before:
+            follower.may_be_scaled = True
         result = original(scaler, optimizer, *arguments, **options)
         for follower, calls in before:
             if follower.calls == calls:
                 follower.guarded(functools.partial(follower.skipped, optimizer, sys._getframe()))
         return result
 
-    scaler_type.step, scaler_type.unscale_ = step, unscale
+    scaler_type.step, scaler_type.scale = step, scale
 
 
 def _announce_clipping(is_compiling: Callable[[], bool]) -> None:
@@ -67,13 +65,30 @@ def _install_hooks() -> None:
     torch, optimizers = importlib.import_module("torch"), importlib.import_module("torch.optim.optimizer")
     is_compiling = getattr(getattr(torch, "compiler", None), "is_compiling", bool)
 
-    def hook(method: Callable[["StepFollower", Any, FrameType], None], optimizer: Any, *_: object) -> None:
+    def before(optimizer: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> object:
+        if is_compiling():
+            return None
+        given = closure = options.get("closure", arguments[1] if len(arguments) > 1 else None)
+        for follower in tuple(_followers):
+            calls = follower.calls
+            follower.guarded(functools.partial(follower.before, optimizer, sys._getframe(1), callable(given)))
+            if follower.calls > calls and callable(given):
+                closure = follower.around(closure, optimizer)
+        if closure is given:
+            return None
+        return (
+            (arguments, options | {"closure": closure})
+            if "closure" in options
+            else ((optimizer, closure, *arguments[2:]), options)
+        )
+
+    def after(optimizer: Any, *_: object) -> None:
         if not is_compiling():
             for follower in tuple(_followers):
-                follower.guarded(functools.partial(method, follower, optimizer, sys._getframe(1)))
+                follower.guarded(functools.partial(follower.after, optimizer, sys._getframe(1)))
 
-    optimizers.register_optimizer_step_pre_hook(functools.partial(hook, StepFollower.before))
-    optimizers.register_optimizer_step_post_hook(functools.partial(hook, StepFollower.after))
+    optimizers.register_optimizer_step_pre_hook(before)
+    optimizers.register_optimizer_step_post_hook(after)
     _announce_skipped_steps(getattr(torch.amp, "GradScaler", None) or torch.cuda.amp.GradScaler, is_compiling)
     _announce_clipping(is_compiling)
 
@@ -100,6 +115,7 @@ class _Share(NamedTuple):
 class Reader(Protocol):
     """Is given the ids of the tensors concerned, and whether a scaler may overflow on purpose."""
 
+    def expect_new_gradients(self, identities: frozenset[int] | None = None) -> None: ...
     def read_gradients(self, identities: frozenset[int], is_scaled: bool) -> None: ...
     def before_update(self, identities: frozenset[int], is_scaled: bool) -> None: ...
 
@@ -132,7 +148,7 @@ class StepFollower:
         self._call: object = None  # The outermost step, since one optimizer may wrap another.
         self._round_has_skip = False
         self._skips_in_a_row = 0
-        self._is_scaled = False
+        self.may_be_scaled = False
         self.reader: Reader | None = None
         self.calls = 0  # Steps begun by optimizers that have a share.
         _install_hooks()
@@ -164,7 +180,7 @@ class StepFollower:
                 self._trainers.add(weakref.ref(optimizer, self._forget))
         return bool(share.tensors)
 
-    def before(self, optimizer: Any, call: FrameType) -> None:
+    def before(self, optimizer: Any, call: FrameType, has_closure: bool = False) -> None:
         if (self._call and _is_inside(call, self._call)) or not self._has_share(optimizer):
             return
         if weakref.ref(optimizer) in self._round:
@@ -172,15 +188,29 @@ class StepFollower:
         with self.between_steps:
             self._call = _mark(call)
         self.calls += 1
-        if self.reader:
-            self.reader.before_update(self._shares[optimizer].tensors, self._is_scaled)
+        if not has_closure:
+            self._before_update(optimizer)
 
-    def scaled(self, optimizer: Any) -> None:
-        self._is_scaled |= self._has_share(optimizer)
+    def _before_update(self, optimizer: Any) -> None:
+        if self.reader:
+            self.reader.before_update(self._shares[optimizer].tensors, self.may_be_scaled)
+
+    def around(self, closure: Any, optimizer: Any) -> Callable[..., object]:
+        """There are no gradients until it has run."""
+
+        def run(*arguments: object, **options: object) -> object:
+            if self.reader:
+                self.reader.expect_new_gradients()
+            loss = closure(*arguments, **options)
+            self.guarded(lambda: self._before_update(optimizer))
+            return loss
+
+        return functools.update_wrapper(run, closure)
 
     def before_clipping(self, identities: frozenset[int]) -> None:
         if self.reader:
-            self.reader.read_gradients(identities, self._is_scaled)
+            self.reader.expect_new_gradients(identities)
+            self.reader.read_gradients(identities, self.may_be_scaled)
 
     def skipped(self, optimizer: Any, call: FrameType) -> None:
         self.before(optimizer, call)
@@ -189,7 +219,7 @@ class StepFollower:
     def after(self, optimizer: Any, call: FrameType, was_skipped: bool = False) -> None:
         if self._call is None or _mark(call) != self._call:
             return
-        self._call, self._is_scaled = None, False
+        self._call = None
         self._last = weakref.ref(optimizer)
         self._round.add(self._last)
         self._round_has_skip |= was_skipped
@@ -208,5 +238,5 @@ class StepFollower:
             self._is_regular = self._round == self._first_round
         self._closer, self._round = self._last, set()
         self._skips_in_a_row = self._skips_in_a_row + 1 if self._round_has_skip else 0
-        self._round_has_skip = False
+        self._round_has_skip = self.may_be_scaled = False
         self._on_step(not 0 < self._skips_in_a_row <= MOST_HARMLESS_SKIPS)

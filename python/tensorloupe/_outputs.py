@@ -23,7 +23,7 @@ class OutputTap:
 
     def __init__(self, model: Any, on_output: Listener, on_input: Listener | None = None) -> None:
         self._on_output, self._on_input = on_output, on_input
-        self._is_compiling = sys.modules["torch"].compiler.is_compiling
+        self._torch = sys.modules["torch"]
         # A wrapper has the path of what it wraps, which comes later.
         modules = {plain_name(f"{path}.").removesuffix("."): module for path, module in model.named_modules()}
         self.paths = list(modules)
@@ -34,6 +34,9 @@ class OutputTap:
             hooks.register_module_forward_pre_hook(self._before),
             hooks.register_module_forward_hook(self._after),
         ]
+
+    def _is_compiling(self) -> bool:
+        return bool(self._torch.compiler.is_compiling() or self._torch.jit.is_tracing())
 
     def close(self) -> None:
         for handle in (*self._handles, *self._late.values()):
@@ -53,8 +56,7 @@ class OutputTap:
             self._on_output(path, output)
 
     def _after_its_own(self, module: Any, _inputs: object, output: object) -> None:
-        # Not while PyTorch goes through the hooks after an exception.
-        if sys.exc_info()[0] is None and (handle := self._late.pop(id(module), None)):
+        if handle := self._late.pop(id(module), None):
             handle.remove()
         if (path := self._paths.get(module)) is not None:
             self._on_output(path, output)

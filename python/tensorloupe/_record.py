@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from tensorloupe._bank import PAGE_BYTES, Bank, Role, Slot
-from tensorloupe._blow_up import BlowUp, Step, explain
+from tensorloupe._blow_up import BlowUp, Inquiry, Step, explain
 from tensorloupe._optimizers import MOST_HARMLESS_SKIPS
 from tensorloupe._readings import Readings
 
@@ -18,6 +18,7 @@ _LEAST_TURN_BYTES = 48 << 10
 _TURN_BYTES_A_SECOND = {"cpu": 4e6, "cuda": 1e9}
 _MOST_TURNS = 48
 _MOST_GROUPS = 32
+_MOST_CALLS = 8192
 # After a blow-up, it looks again this much later, in case the run has recovered.
 _STEPS_OF_REST = 50
 _STEPS_TO_RECOVER = 5
@@ -62,6 +63,8 @@ class Record:
         largest = max((each.numel() * each.element_size() for each in tensors.values()), default=0)
         self._page_bytes = PAGE_BYTES if self._outputs else min(PAGE_BYTES, 256 + largest // 256 * 256)
         self._wakes_at = 0
+        self._reads_evaluation = True
+        self._exempt: set[Slot] = set()
         self._identities: list[int] = []
         self._everything: frozenset[int] = frozenset()
         self._references: list[weakref.ref[Any]] = []
@@ -108,15 +111,38 @@ class Record:
                 step.calls.append((reading.bank, ticket, reading.seen))
 
     def read_output(self, name: str, tensor: Any) -> None:
-        if name in self._outputs and self._step.number >= self._wakes_at:
-            slot = self._outputs[name]
-            if name not in self._output_readings:
-                self._output_readings[name] = Readings([slot], self._bank_for)
-            self._read(self._output_readings[name], [tensor], [slot] if slot in self._due else [])
+        has_gradients = self._torch.is_grad_enabled()
+        if (
+            name not in self._outputs
+            or self._step.number < self._wakes_at
+            or not (has_gradients or self._reads_evaluation)
+        ):
+            return
+        slot, step = self._outputs[name], self._step
+        if name not in self._output_readings:
+            self._output_readings[name] = Readings([slot], self._bank_for)
+        first = len(step.calls)
+        self._read(self._output_readings[name], [tensor], [slot] if slot in self._due else [])
+        if not has_gradients:
+            step.without_gradients.update((bank, ticket) for bank, ticket, _ in step.calls[first:])
+        # A long evaluation has no steps.
+        if len(step.calls) >= _MOST_CALLS:
+            step.is_whole = False
+            self._publish(step.number)
+            self._take_in(waits=False)
+
+    def expect_new_gradients(self, identities: frozenset[int] | None = None) -> None:
+        """Of those, or else of all, and of weights that may have moved."""
+        read = self._step.read
+        if identities is None:
+            read.clear()
+        elif Role.GRADIENT in read:
+            read[Role.GRADIENT] -= identities
 
     def _group_of(self, role: Role, identities: frozenset[int], done: frozenset[int]) -> _Group:
         wanted = self._everything & identities - done
         members = [i for i, identity in enumerate(self._identities) if identity in wanted]
+        members = [i for i in members if role == Role.GRADIENT or self._weights[i] not in self._exempt]
         if role == Role.GRADIENT:  # In the order of the backward pass.
             members = [i for i in reversed(members) if self._weights[i] in self._gradients]
         slots = [self._gradients[self._weights[i]] if role == Role.GRADIENT else self._weights[i] for i in members]
@@ -138,7 +164,9 @@ class Record:
         self._step.is_scaled |= is_scaled
         if unread := self._unread(Role.GRADIENT, identities):
             gradients = [None if each is None else each.grad for each in unread[1]]
+            calls = len(self._step.calls)
             self._read(unread[0], gradients, self._due, is_scaled and self._overflows < MOST_HARMLESS_SKIPS)
+            self._step.has_gradients |= len(self._step.calls) > calls
 
     def _read_weights(self, identities: frozenset[int]) -> None:
         if unread := self._unread(Role.WEIGHT, identities):
@@ -205,12 +233,21 @@ class Record:
             for slot in step.turns:
                 if not (is_suspect and any(bank.row(row).figures(slot).bad for bank, row in step.rows.items())):
                     slot.finite_at = step.number
-            step.calls, step.turns, step.read = [], [], {}
+            step.calls, step.turns, step.read, step.without_gradients = [], [], {}, set()
 
     def _blow_up(self, step: Step) -> None:
         is_news = self._wakes_at == 0 or step.number >= self._wakes_at + _STEPS_TO_RECOVER
-        found = explain(self._history, self._slots, self._overflows) if is_news else None
-        self._wakes_at = self._step.number + _STEPS_OF_REST
+        inquiry = Inquiry(self._history, self._overflows)
+        # What has not reached the gradients must not hide what will.
+        harmless = inquiry.harmless()
+        self._exempt.update(slot for slot in harmless if slot.role < Role.GRADIENT)
+        self._reads_evaluation &= all(slot.role < Role.GRADIENT for slot in harmless)
+        is_placeholder = bool(harmless) and all(
+            slot.role < Role.GRADIENT and slot not in self._gradients and not slot.finite_at for slot in harmless
+        )
+        found = explain(inquiry, self._slots) if is_news and not is_placeholder else None
+        if not harmless:
+            self._wakes_at = self._step.number + _STEPS_OF_REST
         self._begin(self._step.number)
         if found:
             self._tell(found)

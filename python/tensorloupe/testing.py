@@ -88,6 +88,10 @@ def _explanation(actual: Any, expected: Any, rtol: float | None, atol: float | N
         if not pair["differs"]:
             continue
         sentence = pair["message"].replace("B is", "The actual tensor is", 1).replace(" is A ", " is the expected one ")
+        # In a kernel, these have other causes than in a weight.
+        sentence = sentence.replace("shifted by", "offset by").replace(
+            "a LoRA is merged", "so many terms of a sum are lost"
+        )
         if ours.shape != theirs.shape or "complex" in f"{ours.dtype}{theirs.dtype}":
             return f"{sentence}\nA is the expected tensor, and B the actual one."
         legend = "\nA is the expected tensor, and B the actual one." * (" A" in sentence or " B" in sentence)
@@ -130,7 +134,7 @@ def assert_close(
     except AssertionError as failure:
         try:
             explanation = _explanation(actual, expected, rtol, atol)
-        except (_native.Error, OSError, subprocess.CalledProcessError) as error:
+        except Exception as error:  # The failure is what matters.
             explanation = f"Tensorloupe could not explain it: {error}"
         text = f"{explanation}\n\n{str(failure).strip()}".strip()
         raise AssertionError(msg(text) if callable(msg) else f"{msg}\n{text}" if msg else text) from None

@@ -78,3 +78,20 @@ def test_steps_that_a_writer_has_sorted_as_text_are_put_in_order(app):
     save_file(run(2), app.folder / "a.safetensors")
     save_file(run(2, bug_at="block.3", bug=lambda update: -update), app.folder / "b.safetensors")
     assert traced(app, "a.safetensors", "b.safetensors")["origin"] == "block.3"
+
+
+def test_logits_that_are_all_off_are_not_searched_for_an_order(cli):
+    dice = np.random.default_rng(0)
+    a = dice.standard_normal((60, 3)) @ dice.standard_normal((3, 30_000)) + 0.2 * dice.standard_normal((60, 30_000))
+    np.save(cli.folder / "a.npy", a)
+    np.save(cli.folder / "b.npy", 0.5 * a + 1 + 0.3 * dice.standard_normal(a.shape))
+    (pair,) = json.loads(cli.run("diff", "a.npy", "b.npy", "--json").stdout)["pairs"]
+    assert (pair["verdict"], "too many rows" in pair["message"]) == ("changed", False)
+
+
+def test_a_trace_that_stops_halfway_says_so(cli):
+    np.savez(cli.folder / "a.npz", **run(0))
+    np.savez(cli.folder / "b.npz", **dict(list(run(0).items())[:5]))
+    assert traced(cli, "a.npz", "b.npz")["sentence"].startswith(
+        "Only 5 of A's 14 steps can be compared, up to block.3."
+    )

@@ -241,3 +241,47 @@ for step in range(1, 301):
         samples += window.take().get("samples", [])
     values = [(each["step"], memoryview(each["bits"].to_bytes(8, "little")).cast("d")[0]) for each in samples]
     assert values == [(step, 1 / step) for step in range(3, 301, 3)]
+
+
+def test_closures_and_clipping_in_each_micro_batch(program):
+    found = program("""
+answer = []
+for has_closure in (True, False):
+    model = make()
+    optimizer = torch.optim.Adam(model.parameters())
+    def backward():
+        optimizer.zero_grad()
+        for part in range(2):
+            model(torch.randn(3, 5, 8, device=device)).square().mean().backward()
+            if (step, part) == (3, 1):
+                poison(model[3].weight.grad, (1, 2))
+            clip_grad_norm_(model.parameters(), 1.0)
+    with tensorloupe.watch(model, 'model') as watch:
+        for step in range(1, 6):
+            optimizer.step(backward) if has_closure else (backward(), optimizer.step())
+    answer.append((watch.blow_up.step, watch.blow_up.kind, watch.blow_up.tensor, watch.blow_up.count))
+""")
+    assert found == [(3, "gradient", "3.weight", 1)] * 2
+
+
+def test_a_placeholder_is_no_blow_up_and_hides_none(program):
+    program("""
+def with_placeholders():
+    model = make()
+    model.register_buffer('best', torch.full((2,), float('nan'), device=device))
+    model.mask = nn.Parameter(torch.full((2,), -float('inf'), device=device), requires_grad=False)
+    return model
+""")
+    assert program("answer = train(with_placeholders())")[0] is None
+    program("model = with_placeholders()")
+    found, _ = program("answer = train(model, at(30, 'backward', lambda: poison(model[0].bias.grad, 1)), 32)")
+    assert found == (30, "gradient", "0.bias", (1,), 1)
+
+
+def test_gradients_that_were_not_read_are_not_called_finite(program):
+    program("model = make()")
+    _, sentence = program("""
+plant = at(3, 'forward', lambda: model[2].register_forward_hook(lambda m, i, o: o * float('nan')))
+answer = train(model, plant, gradients=False)
+""")
+    assert sentence.endswith("18 of 18 weights went bad at once, and their gradients were not read.")

@@ -96,6 +96,16 @@ std::string largest_error_text(const PairSums& sums) {
   return sums.nonfinite > 0 ? "NaN/Inf" : short_real(sums.largest_error, 3);
 }
 
+Explanation measure(const Tensor& a, const Tensor& b, const Tolerance& tolerance) {
+  const PairSums sums = sum_pair(a, b, tolerance);
+  if (sums.differing == 0) return {.message = "The values are the same.", .sums = sums};
+  return {.verdict = Verdict::changed,
+          .message = "B is changed.",
+          .sums = sums,
+          .worst = unravel(sums.telling_position(), a.layout.shape),
+          .residual = Verdict::changed};
+}
+
 Explanation explain(const Tensor& a, const Tensor& b, const Tolerance& tolerance) {
   const std::optional<PairSums> plain =
       a.layout.shape == b.layout.shape ? std::optional(sum_pair(a, b, tolerance)) : std::nullopt;
@@ -105,7 +115,8 @@ Explanation explain(const Tensor& a, const Tensor& b, const Tolerance& tolerance
   const Alignment& alignment = result.alignment;
   const bool is_unexplained = result.residual == Verdict::changed && !result.map && !result.fit;
   // A shift that wraps round is a permutation too.
-  if (!plain || !(is_unexplained || (!alignment.order.empty() && alignment.heads == 0))) return result;
+  const bool may_be_shifted = !alignment.order.empty() && alignment.heads == 0;
+  if (!plain || (!is_unexplained && !may_be_shifted)) return result;
   Pattern pattern = find_pattern(a, b, *plain, tolerance);
   const bool is_move = pattern.kind >= Pattern::Kind::tiles_moved;
   if (pattern.kind == Pattern::Kind::scattered) return result;

@@ -58,6 +58,9 @@ struct Explanation {
 // By the values alone.
 Explanation explain(const Tensor& a, const Tensor& b, const Tolerance& tolerance = {});
 
+// As they lie, and with no search for a cause.
+Explanation measure(const Tensor& a, const Tensor& b, const Tolerance& tolerance = {});
+
 std::string percent_text(double share);
 std::string cosine_text(double cosine);
 std::string largest_error_text(const PairSums& sums);

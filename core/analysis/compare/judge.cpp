@@ -67,7 +67,7 @@ class Judge {
     if (!report.explanation.sums) return rule_on_shapes(report);
     const Transforms::Account account = transforms_.account_for(report);
     if (!account.fault.empty()) return {Standing::different, account.fault, account.warning};
-    const Ruling values = report.merge ? rule_on_merge(*report.merge) : rule_on_values(report, report.explanation);
+    Ruling values = report.merge ? rule_on_merge(*report.merge) : rule_on_values(report, report.explanation);
     if (values.standing == Standing::different) return values;
     if (std::optional<Ruling> names = rule_on_names(report)) {
       if (names->standing == Standing::different) return *names;
@@ -148,7 +148,7 @@ class Judge {
 
   Ruling rule_on_shapes(const PairReport& report) const {
     if (!report.explanation.overlap || !is_padded(report)) return different("of another shape");
-    const Ruling values = rule_on_values(report, *report.explanation.overlap);
+    Ruling values = rule_on_values(report, *report.explanation.overlap);
     if (values.standing == Standing::different) return values;
     return {Standing::faithful,
             fmt("{} rows of padding",

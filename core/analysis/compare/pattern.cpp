@@ -213,7 +213,8 @@ Pattern find_pattern(const Tensor& a, const Tensor& b, const PairSums& sums, con
 
   std::vector<Tolerance> tolerances;
   if (is_tolerant || 2 * sums.differing <= a.layout.count()) tolerances.push_back(tolerance);
-  if (!is_tolerant && is_gross) tolerances.push_back({kRounding, kRounding * usual});
+  if (is_gross && tolerance.relative < kRounding && tolerance.absolute < kRounding * usual)
+    tolerances.push_back({kRounding, kRounding * usual});
   for (const Tolerance& each : tolerances) {
     const WrongCells cells(with_two_axes(a), with_two_axes(b), each, worst);
     std::optional<Pattern> found = is_gross ? find_move(cells, sums) : std::nullopt;

@@ -33,7 +33,7 @@ struct Pattern {
   int64_t pitch = 0;
 };
 
-// For the two as they lie, whose sums under the tolerance are `sums`. With no tolerance, it also looks past rounding.
+// For the two as they lie, whose sums under the tolerance are `sums`. It also looks past rounding.
 Pattern find_pattern(const Tensor& a, const Tensor& b, const PairSums& sums, const Tolerance& tolerance);
 
 }  // namespace tensorloupe

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/analysis/compare/wrong_cells.h"
+#include "core/analysis/finding.h"
 #include "core/base/text.h"
 
 namespace tensorloupe {
@@ -118,6 +119,13 @@ class TileSearch {
  private:
   using Place = std::array<int64_t, 2>;
 
+  std::string where_in_batch() const {
+    int64_t own = 0;
+    for (size_t i = 0; i < a_.values.size(); ++i) own += cells_.is_wrong(a_.values[i], b_.values[i]) ? 1 : 0;
+    return fmt(", in the matrix at {}{}", index_text({cells_.worst.begin(), cells_.worst.end() - 2}),
+               10 * cells_.total() > 11 * own ? "; others differ too" : "");
+  }
+
   bool is_whole(Place tile, Place size) const { return a_.holds(tile[0] + size[0] - 1, tile[1] + size[1] - 1); }
 
   bool comes_from(Place tile, Place source, Place size, bool is_transposed = false) const {
@@ -169,6 +177,7 @@ class TileSearch {
                                             : fmt("A with {} out of place: the one at [{}, {}] belongs at [{}, {}]",
                                                   which, worst[0], worst[1], (*source)[0], (*source)[1]),
                     .tile = size};
+    if (cells_.rank > 2) pattern.clause += where_in_batch();
     tiles.resize(std::min(tiles.size(), Pattern::kMostBoxes));
     for (const auto& [top, left] : tiles) {
       Slab& box = pattern.boxes.emplace_back(cells_.box(top, top + size[0], left, left + size[1]));

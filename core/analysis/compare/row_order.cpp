@@ -110,6 +110,7 @@ class NearestRows {
         if (distance > limit || ++visits_ > kMostVisits) break;
         for (size_t i = 1; i < start.size(); ++i) distance += (other[i] - start[i]) * (other[i] - start[i]);
         if (!(distance <= limit)) continue;
+        visits_ += std::ssize(wanted) / 2;
         distance = squared_distance(wanted, b_.row(rows_[at]), limit);
         if (distance == 0) return Found{at, 0};
         if (distance <= limit) best = {at, limit = distance};
@@ -168,12 +169,19 @@ std::optional<Alignment> any_order(const RowSketch& a, const RowSketch& b, bool&
     // Some that are out of place must each have a much closer partner, before all are sought.
     constexpr size_t kProbes = 4;
     double noise = 0;
+    size_t vague = 0;
     for (size_t probe = 0; probe < kProbes && std::isfinite(noise); ++probe) {
       const int64_t row = far[probe * far.size() / kProbes];
       const auto found = candidates.nearest(a.row(row), allows_noise ? apart[row] / 4 : 0);
       noise = found ? std::max(noise, found->distance) : kInfinity;
+      if (!found || found->distance == 0) continue;
+      // Where rows are much alike, as logits are, any row has near ones.
+      const auto is_as_near = [&](int64_t other) {
+        return squared_distance(a.row(row), b.row(other), 2 * found->distance) <= 2 * found->distance;
+      };
+      vague += std::ranges::count_if(moved, is_as_near) > 2 ? 1 : 0;
     }
-    if (!std::isfinite(noise)) continue;
+    if (!std::isfinite(noise) || 2 * vague > kProbes) continue;
     Alignment found_order{.order = std::vector<int64_t>(a.rows)};
     std::iota(found_order.order.begin(), found_order.order.end(), 0);
     for (const int64_t row : moved) {

@@ -10,9 +10,9 @@
 namespace tensorloupe {
 namespace {
 
-double median_of(std::vector<float> values) {
+double quartile_of(std::vector<float> values, int64_t quarters) {
   if (values.empty()) return 0;
-  const auto middle = values.begin() + (std::ssize(values) - 1) / 2;
+  const auto middle = values.begin() + (std::ssize(values) - 1) * quarters / 4;
   std::ranges::nth_element(values, middle);
   return *middle;
 }
@@ -41,7 +41,8 @@ TokenErrors::TokenErrors(const Tensor& a, const Tensor& b) {
   if (count == 0) return;
   // Very short lines are taken together.
   int64_t length = shape.empty() ? 1 : shape.back();
-  for (int axis = a.layout.rank() - 2; axis >= 0 && (length < 8 || count / length > kMostTokens); --axis)
+  for (int axis = a.layout.rank() - 2;
+       axis >= 0 && (length < (a.layout.rank() > 3 ? 64 : 8) || count / length > kMostTokens); --axis)
     length *= shape[axis];
   std::vector<double> errors(count / length);
   std::vector<double> sizes(count / length);
@@ -65,7 +66,7 @@ TokenErrors::TokenErrors(const Tensor& a, const Tensor& b) {
   std::vector<float> norms(sizes.size());
   std::ranges::transform(sizes, norms.begin(), [](double squares) { return static_cast<float>(std::sqrt(squares)); });
   // A token that is next to nothing, such as padding, may be wholly rounding.
-  const double least = median_of(norms) / 4;
+  const double least = quartile_of(norms, 3) / 2;
   std::vector<float> counted;
   for (size_t token = 0; token < norms.size(); ++token) {
     absolute.push_back(static_cast<float>(std::sqrt(errors[token])));
@@ -73,7 +74,7 @@ TokenErrors::TokenErrors(const Tensor& a, const Tensor& b) {
     relative.push_back(absolute.back() == 0 ? 0 : size == 0 ? 1 : static_cast<float>(absolute.back() / size));
     if (norms[token] > 0 || absolute.back() > 0) counted.push_back(relative.back());
   }
-  median = median_of(std::move(counted));
+  median = quartile_of(std::move(counted), 2);
   for (const DType dtype : {precision_of(a), precision_of(b)}) {
     if (dtype == DType::bf16 || precision == DType::f32) precision = dtype;
   }

@@ -18,7 +18,8 @@ namespace {
 
 constexpr double kRise = 3.5;
 constexpr double kRiseOfOneToken = 6;
-constexpr double kMostDrift = 0.25;
+constexpr double kMostDrift = 10;  // Times the floor.
+constexpr int64_t kFewValues = 64;
 
 double least_error_of(DType precision) {
   return precision == DType::bf16 ? 0x1p-6 : precision == DType::f16 ? 0x1p-8 : 1e-4;
@@ -62,17 +63,26 @@ class StepJudge {
   explicit StepJudge(const Tolerance& tolerance) : allowed_(tolerance.relative) {}
 
   // Why it is more than rounding, or nothing.
-  std::string objection(const PairReport& report, const TokenErrors& errors) {
+  std::string objection(std::string_view name, const PairReport& report, const TokenErrors& errors) {
+    // Within the experts, other routes give other rows.
+    if (excused_ > 0 && mentions(name, {"experts."})) return "";
     const std::optional<PairSums>& sums = report.explanation.sums;
     if (!sums)
       return fmt("its shape is {}, not {}", shape_text(report.b.layout.shape), shape_text(report.a.layout.shape));
     if (sums->nonfinite > 0)
       return fmt("{} NaN or infinite on one side",
                  counted(sums->nonfinite, "value") + (sums->nonfinite > 1 ? " are" : " is"));
-    if (!holds_reals(report.a.dtype) && !holds_reals(report.b.dtype))
-      return sums->differing > 0 ? fmt("it differs in {}", counted(sums->differing, "integer")) : "";
-    if (sums->differing > 0 && least_error_of(errors.precision) > least_error_of(precision_))
+    if (!holds_reals(report.a.dtype) && !holds_reals(report.b.dtype)) {
+      // Rounding decides near ties, as among experts. Those tokens then go their own way.
+      const bool is_a_tie = usual_ > 0 && sums->differing <= std::max<int64_t>(sums->finite / 8, 2);
+      excused_ += is_a_tie ? sums->differing : 0;
+      return is_a_tie || sums->differing == 0 ? "" : fmt("it differs in {}", counted(sums->differing, "integer"));
+    }
+    if (sums->differing > 0 && least_error_of(errors.precision) > least_error_of(precision_)) {
       precision_ = errors.precision;
+      has_coarsened_ = steps_ > 1 && report.a.dtype != precision_ && report.b.dtype != precision_;
+    }
+    ++steps_;
     const bool is_tolerated = sums->beyond_tolerance == 0 && report.explanation.alignment.is_plain();
     const std::string found = is_tolerated ? "" : judge(errors, report.a.layout.shape);
     if (found.empty()) remember(errors);
@@ -81,6 +91,8 @@ class StepJudge {
 
   DType precision() const { return precision_; }
   double usual() const { return usual_; }
+  // Whether values have lost precision on the way, within a wider type.
+  bool has_coarsened() const { return has_coarsened_; }
 
  private:
   double floor() const { return std::max(allowed_, least_error_of(precision_)); }
@@ -99,7 +111,10 @@ class StepJudge {
 
   std::string judge(const TokenErrors& errors, const Shape& shape) const {
     const bool is_lone_token = errors.relative.size() == 1 && has_shrunk(errors, 0);
-    if (!is_lone_token && errors.median > std::max(floor(), std::min(kRise * usual_, kMostDrift))) {
+    // The error of a few values is much up to chance.
+    const double leeway = element_count(shape) < kFewValues ? 3 : 1;
+    const double drift = kMostDrift * least_error_of(precision_);
+    if (!is_lone_token && errors.median > leeway * std::max(floor(), std::min(kRise * usual_, drift))) {
       const std::string before =
           usual_ > 0 ? fmt("at most {} before", percent_text(usual_)) : fmt("{} allowed", percent_text(floor()));
       return fmt("a usual token's error is {}, against {}", percent_text(errors.median), before);
@@ -112,13 +127,16 @@ class StepJudge {
       const bool was_as_bad = known != tokens_.end() && error <= kRiseOfOneToken * known->second.relative[token];
       if (!was_as_bad && !has_shrunk(errors, token)) wrong.push_back(token);
     }
-    if (wrong.empty()) return "";
+    if (std::ssize(wrong) <= excused_) return "";
     Index first =
         unravel(static_cast<int64_t>(wrong.front()) * element_count(shape) / std::ssize(errors.relative), shape);
     first.pop_back();
-    return fmt("{} of {} wrong, the first at {} by {}, while a usual one's error is {}", with_commas(std::ssize(wrong)),
+    const bool are_at_the_start = !first.empty() && first.back() == 0 && wrong.size() > 1 && wrong[1] == wrong[0] + 1;
+    return fmt("{} of {} wrong, the first at {} by {}, while a usual one's error is {}{}",
+               with_commas(std::ssize(wrong)),
                counted(std::ssize(errors.relative), "token") + (wrong.size() > 1 ? " are" : " is"), index_text(first),
-               percent_text(errors.relative[wrong.front()]), percent_text(errors.median));
+               percent_text(errors.relative[wrong.front()]), percent_text(errors.median),
+               are_at_the_start ? "; if they are padding, compare without it" : "");
   }
 
   void remember(const TokenErrors& errors) {
@@ -134,17 +152,21 @@ class StepJudge {
   double allowed_;
   DType precision_ = DType::f32;
   double usual_ = 0;
+  int64_t excused_ = 0;  // Tokens.
+  int64_t steps_ = 0;
+  bool has_coarsened_ = false;
   std::map<size_t, TokenErrors> tokens_;  // Each token's largest errors so far, by how many there are.
 };
 
-TokenErrors read_step(PairReport& report, TensorCache& cache, const Tolerance& tolerance) {
+TokenErrors read_step(PairReport& report, TensorCache& cache, const Tolerance& tolerance, bool seeks_cause) {
   const Shape& shape = report.a.layout.shape;
   // A port may drop the batch, or merge the heads.
   if (shape != report.b.layout.shape && element_count(shape) == report.b.layout.count())
     report.b = apply_view(report.b, View(report.b.layout.shape).reshape(shape));
   const Tensor a = PassLoader(cache).load(report.a);
   const Tensor b = PassLoader(cache).load(report.b);
-  report.explanation = explain(a, b, tolerance);
+  report.explanation =
+      seeks_cause || shape != report.b.layout.shape ? explain(a, b, tolerance) : measure(a, b, tolerance);
   if (shape != report.b.layout.shape) report.explanation.sums.reset();
   if (!report.explanation.sums) return {};
   if (is_complex(a.dtype) || is_complex(b.dtype)) {
@@ -187,6 +209,7 @@ DiffReport compare_traces(const TensorFile& a, const TensorFile& b, std::vector<
   DiffReport report{.trace = TraceSummary{steps}};
   StepJudge judge(tolerance);
   std::string objection;
+  std::string coarser_at;
   for (const TensorPair& pair : pairs) {
     const ProgressScope scope(std::ssize(report.pairs), 1, std::ssize(pairs));
     PairReport& step = report.pairs.emplace_back(pair, pair.a ? pair.a->tensor(a) : LazyTensor(),
@@ -195,10 +218,13 @@ DiffReport compare_traces(const TensorFile& a, const TensorFile& b, std::vector<
       step.explanation = explain_lone(pair);
       continue;
     }
-    const TokenErrors errors = read_step(step, cache, tolerance);
+    const TokenErrors errors = read_step(step, cache, tolerance, !report.trace->origin);
     if (step.explanation.sums)
       step.tokens = {errors.median, errors.relative.empty() ? errors.median : std::ranges::max(errors.relative)};
-    if (report.trace->origin || (objection = judge.objection(step, errors)).empty()) continue;
+    if (report.trace->origin) continue;
+    objection = judge.objection(pair.a->name(a), step, errors);
+    if (judge.has_coarsened() && coarser_at.empty()) coarser_at = pair.a->name(a);
+    if (objection.empty()) continue;
     report.trace->origin = report.pairs.size() - 1;
     report.trace->origin_name = pair.a->name(a);
   }
@@ -225,7 +251,13 @@ DiffReport compare_traces(const TensorFile& a, const TensorFile& b, std::vector<
             tolerance.relative > 0 || tolerance.absolute > 0 ? " or the tolerance"
                                                              : fmt(" to {}", dtype_name(judge.precision())));
   }
-  if (!lone.empty())
+  if (!coarser_at.empty() && !report.trace->origin) report.sentence += fmt(" That precision begins at {}.", coarser_at);
+  const auto unmet =
+      static_cast<size_t>(std::ranges::count_if(lone, [](const TensorPair& pair) { return pair.a.has_value(); }));
+  if (!report.trace->origin && unmet > 1 && 4 * unmet >= steps) {
+    report.sentence = fmt("Only {} of A's {} steps can be compared, up to {}. There, {}", steps, steps + unmet,
+                          pairs[steps - 1].a->name(a), report.sentence);
+  } else if (!lone.empty())
     report.sentence +=
         fmt(" {} in one trace alone.", counted(std::ssize(lone), "step") + (lone.size() > 1 ? " are" : " is"));
   if (is_guessed && report.trace->origin) report.sentence += " The order of the steps is guessed from their names.";

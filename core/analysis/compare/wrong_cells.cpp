@@ -18,7 +18,7 @@ WrongCells::WrongCells(Tensor first, Tensor second, const Tolerance& tolerance, 
       worst(unravel(worst_position, a.layout.shape)),
       tolerance_(tolerance) {}
 
-Patch WrongCells::patch_of(const Tensor& tensor, Patch bounds) const {
+Patch WrongCells::patch_of(const Tensor& tensor, const Patch& bounds) const {
   Patch patch{std::clamp<int64_t>(bounds.top, 0, rows - 1), std::clamp<int64_t>(bounds.bottom, 1, rows),
               std::clamp<int64_t>(bounds.left, 0, columns - 1), std::clamp<int64_t>(bounds.right, 1, columns)};
   Slab slab = box(patch.top, patch.bottom, patch.left, patch.right);

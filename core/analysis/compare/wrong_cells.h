@@ -22,7 +22,7 @@ class WrongCells {
   WrongCells(Tensor first, Tensor second, const Tolerance& tolerance, int64_t worst_position);
 
   // Of the matrix that holds the worst cell. The bounds are clipped to it.
-  Patch patch_of(const Tensor& tensor, Patch bounds) const;
+  Patch patch_of(const Tensor& tensor, const Patch& bounds) const;
   // The wrong cells within the bounds, in row-major order.
   std::vector<std::array<int64_t, 2>> within(const Patch& bounds) const;
   bool is_wrong(double expected, double found) const;

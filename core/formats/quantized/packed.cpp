@@ -95,7 +95,7 @@ LazyTensor decode(std::span<const LazyTensor> parts, std::optional<int64_t> stat
     for (const double group : stored.size() > kGroups
                                   ? values_at(in_memory(stored[kGroups]), scattered_positions(inputs, inputs))
                                   : std::vector<double>()) {
-      if (!(group >= 0 && group < static_cast<double>(groups)))
+      if (group != std::clamp(group, 0.0, static_cast<double>(groups - 1)))
         fail("g_idx names group {}, but there are {}", group, groups);
       group_of.push_back(static_cast<int32_t>(group));
     }
