@@ -34,13 +34,18 @@ class RunFinder {
   std::vector<Reach> runs(int64_t most_samples) const {
     constexpr size_t kMostRuns = 16;
     const int64_t step = std::max(least_ / 2, count_ / most_samples);
-    std::vector<int64_t> positions;
-    for (int64_t at = 0; at < count_; at += step) positions.push_back(at);
-    const std::vector<double> samples = values_at(tensor_, positions);
+    std::vector<bool> are_zero;
+    // In pieces, since several tensors are searched at once.
+    constexpr size_t kPiece = size_t{1} << 16;
+    for (int64_t at = 0; at < count_;) {
+      std::vector<int64_t> positions;
+      for (; at < count_ && positions.size() < kPiece; at += step) positions.push_back(at);
+      for (const double value : values_at(tensor_, positions)) are_zero.push_back(value == 0);
+    }
     std::vector<Reach> found;
-    for (size_t first = 0, end = 0; first < samples.size(); first = end + 1) {
-      for (end = first; end < samples.size() && samples[end] == 0;) ++end;
-      if (end - first >= 2) found.push_back({positions[first], positions[end - 1] + 1});
+    for (int64_t first = 0, end = 0; first < std::ssize(are_zero); first = end + 1) {
+      for (end = first; end < std::ssize(are_zero) && are_zero[end];) ++end;
+      if (end - first >= 2) found.push_back({first * step, (end - 1) * step + 1});
     }
     std::ranges::stable_sort(found, std::greater(), &Reach::length);
     found.resize(std::min(found.size(), kMostRuns));
