@@ -148,7 +148,8 @@ class Inquiry:
             advice = (
                 "No module's output is bad, so look at the loss and its gradient."
                 if self.read[Role.OUTPUT]
-                else "It may come from the data, the forward pass or the loss; activations=True tells those apart, in uncompiled code."
+                else "It may come from the data, the forward pass or the loss; "
+                "activations=True tells those apart, in uncompiled code."
             )
             return None, f"{self._share(Role.GRADIENT)} went bad at once. {finite}{reached}{advice}{skips}"
         others = len(gradients) - 1
@@ -259,7 +260,7 @@ def explain(inquiry: Inquiry, slots: Sequence[Slot]) -> BlowUp:
     is_silent = slot.role < Role.GRADIENT and not inquiry.faults[Role.GRADIENT] and not inquiry.faults[Role.OUTPUT]
     if is_silent and 0 < slot.finite_at < step.number - 1:
         when = f"Between steps {slot.finite_at:,} and {step.number:,}"
-    if shown is origin and (values := evidence[caption["first_bad"]]).shape == origin.seen.shape:
+    if shown is origin and (values := next(iter(evidence.values()))).shape == origin.seen.shape:
         # The figures count a cell as often as it was read.
         count = min(count, int((~values.isfinite()).sum()))
     what = "NaN or Inf" if shown is not origin else "NaN" if math.isnan(value[0]) else "Inf"

@@ -4,7 +4,6 @@ import _thread
 import array
 import atexit
 import contextlib
-import dataclasses
 import functools
 import json
 import math
@@ -20,10 +19,10 @@ from tensorloupe import _native
 from tensorloupe._activations import Activations
 from tensorloupe._blow_up import BlowUp
 from tensorloupe._containers import is_module, is_one_pass, is_tensor, parts_of, tensors_in
-from tensorloupe._naming import name_at_call
+from tensorloupe._lookout import Lookout
+from tensorloupe._naming import check_name, name_at_call, on_this_rank
 from tensorloupe._native import Error
 from tensorloupe._optimizers import StepFollower
-from tensorloupe._record import Record, layout_of
 from tensorloupe._subject import Subject
 from tensorloupe._tensors import Located, is_from, locate
 
@@ -55,23 +54,6 @@ def _finish() -> None:
 def _send(action: str, source: str, tensors: dict[str, Located], **fields: object) -> None:
     _introduce(os.getpid())
     _native.call(action, source=source, tensors=[tensor.record(name) for name, tensor in tensors.items()], **fields)
-
-
-def _check_name(name: object) -> None:
-    if not isinstance(name, str):
-        raise TypeError(f"the name must be a str, not {type(name).__name__}; put several tensors in a list or dict")
-    if not name or "\0" in name:
-        raise ValueError("a name cannot be empty or hold a NUL")
-
-
-def _rank() -> int | None:
-    distributed = sys.modules.get("torch.distributed")
-    is_one_of_many = distributed and distributed.is_available() and distributed.is_initialized()
-    return int(distributed.get_rank()) if distributed and is_one_of_many and distributed.get_world_size() > 1 else None
-
-
-def _on_this_rank(name: str) -> str:
-    return name if _rank() is None else f"{name} (rank {_rank()})"
 
 
 def _with_numbers_as_tensors(value: object) -> object:
@@ -115,8 +97,8 @@ def show(value: object, /, name: str | None = None) -> None:
 
 
 def show_as(value: object, name: str, **caption: object) -> None:
-    _check_name(name)
-    name = _on_this_rank(name)
+    check_name(name)
+    name = on_this_rank(name)
     tensors = tensors_in(value, name)
     if name in _watches and _watches[name]._follows(value, tensors):
         _native.call("summon", source=name)
@@ -145,12 +127,12 @@ def watch(model: object, /, name: str | None = None, *, gradients: bool = True, 
     adds the output of each of a module's parts.
     """
     name = name_at_call("watch", model) if name is None else name
-    _check_name(name)
+    check_name(name)
     if is_one_pass(model) or not (is_tensor(model) or parts_of(model) is not None):
         raise TypeError(f"a {type(model).__name__} is neither a module, a tensor nor a dict of them")
     if activations and not is_module(model):
         raise TypeError(f"activations need a PyTorch module, not a {type(model).__name__}")
-    name = _on_this_rank(name)
+    name = on_this_rank(name)
     if name in _watches:
         _watches[name].close()
     return Watch(model, name, gradients, activations)
@@ -160,11 +142,9 @@ class Watch:
     """Made only by `watch`. It goes on until it is closed, its name is used again, or its trained module is freed."""
 
     def __init__(self, model: object, name: str, gradients: bool, activations: bool = False) -> None:
-        self.blow_up: BlowUp | None = None  # The latest.
+        self._lookout = Lookout(name, gradients, _send)
         self._has_activations = activations
         self._activations: Activations | None = None
-        self._record: Record | None = None
-        self._may_record = True
         self._steps = 0
         self._name = name
         self._key = _native.encoded(name)
@@ -205,6 +185,11 @@ class Watch:
         _watches[self._name] = self
 
     @property
+    def blow_up(self) -> BlowUp | None:
+        """The latest, if there was one."""
+        return self._lookout.blow_up
+
+    @property
     def _is_open(self) -> bool:
         return _watches.get(self._name) is self
 
@@ -220,7 +205,7 @@ class Watch:
             if is_module(model):
                 self._follow_optimizers()
                 self._next_listing = 0.0
-            if self._record:
+            if self._lookout.record:
                 self._guarded(lambda: self._keep_record_of(tensors_in(model, self._name)))
         self._count_step(True)
 
@@ -230,9 +215,8 @@ class Watch:
         self._stepping_thread = threading.get_ident()
         self._has_stepped_in_cell, self._is_cut_short = True, False
         self._subject.hold()
-        if self._record and not self._guarded(self._record.end_step):
-            self._may_record = False
-            self._set_record(None)
+        if not self._guarded(self._lookout.end_step) and self._follower:
+            self._follower.reader = None
         self._steps += 1
         if time.monotonic() > self._next_listing or (self._activations and self._activations.has_new_names):
             self._guarded(self._list)
@@ -267,7 +251,7 @@ class Watch:
             return
         del _watches[self._name]
         try:
-            self._settle_record()
+            self._guarded(self._lookout.settle)
             self._rest(was_interrupted)
         finally:
             self._stop_following()
@@ -307,7 +291,7 @@ class Watch:
     def _after_cell(self, result: Any) -> None:
         self._is_cut_short |= self._has_stepped_in_cell and not result.success
         if self._has_stepped_in_cell or not result.success:
-            self._settle_record()
+            self._guarded(self._lookout.settle)
         self._has_stepped_in_cell = False
         self._rest(was_interrupted=not result.success)
 
@@ -321,46 +305,19 @@ class Watch:
         if "torch" in sys.modules:
             self._follower = StepFollower(tensors, self._count_step, self._let_go, self._guarded)
         if self._has_activations and is_module(self._subject.value):
-            self._activations = Activations(self._subject.value, self._read_output, self._guarded)
+            self._activations = Activations(self._subject.value, self._lookout.read_output, self._guarded)
 
     def _stop_following(self) -> None:
         if self._follower:
             self._follower.stop()
         if self._activations:
             self._activations.close()
-        self._follower = self._activations = self._record = None
-
-    def _read_output(self, name: str, tensor: Any) -> None:
-        if self._record:
-            self._record.read_output(name, tensor)
-
-    def _set_record(self, record: Record | None) -> None:
-        self._record = record
-        if self._follower:
-            self._follower.reader = record
+        self._follower = self._activations = self._lookout.record = None
 
     def _keep_record_of(self, tensors: dict[str, Any]) -> None:
-        ours = {name: each for name, each in tensors.items() if is_from("torch", each, "Tensor")}
-        if self._record and self._record.layout == layout_of(ours):
-            self._record.follow(ours)
-        elif self._may_record and (ours or self._activations):
-            self._settle_record()
-            outputs = self._activations.names if self._activations else []
-            self._set_record(Record(ours, outputs, self._gradients, self._steps + 1, self._tell))
-
-    def _settle_record(self) -> None:
-        if self._record:
-            self._guarded(self._record.settle)
-
-    def _tell(self, found: BlowUp) -> None:
-        sentence = found.sentence if _rank() is None else f"On rank {_rank()}: {found.sentence}"
-        if _rank() is not None and found.kind not in ("weight", "buffer", "input"):
-            sentence += " It may have come from another rank."
-        self.blow_up = dataclasses.replace(found, sentence=sentence, caption={})
-        print(f"tensorloupe: {self._name}: {sentence}", file=sys.stderr)
-        located = {name: locate(name, tensor) for name, tensor in found.evidence.items()}
-        caption = found.caption | {"sentence": sentence}
-        _send("show", f"{self._name}: blow-up", located, step=found.step, blow_up=caption)
+        self._lookout.follow(tensors, self._activations.names if self._activations else [], self._steps + 1)
+        if self._follower:
+            self._follower.reader = self._lookout.record
 
     def _guarded(self, work: Callable[[], None]) -> bool:
         """No fault of ours is worth a training run, nor is a warning, which can be set to raise."""

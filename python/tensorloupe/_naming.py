@@ -1,4 +1,4 @@
-"""Names a tensor by the code that passed it."""
+"""What a tensor is called in the window."""
 
 import ast
 import functools
@@ -46,3 +46,22 @@ def name_at_call(function: str, value: object) -> str:
             return name
     place = (caller.f_code, caller.f_lasti)
     return _unnamed_calls.setdefault(place, f"{type(value).__name__} {len(_unnamed_calls) + 1}")
+
+
+def check_name(name: object) -> None:
+    if not isinstance(name, str):
+        raise TypeError(f"the name must be a str, not {type(name).__name__}; put several tensors in a list or dict")
+    if not name or "\0" in name:
+        raise ValueError("a name cannot be empty or hold a NUL")
+
+
+def rank() -> int | None:
+    """None unless this is one of several processes of `torch.distributed`."""
+    distributed = sys.modules.get("torch.distributed")
+    if distributed is None or not distributed.is_available() or not distributed.is_initialized():
+        return None
+    return int(distributed.get_rank()) if distributed.get_world_size() > 1 else None
+
+
+def on_this_rank(name: str) -> str:
+    return name if rank() is None else f"{name} (rank {rank()})"
