@@ -140,9 +140,12 @@ w = tensorloupe.watch(m, 'model')""")
     assert next_values(window) == (16, [1, -1])
     window.want("model", "weight", "weight.grad")
     program(STEPS)
-    assert "At step 51, NaN first appeared in the gradient of weight" in window.take()["blow_up"]["sentence"]
-    step, (weight, gradient) = next_values(window)
-    assert (step, weight, math.isnan(gradient)) == (51, 15, True)
+    updates = {update["source"]: update for update in (window.take(), window.take())}
+    weight, gradient = (updates["model"]["arrays"][name].item() for name in ("weight", "weight.grad"))
+    assert (updates["model"]["step"], weight, math.isnan(gradient)) == (51, 15, True)
+    assert (
+        "At step 51, NaN first appeared in the gradient of weight" in updates["model: blow-up"]["blow_up"]["sentence"]
+    )
 
 
 @pytest.mark.parametrize("enabled", [False, True])
