@@ -117,8 +117,9 @@ bool LiveSource::apply(Workspace& workspace, bool is_paused) {
   if (!holds_still) step_ = std::exchange(waiting_, std::nullopt)->step;
 
   // One that is shown again after a while is meant to be looked at; a loop's must not keep taking the window.
-  const bool is_pointed_out =
-      Clock::now() - std::exchange(last_applied_, Clock::now()) > std::chrono::seconds(2) && !is_watched();
+  const bool are_numbers = std::ranges::all_of(entries_, [](const Entry& entry) { return entry.listed.shape.empty(); });
+  const bool is_pointed_out = Clock::now() - std::exchange(last_applied_, Clock::now()) > std::chrono::seconds(2) &&
+                              !is_watched() && !are_numbers && !holds_still;
   if (!document_) {
     workspace.add(document_ = new_document());
     return true;

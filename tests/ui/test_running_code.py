@@ -30,6 +30,8 @@ def steps(count):
         tensorloupe.show(loss.item(), 'loss')
 steps(30)
 """)
+    window.wait(lambda: {"tensor loss", "tensor 0.weight"} <= window.frame()["areas"].keys())
+    window.click("tensor loss")
     window.wait(lambda: window.text("curve") == "30 points, steps 1 to 30")
     program("model[2].weight.data[1, 9] = float('nan'); steps(3)")
     window.wait(lambda: window.text("blow-up"))
@@ -38,6 +40,11 @@ steps(30)
     window.wait(lambda: "other picture" in window.frame()["areas"])
     window.move(*window.point("record 0 30"))
     assert window.text("tile") == "0 at step 31: NaN or Inf"
+    # However slow the steps, their losses do not take the window.
+    program("import time; time.sleep(2.2); steps(1)")
+    assert program.finish() == 0
+    window.wait(lambda: window.text("live").startswith("Paused, and ended"))
+    assert window.text("tensor") == "2.weight"
 
 
 def test_two_shown_traces_are_plotted_against_depth(launch, program):
