@@ -54,8 +54,9 @@ RoleName::RoleName(std::string_view name) : role(name) {
 }
 
 FusedRole fused_role(std::string_view name) {
+  const LayerName parsed(name);
   // The words of its last parts, since those before may name the block.
-  std::string words(name.substr(std::min(name.size(), LayerName(name).layer ? LayerName(name).group.size() : 0)));
+  std::string words(name.substr(std::min(name.size(), parsed.layer ? parsed.group.size() : 0)));
   const auto is_numbered = [&](std::string_view number) {
     return mentions(words, {"feed_forward.", "experts."}) && has_part(words, {number});
   };

@@ -86,11 +86,14 @@ class MergeSample {
     constexpr double kSlack = 0.01;
     const double fitted = ud_ / uu_;
     double least = misfit(fitted);
-    for (const double each : likely) least = std::min(least, misfit(each));
+    std::vector<double> misfits;
+    misfits.reserve(likely.size());
+    for (const double each : likely) least = std::min(least, misfits.emplace_back(misfit(each)));
     const double noise = kChance * least / static_cast<double>(a_.size());
-    const auto best = std::ranges::min_element(likely, {}, [&](double each) { return misfit(each); });
-    const bool fits = misfit(*best) - least <= noise || std::abs(fitted - *best) <= kSlack * std::abs(*best);
-    return fits ? *best : fitted;
+    const auto smallest = std::ranges::min_element(misfits);
+    const double best = likely[smallest - misfits.begin()];
+    const bool fits = *smallest - least <= noise || std::abs(fitted - best) <= kSlack * std::abs(best);
+    return fits ? best : fitted;
   }
 
  private:
@@ -201,11 +204,11 @@ std::optional<Merge> AdapterTargets::hold(const TensorFile& base, const PairRepo
   };
   if (sample.is_idle()) return std::nullopt;
   if (report.explanation.sums->differing == 0) {
-    return Merge{.erased = sample.would_vanish() ? 1.0 : 0.0,
+    const bool vanishes = sample.would_vanish();
+    return Merge{.erased = vanishes ? 1.0 : 0.0,
                  .is_all = true,
-                 .clause = sample.would_vanish()
-                               ? fmt("none of the update, all of which rounding to {} erases", dtype_name(coarser))
-                               : scale_clause(0, update)};
+                 .clause = vanishes ? fmt("none of the update, all of which rounding to {} erases", dtype_name(coarser))
+                                    : scale_clause(0, update)};
   }
 
   const auto rank = static_cast<double>(update.rank);

@@ -48,7 +48,6 @@ void find_misplaced(const TensorFile& a, std::span<PairReport> reports, TensorCa
   constexpr int64_t kFewestValues = 8;
   std::map<int64_t, std::vector<PairReport*>> suspects;
   for (PairReport& report : reports) {
-    report.holds.reset();
     if (is_far_apart(report) && report.a.layout.count() >= kFewestValues)
       suspects[report.a.layout.count()].push_back(&report);
   }

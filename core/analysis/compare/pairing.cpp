@@ -66,11 +66,11 @@ void pair_by_gguf_names(Pairer& pairer, Sizes sizes) {
   }
 }
 
-Pairer paired_by_name(const TensorFile& a, const TensorFile& b, Sizes sizes) {
+Pairer paired_by_name(const TensorFile& a, const TensorFile& b) {
   Pairer pairer(a, b);
   pair_by_key(pairer, PairedBy::name, std::identity());
   pair_by_key(pairer, PairedBy::prefix, without_wrappers);
-  pair_by_gguf_names(pairer, sizes);
+  pair_by_gguf_names(pairer, Sizes::equal);
   if (pairer.weights(0).size() != 1 || pairer.weights(1).size() != 1 || !pairer.pairs().empty()) return pairer;
   pair_by_gguf_names(pairer, Sizes::any);
   const Weight& ours = pairer.weights(0).front();
@@ -122,12 +122,10 @@ std::string PairSide::view_text() const {
 
 std::string PairSide::name(const TensorFile& file) const { return printable(file.tensors[index].name) + view_text(); }
 
-std::vector<TensorPair> pair_by_name(const TensorFile& a, const TensorFile& b) {
-  return paired_by_name(a, b, Sizes::equal).finish();
-}
+std::vector<TensorPair> pair_by_name(const TensorFile& a, const TensorFile& b) { return paired_by_name(a, b).finish(); }
 
 std::vector<TensorPair> pair_tensors(const TensorFile& a, const TensorFile& b, TensorCache& cache) {
-  Pairer pairer = paired_by_name(a, b, Sizes::equal);
+  Pairer pairer = paired_by_name(a, b);
   if (!pairer.lone(0).empty() && !pairer.lone(1).empty()) {
     pair_by_content(pairer, cache);
     pair_by_parts(pairer, cache);

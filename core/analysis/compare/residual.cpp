@@ -134,6 +134,12 @@ class Residual {
     return true;
   }
 
+  bool settle_quantized(bool is_reversed) {
+    result_.a_is_coarser = is_reversed;
+    return settle(Verdict::quantized,
+                  is_reversed ? "the finer original of A, which is quantized" : "quantized" + flushed_text(sums_));
+  }
+
   bool is_mapped() {
     // Both maps move values of the usual sizes by a good part of themselves.
     if (sums_.largest_error < 0.5) return false;
@@ -150,9 +156,7 @@ class Residual {
     result_.fit =
         is_reversed ? fit_quantizer(b_, a_) : fit_quantizer(a_arranged_as_b(a_, result_.alignment), stored_b_);
     if (!result_.fit || !result_.fit->objection.empty()) return false;
-    result_.a_is_coarser = is_reversed;
-    return settle(Verdict::quantized,
-                  is_reversed ? "the finer original of A, which is quantized" : "quantized" + flushed_text(sums_));
+    return settle_quantized(is_reversed);
   }
 
   std::string flushed_text(const PairSums& sums) const {
@@ -175,9 +179,9 @@ class Residual {
                     how + (sums_.nonfinite > 0 ? fmt(", where {} overflowed", counted(sums_.nonfinite, "value"))
                                                : flushed_text(sums_)));
     }
-    if (sums_.nonfinite > 0 ||
-        (!are_rounded_alike(a_, in_stored_type(), sums_) && !are_rounded_alike(in_stored_type(), a_, sums_)))
-      return false;
+    if (sums_.nonfinite > 0) return false;
+    const Tensor as_stored = in_stored_type();
+    if (!are_rounded_alike(a_, as_stored, sums_) && !are_rounded_alike(as_stored, a_, sums_)) return false;
     result_.rounded_to = stored_b_.dtype;
     return settle(Verdict::rounded,
                   fmt("rounded to {} where A is rounded to {}", dtype_name(stored_b_.dtype), dtype_name(a_.dtype)));
@@ -253,10 +257,8 @@ class Residual {
     const bool is_reversed = !levels;
     if (is_reversed) levels = find_levels(b_, a_, sums_.worst);
     if (!levels) return false;
-    result_.a_is_coarser = is_reversed;
     result_.keeps_order = levels->keep_order;
-    return settle(Verdict::quantized,
-                  is_reversed ? "the finer original of A, which is quantized" : "quantized" + flushed_text(sums_));
+    return settle_quantized(is_reversed);
   }
 
   // Empty if the sums show nothing special.
