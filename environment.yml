@@ -32,7 +32,6 @@ dependencies:
   - zlib=1.3
   - libpng=1.6
   - libutf8proc=2.11
-  - eigen=5.0
   - libhwy=1.4
   - tbb-devel=2023.1
   - cli11=2.7

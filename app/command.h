@@ -69,6 +69,7 @@ struct Command {
   std::list<Option> options;
   std::string group;  // Of the options that are added next.
   std::function<Outcome()> run;
+  bool takes_formula = false;  // Which may begin with a minus.
 };
 
 // `Arguments` has declare(Command&), which binds its members to options.

@@ -17,7 +17,9 @@ void print(std::string_view text) {
     fail("cannot write to stdout");
 }
 
-void print_message(std::string_view text) { std::fputs(fmt("tensorloupe: {}\n", printable(text)).c_str(), stderr); }
+void print_message(std::string_view text, std::string_view excerpt) {
+  std::fputs(fmt("tensorloupe: {}\n{}", printable(text), excerpt).c_str(), stderr);
+}
 
 void print_table(const std::vector<std::vector<std::string>>& rows, size_t first_number_column,
                  size_t end_number_column) {

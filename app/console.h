@@ -10,8 +10,8 @@ namespace tensorloupe::app {
 
 // To stdout. Fails if it cannot be written.
 void print(std::string_view text);
-// One line to stderr, with the program's name.
-void print_message(std::string_view text);
+// One line to stderr, with the program's name. The lines of `excerpt` follow as they are.
+void print_message(std::string_view text, std::string_view excerpt = {});
 
 // The first row is the heading. The number columns are aligned right.
 void print_table(const std::vector<std::vector<std::string>>& rows, size_t first_number_column,

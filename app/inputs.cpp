@@ -63,6 +63,7 @@ TensorFile narrowed(TensorFile file, const InputOptions& arguments) {
     if (!arguments.view.empty()) {
       named.tensor = apply_view(named.tensor, chosen_view(arguments.view, named));
       named.codes = nullptr;
+      file.is_cut_by_view = true;
     }
     if (const std::optional<ComplexPart> part = arguments.chosen_part()) named.tensor = lazy_part(named.tensor, *part);
     if (size_before != std::pair(named.tensor.layout.count(), is_complex(named.tensor.dtype))) cropped = named.name;
@@ -78,6 +79,27 @@ TensorFile narrowed(TensorFile file, const InputOptions& arguments) {
 void check_all_listed(const TensorFile& file, const std::string& path) {
   if (!file.incomplete.empty())
     fail("{}: {}. For the tensors that are here, give --tensor '*'", printable(path), file.incomplete);
+}
+
+std::vector<TensorFile> open_operands(std::span<const std::string> paths, const InputOptions& arguments) {
+  InputOptions options = arguments;
+  options.decode = false;
+  std::vector<TensorFile> files;
+  files.reserve(paths.size());
+  for (const std::string& path : paths) files.push_back(open_input(path, options, Decode::beside_parts));
+  return files;
+}
+
+void check_spares_operands(std::span<const TensorFile> files, const SavingOptions& arguments) {
+  for (const TensorFile& file : files) {
+    const auto is_output = [&](const std::filesystem::path& part) {
+      std::error_code not_there;
+      return std::filesystem::equivalent(part, arguments.output, not_there);
+    };
+    if (!arguments.force && (is_source_of(file, arguments.output) || std::ranges::any_of(file.parts, is_output)))
+      fail("{}: the formula reads it, and saving would replace it; choose another name, or give --force",
+           printable(arguments.output));
+  }
 }
 
 void check_codes_are_meant(const TensorFile& file, const InputOptions& arguments) {
@@ -111,6 +133,11 @@ Effort Effort::of(const TensorFile& file, double each_value) {
 }
 
 TensorCache single_pass_cache(const DeviceOptions& arguments, std::optional<Effort> effort) {
+  const auto [device, limits] = single_pass_setup(arguments, effort);
+  return {device, limits};
+}
+
+TensorCache::Setup single_pass_setup(const DeviceOptions& arguments, std::optional<Effort> effort) {
   // Several tensors are held at once, and all of it is to stay under 512 MiB of the host's memory.
   constexpr int64_t kLargestOnHost = int64_t{64} << 20;
   constexpr double kCudaStartSeconds = 0.35;

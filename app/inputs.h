@@ -16,6 +16,10 @@ void check_all_listed(const TensorFile& file, const std::string& path);
 TensorFile narrowed(TensorFile file, const InputOptions& arguments);
 // Both of those, for a command that reads every chosen tensor: it fails before the work, if any is missing or cut.
 TensorFile open_for_values(const InputOptions& arguments, Decode usual = Decode::instead_of_parts);
+// For a formula, with packed weights and adapters' updates beside their parts.
+std::vector<TensorFile> open_operands(std::span<const std::string> paths, const InputOptions& arguments);
+// Fails if the output would replace one of them, unless it is forced.
+void check_spares_operands(std::span<const TensorFile> files, const SavingOptions& arguments);
 // For an edit: codes that have their weight's name are only meant with --stored.
 void check_codes_are_meant(const TensorFile& file, const InputOptions& arguments);
 
@@ -33,6 +37,7 @@ struct Effort {
 };
 
 // A subcommand passes over each tensor once, so nothing is worth keeping.
+TensorCache::Setup single_pass_setup(const DeviceOptions& arguments, std::optional<Effort> effort = {});
 TensorCache single_pass_cache(const DeviceOptions& arguments, std::optional<Effort> effort = {});
 
 // To --output. Prints notes on what did not survive.

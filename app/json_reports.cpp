@@ -1,6 +1,8 @@
 #include "app/json_reports.h"
 
 #include "app/console.h"
+#include "core/compute/codecs.h"
+#include "core/derive/spectrum.h"
 
 namespace tensorloupe::app {
 
@@ -31,6 +33,18 @@ void print_json(Json report, const std::vector<const TensorFile*>& files) {
   print(dump_json(report) + "\n");
 }
 
+Json exact_number(Element element) {
+  switch (info(element.dtype).encoding.kind) {
+    case Kind::signed_integer:
+      return value_of<int64_t>(element);
+    case Kind::unsigned_integer:
+    case Kind::boolean:
+      return element.bits;
+    default:
+      return element.value();
+  }
+}
+
 Json step_json(const Step& step) {
   Json tensors = Json::array();
   for (const StepValues& values : step.tensors) {
@@ -41,6 +55,8 @@ Json step_json(const Step& step) {
                        {"change", values.change ? Json(*values.change) : Json()},
                        {"moved", values.change ? Json(values.moved) : Json()},
                        {"collapsed", values.collapsed}});
+    for (size_t i = 0; i < values.spectral.size(); ++i)
+      tensors.back()[all_spectrum_figures()[i].key] = values.spectral[i] ? Json(*values.spectral[i]) : Json();
   }
   Json entry{{"path", step.path.string()}, {"tensors", tensors}, {"not_decoded", not_decoded_json(step.not_decoded)}};
   if (step.skipped_tensors > 0) entry["skipped_tensors"] = step.skipped_tensors;

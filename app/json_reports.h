@@ -11,6 +11,8 @@ Json caveats_json(std::span<const TensorFile* const> files);
 void print_json(Json report, const std::vector<const TensorFile*>& files);
 Json not_decoded_json(std::span<const Undecoded> weights);
 
+Json exact_number(Element element);
+
 // As `timeline` and `watch` print one checkpoint.
 Json step_json(const Step& step);
 

@@ -3,7 +3,8 @@
 #include "app/commands/commands.h"
 #include "app/completion.h"
 #include "app/console.h"
-#include "core/base/text.h"
+#include "core/base/names.h"
+#include "core/derive/syntax.h"
 
 // The only file that includes CLI11, which is slow to compile.
 namespace tensorloupe::app {
@@ -56,8 +57,13 @@ int run(int argc, char** argv) {
   describe(program, *chosen);
   for (const Command& command : std::span(commands).subspan(1))
     describe(*program.add_subcommand(command.name, command.description)->callback([&] { chosen = &command; }), command);
+  std::vector<std::string> words(argv + 1, argv + argc);
+  if (words.size() > 1 && words[1].starts_with('-') && !words[1].starts_with("--") &&
+      !is_one_of(words[1], {"-o", "-h"}) &&
+      std::ranges::any_of(commands, [&](const Command& each) { return each.takes_formula && each.name == words[0]; }))
+    words[1].insert(0, " ");
   try {
-    program.parse(argc, argv);
+    program.parse(std::vector(words.rbegin(), words.rend()));
   } catch (const CLI::Success& request) {
     return program.exit(request);
   } catch (const CLI::ParseError& error) {
@@ -80,6 +86,8 @@ int main(int argc, char** argv) {
     return app::run(argc, argv);
   } catch (const std::bad_alloc&) {
     app::print_message("out of memory");
+  } catch (const FormulaError& error) {
+    app::print_message(error.what(), error.excerpt());
   } catch (const std::exception& error) {
     app::print_message(error.what());
   }

@@ -1,5 +1,5 @@
 // Times our side of bench/run.py's rows, and prints milliseconds as JSON.
-// Usage: op_bench kernels DEVICE SIDE | load DEVICE FILE | json cpu FOLDER
+// Usage: op_bench kernels|formulas DEVICE SIDE | load|spectrum DEVICE FILE | json cpu FOLDER
 
 #include <algorithm>
 #include <chrono>
@@ -33,13 +33,15 @@ void require(bool is_right, std::string_view row) {
 int main(int argc, char** argv) {
   using namespace tensorloupe;
   try {
-    if (argc != 4) fail("usage: op_bench kernels DEVICE SIDE | load DEVICE FILE | json cpu FOLDER");
+    if (argc != 4) fail("usage: op_bench kernels|formulas DEVICE SIDE | load|spectrum DEVICE FILE | json cpu FOLDER");
     const std::string_view job = argv[1];
     const Device device = choose_device(argv[2]);
     backend_for(device).keep_freed_memory(int64_t{8} << 30);
-    const bench::Milliseconds times = job == "kernels" ? bench::time_kernels(device, parse_integer(argv[3]).value())
-                                      : job == "load"  ? bench::time_loading(device, argv[3])
-                                                       : bench::time_json(argv[3]);
+    const bench::Milliseconds times = job == "kernels"    ? bench::time_kernels(device, parse_integer(argv[3]).value())
+                                      : job == "formulas" ? bench::time_formulas(device, parse_integer(argv[3]).value())
+                                      : job == "spectrum" ? bench::time_spectrum(device, argv[3])
+                                      : job == "load"     ? bench::time_loading(device, argv[3])
+                                                          : bench::time_json(argv[3]);
     std::puts(nlohmann::json(times).dump().c_str());
     return 0;
   } catch (const std::exception& error) {

@@ -17,6 +17,8 @@ double median_milliseconds(int runs, const std::function<void()>& work);
 void require(bool is_right, std::string_view row);
 
 Milliseconds time_kernels(Device device, int64_t side);
+Milliseconds time_formulas(Device device, int64_t side);
+Milliseconds time_spectrum(Device device, const std::filesystem::path& file);
 Milliseconds time_loading(Device device, const std::filesystem::path& file);
 Milliseconds time_json(const std::filesystem::path& folder);
 

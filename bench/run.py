@@ -13,7 +13,7 @@ import models
 import window
 from harness import Bench
 
-SECTIONS = ("kernels", "files", "models", "json", "window", "live")
+SECTIONS = ("kernels", "formulas", "files", "models", "json", "window", "live")
 
 
 def main() -> None:
@@ -34,11 +34,12 @@ def main() -> None:
         bench = Bench(arguments.device, arguments.side, Path(folder))
         if bench.device == "auto":
             bench.device = "cuda" if json.loads(bench.output("tensorloupe", "doctor", "--json"))["gpu"] else "cpu"
-        needs_torch = "kernels" in sections or "live" in sections or ("files" in sections and bench.device == "cuda")
+        needs_torch = {"kernels", "formulas", "live"} & set(sections) or ("files" in sections and bench.device == "cuda")
         if needs_torch and importlib.util.find_spec("torch") is None:
             parser.error("the peers need PyTorch: set PYTHON to an interpreter that has it, NumPy and safetensors")
-        if "kernels" in sections:
-            importlib.import_module("kernels").run(bench)
+        for name in ("kernels", "formulas"):
+            if name in sections:
+                importlib.import_module(name).run(bench)
         if "files" in sections:
             files.run(bench)
         if "models" in sections:

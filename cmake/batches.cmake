@@ -4,7 +4,7 @@ function(compile_in_batches target size)
   get_target_property(sources ${target} SOURCES)
   list(FILTER sources INCLUDE REGEX "\\.cpp$")
   # Highway includes the SIMD files again for each instruction set, and the Python package links only some of the plumbing.
-  list(FILTER sources EXCLUDE REGEX "_embedded|app/main|/simd|core/base/|json/fields|formats/limits|compute/walk|cuda/runtime")
+  list(FILTER sources EXCLUDE REGEX "_embedded|app/main|/simd|cpu/lanes|core/base/|json/fields|formats/limits|compute/walk|cuda/runtime")
   foreach(source IN LISTS sources)
     cmake_path(ABSOLUTE_PATH source)
     cmake_path(RELATIVE_PATH source BASE_DIRECTORY ${PROJECT_SOURCE_DIR} OUTPUT_VARIABLE folder)

@@ -1,5 +1,4 @@
 find_package(dlpack REQUIRED)
-find_package(Eigen3 REQUIRED)
 find_package(Fontconfig REQUIRED)
 find_package(Freetype REQUIRED)
 find_package(hwy REQUIRED)
@@ -29,6 +28,7 @@ target_compile_features(tensorloupe_core PUBLIC cxx_std_20 INTERFACE $<$<BOOL:${
 target_compile_options(tensorloupe_core PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>)
 # Lets the compiler turn choices between floating-point values into vector code. No result changes.
 set_source_files_properties(compute/cpu/simd_writes.cpp PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
+set_source_files_properties(compute/cpu/lanes.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")
 # By their paths: libzip's CMake package needs its command-line tools, and zlib has none.
 get_target_property(zip_library libzip::zip LOCATION)
 target_link_libraries(tensorloupe_core
@@ -52,7 +52,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS analysis/*.cpp derive/*.cpp diagram/
   learn/*.cpp live/*.cpp memory/*.cpp picture/*.cpp runs/*.cpp tasks/*.cpp viewing/*.cpp)
 add_library(tensorloupe_viewer STATIC ${sources})
 target_link_libraries(tensorloupe_viewer PUBLIC tensorloupe_core
-  PRIVATE Eigen3::Eigen Fontconfig::Fontconfig Freetype::Freetype PNG::PNG)
+  PRIVATE Fontconfig::Fontconfig Freetype::Freetype PNG::PNG)
 compile_in_batches(tensorloupe_viewer 24)
 
 find_font(TENSORLOUPE_LABEL_FONT Ubuntu-R.ttf)

@@ -25,7 +25,6 @@ BUILT_IN = (
     "cuda-cudart-static_linux-64",
     "cuda-cccl_linux-64",
     "dlpack",
-    "eigen",
     "font-ttf-dejavu-sans-mono",
     "font-ttf-ubuntu",
     "nlohmann_json",

@@ -18,6 +18,8 @@ Command convert_command();
 Command new_command();
 Command init_command();
 Command edit_command();
+Command eval_command();
+Command spectrum_command();
 Command check_command();
 Command diff_command();
 Command quant_command();

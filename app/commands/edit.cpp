@@ -2,7 +2,9 @@
 #include "app/console.h"
 #include "app/inputs.h"
 #include "app/json_reports.h"
+#include "core/analysis/assignment.h"
 #include "core/base/text.h"
+#include "core/derive/syntax.h"
 #include "core/formats/surgery.h"
 
 namespace tensorloupe::app {
@@ -11,6 +13,8 @@ namespace {
 // What was done, for the user to check.
 struct Surgery {
   TensorFile file;
+  std::vector<TensorFile> others;
+  TensorCache& cache;
   Json changes = Json::array();
   std::vector<std::vector<std::string>> rows;
 };
@@ -46,6 +50,25 @@ void delete_step(Surgery& surgery, const std::string& pattern) {
   delete_tensors(surgery.file, tensors);
 }
 
+void set_step(Surgery& surgery, const std::string& text) {
+  const auto [name, formula] = both_sides(text, "NAME=FORMULA");
+  Assignment assignment;
+  with_progress("Checking", [&] {
+    assignment = assign(surgery.file, std::string(trimmed(name)), formula, surgery.others, surgery.cache);
+  });
+  for (const std::string& note : assignment.notes) print_message(note);
+  for (const Assignment::Written& each : assignment.written) {
+    const char* change = each.is_new ? "add" : "set";
+    const std::string_view dtype = dtype_name(each.tensor.dtype);
+    surgery.changes.push_back({{"change", change},
+                               {"name", each.name},
+                               {"formula", each.formula},
+                               {"dtype", dtype},
+                               {"shape", each.tensor.layout.shape}});
+    surgery.rows.push_back({change, printable(each.name), fmt("{} {}", dtype, shape_text(each.tensor.layout.shape))});
+  }
+}
+
 void meta_step(Surgery& surgery, const std::string& text) {
   const auto [key, value] = both_sides(text, "KEY=VALUE");
   set_metadata(surgery.file, key, value);
@@ -62,17 +85,22 @@ void delete_meta_step(Surgery& surgery, const std::string& key) {
 struct EditArguments : InputOptions, SavingOptions, ReportOptions {
   void declare(Command& command) {
     command.add("PATH", &path, "A file, a model's folder, or the id of a model in the Hugging Face cache").required();
+    command.add("OTHERS", &others, "The files b, c and so on, for --set").naming(Option::Names::files);
     command.group = "Changes, which may be repeated and are made in order";
     const auto add_step = [&](const char* name, void (*step)(Surgery&, const std::string&),
                               const char* help) -> Option& {
       const auto take = [this, name, step](const std::string& text) {
-        steps.emplace_back(
-            [=](Surgery& surgery) { in_context(fmt("{} {}", name, in_quotes(text)), [&] { step(surgery, text); }); });
+        has_formula = has_formula || step == set_step;
+        steps.emplace_back([=](Surgery& surgery) {
+          in_context<FormulaError>(fmt("{} {}", name, in_quotes(text)), [&] { step(surgery, text); });
+        });
       };
       return command.add(name, take, help);
     };
     add_step("--rename", rename_step, R"(REGEX=TEXT, where \1 stands for a group. Scales follow their weight)");
     add_step("--delete", delete_step, "An exact name, or else a glob").naming(Option::Names::tensors);
+    add_step("--set", set_step,
+             "NAME=FORMULA. With a glob, x is each match, and b its namesake or an adapter's update");
     add_step("--meta", meta_step, "KEY=VALUE. A GGUF key keeps its type");
     add_step("--delete-meta", delete_meta_step, "A key of the metadata");
     command.group.clear();
@@ -82,13 +110,19 @@ struct EditArguments : InputOptions, SavingOptions, ReportOptions {
     declare_json(command);
   }
 
+  std::vector<std::string> others;
+  bool has_formula = false;
   std::vector<std::function<void(Surgery&)>> steps;
 };
 
 void run_edit(const EditArguments& arguments) {
   if (arguments.steps.empty() && arguments.shard_size.empty())
-    fail("say what to do: --rename, --delete, --meta or --shard-size");
-  Surgery surgery{open_input(arguments.path, arguments, Decode::no)};
+    fail("say what to do: --rename, --delete, --set, --meta or --shard-size");
+  if (!arguments.others.empty() && !arguments.has_formula)
+    fail("{} is a second file, which only --set reads", in_quotes(arguments.others.front()));
+  TensorCache cache([&] { return single_pass_setup(arguments); });
+  Surgery surgery{open_input(arguments.path, arguments, Decode::no), open_operands(arguments.others, arguments), cache};
+  check_spares_operands(surgery.others, arguments);
   check_complete(surgery.file);
   for (const auto& step : arguments.steps) step(surgery);
   check_undamaged(surgery.file.tensors);
@@ -102,8 +136,10 @@ void run_edit(const EditArguments& arguments) {
 Command edit_command() {
   return command_of(
       {"edit",
-       "Rename and delete tensors, change metadata, or reshard",
-       {{"Other names", R"(model.safetensors --rename '^h\.(\d+)=layers.\1' -o renamed.safetensors)"},
+       "Rename, delete and compute tensors, change metadata, or reshard",
+       {{"The average of two models",
+         "model.safetensors tuned.safetensors --set '*=(a + b) / 2' -o merged.safetensors"},
+        {"Other names", R"(model.safetensors --rename '^h\.(\d+)=layers.\1' -o renamed.safetensors)"},
         {"Drop a tensor, and shard the rest", "model.safetensors --delete wpe.weight --shard-size 5G -o sharded"}}},
       run_edit);
 }

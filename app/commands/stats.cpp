@@ -4,7 +4,6 @@
 #include "app/json_reports.h"
 #include "core/analysis/pass_runner.h"
 #include "core/base/text.h"
-#include "core/compute/codecs.h"
 #include "core/formats/json/fields.h"
 
 namespace tensorloupe::app {
@@ -17,18 +16,6 @@ struct StatsArguments : InputOptions, ReportOptions {
     declare_json(command);
   }
 };
-
-Json exact_number(Element element) {
-  switch (info(element.dtype).encoding.kind) {
-    case Kind::signed_integer:
-      return value_of<int64_t>(element);
-    case Kind::unsigned_integer:
-    case Kind::boolean:
-      return element.bits;
-    default:
-      return element.value();
-  }
-}
 
 Json stats_json(const std::string& name, const Statistics& s) {
   const auto if_finite = [&](const Json& number) { return s.finite() > 0 ? number : Json(); };

@@ -18,10 +18,12 @@ struct TimelineArguments : InputOptions, ReportOptions {
   void declare(Command& command) {
     command.add("PATH", &inputs, "A folder of checkpoints, or several checkpoints in order").required();
     declare_tensors(command);
+    command.add("--spectra", &with_spectra, "Also each matrix's stable rank, effective rank and alpha");
     declare_json(command);
   }
 
   std::vector<std::string> inputs;
+  bool with_spectra = false;
 };
 
 std::vector<std::filesystem::path> chosen_steps(const std::vector<std::string>& inputs) {
@@ -74,12 +76,30 @@ void print_trouble(std::span<const Step> steps, std::vector<Track> tracks) {
   print_table(rows, SIZE_MAX);
 }
 
+// From the first step that has them to the last.
+void print_spectral_changes(std::span<const Track> tracks) {
+  std::vector<std::vector<std::string>> rows{{"name", "stable rank", "effective rank", "alpha"}};
+  const auto text = [](std::optional<double> value) { return value ? short_real(*value) : "-"; };
+  for (const Track& track : tracks) {
+    auto measured = track.steps | std::views::filter([](const StepValues* values) {
+                      return values != nullptr && !values->spectral.empty();
+                    });
+    if (measured.empty()) continue;
+    std::vector<std::string>& row = rows.emplace_back(1, printable(track.name));
+    for (size_t i = 0; i < measured.front()->spectral.size(); ++i)
+      row.push_back(fmt("{} → {}", text(measured.front()->spectral[i]), text(measured.back()->spectral[i])));
+  }
+  print("\n");
+  print_table(rows, 1);
+}
+
 void run_timeline(const TimelineArguments& arguments) {
   const std::vector<std::filesystem::path> paths = chosen_steps(arguments.inputs);
   TensorCache cache = single_pass_cache(arguments);
   std::vector<Step> steps;
   with_progress("Reading", [&] {
-    steps = measure_steps(paths, arguments.open_options(Decode::instead_of_parts), arguments.tensors, cache);
+    steps = measure_steps(paths, arguments.open_options(Decode::instead_of_parts), arguments.tensors, cache,
+                          arguments.with_spectra);
   });
   if (std::ranges::none_of(steps, [](const Step& step) { return step.problem.empty(); }))
     throw Error(steps.front().problem);
@@ -94,6 +114,7 @@ void run_timeline(const TimelineArguments& arguments) {
   rows.reserve(steps.size());
   for (const Step& step : steps) rows.push_back({printable(step.path.filename().string()), step_summary(step)});
   print_table(rows, SIZE_MAX);
+  if (arguments.with_spectra) print_spectral_changes(tracks);
   print_trouble(steps, tracks);
   print(fmt("\n{}{}\n", timeline_summary(steps, tracks, !passed_over.empty()),
             passed_over.empty() ? "" : " " + as_sentence(passed_over)));

@@ -33,7 +33,11 @@ decltype(auto) in_context(std::string_view context, Work&& work) {
     throw OutOfMemory(fmt("{}: {}", context, error.what()));
   } catch (const Error& error) {
     if constexpr (!std::is_void_v<Kept>) {
-      if (dynamic_cast<const Kept*>(&error) != nullptr) throw Kept(fmt("{}: {}", context, error.what()));
+      if (const auto* known = dynamic_cast<const Kept*>(&error)) {
+        Kept longer = *known;
+        static_cast<Error&>(longer) = Error(fmt("{}: {}", context, error.what()));
+        throw Kept(longer);
+      }
     }
     fail("{}: {}", context, error.what());
   }

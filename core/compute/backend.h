@@ -21,12 +21,16 @@ struct Caster;
 struct ElementJob;
 struct FillRule;
 struct IndexedWalk;
+struct LaneJob;
 struct LineSums;
 struct LineWalk;
 struct PairSums;
 struct PairWalk;
+struct Product;
+struct ProgramRun;
 struct ReadPattern;
 struct Reduction;
+struct Reflection;
 struct Search;
 struct Statistics;
 struct TimedReads;
@@ -88,6 +92,12 @@ class Backend {
   // byte_tables(), in this device's memory.
   virtual const std::array<float, 256>* tables() const = 0;
   virtual void run(const ElementJob& job) const = 0;
+  virtual void run(const LaneJob& job) const = 0;
+  virtual void run(const ProgramRun& run) const = 0;
+  virtual void multiply(const Product& product) const = 0;
+  // For operands of f16 or bf16. False if they have to be widened first.
+  virtual bool multiply_narrow(const Product& /*product*/) const { return false; }
+  virtual void reflect(const Reflection& first, int steps) const = 0;
   // `sums` is on the host, and starts empty.
   virtual void sum_lines(const Tensor& tensor, const LineWalk& walk, std::span<LineSums> sums) const = 0;
   virtual PairSums sum_pair(const Tensor& a, const Tensor& b, const PairWalk& walk) const = 0;

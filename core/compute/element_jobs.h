@@ -196,34 +196,6 @@ struct GroupRoundingJob {
   RealArray out;
 };
 
-// For a run of one row: out = factor × left · right. All three are row-major.
-struct ProductJob {
-  static constexpr int64_t kRun = 16;
-
-  TL_PORTABLE void operator()(int64_t i) const {
-    const int64_t runs = (columns + kRun - 1) / kRun;
-    const int64_t row = i / runs;
-    const int64_t first = i % runs * kRun;
-    // A length that is known keeps the sums in registers.
-    columns - first >= kRun ? multiply(row, first, kRun) : multiply(row, first, columns - first);
-  }
-
-  TL_PORTABLE void multiply(int64_t row, int64_t first, int64_t length) const {
-    float sums[kRun] = {};  // NOLINT(modernize-avoid-c-arrays): kernels cannot call std::array.
-    for (int64_t k = 0; k < inner; ++k) {
-      for (int64_t j = 0; j < length; ++j) sums[j] += left[row * inner + k] * right[k * columns + first + j];
-    }
-    for (int64_t j = 0; j < length; ++j) out[row * columns + first + j] = factor * sums[j];
-  }
-
-  const float* left;
-  const float* right;
-  int64_t inner;
-  int64_t columns;
-  float factor;
-  float* out;
-};
-
 // How ill one block of quantized values fits its originals: the largest error as a share of their peak, and kDisorder
 // more if any two in a run have changed order.
 struct BlockMisfitJob {
@@ -274,8 +246,8 @@ struct BlockMisfitJob {
 };
 
 struct ElementJob {
-  std::variant<TakeJob, SubtractJob, FoldJob, CountJob, MendJob, AverageJob, GroupRoundingJob, ProductJob,
-               BlockMisfitJob, ScaleJob, LevelJob, GroupedCodesJob, FitGroupJob, RoundGroupJob>
+  std::variant<TakeJob, SubtractJob, FoldJob, CountJob, MendJob, AverageJob, GroupRoundingJob, BlockMisfitJob, ScaleJob,
+               LevelJob, GroupedCodesJob, FitGroupJob, RoundGroupJob>
       work;
   int64_t items;
   int64_t reads_per_item = 1;

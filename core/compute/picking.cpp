@@ -5,6 +5,7 @@
 #include "core/compute/cpu/simd.h"
 #include "core/compute/element_jobs.h"
 #include "core/compute/memory.h"
+#include "core/compute/plain_values.h"
 #include "core/compute/quantized.h"
 #include "core/compute/streaming.h"
 #include "core/compute/stretches.h"
@@ -135,8 +136,7 @@ Tensor reordered(const Tensor& tensor, int axis, std::span<const int64_t> order)
 }
 
 Tensor floats_of(const Tensor& tensor, const Slab& box, Device device) {
-  const Tensor stored = slab_in_memory(tensor, box, device);
-  Tensor part = on_device(is_block_type(stored.dtype) ? decoded(stored) : stored, device);
+  Tensor part = box_on(device, tensor, box);
   if (part.dtype == DType::f32 && part.layout.is_dense(Order::row_major)) return part;
   const Tensor floats = allocate_tensor(device, DType::f32, box.shape);
   int64_t done = 0;

@@ -135,6 +135,13 @@ Storage computed_storage(int64_t bytes, Device device, int64_t slab_bytes, const
     recipe.make(inputs, {room, whole.first});
     return part_of(room, {wanted.first - whole.first, wanted.end - whole.first});
   };
+  if (recipe.is_costly && device != Device::cpu) {
+    const auto fetch = [make, device](int64_t offset, std::span<std::byte> out) {
+      if (!out.empty())
+        backend_for(device).copy_bytes(out.data(), make({offset, offset + std::ssize(out)}).data(), std::ssize(out));
+    };
+    return streamed_storage(bytes, device, slab_bytes, fetch, make);
+  }
   return streamed_storage(bytes, device, slab_bytes, std::move(read),
                           device == Device::cpu || recipe.needs_host ? MakeOnGpu() : std::move(make));
 }

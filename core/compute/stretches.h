@@ -23,6 +23,7 @@ struct Recipe {
   bool reads_across_memory = false;  // Each stretch then costs a pass over an input, so they had better be few.
   Reach changed{0, INT64_MAX};       // For a change, it leaves the other bytes alone.
   bool needs_host = false;           // The inputs and the output are then whole, and in the host's memory.
+  bool is_costly = false;            // Arithmetic outweighs memory, so a GPU makes even what the host reads.
 };
 
 // Sets the elements of a box. They come with the box's shape, and the strides of the whole.

@@ -87,6 +87,15 @@ class Document {
   void qualify_title(std::string folder) { qualifier_ = std::move(folder); }
   const std::filesystem::path& path() const { return path_; }
   const Provenance& provenance() const { return provenance_; }
+  // Null unless it is a formula's result that has not been saved.
+  const FromFormula* formula() const { return path_.empty() ? std::get_if<FromFormula>(&provenance_) : nullptr; }
+  void set_formula(FromFormula formula) {
+    title_ = formula.text;
+    provenance_ = std::move(formula);
+  }
+  // By which formulas name it. Whatever takes its place takes that too.
+  const std::string& letter() const { return letter_; }
+  void set_letter(std::string letter) { letter_ = std::move(letter); }
   // With the edits, without the views.
   const TensorFile& file() const { return now_.file; }
   const TensorState& state(size_t tensor) const { return now_.states[tensor]; }
@@ -196,6 +205,7 @@ class Document {
   std::filesystem::path path_;
   std::string title_;
   std::string qualifier_;
+  std::string letter_;
   Provenance provenance_;
   Stamps stamps_;
   std::vector<size_t> places_;               // By id.

@@ -32,7 +32,7 @@ const std::initializer_list<std::string_view> kEditNames{"initialize",
                                                          "delete",
                                                          "copy",
                                                          "set_metadata"};
-const std::initializer_list<std::string_view> kProvenanceNames{"file", "sample", "text", "initializer"};
+const std::initializer_list<std::string_view> kProvenanceNames{"file", "sample", "text", "initializer", "formula"};
 
 std::string stored_path(const fs::path& path, const RecordPlace& place) {
   // The file itself may be a link, such as to a blob with no telling name.
@@ -100,6 +100,13 @@ class Describer {
     shape(p.shape)("dtype", p.dtype)("seed", p.seed);
   }
 
+  void operator()(FromFormula& p) {
+    Json sources = Json::array();
+    for (const FormulaSource& source : p.sources) sources.push_back(source_json(source));
+    f_("formula", p.text)("operands", sources);
+    for (const Json& source : f_.is_reading() ? sources : Json::array()) p.sources.push_back(source_from(source));
+  }
+
   void operator()(OpenOptions& o) {
     f_.spelled(
         "config", o.config, [&](const fs::path& path) { return path.empty() ? "" : stored_path(path, place_); },
@@ -136,6 +143,25 @@ class Describer {
     const auto parse = [](const std::string& text) { return text.at(0); };
     return f_.spelled_if_set("separator", value.separator, spell, parse)
         .spelled_if_set("decimal", value.decimal_mark, spell, parse)("header_rows", value.header_rows);
+  }
+
+  // One that is closed, or has moved on since, is kept whole.
+  Json source_json(const FormulaSource& source) const {
+    const auto open = std::ranges::find_if(place_.written, [&](const std::shared_ptr<Document>& each) {
+      return each && each->lineage() == source.document->lineage() && each->version() == source.document->version();
+    });
+    if (open != place_.written.end()) return {{"letter", source.letter}, {"document", open - place_.written.begin()}};
+    return {{"letter", source.letter}, {"from", record_of(*source.document, place_, true)}};
+  }
+
+  FormulaSource source_from(const Json& source) const {
+    const std::string& letter = string_field(source, "letter");
+    std::shared_ptr<Document> document = source.contains("from") ? document_from(source["from"], place_)
+                                         : place_.read           ? place_.read(count_field(source, "document"))
+                                                                 : nullptr;
+    if (!document) fail("a formula's result is left out, since its file {} is", printable(letter));
+    if (source.contains("from")) document->set_letter("");
+    return {letter, std::move(document)};
   }
 
   // Its own problems fail the edit that needs it.
@@ -215,13 +241,19 @@ void restore_marks(Document& document, const Json& record, const RecordPlace& pl
 
 }  // namespace
 
+bool can_be_made_again(const Document& document) {
+  if (document.formula() == nullptr) return !document.path().empty() || document.provenance().index() != 0;
+  return std::ranges::all_of(document.formula()->sources,
+                             [](const FormulaSource& source) { return can_be_made_again(*source.document); });
+}
+
 Json record_of(const Document& document, const RecordPlace& place, bool gives_values) {
   Provenance provenance = document.path().empty() ? document.provenance() : Provenance();
-  if (document.path().empty() && provenance.index() == 0) {
+  if (!can_be_made_again(document)) {
     place.problems.push_back(fmt("{} is in no file, so it is left out; save it first", printable(document.title())));
     return {};
   }
-  Json record{{"title", document.plain_title()}, {"edits", edits_json(document, place)}};
+  Json record{{"title", document.plain_title()}, {"letter", document.letter()}, {"edits", edits_json(document, place)}};
   Describer(JsonFields::writing(record), place).kind_and_fields("source", provenance, kProvenanceNames);
   if (!document.path().empty()) {
     OpenOptions options = Workspace::for_window(document.was_saved() ? OpenOptions() : document.file().opened_with);
@@ -252,10 +284,12 @@ std::shared_ptr<Document> document_from(const Json& record, const RecordPlace& p
                                             : fmt(", so its {} not replayed",
                                                   edits.size() == 1 ? "edit was" : fmt("{} edits were", edits.size()));
   Provenance provenance;
-  Describer(JsonFields::reading(record), place).kind_and_fields("source", provenance, kProvenanceNames);
   std::shared_ptr<Document> document;
   std::string changed;
   try {
+    Describer(JsonFields::reading(record), place).kind_and_fields("source", provenance, kProvenanceNames);
+    if (auto* formula = std::get_if<FromFormula>(&provenance))
+      in_context("the formula " + in_quotes(formula->text), [&] { derive_anew(*formula); });
     if (provenance.index() != 0) {
       document = std::make_shared<Document>(made_from(provenance), "", string_field(record, "title"), provenance);
     } else {
@@ -272,6 +306,9 @@ std::shared_ptr<Document> document_from(const Json& record, const RecordPlace& p
     place.problems.push_back(reason.what() + forgone);
     return nullptr;
   }
+  if (const std::string letter = record.value("letter", "");
+      letter.size() == 1 && letter >= "a" && letter <= "z" && letter != "x")
+    document->set_letter(letter);
   if (changed.empty()) {
     replay(*document, edits, place);
   } else {

@@ -9,9 +9,14 @@ namespace tensorloupe {
 struct RecordPlace {
   std::filesystem::path folder;  // Paths are relative to it. If it is empty they are absolute, and no file is read.
   std::vector<std::string>& problems;
+  // The workspace's other documents, which a result names by their numbers: when writing, and when reading.
+  std::span<const std::shared_ptr<Document>> written = {};
+  std::function<std::shared_ptr<Document>(size_t)> read = {};
 };
 
-// Null for a document that cannot be made again, such as a running program's.
+// False for a running program's, and for the results that depend on one.
+bool can_be_made_again(const Document& document);
+// Null for a document that cannot.
 // With `gives_values`, or edits, every byte of its files is vouched for; otherwise samples are.
 Json record_of(const Document& document, const RecordPlace& place, bool gives_values = false);
 // Null if its source is missing. If that has changed, the document comes without the edits.

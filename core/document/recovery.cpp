@@ -4,6 +4,7 @@
 
 #include "core/base/process.h"
 #include "core/base/text.h"
+#include "core/document/document_record.h"
 #include "core/formats/model_config.h"
 
 namespace tensorloupe {
@@ -69,8 +70,7 @@ void Recovery::keep_up(std::span<const std::shared_ptr<Document>> documents,
     return [path = path_, workspace = snapshot()]() mutable {
       // A running program's document is no loss, unless it was edited.
       for (std::shared_ptr<Document>& document : workspace.documents) {
-        if (!document->has_unkept_work() && document->path().empty() && document->provenance().index() == 0)
-          document = nullptr;
+        if (!document->has_unkept_work() && !can_be_made_again(*document)) document = nullptr;
       }
       return write_workspace(workspace, path, Travels::no);
     };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "core/analysis/file_scope.h"
 #include "core/analysis/spared.h"
 #include "core/base/text.h"
 #include "core/document/edit.h"
@@ -150,14 +151,36 @@ void Workspace::add(std::shared_ptr<Document> document) {
     return !path.empty() && open->path() == path && !open->is_modified() && !open->has_unkept_work();
   });
   if (stale != documents_.end()) {
+    document->set_letter((*stale)->letter());
     focus_.hand_over(std::exchange(*stale, document), document);
   } else {
+    give_letter(*document);
     documents_.push_back(document);
   }
   tell_titles_apart();
   keep_originals(document->history());
   const size_t first = most_telling_tensor(document->file());
   select({std::move(document), first});
+}
+
+// The letter of a closed file stays its own while a result depends on it.
+void Workspace::give_letter(Document& document) const {
+  std::set<std::string> taken;
+  std::string former;
+  for (const std::shared_ptr<Document>& open : documents_) taken.insert(open->letter());
+  const std::set<std::string> shown = taken;
+  for (const std::shared_ptr<Document>& open : documents_) {
+    if (open->formula() == nullptr) continue;
+    for (const FormulaSource& source : open->formula()->sources) {
+      const std::string& letter = source.document->letter();
+      if (!document.path().empty() && source.document->path() == document.path() && !shown.contains(letter))
+        former = letter;
+      if (source.document.get() != &document) taken.insert(letter);
+    }
+  }
+  if (!former.empty()) return document.set_letter(former);
+  for (size_t number = 0; document.letter().empty() || taken.contains(document.letter()); ++number)
+    document.set_letter(file_letter(number));
 }
 
 void Workspace::tell_titles_apart() {
@@ -173,11 +196,13 @@ void Workspace::tell_titles_apart() {
 
 void Workspace::succeed(const std::shared_ptr<Document>& old, const std::shared_ptr<Document>& next, bool takes_focus) {
   next->succeed(*old);
+  next->set_letter(old->letter());
   if (takes_focus) select(namesake_in(next, current()));
   const auto place = std::ranges::find(documents_, old);
   if (old->is_modified()) {
     old->set_aside();
     documents_.insert(place + 1, next);
+    give_letter(*old);
   } else {
     focus_.hand_over(old, next);
     *place = next;

@@ -83,6 +83,7 @@ class Workspace {
   void ask(Question question);
   void keep_originals(std::span<const Document::Step> steps);
   void tell_titles_apart();
+  void give_letter(Document& document) const;
 
   TensorCache& cache_;
   Jobs& jobs_;

@@ -26,8 +26,9 @@ std::vector<std::string> write_workspace(const SavedWorkspace& workspace, const 
     Json documents = Json::array();
     for (const std::shared_ptr<Document>& document : workspace.documents) {
       const ProgressScope scope(std::ssize(documents), 1, std::ssize(workspace.documents));
-      documents.push_back(
-          !document ? Json() : record_of(*document, {travels == Travels::yes ? folder_around(path) : "", problems}));
+      documents.push_back(!document ? Json()
+                                    : record_of(*document, {travels == Travels::yes ? folder_around(path) : "",
+                                                            problems, workspace.documents}));
     }
     const Json root{{"format", kWorkspaceFormat},
                     {"version", kWorkspaceVersion},
@@ -52,14 +53,24 @@ SavedWorkspace read_workspace(const std::filesystem::path& path) {
     const Json& documents = field(root, "documents");
     if (documents.size() > kMostSavedDocuments) fail("it lists over {} documents", with_commas(kMostSavedDocuments));
     SavedWorkspace workspace{.screen = root.value("screen", Json::object())};
-    try {
-      for (const Json& record : documents) {
-        const ProgressScope scope(std::ssize(workspace.documents), 1, std::ssize(documents));
-        workspace.documents.push_back(
-            record.is_null() ? nullptr : document_from(record, {folder_around(path), workspace.problems}));
+    if (!documents.is_array()) fail("its documents are no list");
+    workspace.documents.resize(documents.size());
+    // A result may come before its operands.
+    std::vector<bool> is_begun(documents.size());
+    RecordPlace place{folder_around(path), workspace.problems};
+    place.read = [&](size_t number) -> std::shared_ptr<Document> {
+      if (number >= documents.size()) return nullptr;
+      if (is_begun[number] || documents[number].is_null()) return workspace.documents[number];
+      is_begun[number] = true;
+      return workspace.documents[number] = document_from(documents[number], place);
+    };
+    for (int64_t number = 0; number < std::ssize(documents); ++number) {
+      const ProgressScope scope(number, 1, std::ssize(documents));
+      try {
+        place.read(number);
+      } catch (const Json::exception& error) {
+        fail("document {} is damaged: {}", number + 1, error.what());
       }
-    } catch (const Json::exception& error) {
-      fail("document {} is damaged: {}", workspace.documents.size() + 1, error.what());
     }
     return workspace;
   });

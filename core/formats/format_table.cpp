@@ -35,6 +35,7 @@ std::span<const Format> all_formats() {
     {.name = "json", .saved_as = ".json"},
     {.name = "text", .abilities = kText},
     {.name = "mlc", .saved_as = ".params"},
+    {.name = "result", .abilities = kKeepsChanging},
     {.name = "live", .abilities = kKeepsChanging, .saved_as = ".safetensors"},
   });
   // clang-format on

@@ -5,14 +5,11 @@
 #include "core/formats/limits.h"
 
 namespace tensorloupe {
-namespace {
 
 std::filesystem::path path_beside(const std::filesystem::path& source, const char* name) {
   std::error_code ignored;
   return (std::filesystem::is_directory(source, ignored) ? source : source.parent_path()) / name;
 }
-
-}  // namespace
 
 bool has_settings_beside(const std::filesystem::path& source, const char* name) {
   std::error_code ignored;

@@ -12,6 +12,7 @@ namespace tensorloupe {
 // `source` is a weight file or a model's folder. Null if the file is missing or is not JSON: the weights must open all
 // the same.
 Json read_settings_beside(const std::filesystem::path& source, const char* name);
+std::filesystem::path path_beside(const std::filesystem::path& source, const char* name);
 bool has_settings_beside(const std::filesystem::path& source, const char* name);
 // In lower case. Empty unless it is text.
 std::string text_setting(const Json& value);

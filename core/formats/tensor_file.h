@@ -155,8 +155,9 @@ struct TensorFile {
   std::shared_ptr<const gguf::Source> gguf;
   std::shared_ptr<const Origin> origin;  // See patching.h.
   OpenOptions opened_with;
-  bool keeps_order = false;  // The tensors' order means something, so they are not sorted by name.
-  bool is_untyped = false;   // Bytes, of which nobody has said what they hold.
+  bool keeps_order = false;     // The tensors' order means something, so they are not sorted by name.
+  bool is_cut_by_view = false;  // So the tensors' indices are not those of the source.
+  bool is_untyped = false;      // Bytes, of which nobody has said what they hold.
 };
 
 // Saving would go ahead with SaveOptions::accepts_loss.

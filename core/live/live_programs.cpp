@@ -4,6 +4,7 @@
 
 #include "core/base/system.h"
 #include "core/base/text.h"
+#include "core/document/results.h"
 #include "core/live/live_source.h"
 
 namespace tensorloupe {
@@ -97,15 +98,18 @@ void LivePrograms::ask(const TensorHandle& current, std::span<const TensorHandle
       return tensor && tensor.document == source.document() && tensor.index() < source.entries().size() &&
              !(is_paused && source.entries()[tensor.index()].latest);
     };
+    const auto add_to = [&](std::vector<size_t>& indices, const TensorHandle& shown) {
+      for (const TensorHandle& tensor : tensors_behind(shown, workspace_)) {
+        if (is_wanted(tensor) && std::ranges::count(indices, tensor.index()) == 0) indices.push_back(tensor.index());
+      }
+    };
+    std::vector<size_t> needed;
     std::vector<size_t> others;
-    for (const TensorHandle& tensor : listed) {
-      if (is_wanted(tensor) && !is_paused && std::ranges::count(others, tensor.index()) == 0)
-        others.push_back(tensor.index());
-    }
+    add_to(needed, current);
+    for (const TensorHandle& tensor : is_paused ? std::span<const TensorHandle>() : listed) add_to(others, tensor);
     const bool wants_all =
         &source == fetching_ || (looks_at_all && !is_paused && current.document == source.document());
-    if (std::optional<link::Want> want =
-            source.next_want(is_wanted(current) ? std::optional(current.index()) : std::nullopt, others, wants_all))
+    if (std::optional<link::Want> want = source.next_want(needed, others, wants_all))
       listener_->ask(source.peer(), std::move(*want));
   }
 }

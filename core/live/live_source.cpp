@@ -135,7 +135,7 @@ bool LiveSource::apply(Workspace& workspace, bool is_paused) {
   return false;
 }
 
-std::optional<link::Want> LiveSource::next_want(std::optional<size_t> current, std::span<const size_t> others,
+std::optional<link::Want> LiveSource::next_want(std::span<const size_t> current, std::span<const size_t> others,
                                                 bool wants_all) {
   constexpr int64_t kMostBytesBesides = int64_t{16} << 20;
   if (!takes_requests() || !document_) return std::nullopt;
@@ -144,20 +144,23 @@ std::optional<link::Want> LiveSource::next_want(std::optional<size_t> current, s
     if (asked_.size() == entries_.size()) return std::nullopt;
     for (size_t i = 0; i < entries_.size(); ++i) chosen.push_back(i);
   } else {
-    const bool is_asked = current ? std::ranges::count(asked_, *current) > 0 : asked_.empty() == others.empty();
+    const auto is_in = [](std::span<const size_t> list, size_t tensor) { return std::ranges::count(list, tensor) > 0; };
+    const bool is_asked = current.empty() ? asked_.empty() == others.empty()
+                                          : std::ranges::all_of(current, std::bind_front(is_in, std::span(asked_)));
     if (is_asked) return std::nullopt;
-    if (current) chosen.push_back(*current);
-    const bool is_their_turn = !current || Clock::now() >= next_turn_;
+    chosen.assign(current.begin(), current.end());
+    const bool is_their_turn = current.empty() || Clock::now() >= next_turn_;
     if (is_their_turn) next_turn_ = Clock::now() + std::chrono::milliseconds(500);
     int64_t bytes = 0;
     for (size_t taken = 0; is_their_turn && taken < others.size() && bytes < kMostBytesBesides; ++taken) {
       const size_t next = others[turn_++ % others.size()];
-      if (next == current) continue;
+      if (is_in(current, next)) continue;
       chosen.push_back(next);
       bytes += memory_bytes(entries_[next].listed.dtype, element_count(entries_[next].listed.shape));
     }
   }
-  const bool is_urgent = current && !entries_[*current].latest && !entries_[*current].absent_at;
+  const bool is_urgent = std::ranges::any_of(
+      current, [&](size_t tensor) { return !entries_[tensor].latest && !entries_[tensor].absent_at; });
   asked_ = std::move(chosen);
   link::Want want{name_};
   // The window's work takes the GPU or the cores from the program, even at a low priority, so it then rests.

@@ -29,8 +29,9 @@ class LiveSource {
   // Brings the document up to date. When paused, only with tensors that it lacks. Returns whether a document appeared.
   bool apply(Workspace& workspace, bool is_paused);
 
-  // What to ask the program for next, if that has changed. `current` is always among it, and the others take turns.
-  std::optional<link::Want> next_want(std::optional<size_t> current, std::span<const size_t> others, bool wants_all);
+  // What to ask the program for next, if that has changed. All of `current` is among it, so that a formula's operands
+  // are of one step. The others take turns.
+  std::optional<link::Want> next_want(std::span<const size_t> current, std::span<const size_t> others, bool wants_all);
 
   uint64_t peer() const { return peer_; }
   const std::string& name() const { return name_; }  // As the program calls it.

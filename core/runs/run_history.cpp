@@ -45,6 +45,12 @@ void RunHistory::add_save(Step step) {
   retrack();
 }
 
+void RunHistory::want_spectra() {
+  if (std::exchange(has_spectra_, true) || saves_ > 0) return;
+  is_measured_.assign(steps_.size(), false);
+  measuring_.reset();
+}
+
 void RunHistory::update(const OpenOptions& options) {
   if (is_paused) measuring_.reset();
   while (is_busy()) {
@@ -52,9 +58,9 @@ void RunHistory::update(const OpenOptions& options) {
     size_t readable = step;
     while (readable > 0 && !steps_[readable - 1].problem.empty()) --readable;
     const std::filesystem::path& path = steps_[step].path;
-    measuring_.request(path, [&cache = cache_, path, options,
+    measuring_.request(path, [&cache = cache_, path, options, with_spectra = has_spectra_,
                               before = readable > 0 ? steps_[readable - 1].path : std::filesystem::path()] {
-      return measure_checkpoint(path, before, options, {}, cache);
+      return measure_checkpoint(path, before, options, {}, cache, with_spectra);
     });
     if (measuring_.is_busy()) return;
     steps_[step] = measuring_.has_failed() ? Step{path, {}, measuring_.error()} : *measuring_.result();

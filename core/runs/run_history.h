@@ -17,6 +17,9 @@ class RunHistory {
   // Keeps what is known of those that stay, but for `rewritten`.
   void set_checkpoints(const std::vector<std::filesystem::path>& paths, const std::filesystem::path& rewritten = {});
   void add_save(Step step);
+  // From now on. Checkpoints are read again for them, but the earlier saves of a watched file are gone.
+  void want_spectra();
+  void forget_spectra() { has_spectra_ = false; }
   // Call once a frame.
   void update(const OpenOptions& options);
 
@@ -41,6 +44,7 @@ class RunHistory {
   Latest<std::filesystem::path, Step> measuring_;
   Clock::time_point next_retrack_;  // So that a long run of a large model takes a small share of the frames.
   int64_t saves_ = 0;
+  bool has_spectra_ = false;
   uint64_t version_ = 0;
 };
 

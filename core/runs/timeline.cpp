@@ -7,8 +7,10 @@
 #include "core/analysis/compare/explain.h"
 #include "core/analysis/pass_runner.h"
 #include "core/analysis/roles.h"
+#include "core/analysis/spectra.h"
 #include "core/base/text.h"
 #include "core/compute/pair_sums.h"
+#include "core/derive/singular_values.h"
 
 namespace tensorloupe {
 namespace {
@@ -100,7 +102,8 @@ std::string earliest(std::span<const Step> steps, std::span<const Track> tracks,
              others > 0 ? " and " + counted(others, "other") : "");
 }
 
-std::vector<StepValues> measure_step(const TensorFile& now, const TensorFile* before, TensorCache& cache) {
+std::vector<StepValues> measure_step(const TensorFile& now, const TensorFile* before, TensorCache& cache,
+                                     bool with_spectra) {
   std::map<std::string_view, const LazyTensor*> earlier;
   for (const Weight& weight : before != nullptr ? weights_of(*before) : std::vector<Weight>())
     earlier.emplace(weight.name, &before->tensors[weight.index].tensor);
@@ -117,6 +120,13 @@ std::vector<StepValues> measure_step(const TensorFile& now, const TensorFile* be
     if (is_mask(named.name, tensor, statistics)) return;
     StepValues& values = measured[item].emplace(named.name, is_training_state(named), root_mean_square(statistics),
                                                 largest_magnitude(statistics), statistics.nan + statistics.infinite);
+    if (with_spectra && !values.is_auxiliary && values.nonfinite == 0 && is_weight_matrix(named)) {
+      const LazyTensor matrix = *as_one_matrix(named.tensor);
+      if (std::ranges::min(matrix.layout.shape) <= kMostSingularValues && !is_complex(matrix.dtype)) {
+        const Spectrum spectrum(from_now.load(matrix));
+        for (const SpectrumFigure& figure : all_spectrum_figures()) values.spectral.push_back(figure.of(spectrum));
+      }
+    }
     const auto old = earlier.find(weight.name);
     if (old == earlier.end() || old->second->layout.shape != tensor.layout.shape) return;
     const PairSums sums = sum_pair(from_before.load(*old->second), tensor);
@@ -134,8 +144,9 @@ std::vector<StepValues> measure_step(const TensorFile& now, const TensorFile* be
 
 }  // namespace
 
-Step step_of(const std::filesystem::path& path, const TensorFile& now, const TensorFile* before, TensorCache& cache) {
-  return {path, measure_step(now, before, cache), "", now.not_decoded, now.skipped_tensors};
+Step step_of(const std::filesystem::path& path, const TensorFile& now, const TensorFile* before, TensorCache& cache,
+             bool with_spectra) {
+  return {path, measure_step(now, before, cache, with_spectra), "", now.not_decoded, now.skipped_tensors};
 }
 
 std::string step_summary(const Step& step) {
@@ -166,7 +177,8 @@ std::string step_summary(const Step& step) {
 }
 
 Step measure_checkpoint(const std::filesystem::path& path, const std::filesystem::path& before,
-                        const OpenOptions& options, std::span<const std::string> patterns, TensorCache& cache) {
+                        const OpenOptions& options, std::span<const std::string> patterns, TensorCache& cache,
+                        bool with_spectra) {
   try {
     TensorFile file = open_tensor_file(path, options);
     check_complete(file);
@@ -175,21 +187,21 @@ Step measure_checkpoint(const std::filesystem::path& path, const std::filesystem
     file.tensors = std::move(chosen);
     // A trainer may have deleted it since.
     std::error_code ignored;
-    if (!std::filesystem::exists(before, ignored)) return step_of(path, file, nullptr, cache);
+    if (!std::filesystem::exists(before, ignored)) return step_of(path, file, nullptr, cache, with_spectra);
     const TensorFile earlier = open_tensor_file(before, options);
-    return step_of(path, file, &earlier, cache);
+    return step_of(path, file, &earlier, cache, with_spectra);
   } catch (const Error& error) {
     return {path, {}, error.what()};
   }
 }
 
 std::vector<Step> measure_steps(std::span<const std::filesystem::path> paths, const OpenOptions& options,
-                                std::span<const std::string> patterns, TensorCache& cache) {
+                                std::span<const std::string> patterns, TensorCache& cache, bool with_spectra) {
   std::vector<Step> steps;
   std::filesystem::path before;
   for (const std::filesystem::path& path : paths) {
     const ProgressScope scope(std::ssize(steps), 1, std::ssize(paths));
-    steps.push_back(measure_checkpoint(path, before, options, patterns, cache));
+    steps.push_back(measure_checkpoint(path, before, options, patterns, cache, with_spectra));
     if (steps.back().problem.empty()) before = path;
   }
   return steps;

@@ -21,6 +21,7 @@ struct StepValues {
   std::optional<double> change;  // ‖now - before‖ / ‖before‖, if the step before has finite values to compare.
   bool moved = true;             // False only if it is known to be the same as before.
   bool collapsed = false;        // To zero, or next to it, since the step before.
+  std::vector<std::optional<double>> spectral = {};  // Of a matrix, if they were asked for: all_spectrum_figures().
 };
 
 struct Step {
@@ -32,17 +33,19 @@ struct Step {
 };
 
 // The floating-point tensors that are not masks. `before` may be null.
-Step step_of(const std::filesystem::path& path, const TensorFile& now, const TensorFile* before, TensorCache& cache);
+Step step_of(const std::filesystem::path& path, const TensorFile& now, const TensorFile* before, TensorCache& cache,
+             bool with_spectra = false);
 
 // The largest change, and how many tensors did not move, collapsed, are not finite or were left out.
 std::string step_summary(const Step& step);
 
 // `before` may be empty. `patterns` are as for choose_tensors.
 Step measure_checkpoint(const std::filesystem::path& path, const std::filesystem::path& before,
-                        const OpenOptions& options, std::span<const std::string> patterns, TensorCache& cache);
+                        const OpenOptions& options, std::span<const std::string> patterns, TensorCache& cache,
+                        bool with_spectra);
 // Each is compared with the last one before it that can be read.
 std::vector<Step> measure_steps(std::span<const std::filesystem::path> paths, const OpenOptions& options,
-                                std::span<const std::string> patterns, TensorCache& cache);
+                                std::span<const std::string> patterns, TensorCache& cache, bool with_spectra);
 
 // One tensor through all the steps.
 struct Track {

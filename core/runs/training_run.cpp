@@ -76,6 +76,7 @@ void TrainingRun::end() {
   opening_.reset();
   history_.set_checkpoints({});
   history_.is_paused = false;
+  history_.forget_spectra();
 }
 
 void TrainingRun::watch(const std::shared_ptr<Document>& document) {
@@ -111,6 +112,11 @@ size_t TrainingRun::step() const {
   const std::vector<Step>& steps = history_.steps();
   const auto found = std::ranges::find(steps, wanted_, &Step::path);
   return found != steps.end() ? found - steps.begin() : std::max<size_t>(steps.size(), 1) - 1;
+}
+
+void TrainingRun::want_spectra() {
+  history_.want_spectra();
+  if (watch_) watch_->wants_spectra = true;
 }
 
 void TrainingRun::go_to(size_t step) {

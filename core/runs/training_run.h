@@ -33,6 +33,8 @@ class TrainingRun {
   void watch(const std::filesystem::path& path, const OpenOptions& options, std::function<void()> then);
   void stop_watching();
   void go_to(size_t step);
+  // See RunHistory::want_spectra.
+  void want_spectra();
   // Call once a frame. With `holds_still`, the document stays as it is for now.
   void update(bool holds_still);
 

@@ -36,7 +36,7 @@ void WatchThread::post(const std::function<void(News&)>& change) {
 void WatchThread::measure(const TensorFile& now, const TensorFile* before) {
   Step step{now.source};
   try {
-    step = step_of(now.source, now, before, cache_);
+    step = step_of(now.source, now, before, cache_, wants_spectra);
   } catch (const Error& error) {
     step.problem = error.what();
   }

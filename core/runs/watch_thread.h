@@ -35,6 +35,8 @@ class WatchThread {
 
   News take_news();
 
+  std::atomic<bool> wants_spectra = false;
+
  private:
   void run(const std::stop_token& stop, const std::filesystem::path& path, TensorFile open);
   std::shared_ptr<const TensorFile> announce(const std::filesystem::path& path, TensorFile file,

@@ -1,32 +1,43 @@
 #include "core/store/products.h"
 
 #include "core/base/text.h"
-#include "core/compute/element_jobs.h"
-#include "core/compute/picking.h"
+#include "core/compute/products.h"
 
 namespace tensorloupe {
 
-LazyTensor lazy_product(const LazyTensor& left, const LazyTensor& right, double factor) {
+LazyTensor lazy_product(const LazyTensor& left, const LazyTensor& right, double factor, DType dtype) {
   const Shape& ours = left.layout.shape;
   const Shape& theirs = right.layout.shape;
-  if (ours.size() != 2 || theirs.size() != 2 || ours.back() != theirs.front())
+  const size_t rank = ours.size();
+  if (rank < 2 || theirs.size() != rank || ours.back() != theirs[rank - 2] ||
+      !std::equal(ours.begin(), ours.end() - 2, theirs.begin()))
     fail("cannot multiply {} by {}", shape_text(ours), shape_text(theirs));
-  const Layout dense = Layout::dense({ours.front(), theirs.back()});
-  const auto multiply = [=](std::span<const Storage> inputs, const Stretch& output) {
-    for_each_box(output, DType::f32, dense, [&](const Slab& box, const Tensor& out) {
-      const int64_t inner = left.layout.shape.back();
-      const Tensor rows =
-          floats_of({inputs[0], left.dtype, left.layout}, {{box.origin[0], 0}, {box.shape[0], inner}}, out.device());
-      const Tensor columns =
-          floats_of({inputs[1], right.dtype, right.layout}, {{0, box.origin[1]}, {inner, box.shape[1]}}, out.device());
-      run_job(out.device(), {ProductJob{floats_in(rows), floats_in(columns), inner, box.shape[1],
-                                        static_cast<float>(factor), floats_in(out)},
-                             box.shape[0] * divide_up(box.shape[1], ProductJob::kRun), std::max<int64_t>(inner, 1)});
+  Shape shape = ours;
+  shape.back() = theirs.back();
+  const int64_t bytes = memory_bytes(dtype, element_count(shape));
+  const Layout dense = Layout::dense(shape);
+  const int64_t inner = ours.back();
+  const auto make = [=](std::span<const Storage> inputs, const Stretch& output) {
+    for_each_box(output, dtype, dense, [&](const Slab& box, const Tensor& out) {
+      const auto part = [&](const LazyTensor& operand, const Storage& storage, size_t inner_axis) {
+        Slab lines = box;
+        lines.origin[inner_axis] = 0;
+        lines.shape[inner_axis] = inner;
+        return Tensor{storage, operand.dtype, lines.within(operand.layout)};
+      };
+      multiply(part(left, inputs.front(), rank - 1), part(right, inputs.back(), rank - 2), out, factor);
     });
   };
-  return {LazyStorage::made(memory_bytes(DType::f32, element_count(dense.shape)), {left.storage, right.storage},
-                            {multiply, sizeof(float)}),
-          DType::f32, dense};
+  std::vector inputs{left.storage};
+  if (right.storage != left.storage) inputs.push_back(right.storage);
+  // As for an adapter's factors, which are no burden to read again.
+  constexpr int64_t kShortInner = 256;
+  return {LazyStorage::made(bytes, std::move(inputs),
+                            {.make = make,
+                             .grain = element_size(dtype),
+                             .reads_across_memory = inner > kShortInner,
+                             .is_costly = inner > kShortInner}),
+          dtype, dense};
 }
 
 }  // namespace tensorloupe

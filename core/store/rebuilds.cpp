@@ -14,6 +14,7 @@ namespace {
 struct Placed {
   LazyTensor tensor;
   Layout place;
+  DType dtype = tensor.dtype;
 };
 
 // What no piece covers gets `background`.
@@ -21,10 +22,10 @@ LazyStorage::Pointer assembled(int64_t bytes, std::span<const Placed> pieces, El
   std::vector<LazyStorage::Pointer> inputs;
   std::vector<Recipe> copies;
   Recipe whole{.grain = element_size(background.dtype)};
-  for (const auto& [from, place] : pieces) {
+  for (const auto& [from, place, dtype] : pieces) {
     inputs.push_back(from.storage);
-    const Recipe& copy = copies.emplace_back(casting_recipe(from.dtype, common_corner(from.layout, place.shape),
-                                                            from.dtype, common_corner(place, from.layout.shape)));
+    const Recipe& copy = copies.emplace_back(casting_recipe(from.dtype, common_corner(from.layout, place.shape), dtype,
+                                                            common_corner(place, from.layout.shape)));
     whole.grain = std::lcm(whole.grain, copy.grain);
     whole.reads_across_memory = whole.reads_across_memory || copy.reads_across_memory;
   }
@@ -82,12 +83,21 @@ LazyTensor appended(const LazyTensor& tensor, int axis, const LazyTensor& more) 
     fail("cannot append {} {} to {} {} along axis {}", dtype_name(more.dtype), shape_text(more.layout.shape),
          dtype_name(tensor.dtype), shape_text(old_shape), axis);
   }
-  Shape shape = old_shape;
-  shape[axis] += fitting->shape[axis];
-  const Layout layout = Layout::dense(shape, tensor.layout.nearest_order());
-  const Layout tail = sliced(layout, axis, old_shape[axis], fitting->shape[axis]);
-  const std::array pieces{Placed{tensor, layout}, Placed{{more.storage, more.dtype, *fitting}, tail}};
-  return {assembled(memory_bytes(tensor.dtype, layout.count()), pieces), tensor.dtype, layout};
+  return joined(std::array{tensor, LazyTensor{more.storage, more.dtype, *fitting}}, axis, tensor.dtype,
+                tensor.layout.nearest_order());
+}
+
+LazyTensor joined(std::span<const LazyTensor> tensors, int axis, DType dtype, Order order) {
+  Shape shape = tensors.front().layout.shape;
+  for (const LazyTensor& tensor : tensors.subspan(1)) shape[axis] += tensor.layout.shape[axis];
+  const Layout layout = Layout::dense(shape, order);
+  std::vector<Placed> pieces;
+  int64_t start = 0;
+  for (const LazyTensor& tensor : tensors) {
+    pieces.push_back({tensor, sliced(layout, axis, start, tensor.layout.shape[axis]), dtype});
+    start += tensor.layout.shape[axis];
+  }
+  return {assembled(element_size(dtype) * layout.count(), pieces), dtype, layout};
 }
 
 LazyTensor relaid(const LazyTensor& tensor, Order order, int64_t pitch) {

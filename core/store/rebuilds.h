@@ -17,6 +17,8 @@ LazyTensor tensor_of_elements(std::vector<Element> elements, const Shape& shape)
 LazyTensor resized(const LazyTensor& tensor, const Shape& shape, Element fill);
 // `more` has the same type, and the same shape but for `axis`, where it may also have no axis at all.
 LazyTensor appended(const LazyTensor& tensor, int axis, const LazyTensor& more);
+// Their shapes are the same but for `axis`.
+LazyTensor joined(std::span<const LazyTensor> tensors, int axis, DType dtype, Order order);
 // See pitched_layout. The gaps are zeroed.
 LazyTensor relaid(const LazyTensor& tensor, Order order, int64_t pitch);
 LazyTensor converted(const LazyTensor& tensor, DType dtype);

@@ -15,6 +15,7 @@ namespace {
 
 constexpr int64_t kSpillChunk = int64_t{8} << 20;
 constexpr int64_t kWidestBand = int64_t{256} << 20;
+constexpr int64_t kCostlySlab = int64_t{16} << 20;  // A product reads all of one operand for each.
 
 ReadAt reader_of(Storage storage) {
   return [storage = std::move(storage)](int64_t offset, std::span<std::byte> out) {
@@ -43,7 +44,9 @@ std::optional<Storage> TensorCache::stream_of(const LazyStorage::Pointer& lazy, 
   };
   if (std::optional<Storage> stream = from_file()) return stream;
   if (kept(*lazy) || (!lazy->source_ && lazy->recipe_.grain == 0)) return std::nullopt;
-  if (!lazy->source_ && !lazy->recipe_.reads_across_memory) return recipe_stream(lazy, device);
+  const bool is_costly = lazy->recipe_.is_costly;
+  if (!lazy->source_ && (!lazy->recipe_.reads_across_memory || (is_costly && device != Device::cpu)))
+    return recipe_stream(lazy, device);
   // Such as packed codes, which are far smaller than their values.
   int64_t input_bytes = 0;
   for (const LazyStorage::Pointer& input : lazy->inputs_) input_bytes += input->bytes_;
@@ -52,7 +55,8 @@ std::optional<Storage> TensorCache::stream_of(const LazyStorage::Pointer& lazy, 
     std::vector<Storage> inputs;
     inputs.reserve(lazy->inputs_.size());
     for (const LazyStorage::Pointer& input : lazy->inputs_) inputs.push_back(on_device(load(input, device), device));
-    return computed_storage(lazy->bytes_, device, slab_bytes(device), lazy->recipe_, std::move(inputs));
+    const int64_t slab = is_costly ? std::min(kCostlySlab, setup().limits.largest_loaded / 2) : slab_bytes(device);
+    return computed_storage(lazy->bytes_, device, slab, lazy->recipe_, std::move(inputs));
   }
 
   // What can only be read from its start, or is slow to read in small parts, is written out once. Each takes a
@@ -70,14 +74,19 @@ std::optional<Storage> TensorCache::stream_of(const LazyStorage::Pointer& lazy, 
   return from_file();
 }
 
-Storage TensorCache::any_stream(const LazyStorage::Pointer& lazy, Device device) {
+Storage TensorCache::any_stream(const LazyStorage::Pointer& lazy, Device device, const LazyStorage& user) {
   const auto from_memory = [&](const Storage& storage) {
-    return streamed_storage(storage.bytes, device, slab_bytes(device), reader_of(storage));
+    const bool is_there = device != Device::cpu && storage.device == device;
+    return streamed_storage(
+        storage.bytes, device, slab_bytes(device), reader_of(storage),
+        is_there ? [storage](Reach bytes) { return copy_storage(part_of(storage, bytes), storage.device); }
+                 : MakeOnGpu());
   };
   for (const std::optional<Storage>& at_hand : {kept(*lazy), resident(lazy)}) {
     if (at_hand) return from_memory(*at_hand);
   }
-  const bool is_worth_streaming = lazy->bytes_ > setup().limits.largest_loaded || seekable(*lazy);
+  const bool is_worth_streaming = lazy->bytes_ > setup().limits.largest_loaded ||
+                                  user.inputs_.size() > kMostHeldInputs || (seekable(*lazy) && !user.recipe_.is_costly);
   if (std::optional<Storage> stream = is_worth_streaming ? stream_of(lazy, device) : std::nullopt) return *stream;
   return from_memory(load(lazy, this->device()));
 }
@@ -96,14 +105,14 @@ Storage TensorCache::changes_stream(const LazyStorage::Pointer& lazy, Device dev
     }
   };
   return computed_storage(lazy->bytes_, device, slab_bytes(device), {make, lazy->common_grain_}, {},
-                          any_stream(lazy->changes_.back().second->before_, device));
+                          any_stream(lazy->changes_.back().second->before_, device, *lazy));
 }
 
 Storage TensorCache::recipe_stream(const LazyStorage::Pointer& lazy, Device device) {
   if (lazy->before_) return changes_stream(lazy, device);
   std::vector<Storage> inputs;
   inputs.reserve(lazy->inputs_.size());
-  for (const LazyStorage::Pointer& input : lazy->inputs_) inputs.push_back(any_stream(input, device));
+  for (const LazyStorage::Pointer& input : lazy->inputs_) inputs.push_back(any_stream(input, device, *lazy));
   return computed_storage(lazy->bytes_, device, slab_bytes(device), lazy->recipe_, std::move(inputs));
 }
 

@@ -183,16 +183,16 @@ Storage TensorCache::build(const LazyStorage& lazy, Device device) {
   if (lazy.before_) return build_changed(lazy, device);
   std::vector<Storage> inputs;
   inputs.reserve(lazy.inputs_.size());
-  for (const LazyStorage::Pointer& input : lazy.inputs_)
-    inputs.push_back(input_on(input, device, lazy.inputs_.size() > 2));
+  for (const LazyStorage::Pointer& input : lazy.inputs_) inputs.push_back(input_on(input, device, lazy.inputs_.size()));
   Storage output = backend_for(device).allocate(lazy.bytes_);
   lazy.recipe_.make(inputs, {output});
   return output;
 }
 
 // Many inputs are not all held at once.
-Storage TensorCache::input_on(const LazyStorage::Pointer& lazy, Device device, bool is_one_of_many) {
-  const bool streams = lazy->bytes_ > setup().limits.largest_loaded || (is_one_of_many && seekable(*lazy));
+Storage TensorCache::input_on(const LazyStorage::Pointer& lazy, Device device, size_t peers) {
+  const bool streams =
+      lazy->bytes_ > setup().limits.largest_loaded || peers > kMostHeldInputs || (peers > 2 && seekable(*lazy));
   const std::optional<Storage> stream = streams && !resident(lazy) ? stream_of(lazy, device) : std::nullopt;
   return stream ? *stream : on_device(load(lazy, device), device);
 }

@@ -67,6 +67,9 @@ class TensorCache {
     std::optional<Storage> storage;  // Guarded by the cache's mutex.
   };
 
+  // Of one recipe. If it has more, even those that are computed are streamed.
+  static constexpr size_t kMostHeldInputs = 8;
+
   const Setup& setup() const;
   Device device_for(DType dtype) const;
   // Empty if it is in memory already, or cannot be streamed.
@@ -77,7 +80,7 @@ class TensorCache {
   Storage build_on_host(const LazyStorage& lazy);
   Storage build(const LazyStorage& lazy, Device device);
   Storage build_changed(const LazyStorage& lazy, Device device);
-  Storage input_on(const LazyStorage::Pointer& lazy, Device device, bool is_one_of_many);
+  Storage input_on(const LazyStorage::Pointer& lazy, Device device, size_t peers);
   static Storage read_source(const LazyStorage& lazy, Device device);
   static ByteReader open_source(const LazyStorage& lazy);
   static std::optional<Storage> kept(const LazyStorage& lazy);
@@ -89,7 +92,7 @@ class TensorCache {
   int64_t slab_bytes(Device device) const;
 
   std::optional<Storage> stream_of(const LazyStorage::Pointer& lazy, Device device);
-  Storage any_stream(const LazyStorage::Pointer& lazy, Device device);
+  Storage any_stream(const LazyStorage::Pointer& lazy, Device device, const LazyStorage& user);
   Storage recipe_stream(const LazyStorage::Pointer& lazy, Device device);
   Storage changes_stream(const LazyStorage::Pointer& lazy, Device device);
   static bool is_spilled(const LazyStorage& lazy);

@@ -67,5 +67,7 @@ class View {
 
 // Reads `[2, 0:64:2, ::-1].T`, `.permute(0,2,1)`, `.reshape(8,-1)` and the like, as NumPy would.
 View parse_view(std::string_view expression, const Shape& source);
+// Likewise, but a failure does not repeat the expression.
+View read_view(std::string_view expression, const Shape& source);
 
 }  // namespace tensorloupe

@@ -185,6 +185,10 @@ class Parser {
 }  // namespace
 
 View parse_view(std::string_view expression, const Shape& source) {
+  return in_context("view " + in_quotes(trimmed(expression)), [&] { return read_view(expression, source); });
+}
+
+View read_view(std::string_view expression, const Shape& source) {
   View view(source);
   expression = trimmed(expression);
   // People leave out the brackets of a lone subscript.
@@ -192,7 +196,7 @@ View parse_view(std::string_view expression, const Shape& source) {
       !expression.empty() && (std::string_view("-0123456789:").find(expression.front()) != std::string_view::npos ||
                               expression.starts_with("..."));
   const std::string complete = bare ? fmt("[{}]", expression) : std::string(expression);
-  in_context("view " + in_quotes(expression), [&] { Parser(complete).apply_all(view); });
+  Parser(complete).apply_all(view);
   return view;
 }
 

@@ -6,7 +6,15 @@ namespace tensorloupe {
 
 // The job at hand. It decides what the current tensor is set against, what a running program sends, and which
 // controls stand out.
-enum class Activity : uint8_t { looking, studying_memory, checking, comparing, quantizing, following_steps };
+enum class Activity : uint8_t {
+  looking,
+  studying_memory,
+  checking,
+  comparing,
+  quantizing,
+  approximating,
+  following_steps
+};
 
 // Otherwise a running program need only send what is in sight.
 inline bool needs_every_tensor(Activity activity) {

@@ -101,7 +101,8 @@ View view_on_screen(const Viewer& viewer) {
 
 void check_is_in_file(const TensorHandle& tensor) {
   if (format_of(tensor.document->file()).is(Format::kKeepsChanging))
-    fail("This tensor is a running program's. Save it, and open that file.");
+    fail("This tensor is a {}. Save it, and open that file.",
+         tensor.document->formula() != nullptr ? "formula's result" : "running program's");
   if (tensor.document->path().empty()) fail("No file holds this tensor. Save it first.");
   if (tensor.document->is_modified(tensor.index())) fail("The file lacks this tensor's edits. Save them first.");
 }

@@ -91,3 +91,26 @@ def initialized(name, shape, seed, scale=1.0, order="C", skip=0):
     count = int(np.prod(shape))
     gain = np.float32(scale) * GAINS[name](np.float32(count // shape[0]), np.float32(count // shape[1]))
     return (pcg32_floats(seed, skip + count)[skip:] * 2 * gain - gain).reshape(shape, order=order)
+
+
+def write_arrays(path, arrays):
+    """A safetensors file, in any of the types."""
+    names = {np.dtype(dtype): name for dtype, name in TYPES.values()}
+    header, data = {}, b""
+    for name, array in arrays.items():
+        start, data = len(data), data + array.tobytes()
+        header[name] = {"dtype": names[array.dtype], "shape": array.shape, "data_offsets": [start, len(data)]}
+    path.write_bytes(safetensors_bytes(header, data))
+
+
+def read_arrays(path):
+    types = {name: dtype for dtype, name in TYPES.values()}
+    content = path.read_bytes()
+    start = 8 + struct.unpack("<Q", content[:8])[0]
+    return {
+        name: np.frombuffer(content[start:][slice(*entry["data_offsets"])], types[entry["dtype"]]).reshape(
+            entry["shape"]
+        )
+        for name, entry in json.loads(content[8:start]).items()
+        if name != "__metadata__"
+    }

@@ -49,6 +49,12 @@ struct Hover {
 
 const LazyTensor* tensor_in(const Stage& stage, Picture::Of of) { return stage.diff_view.tensor_of(of, stage.viewer); }
 
+// Null if that side of the picture has none.
+const AxisTokens* tokens_along(const Stage& stage, bool rows) {
+  const int axis = rows ? stage.viewer.axes().row_axis : stage.viewer.axes().column_axis;
+  return axis >= 0 && stage.tokens[axis] && !stage.viewer.plane().has_tiles() ? &*stage.tokens[axis] : nullptr;
+}
+
 // The blocks of whichever side has them go over all the pictures, since they explain the error.
 void draw_blocks(const Stage& stage, const Canvas& canvas) {
   const LazyTensor* other = tensor_in(stage, Picture::Of::other);
@@ -62,6 +68,8 @@ std::string why_nothing_shows(const Stage& stage) {
   if (stage.viewer.plane().rows() == 0)
     return fmt("Shape {} has no elements.", shape_text(stage.viewer.tensor_state().view.shape()));
   const Damage* damage = tensor.state().whole.storage->damage();
+  if (damage != nullptr && tensor.document->formula() != nullptr)
+    return damage->is_awaited ? "An operand has not been sent." : fmt("{}: {}", damage->context, damage->reason);
   if (damage == nullptr || !damage->is_awaited) return "";
   const LiveSource* source = stage.session.get<LivePrograms>().source_of(tensor.document);
   return source != nullptr ? source->why_empty(tensor.index()) : "The program had not sent this tensor.";
@@ -123,7 +131,7 @@ class PaneHeatmap final : public Heatmap {
     const ImVec2 min = ImGui::GetCursorScreenPos();
     const ImVec2 max = min + ImGui::GetContentRegionAvail() + dp(0, 6);
     if (const std::string text = why_nothing_shows(stage); !text.empty()) {
-      draw_text((min + max) / 2, {0.5F, 0.5F}, text, colors().faint, Font::label);
+      draw_text((min + max) / 2, {0.5F, 0.5F}, cut_off(text, max.x - min.x, Font::label), colors().faint, Font::label);
       log_text(stage.logged("empty"), text);
       return;
     }
@@ -132,16 +140,27 @@ class PaneHeatmap final : public Heatmap {
     const std::vector<Picture> pictures = pictures_to_show(stage);
     const bool is_alone = !stage.diff_view.is_active();
     const bool is_vector = viewer.plane().rows() == 1 && viewer.plane().columns() > 1;
-    const bool plots_line = stage.preferences.show_line_plot && is_vector && is_alone && max.y - min.y > dp(220);
+    const bool has_room_for_line =
+        stage.preferences.show_line_plot && is_alone && max.y - min.y > dp(is_vector ? 220 : 400);
+    const std::optional<PlaneLine> line = has_room_for_line ? PlaneLine::to_plot(viewer) : std::nullopt;
+    TokenLabels& labels = stage.session.get<TokenLabels>();
+    stage.tokens = labels.of(viewer.tensor(), viewer.state().view);
+    stage.frame.busy = stage.frame.busy || labels.is_busy();
+    const ImVec2 token_room(
+        tokens_along(stage, true) != nullptr && max.x - min.x > dp(380) ? dp(kTokenRoom) : 0,
+        tokens_along(stage, false) != nullptr && is_alone && max.y - min.y > dp(300) ? dp(kTokenRoom) : 0);
     const bool has_room_for_profiles = max.y - min.y >= dp(60 + 2 * kProfileHeight);
     viewer.wants_norms =
         stage.preferences.show_profiles && is_alone && viewer.plane().rows() > 1 && has_room_for_profiles;
     const float footer_top = max.y - ImGui::GetFrameHeight();
-    const std::vector<PlacedPicture> placed = place_pictures(
-        viewer, pictures, min, {max.x, plots_line ? std::min(min.y + dp(120), footer_top) : footer_top - dp(2)},
-        viewer.wants_norms ? dp(kProfileWidth, kProfileHeight) : ImVec2());
+    const float bottom = !line       ? footer_top - dp(2)
+                         : is_vector ? std::min(min.y + dp(120) + token_room.y, footer_top)
+                                     : footer_top - dp(kLineHeight);
+    const std::vector<PlacedPicture> placed =
+        place_pictures(viewer, pictures, min, {max.x, bottom},
+                       viewer.wants_norms ? dp(kProfileWidth, kProfileHeight) : ImVec2(), token_room);
 
-    const std::optional<Hover> hover = handle_mouse(stage, pictures, placed, plots_line ? footer_top : 0);
+    const std::optional<Hover> hover = handle_mouse(stage, pictures, placed, line && is_vector ? footer_top : 0);
     // The profiles and the line plot lie beside the first picture, and so are of that.
     const LazyTensor* first_tensor = tensor_in(stage, pictures.front().of);
     viewer.profiled = first_tensor != nullptr ? std::optional(*first_tensor) : std::nullopt;
@@ -155,8 +174,16 @@ class PaneHeatmap final : public Heatmap {
     const Canvas& first = placed.front().canvas;
     const LazyTensor* probed = hover ? tensor_in(stage, hover->of) : nullptr;
     parts_->readout.draw(stage, first, probed != nullptr ? std::optional(hover->point) : std::nullopt, probed);
-    if (plots_line && viewer.profiled)
-      parts_->line_plot.draw(stage, *viewer.profiled, pictures.front().feed, first, first.max.y + dp(24),
+    for (const PlacedPicture& each : placed) {
+      const ImVec2 corner = each.canvas.content_min();
+      if (token_room.x > 0 && each.has_row_ruler)
+        draw_token_ruler(each.canvas, viewer.plane(), true, *tokens_along(stage, true),
+                         corner.x - row_ruler_width(viewer.plane()) - dp(6));
+      if (token_room.y > 0)
+        draw_token_ruler(each.canvas, viewer.plane(), false, *tokens_along(stage, false), corner.y - dp(25));
+    }
+    if (line && viewer.profiled)
+      parts_->line_plot.draw(stage, *viewer.profiled, *line, first, bottom + dp(is_vector ? 24 : 14),
                              footer_top - dp(8));
     const bool has_own_norms = pictures.front().of == Picture::Of::own || (viewer.profiled && !viewer.is_sorted());
     if (viewer.wants_norms && viewer.norms() != nullptr && has_own_norms) draw_profiles(first, viewer);
@@ -166,6 +193,7 @@ class PaneHeatmap final : public Heatmap {
  private:
   static constexpr float kProfileWidth = 62;
   static constexpr float kProfileHeight = 46;
+  static constexpr float kLineHeight = 150;
 
   static void draw_profiles(const Canvas& canvas, const Viewer& viewer) {
     const ImVec2 corner = canvas.content_max();

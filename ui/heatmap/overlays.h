@@ -1,13 +1,20 @@
 #pragma once
 
 #include "core/compute/streaming.h"
+#include "core/inspect/token_labels.h"
 #include "core/viewing/viewer.h"
 #include "ui/heatmap/canvas.h"
 
 // What is drawn round and over the heatmap.
 namespace tensorloupe::ui {
 
+// The least pixels between ticks.
+double ruler_spacing(const Canvas& canvas, const Plane& plane, bool of_rows);
+float row_ruler_width(const Plane& plane);
 void draw_rulers(const Canvas& canvas, const Plane& plane, bool with_rows);
+// Left of `edge`, or above it, within so many design pixels.
+inline constexpr float kTokenRoom = 92;
+void draw_token_ruler(const Canvas& canvas, const Plane& plane, bool of_rows, const AxisTokens& tokens, float edge);
 // A bar for each row's or column's norm, which grows from `start` towards `end` on the screen's other axis.
 void draw_profile(const Canvas& canvas, const Plane& plane, const LineNorms& norms, bool of_rows, float start,
                   float end);

@@ -29,12 +29,10 @@ std::vector<Picture> pictures_to_show(Stage& stage) {
 }
 
 std::vector<PlacedPicture> place_pictures(Viewer& viewer, std::span<const Picture> pictures, ImVec2 min, ImVec2 max,
-                                          ImVec2 profile_room) {
+                                          ImVec2 profile_room, ImVec2 token_room) {
   const Plane& plane = viewer.plane();
   const float pixels_per_unit = ImGui::GetIO().DisplayFramebufferScale.x;
-  const float ruler =
-      std::max(text_size(std::to_string(plane.rows()), Font::small_number).x, dp(plane.has_tiles() ? 36 : 0));
-  const ImVec2 margin(ruler + dp(8), dp(pictures.front().title.empty() ? 22 : 40));
+  const ImVec2 margin = ImVec2(row_ruler_width(plane), dp(pictures.front().title.empty() ? 22 : 40)) + token_room;
   const auto bar_of = [](const Picture& picture) {
     return color_bar_width(picture.coloring.value_or(Coloring()).scale);
   };

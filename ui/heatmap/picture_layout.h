@@ -26,8 +26,9 @@ struct PlacedPicture {
   bool has_color_bar;
 };
 
-// Also sets the camera's frame. `profile_room` is kept free right of and below each picture.
+// Also sets the camera's frame. `profile_room` is kept free right of and below each picture, and `token_room` beyond
+// its rulers.
 std::vector<PlacedPicture> place_pictures(Viewer& viewer, std::span<const Picture> pictures, ImVec2 min, ImVec2 max,
-                                          ImVec2 profile_room);
+                                          ImVec2 profile_room, ImVec2 token_room);
 
 }  // namespace tensorloupe::ui

@@ -82,6 +82,15 @@ void Readout::draw(Stage& stage, const Canvas& canvas, std::optional<PlanePoint>
 
   ImGui::BeginTooltip();
   label_text(headline, colors().text, Font::number);
+  std::vector<std::string> tokens;
+  for (size_t axis = 0; axis < std::min(stage.tokens.size(), probe.index.size()); ++axis) {
+    if (stage.tokens[axis]) tokens.push_back(stage.tokens[axis]->label(probe.index[axis]));
+  }
+  std::erase(tokens, "");
+  if (!tokens.empty()) {
+    label_text(join(tokens, " and "), colors().accent);
+    log_text("token", join(tokens, " and "));
+  }
   if (probe.block) label_text(block_formula(*probe.block), colors().text, Font::small_number);
   label_text(probe.block ? place_text(viewer.tensor(), source_index) : storage, colors().faint, Font::small_number);
   if (!state.view.text().empty())

@@ -6,19 +6,27 @@
 
 namespace tensorloupe::ui {
 
+double ruler_spacing(const Canvas& canvas, const Plane& plane, bool of_rows) {
+  const float label_width = text_size(std::to_string(plane.columns()), Font::small_number).x;
+  return (of_rows ? dp(30) : label_width + dp(plane.has_tiles() ? 24 : 18)) * canvas.pixels_per_unit;
+}
+
+float row_ruler_width(const Plane& plane) {
+  return dp(8) +
+         std::max(text_size(std::to_string(plane.rows()), Font::small_number).x, dp(plane.has_tiles() ? 36 : 0));
+}
+
 void draw_rulers(const Canvas& canvas, const Plane& plane, bool with_rows) {
   ImDrawList& list = *ImGui::GetWindowDrawList();
   const Colors& c = colors();
   const ImVec2 corner = canvas.content_min();
-  const float label_width = text_size(std::to_string(plane.columns()), Font::small_number).x;
-  for (const Tick& tick : ruler_ticks(plane, false, canvas.camera.x(),
-                                      (label_width + dp(plane.has_tiles() ? 24 : 18)) * canvas.pixels_per_unit)) {
+  for (const Tick& tick : ruler_ticks(plane, false, canvas.camera.x(), ruler_spacing(canvas, plane, false))) {
     const float x = canvas.min.x + canvas.to_units(tick.place - 0.5);
     list.AddRectFilled({x, corner.y - dp(5)}, {x + dp(1), corner.y - dp(1)}, c.faint);
     draw_text({x, corner.y - dp(7)}, {0.5F, 1}, tick.label, c.faint, Font::small_number);
   }
   if (plane.rows() == 1 || !with_rows) return;
-  for (const Tick& tick : ruler_ticks(plane, true, canvas.camera.y(), dp(30) * canvas.pixels_per_unit)) {
+  for (const Tick& tick : ruler_ticks(plane, true, canvas.camera.y(), ruler_spacing(canvas, plane, true))) {
     const float y = canvas.min.y + canvas.to_units(tick.place - 0.5);
     list.AddRectFilled({corner.x - dp(5), y}, {corner.x - dp(1), y + dp(1)}, c.faint);
     draw_text({corner.x - dp(8), y}, {1, 0.5F}, tick.label, c.faint, Font::small_number);

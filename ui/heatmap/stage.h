@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/inspect/token_labels.h"
 #include "ui/state/session.h"
 
 namespace tensorloupe::ui {
@@ -28,6 +29,7 @@ struct Stage {
   FrameNotes& frame;
   const Preferences& preferences;
   size_t pane;
+  std::vector<std::optional<AxisTokens>> tokens;  // By the view's axes.
 };
 
 }  // namespace tensorloupe::ui

@@ -155,13 +155,14 @@ bool checkbox(const char* label, bool& value, std::string_view tip, std::string_
   return changed;
 }
 
-bool text_field(const char* name, std::string& text, const char* hint, Font font, ImGuiInputTextFlags flags) {
+bool text_field(const char* name, std::string& text, const char* hint, Font font, ImGuiInputTextFlags flags,
+                ImGuiInputTextCallback on_event, void* listener) {
   Fonts::want(text);
   const float height = ImGui::GetFrameHeight();
   const UseFont use(font);
   ImGui::PushStyleVarY(ImGuiStyleVar_FramePadding, (height - ImGui::GetFontSize()) / 2);
-  const bool entered =
-      ImGui::InputTextWithHint(hidden_label(name).c_str(), hint, &text, flags | ImGuiInputTextFlags_EnterReturnsTrue);
+  const bool entered = ImGui::InputTextWithHint(hidden_label(name).c_str(), hint, &text,
+                                                flags | ImGuiInputTextFlags_EnterReturnsTrue, on_event, listener);
   ImGui::PopStyleVar();
   log_item(name);
   log_text(name, text);

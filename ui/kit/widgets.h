@@ -40,7 +40,8 @@ void toggle_button(const char* label, bool& is_on, std::string_view tip, float w
 bool icon_button(const char* name, Icon icon, std::string_view tip, std::string_view key = {}, bool selected = false);
 bool checkbox(const char* label, bool& value, std::string_view tip, std::string_view key = {});
 // Returns true when Enter is pressed.
-bool text_field(const char* name, std::string& text, const char* hint, Font font, ImGuiInputTextFlags flags = 0);
+bool text_field(const char* name, std::string& text, const char* hint, Font font, ImGuiInputTextFlags flags = 0,
+                ImGuiInputTextCallback on_event = nullptr, void* listener = nullptr);
 // Inside the right end of the last field.
 void unit_label(std::string_view unit);
 // Drag to change it in proportion to its size; click to type.

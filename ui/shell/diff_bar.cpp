@@ -46,7 +46,10 @@ void draw_diff_bar(Session& session) {
     action_icon(session, "Go to largest error", Icon::loupe);
     ImGui::SameLine(0, dp(4));
 
-    draw_summary("figures", explanation != nullptr ? figures_text(*explanation, activity_of(session)) : "Comparing…",
+    draw_summary("figures",
+                 activity_of(session) == Activity::approximating ? diff_view.counterpart()->remark
+                 : explanation != nullptr                        ? figures_text(*explanation, activity_of(session))
+                                                                 : "Comparing…",
                  colors().text);
   }
   if (!diff_view.counterpart()->needs_verdict) return;

@@ -1,3 +1,4 @@
+#include "ui/features/derive/derive.h"
 #include "ui/features/edit/edit.h"
 #include "ui/features/files/files.h"
 #include "ui/features/inspect/inspect.h"
@@ -15,8 +16,8 @@ void install_features(Session& session) {
                       {"Help", "Keys and mouse…", ImGuiKey_F1, "List every key.", nullptr,
                        [](Session& s) { s.requests.dialog = make_help_dialog(); }}}};
   // Within a menu, their actions come in this order.
-  register_features({edit_feature(), look_feature(), files_feature(), inspect_feature(), runs_feature(), live_feature(),
-                     learn_feature(), help});
+  register_features({edit_feature(), look_feature(), files_feature(), inspect_feature(), derive_feature(),
+                     runs_feature(), live_feature(), learn_feature(), help});
   for (const Feature& feature : all_features()) {
     if (feature.install != nullptr) feature.install(session);
   }

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 
+#include "ui/features/derive/formula_field.h"
 #include "ui/features/learn/learn.h"
 #include "ui/kit/widgets.h"
 #include "ui/shell/parts.h"
@@ -64,7 +65,9 @@ class Toolbar final : public Panel {
     if (!session.preferences.is_presenting || !diagram_replaces_heatmap(session)) draw_title(session);
     const float buttons = dp(338);
     const float room = ImGui::GetContentRegionAvail().x;
-    draw_expression(session, room - buttons > dp(140) ? room - buttons : room);
+    // A formula needs the whole line.
+    const bool is_result = session.viewer().tensor().document->formula() != nullptr;
+    field_.draw(session, room - buttons > dp(is_result ? 620 : 140) ? room - buttons : room);
     continue_line(buttons - dp(8), dp(6));
     action_button(session, "Transpose", nullptr, dp(86));
     ImGui::SameLine();
@@ -78,10 +81,7 @@ class Toolbar final : public Panel {
       ImGui::SameLine(0, dp(4));
       action_icon(session, name, icon);
     }
-    if (!error_.empty()) {
-      wrapped_text(error_, colors().error, Font::small);
-      log_text("view error", error_);
-    }
+    field_.draw_error();
     // The diagram of a small tensor shows all its slices, and a lesson chooses the axes.
     if (!session.get<LessonPlayer>().is_active() || session.preferences.tab != kMemoryTab) draw_axes(session.viewer());
     draw_reading_bar(session);
@@ -117,34 +117,7 @@ class Toolbar final : public Panel {
     action_button(session, "Save as…", nullptr, -FLT_MIN);
   }
 
-  void draw_expression(Session& session, float width) {
-    if (scene_ != session.viewer().scene()) error_.clear();
-    scene_ = session.viewer().scene();
-    const TensorState& state = session.viewer().tensor().state();
-    if (!typing_ && error_.empty()) text_ = state.view.text();
-    take_keyboard(session, "Expression");
-    ImGui::SetNextItemWidth(width);
-    const bool entered = text_field("Expression", text_, "Type a view, like [0:64, ::2].T", Font::number);
-    typing_ = ImGui::IsItemActive();
-    tooltip("A NumPy view: [2, 0:64:2, ::-1], .T, .permute(0, 2, 1), .flip(0), .reshape(8, -1). Enter applies it.",
-            key_for("Type a view"));
-    if (ImGui::IsKeyPressed(ImGuiKey_Escape)) error_.clear();
-    if (!entered) return;
-    try {
-      const View typed = parse_view(text_, state.whole.layout.shape);
-      change_view(
-          session, [&](View& view) { view = typed; }, typed.text().empty() ? "Whole tensor" : "View " + typed.text());
-      error_.clear();
-    } catch (const Error& error) {
-      error_ = error.what();
-      session.requests.field = "Expression";
-    }
-  }
-
-  std::string text_;
-  std::string error_;
-  bool typing_ = false;
-  uint64_t scene_ = 0;
+  FormulaField field_;
 };
 
 }  // namespace

@@ -124,15 +124,25 @@ class TreePanel final : public Panel {
     for (size_t i = 0; i < outline.rows.size(); i = outline.rows[i].end)
       elements = saturating_sum(elements, outline.rows[i].elements);
     const TensorFile& file = document->file();
-    tooltip(fmt("{}\n{}, {}", printable(document->path().empty() ? document->title() : document->path().string()),
-                file.format, counted(std::ssize(file.tensors), "tensor")));
+    tooltip(fmt("{}\n{}, {}\nIn a formula it is {}.",
+                printable(document->path().empty() ? document->title() : document->path().string()), file.format,
+                counted(std::ssize(file.tensors), "tensor"), document->letter()));
     if (row.clicked) outline.open = !outline.open;
     draw_icon(outline.open ? Icon::expanded : Icon::collapsed, {row.min.x + dp(6), row.middle()}, dp(14),
               colors().faint);
     const std::string count = short_count(elements);
     const float right = row.max.x - 2 * ImGui::GetFrameHeight();
-    const float room = right - row.min.x - dp(26) - text_size(count, Font::small).x;
-    draw_text({row.min.x + dp(18), row.middle()}, {0, 0.5F},
+    float left = row.min.x + dp(18);
+    if (session.workspace.documents().size() > 1) {
+      const ImVec2 half(text_size(document->letter(), Font::small_number).x / 2 + dp(5), dp(8));
+      const ImVec2 centre(left + half.x, row.middle());
+      ImGui::GetWindowDrawList()->AddRectFilled(centre - half, centre + half, colors().control, dp(4));
+      draw_text(centre, {0.5F, 0.5F}, document->letter(), colors().accent, Font::small_number);
+      left += 2 * half.x + dp(5);
+    }
+    log_text("file " + document->letter(), document->title());
+    const float room = right - left - dp(8) - text_size(count, Font::small).x;
+    draw_text({left, row.middle()}, {0, 0.5F},
               elided((document->is_modified() ? "• " : "") + document->title(), room, Font::strong), colors().text,
               Font::strong);
     draw_text({right, row.middle()}, {1, 0.5F}, count, colors().faint, Font::small);

@@ -15,6 +15,7 @@
 #include "core/analysis/pass.h"
 #include "core/analysis/pass_runner.h"
 #include "core/analysis/roles.h"
+#include "core/analysis/tokens.h"
 #include "core/formats/format_table.h"
 
 namespace tensorloupe {
@@ -155,6 +156,7 @@ CheckReport check_file(const TensorFile& file, TensorCache& cache, const CheckRe
     report.findings.insert(report.findings.end(), more.begin(), more.end());
   std::ranges::stable_sort(report.findings, {},
                            [](const Finding& finding) { return std::pair(finding.severity, finding.tensor); });
+  name_tokens(file, report.findings);
   add_overview(file, report);
   return report;
 }

@@ -7,7 +7,7 @@
 #include "core/analysis/compare/difference.h"
 #include "core/compute/line_sums.h"
 #include "core/compute/picking.h"
-#include "core/derive/linear_algebra.h"
+#include "core/derive/singular_values.h"
 
 namespace tensorloupe {
 namespace {
@@ -152,7 +152,8 @@ std::optional<int> rank_of_change(const Tensor& a, const Tensor& b) {
   const double total = sum_of_squares(change);
   if (!std::isfinite(total) || total == 0) return std::nullopt;
 
-  const std::vector<double> sizes = singular_values(change, columns);
+  const std::vector<double> sizes = singular_values(
+      external_tensor(Device::cpu, change.data(), DType::f64, Layout::dense({std::ssize(change) / columns, columns})));
   const double least_gap = 1.4 + 24 / static_cast<double>(sizes.size());
   const double rounding = kRounding * kRounding * sum_of_squares(values);
   // The widest gap, among those that leave mere rounding if there are any.

@@ -15,6 +15,13 @@ class AdapterTargets {
 
   // Empty unless the adapter has something for the pair.
   std::optional<Merge> hold(const TensorFile& base, const PairReport& report, TensorCache& cache) const;
+  // Null if there is none for that tensor.
+  const Update* update_for(size_t base_tensor) const {
+    return updates_.contains(base_tensor) ? &updates_.at(base_tensor) : nullptr;
+  }
+  const LazyTensor* replacement_for(size_t merged_tensor) const {
+    return replacements_.contains(merged_tensor) ? &replacements_.at(merged_tensor) : nullptr;
+  }
   const std::string& assumption() const { return adapter_.assumption; }
   // What it has for tensors that neither model has.
   const std::vector<std::string>& strays() const { return strays_; }

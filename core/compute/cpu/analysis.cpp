@@ -63,12 +63,8 @@ void run_items(const Job job, int64_t first, int64_t end) {
   for (int64_t i = first; i < end; ++i) job(i);
 }
 
-// These two are bound by arithmetic, which wider vectors speed up several times.
+// It is bound by arithmetic, which wider vectors speed up several times.
 __attribute__((target_clones("avx512f", "avx2", "default"))) void run_items(const BlockMisfitJob job, int64_t first,
-                                                                            int64_t end) {
-  for (int64_t i = first; i < end; ++i) job(i);
-}
-__attribute__((target_clones("avx512f", "avx2", "default"))) void run_items(const ProductJob job, int64_t first,
                                                                             int64_t end) {
   for (int64_t i = first; i < end; ++i) job(i);
 }

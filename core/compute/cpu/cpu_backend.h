@@ -24,6 +24,10 @@ class CpuBackend final : public Backend {
   void shade(const Tensor& cells, const ColorScale& scale, std::span<Shade> shades) const override;
   const std::array<float, 256>* tables() const override;
   void run(const ElementJob& job) const override;
+  void run(const LaneJob& job) const override;
+  void run(const ProgramRun& run) const override;
+  void multiply(const Product& product) const override;
+  void reflect(const Reflection& first, int steps) const override;
   void sum_lines(const Tensor& tensor, const LineWalk& walk, std::span<LineSums> sums) const override;
   PairSums sum_pair(const Tensor& a, const Tensor& b, const PairWalk& walk) const override;
   TimedReads time_reads(const Storage& ones, const ReadPattern& pattern) const override;

@@ -104,6 +104,7 @@ class SaveDialog final : public Form {
 
   std::string suggested_name() const {
     if (scope_ != kDocument) return file_name_for(tensor_.name(), scope_ == kView ? view_suffix_ : ".json");
+    if (document_->formula() != nullptr) return "result.safetensors";
     const TensorFile& file = document_->file();
     const Format& format = format_of(file);
     const std::string stem = std::filesystem::path(document_->plain_title()).stem().string();

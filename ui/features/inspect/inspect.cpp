@@ -4,6 +4,7 @@
 
 #include "core/base/text.h"
 #include "core/document/json_fields.h"
+#include "core/inspect/spectrum_view.h"
 #include "core/live/live_programs.h"
 #include "core/runs/training_run.h"
 #include "ui/kit/theme.h"
@@ -124,6 +125,11 @@ void describe_inspection(JsonFields fields, const Session& session) {
 void follow_counterpart(Session& session) {
   const bool maps_errors = session.preferences.tab == "Model map" && session.get<Comparison>().is_mapped;
   const auto follow = [&] {
+    if (activity_of(session) == Activity::approximating && session.viewer().tensor()) {
+      session.get<SpectrumView>().follow(session.viewer());
+      return session.diff_view().follow(session.viewer(), session.get<SpectrumView>().counterpart(),
+                                        session.frame.deadline);
+    }
     session.diff_view().follow(
         session.viewer(),
         counterpart_for(maps_errors ? Activity::comparing : activity_of(session), session.viewer().tensor(),

@@ -2,6 +2,7 @@
 #include <array>
 #include <cmath>
 
+#include "core/analysis/spectra.h"
 #include "ui/features/inspect/inspect.h"
 #include "ui/features/inspect/layer_map.h"
 #include "ui/state/commands.h"
@@ -18,15 +19,54 @@ class ModelMapPanel final : public Panel {
     const bool is_compared = comparison.pinned_label() == nullptr &&
                              (document == comparison.document(0) || document == comparison.document(1));
     if (is_compared != std::exchange(is_compared_, is_compared))
-      choose(is_compared ? kError : std::min(statistic_, kError - 1));
+      choose(is_compared ? kError : statistic_ == kError ? 0 : statistic_);
     draw_choices();
     continue_line(dp(260), dp(14));
     comparison.is_mapped = statistic_ == kError;
-    comparison.is_mapped ? draw_errors(session, document) : draw_statistic(session, document);
+    if (comparison.is_mapped) return draw_errors(session, document);
+    statistic_ >= kFirstSpectral ? draw_spectra(session, document) : draw_statistic(session, document);
   }
 
  private:
-  static inline const int kError = static_cast<int>(all_map_statistics().size());
+  static inline const int kFirstSpectral = static_cast<int>(all_map_statistics().size());
+  static inline const int kError = kFirstSpectral + static_cast<int>(all_spectrum_figures().size());
+  using Spectra = std::shared_ptr<const std::vector<TensorSpectrum>>;
+
+  void draw_spectra(Session& session, const std::shared_ptr<Document>& document) {
+    if (!spectra_) spectra_.emplace(session.queues.models);
+    if (std::exchange(spectra_of_, {document->lineage(), document->roster()}) !=
+        std::pair(document->lineage(), document->roster()))
+      spectra_->reset();
+    spectra_->request_made_by({document.get(), document->version()}, [&] {
+      return [&cache = session.cache, tensors = document->file().tensors,
+              earlier = spectra_->result() != nullptr ? *spectra_->result() : Spectra()] {
+        return std::make_shared<Spectra::element_type>(spectra_of(
+            tensors, is_weight_matrix, cache, earlier ? std::span(*earlier) : std::span<const TensorSpectrum>()));
+      };
+    });
+    const bool is_unfinished = draw_scan_state(session, *spectra_, "Finding every matrix's singular values");
+    if (spectra_->result() == nullptr) return;
+    const std::vector<TensorSpectrum>& spectra = **spectra_->result();
+    const SpectrumFigure& figure = all_spectrum_figures()[statistic_ - kFirstSpectral];
+    if (mapped_.lock() != *spectra_->result()) {
+      std::vector<std::optional<double>> values;
+      std::vector<LayerMap::Facts> facts;
+      for (const TensorSpectrum& each : spectra) {
+        values.push_back(each.spectrum          ? figure.of(*each.spectrum)
+                         : each.problem.empty() ? std::nullopt
+                                                : std::optional(0.0));
+        facts.push_back({!each.problem.empty()});
+      }
+      map_.emplace(*document, values, std::move(facts));
+      mapped_ = *spectra_->result();
+    }
+    map_->draw(session, document, {scale_ == 0, false, !is_unfinished}, [&](const ModelMap::Cell& cell) {
+      const TensorSpectrum& each = spectra[cell.tensor];
+      if (!each.spectrum) return fmt("It has no spectrum: {}.", each.problem);
+      return fmt("{} {}{}\n{}", figure.name, short_real(cell.value), LayerMap::ratio_text(cell),
+                 each.spectrum->sentence());
+    });
+  }
 
   void draw_statistic(Session& session, const std::shared_ptr<Document>& document) {
     DocumentChecks::Scan& scan = session.get<DocumentChecks>().start(document);
@@ -91,8 +131,10 @@ class ModelMapPanel final : public Panel {
     std::vector<Option> options;
     for (const MapStatistic& statistic : all_map_statistics())
       options.push_back({std::string(statistic.name), std::string(statistic.description)});
+    for (const SpectrumFigure& figure : all_spectrum_figures())
+      options.push_back({std::string(figure.name), std::string(figure.description)});
     if (is_compared_) options.push_back({"Error", "Against the model that it is compared with."});
-    ImGui::SetNextItemWidth(dp(120));
+    ImGui::SetNextItemWidth(dp(132));
     if (int chosen = statistic_; dropdown("Statistic", options, chosen, "What the colours show.")) choose(chosen);
     ImGui::SameLine();
     ImGui::SetNextItemWidth(dp(190));
@@ -108,6 +150,8 @@ class ModelMapPanel final : public Panel {
   std::weak_ptr<const void> mapped_;  // The report that the map is of.
   std::weak_ptr<Document> mapped_document_;
   std::optional<LayerMap> map_;
+  std::optional<Latest<std::pair<const Document*, uint64_t>, Spectra>> spectra_;
+  std::pair<uint64_t, uint64_t> spectra_of_;  // A lineage and a roster.
 };
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/compute/summarize.h"
+#include "core/inspect/token_labels.h"
 #include "ui/features/look/moves.h"
 #include "ui/state/commands.h"
 
@@ -42,10 +43,24 @@ void scale_interface(Session& s, float change) {
   s.preferences.zoom = std::clamp(s.preferences.zoom + change, 0.75F, 2.5F);
 }
 
+bool can_plot_line(const Session& session) {
+  const Plane& plane = session.viewer().plane();
+  return chosen_cell(session) && plane.rows() > 1 && plane.columns() > 1 && !plane.has_tiles();
+}
+
+void plot_line(Session& session, int axis) {
+  const Index cell = *chosen_cell(session);
+  Selection line{cell, cell};
+  line.first[axis] = 0;
+  line.last[axis] = session.viewer().state().view.shape()[axis] - 1;
+  session.viewer().selection() = line;
+  session.preferences.show_line_plot = true;
+}
+
 // clang-format off
 std::vector<Action> look_actions() {
   return {
-    {"Tensor", "Type a view", ImGuiKey_E, "Slice, permute or reshape with a NumPy expression.",
+    {"Tensor", "Type a view or formula", ImGuiKey_E, "Slice, reshape or compute, as in NumPy.",
      has_tensor, [](Session& s) { s.requests.field = "Expression"; }},
     {"Tensor", "Transpose", ImGuiKey_T, "Swap rows and columns. No data moves.", has_rows, transpose_view},
     {"Tensor", "Flip rows", ImGuiKey_V, "Reverse the order of the rows.",
@@ -82,7 +97,12 @@ std::vector<Action> look_actions() {
     offered(Action::kOnPicture, {"Edit", "Pin a note…", kShift | ImGuiKey_N, "Write on the selected cell, or the one under the pointer.",
      [](const Session& s) { return chosen_cell(s).has_value(); }, [](Session& s) { s.requests.dialog = make_note_dialog(s, *chosen_cell(s)); }}),
 
-{"Go", "Go to index…", ImGuiKey_G, "Zoom to an element.",
+    offered(Action::kOnPicture, {"View", "Plot this row", ImGuiKey_Y, "Select the row of the chosen cell, and draw it as a line.",
+     can_plot_line, [](Session& s) { plot_line(s, s.viewer().axes().column_axis); }}),
+    offered(Action::kOnPicture, {"View", "Plot this column", kShift | ImGuiKey_Y, "Select the column of the chosen cell, and draw it as a line.",
+     can_plot_line, [](Session& s) { plot_line(s, s.viewer().axes().row_axis); }}),
+
+    {"Go", "Go to index…", ImGuiKey_G, "Zoom to an element, or to a token's row.",
      has_elements, [](Session& s) { s.requests.dialog = make_go_to_dialog(); }},
     {"Go", "Go to maximum", ImGuiKey_M, "Zoom to the greatest finite value.",
      has_elements, [](Session& s) { go_to(s, Destination::greatest); }},
@@ -127,7 +147,7 @@ std::vector<Action> look_actions() {
      nullptr, [](Session& s) { change_display(s, next_summary); }},
     switch_action("View", "Ring outliers", ImGuiKey_O, "Draw a ring round each lone NaN, infinity and spike.", &Preferences::show_landmarks),
     switch_action("View", "Block borders", ImGuiKey_B, "Draw lines between a quantized tensor's blocks.", &Preferences::show_block_borders),
-    switch_action("View", "Line plot", ImGuiKey_P, "Plot a vector as a line too.", &Preferences::show_line_plot),
+    switch_action("View", "Line plot", ImGuiKey_P, "Plot a vector, or a selected row or column, as a line too.", &Preferences::show_line_plot),
     separated(switch_action("View", "Profiles", ImGuiKey_K, "Plot each row's and column's RMS beside the heatmap.", &Preferences::show_profiles)),
     {"View", "Sort rows", kShift | ImGuiKey_K, "Draw the rows from the largest norm to the smallest. No data moves.",
      nullptr, [](Session& s) { toggle(s.viewer().sorts(true)); }, [](const Session& s) { return s.viewer().sorts(true); }},
@@ -175,6 +195,7 @@ Feature look_feature() {
           .sections = {{"Statistics", 10, make_statistics_panel},
                        {"Display", 30, make_display_panel},
                        {"Layout", 50, make_layout_panel}},
+          .install = [](Session& session) { session.add<TokenLabels>(session.queues.folders); },
           .record = record_look,
           .restore = restore_look};
 }

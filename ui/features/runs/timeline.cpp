@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/derive/spectrum.h"
 #include "ui/features/runs/runs.h"
 #include "ui/features/runs/timeline_grid.h"
 #include "ui/state/actions.h"
@@ -45,14 +46,14 @@ class TimelinePanel final : public Panel {
     action_button(session, "Watch");
     ImGui::SameLine();
     action_button(session, "Show the change", "Change");
-    continue_line(dp(236), dp(14));
+    continue_line(dp(310), dp(14));
     draw_choices(session);
     draw_state(session);
     tab_ == kUnmoved ? draw_unmoved(session) : grid_.draw(session);
   }
 
  private:
-  static constexpr int kUnmoved = 2;
+  static constexpr int kUnmoved = 3;
 
   static std::vector<const StepValues*> unmoved(const TrainingRun& run) {
     std::vector<const StepValues*> still;
@@ -67,11 +68,21 @@ class TimelinePanel final : public Panel {
     const std::array options{
         Option{"Growth", "Each layer's RMS against its first step. A dot marks where trouble begins."},
         Option{"Movement", "How much each layer changed since the step before."},
+        Option{"Spectra", "A figure of each matrix's singular values, against its first step. It takes a while."},
         Option{"Unmoved", "The tensors that are just as they were a step before."}};
-    ImGui::SetNextItemWidth(dp(236));
+    ImGui::SetNextItemWidth(dp(310));
     segmented("Timeline", options, tab_);
     if (tab_ == kUnmoved) return;
     grid_.shows = static_cast<TimelineGrid::Shows>(tab_);
+    if (grid_.shows == TimelineGrid::Shows::spectra) {
+      session.get<TrainingRun>().want_spectra();
+      std::vector<Option> figures;
+      for (const SpectrumFigure& figure : all_spectrum_figures())
+        figures.push_back({std::string(figure.name), std::string(figure.description)});
+      continue_line(dp(132), dp(6));
+      ImGui::SetNextItemWidth(dp(132));
+      dropdown("Figure", figures, grid_.figure, "What the colours show.");
+    }
     continue_line(dp(72), dp(6));
     toggle_button("Tensors", grid_.lists_tensors, "A row for each tensor, not the worst of each layer.");
     ImGui::SameLine(0, dp(12));

@@ -10,18 +10,19 @@ namespace tensorloupe::ui {
 // Layers, or tensors, by step.
 class TimelineGrid {
  public:
-  enum class Shows : uint8_t { growth, change };
+  enum class Shows : uint8_t { growth, change, spectra };
 
   void draw_legend(const Session& session) const;
   void draw(Session& session);
 
   Shows shows = Shows::growth;
+  int figure = 1;  // Of all_spectrum_figures().
   bool lists_tensors = false;
 
  private:
   struct Cell {
     const Track* worst = nullptr;  // Null if the row has nothing at that step.
-    double amount = 0;             // The largest.
+    double amount = 0;             // The largest, or for spectra the furthest from 1.
     bool is_broken = false;
     bool begins_trouble = false;
   };
@@ -38,7 +39,7 @@ class TimelineGrid {
   const Colormap& colormap(const Session& session) const;
 
   std::vector<Row> rows_;
-  std::optional<std::tuple<uint64_t, bool, Shows>> grouped_for_;
+  std::optional<std::tuple<uint64_t, bool, Shows, int>> grouped_for_;
 };
 
 // Makes the run's tensor of this name current.

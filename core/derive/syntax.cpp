@@ -1,0 +1,295 @@
+#include "core/derive/syntax.h"
+
+#include <algorithm>
+#include <array>
+
+#include "core/base/names.h"
+
+namespace tensorloupe {
+namespace {
+
+struct Infix {
+  std::string_view sign;
+  int binding;
+  std::string_view meaning = sign;
+};
+
+constexpr int kComparing = 1;
+constexpr int kNegating = 8;
+// Longer signs first. The last are as papers and word processors have them.
+constexpr auto kInfixes = std::to_array<Infix>(
+    {{"**", 9},          {"//", 7},          {"<<", 5},          {">>", 5},         {"<=", kComparing},
+     {">=", kComparing}, {"==", kComparing}, {"!=", kComparing}, {"<", kComparing}, {">", kComparing},
+     {"|", 2},           {"^", 3},           {"&", 4},           {"+", 6},          {"-", 6},
+     {"*", 7},           {"/", 7},           {"%", 7},           {"@", 7},          {"−", 6, "-"},
+     {"×", 7, "*"}});
+
+constexpr std::array<std::pair<std::string_view, std::string_view>, 4> kQuotes{
+    {{"\"", "\""}, {"'", "'"}, {"“", "”"}, {"‘", "’"}}};
+
+class FormulaParser {
+ public:
+  using enum Syntax::Kind;
+
+  FormulaParser(std::string_view formula, const std::function<bool(std::string_view)>& is_name)
+      : formula_(formula), is_name_(is_name) {}
+
+  Syntax whole() {
+    Syntax all = expression(0);
+    if (rest().empty()) return all;
+    if (is_one_of(word_ahead(), {"and", "or"})) refuse("write & or |, with each comparison in brackets");
+    if (word_ahead() == "if") refuse("write where(condition, this, that)");
+    if (rest().starts_with('=')) refuse("a formula has no assignment; to compare, write ==");
+    refuse(rest().starts_with(')') || rest().starts_with(']') ? "this bracket closes nothing"
+                                                              : "expected an operator, such as * or @");
+  }
+
+ private:
+  std::string_view rest() {
+    at_ = std::min(formula_.find_first_not_of(" \t\r\n", at_), formula_.size());
+    return formula_.substr(at_);
+  }
+
+  std::string_view word_ahead(bool with_dots = false) {
+    const std::string_view text = rest();
+    return text.substr(0, std::ranges::find_if_not(text, [&](char c) {
+                            return is_name_character(c) || (with_dots && c == '.');
+                          }) - text.begin());
+  }
+
+  TextSpan take(size_t length) {
+    rest();
+    at_ += length;
+    end_ = at_;
+    return {at_ - length, at_};
+  }
+
+  bool accept(std::string_view sign) {
+    if (!rest().starts_with(sign)) return false;
+    take(sign.size());
+    return true;
+  }
+
+  [[noreturn]] void refuse(const std::string& cause) {
+    std::string_view after = rest();
+    if (!after.empty()) pop_character(after);
+    throw FormulaError(cause, {at_, std::max(at_ + word_ahead().size(), formula_.size() - after.size())});
+  }
+
+  void close(std::string_view bracket, TextSpan opening) {
+    if (accept(bracket)) return;
+    if (rest().empty()) throw FormulaError(fmt("this bracket needs its {}", bracket), opening);
+    refuse(fmt("expected an operator, a comma or {}", bracket));
+  }
+
+  Syntax node(Syntax::Kind kind, std::string_view text, TextSpan word, size_t first,
+              std::vector<Syntax> parts = {}) const {
+    Syntax result{kind, std::string(text), {first, end_}, std::move(parts), word};
+    for (const Syntax& part : result.parts) result.depth = std::max(result.depth, part.depth + 1);
+    if (result.depth > kDeepestFormula) throw FormulaError(fmt("it is over {} steps deep", kDeepestFormula), word);
+    return result;
+  }
+
+  template <class... Parts>
+  static std::vector<Syntax> listed(Parts&&... parts) {
+    std::vector<Syntax> all;
+    (all.push_back(std::forward<Parts>(parts)), ...);
+    return all;
+  }
+
+  Syntax expression(int least_binding) {
+    if (++nesting_ > kDeepestFormula) refuse(fmt("it is over {} steps deep", kDeepestFormula));
+    Syntax left = prefixed();
+    for (bool has_compared = false;;) {
+      const auto* infix =
+          std::ranges::find_if(kInfixes, [&](const Infix& each) { return rest().starts_with(each.sign); });
+      if (infix == kInfixes.end() || infix->binding < least_binding) break;
+      const TextSpan sign = take(infix->sign.size());
+      if (infix->binding == kComparing && std::exchange(has_compared, true))
+        throw FormulaError("comparisons do not chain; put each in brackets, as in (0 < x) & (x < 1)", sign);
+      Syntax right = expression(infix->sign == "**" ? kNegating : infix->binding + 1);
+      const size_t first = left.span.first;
+      left = node(binary, infix->meaning, sign, first, listed(std::move(left), std::move(right)));
+    }
+    --nesting_;
+    return left;
+  }
+
+  Syntax prefixed() {
+    for (const std::string_view sign : {"-", "−", "+", "~"}) {
+      if (!rest().starts_with(sign)) continue;
+      const TextSpan place = take(sign.size());
+      std::vector<Syntax> operand = listed(expression(kNegating));
+      return node(unary, sign == "−" ? "-" : sign, place, place.first, std::move(operand));
+    }
+    Syntax value = primary();
+    while (rest().starts_with('[') || rest().starts_with('.')) {
+      const size_t first = value.span.first;
+      const bool is_subscript = rest().starts_with('[');
+      const TextSpan opening = take(1);
+      std::vector<Syntax> parts = listed(std::move(value));
+      if (is_subscript) {
+        items("]", opening, parts, &FormulaParser::index);
+        value = node(subscript, "", {opening.first, end_}, first, std::move(parts));
+        continue;
+      }
+      const std::string_view word = word_ahead();
+      if (word.empty()) refuse("expected a name after the dot, such as T or sum()");
+      const TextSpan place = take(word.size());
+      const bool is_call = rest().starts_with('(');
+      if (is_call) items(")", take(1), parts, &FormulaParser::argument);
+      value = node(is_call ? call : attribute, word, place, first, std::move(parts));
+    }
+    return value;
+  }
+
+  // Returns whether there was a comma.
+  bool items(std::string_view bracket, TextSpan opening, std::vector<Syntax>& parts, Syntax (FormulaParser::*read)()) {
+    bool has_comma = false;
+    while (!rest().starts_with(bracket) && !rest().empty()) {
+      parts.push_back((this->*read)());
+      if (!accept(",")) break;
+      has_comma = true;
+    }
+    close(bracket, opening);
+    return has_comma;
+  }
+
+  Syntax argument() {
+    const std::string_view word = word_ahead();
+    const std::string_view after = trimmed(rest().substr(word.size()));
+    const bool has_keyword = !word.empty() && after.starts_with('=') && !after.starts_with("==");
+    const size_t first = at_;
+    if (has_keyword) {
+      take(word.size());
+      accept("=");
+    }
+    Syntax value = expression(0);
+    if (!has_keyword) return value;
+    value.keyword = word;
+    value.span.first = first;
+    return value;
+  }
+
+  Syntax item() { return expression(0); }
+
+  Syntax index() {
+    if (rest().starts_with("...")) {
+      const TextSpan place = take(3);
+      return node(name, "...", place, place.first);
+    }
+    const size_t first = at_;
+    std::vector<Syntax> parts;
+    do {
+      parts.push_back(rest().find_first_of(":,]") == 0 || rest().empty() ? Syntax() : expression(0));
+    } while (parts.size() < 3 && accept(":"));
+    if (parts.size() == 1 && parts.front().kind == omitted) refuse("expected an index or a slice");
+    if (parts.size() == 1) return std::move(parts.front());
+    parts.resize(3);
+    return node(slice, "", {first, end_}, first, std::move(parts));
+  }
+
+  Syntax quoted(std::string_view opening, std::string_view closing) {
+    const size_t first = take(opening.size()).first;
+    std::string text;
+    for (; !formula_.substr(at_).starts_with(closing); ++at_) {
+      if (at_ == formula_.size()) throw FormulaError(fmt("this name needs its closing {}", closing), {first, at_});
+      const std::string_view next = formula_.substr(at_ + 1);
+      if (formula_[at_] == '\\' && (next.starts_with(closing) || next.starts_with('\\'))) ++at_;
+      text += formula_[at_];
+    }
+    take(closing.size());
+    return node(string, text, {first, end_}, first);
+  }
+
+  Syntax numeral() {
+    const std::string_view text = rest();
+    size_t length = word_ahead(true).size();
+    if (!text.starts_with("0x") && lower_case(text.substr(0, length)).ends_with('e') &&
+        text.find_first_of("+-", length) == length)
+      length = std::min(text.find_first_not_of("0123456789", length + 1), text.size());
+    const TextSpan place = take(length);
+    return node(number, text.substr(0, length), place, place.first);
+  }
+
+  Syntax primary() {
+    if (rest().starts_with('(') || rest().starts_with('[')) {
+      const bool is_round = rest().starts_with('(');
+      const TextSpan opening = take(1);
+      std::vector<Syntax> parts;
+      const bool has_comma = items(is_round ? ")" : "]", opening, parts, &FormulaParser::item);
+      if (!is_round || has_comma || parts.size() != 1)
+        return node(list, "", {opening.first, end_}, opening.first, std::move(parts));
+      parts.front().span = {opening.first, end_};
+      return std::move(parts.front());
+    }
+    for (const auto& [opening, closing] : kQuotes) {
+      if (rest().starts_with(opening)) return quoted(opening, closing);
+    }
+    std::string_view word = word_ahead(true);
+    if (word.empty() || (word.front() == '.' && (word.size() == 1 || !is_digit(word[1]))))
+      refuse(rest().empty() ? "expected a tensor or a number at the end" : "expected a tensor or a number");
+    const bool is_numeric = is_digit(word.front()) || word.front() == '.';
+    if (is_numeric && parse_real(word)) return numeral();
+    const bool is_called = trimmed(rest().substr(word.size())).starts_with('(');
+    for (size_t end = is_called ? word.rfind('.') : word.size(); end != std::string_view::npos && end > 0;
+         end = word.rfind('.', end - 1)) {
+      if (!is_name_(word.substr(0, end)) || (is_numeric && parse_real(word.substr(0, end)))) continue;
+      const TextSpan place = take(end);
+      return node(name, word.substr(0, end), place, place.first);
+    }
+    if (is_numeric) return numeral();
+    const TextSpan place = take(word.size());
+    for (const std::string_view module : {"np.", "numpy.", "linalg."}) {
+      if (word.starts_with(module)) word.remove_prefix(module.size());
+    }
+    std::vector<Syntax> parts;
+    if (is_called) items(")", take(1), parts, &FormulaParser::argument);
+    return node(is_called ? call : name, word, place, place.first, std::move(parts));
+  }
+
+  std::string_view formula_;
+  const std::function<bool(std::string_view)>& is_name_;
+  size_t at_ = 0;
+  size_t end_ = 0;  // Of the last thing taken.
+  int nesting_ = 0;
+};
+
+}  // namespace
+
+std::string FormulaError::excerpt() const {
+  constexpr size_t kContext = 60;
+  const std::string_view text = formula ? *formula : std::string_view();
+  const auto part = [&](size_t first, size_t end) { return printable(text.substr(first, end - first)); };
+  const size_t first = std::min(span.first, text.size());
+  const size_t end = std::clamp(span.end, first, std::min(text.size(), first + 2 * kContext));
+  const std::string before = first > kContext ? "…" + part(first - kContext, first) : part(0, first);
+  return fmt("  {}{}{}\n  {}{}\n", before, part(first, std::min(end + kContext, text.size())),
+             end + kContext < text.size() ? "…" : "", std::string(character_count(before), ' '),
+             std::string(std::max<size_t>(character_count(part(first, end)), 1), '^'));
+}
+
+Syntax parse_formula(std::string_view formula, const std::function<bool(std::string_view)>& is_name) {
+  return about_formula(formula, [&] {
+    if (formula.size() > kLongestFormula)
+      throw FormulaError(fmt("it is over {} characters long", with_commas(kLongestFormula)),
+                         {kLongestFormula, formula.size()});
+    return FormulaParser(formula, is_name).whole();
+  });
+}
+
+bool is_name_character(char character) {
+  return is_digit(character) || character == '_' || (character >= 'a' && character <= 'z') ||
+         (character >= 'A' && character <= 'Z');
+}
+
+std::string formula_string(std::string_view text) {
+  std::string quoted = "\"";
+  for (const char character : text) {
+    if (character == '"' || character == '\\') quoted += '\\';
+    quoted += character;
+  }
+  return quoted + '"';
+}
+
+}  // namespace tensorloupe
