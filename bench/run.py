@@ -34,7 +34,9 @@ def main() -> None:
         bench = Bench(arguments.device, arguments.side, Path(folder))
         if bench.device == "auto":
             bench.device = "cuda" if json.loads(bench.output("tensorloupe", "doctor", "--json"))["gpu"] else "cpu"
-        needs_torch = {"kernels", "formulas", "live"} & set(sections) or ("files" in sections and bench.device == "cuda")
+        needs_torch = {"kernels", "formulas", "live"} & set(sections) or (
+            "files" in sections and bench.device == "cuda"
+        )
         if needs_torch and importlib.util.find_spec("torch") is None:
             parser.error("the peers need PyTorch: set PYTHON to an interpreter that has it, NumPy and safetensors")
         for name in ("kernels", "formulas"):

@@ -18,7 +18,7 @@ if(TENSORLOUPE_FUZZ)
 else()
   add_library(fuzz_readers OBJECT fuzz/fuzz_readers.cpp)
 endif()
-target_link_libraries(fuzz_readers PRIVATE tensorloupe_core)
+target_link_libraries(fuzz_readers PRIVATE tensorloupe_viewer)
 
 # The program as a whole, against NumPy and the formats' own libraries. One ctest entry per folder and back end, so
 # that an entry for an absent GPU is reported as skipped.

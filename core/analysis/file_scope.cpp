@@ -121,7 +121,9 @@ Scope::Found FileScope::find(std::string_view letter, const std::string& name, b
 }
 
 bool FileScope::has_word(std::string_view word) const {
-  return (word == "x" && has_subject()) || (has_file(home_) && indexed(home_).entries.contains(word));
+  if (!has_file(home_)) return false;
+  const auto& entries = indexed(home_).entries;
+  return entries.contains(word) || (word == "x" && (has_subject() || entries.size() == 1));
 }
 
 std::string FileScope::subject_text() const {
@@ -182,7 +184,7 @@ std::string FileScope::namesake_text(std::string_view letter) const {
 
 std::string FileScope::spell_out(std::string_view word) const {
   if (word == "x" && has_subject()) return x_text_;
-  if (has_word(word)) return reference(home_, word);
+  if (has_file(home_) && indexed(home_).entries.contains(word)) return reference(home_, word);
   if (has_file(word) && has_subject()) return word == subject_letter_ ? subject_text() : namesake_text(word);
   if (has_file(word)) {
     const std::vector<std::string_view> names = names_in(word);

@@ -37,17 +37,18 @@ void add_to_totals(const AxesFold& request, Folding folding, const Tensor& value
   const int64_t length = count_between(shape, request.first_axis, request.end_axis);
   const int64_t inner = count_between(shape, request.end_axis, values.layout.rank());
   const bool is_host = device == Device::cpu;
-  const auto weave = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(
-      std::max<int64_t>(std::min((is_host ? kHostLanes : 256) / inner, length / (is_host ? 48 : 16)), 1))));
-  const int64_t rows = std::min<int64_t>(divide_up(length, weave), is_host ? 256 : 64);
+  const auto weave = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::max<int64_t>(
+      std::min(kHostLanes / inner, is_host ? length / 48 : std::max(length / 256, std::min<int64_t>(length / 4, 16))),
+      1))));
+  const int64_t rows = std::min<int64_t>(divide_up(length, weave), 256);
   FoldRowsJob job{folding,    PlainValues(values), length, inner, weave, rows, divide_up(length, weave * rows),
                   first_place};
   int64_t parts = job.parts();
   Storage partials = room_for_partials(device, outer * parts * inner);
   job.partials = partials_in(partials);
   const Backend& backend = backend_for(device);
-  backend.run(LaneJob{job, outer * job.segments * divide_up(inner * weave, lanes_on(device)),
-                      rows * std::min<int64_t>(inner * weave, lanes_on(device))});
+  backend.run(LaneJob{job, outer * job.segments * divide_up(inner * weave, lanes_on(device, FoldRowsJob::kGpuLanes)),
+                      rows * std::min<int64_t>(inner * weave, lanes_on(device, FoldRowsJob::kGpuLanes))});
   while (parts > MergePartialsJob::kFanIn) {
     const int64_t fewer = divide_up(parts, MergePartialsJob::kFanIn);
     Storage merged = room_for_partials(device, outer * fewer * inner);
@@ -68,13 +69,19 @@ void fold_lines(const AxesFold& request, const Tensor& input, const Tensor& out)
   const Storage totals = room_for_partials(device, out.layout.count());
   zero(totals);
   const int64_t inner = count_between(shape, request.end_axis, input.layout.rank());
+  const DType wide = on_integers ? DType::i64 : DType::f64;
+  const bool is_ready =
+      !is_streamed(input.storage) && PlainValues::reads(input.dtype, wide) && input.layout.is_dense(Order::row_major);
   // Each is one index of some axes, a range of the next and all of the rest, so its lines' totals lie together.
-  const std::vector<Slab> slabs = slabs_of(Layout::dense(shape), int64_t{1} << (device == Device::cpu ? 22 : 26), 0);
+  const std::vector<Slab> slabs = slabs_of(Layout::dense(shape),
+                                           int64_t{1} << (device == Device::cpu ? 22
+                                                          : is_ready            ? 30
+                                                                                : 26),
+                                           0);
   for (const Slab& slab : slabs) {
     const ProgressScope scope(&slab - slabs.data(), 1, std::ssize(slabs));
     report_progress(0, 1);
     Tensor values = box_on(device, input, slab);
-    const DType wide = on_integers ? DType::i64 : DType::f64;
     const DType dtype = PlainValues::reads(values.dtype, wide) ? values.dtype : wide;
     if (dtype != values.dtype || !values.layout.is_dense(Order::row_major)) values = copy_as(dtype, values);
     add_to_totals(request, {request.fold, on_integers}, values,

@@ -6,14 +6,33 @@
 #include "core/compute/folds.h"
 #include "core/compute/plain_values.h"
 
-// Like ElementJob, but an item is a run of neighbouring lanes: one on a GPU, and on the CPU enough for its vectors.
+// Like ElementJob, but an item is a run of neighbouring lanes: a few on a GPU, and on the CPU enough for its vectors.
 namespace tensorloupe {
 
 inline constexpr int kHostLanes = 128;
-inline int lanes_on(Device device) { return device == Device::cpu ? kHostLanes : 1; }
+inline int lanes_on(Device device, int gpu_lanes = 1) { return device == Device::cpu ? kHostLanes : gpu_lanes; }
+
+#ifdef __CUDA_ARCH__
+#define TL_EIGHT_AT_ONCE _Pragma("unroll 8")
+#else
+#define TL_EIGHT_AT_ONCE
+#endif
+
+// In the form that keeps a GPU's lanes in registers, or that gives the CPU vector code.
+template <int kLanes, class Visit>
+TL_PORTABLE void for_each_lane(int count, const Visit& visit) {
+#ifdef __CUDA_ARCH__
+#pragma unroll
+  for (int i = 0; i < kLanes; ++i) {
+    if (i < count) visit(i);
+  }
+#else
+  for (int i = 0; i < count; ++i) visit(i);
+#endif
+}
 
 // What is known of one line from some of its values.
-struct Partial {
+struct alignas(16) Partial {
   double value = 0;   // The sum, the mean or the extreme. Of integers, the bits of an i64.
   double spread = 0;  // The sum of squares about the mean.
   int64_t count = 0;
@@ -59,6 +78,8 @@ struct Folding {
 // The values are [outer, length, inner], and the middle axis is folded. So that neighbouring lanes read neighbouring
 // values however few `inner` is, `weave` steps along a line make one row, and each lane takes one column of some rows.
 struct FoldRowsJob {
+  static constexpr int kGpuLanes = 4;
+
   int64_t parts() const { return segments * weave; }
 
   // read(values, offset, count, lanes) fills that many lanes.
@@ -76,21 +97,28 @@ struct FoldRowsJob {
 
     alignas(64) std::array<double, kLanes> next, first, value, spread;
     alignas(64) std::array<int64_t, kLanes> row_of_best;
+    const int64_t whole_rows = std::max<int64_t>(left, 0) / width;
     const auto for_each_value = [&](const auto& take) {
-      for (int64_t row = 0; row < rows && row * width < left; ++row) {
-        const int count = static_cast<int>(std::min<int64_t>(lanes, left - row * width));
+      const auto take_row = [&](int row, auto count) {
         read(values, outer * length * inner + start + row * width, count, next.data());
-        for (int i = 0; i < (kLanes == 1 ? 1 : count); ++i) take(i, row);
-      }
+        for_each_lane<kLanes>(count, [&](int i) { take(i, row); });
+      };
+      int row = 0;
+      // A length that is known lets a GPU send for several rows at once.
+      const auto known_rows = static_cast<int>(lanes == kLanes ? std::min(rows, whole_rows) : 0);
+      TL_EIGHT_AT_ONCE
+      for (; row < known_rows; ++row) take_row(row, std::integral_constant<int, kLanes>());
+      for (; row < rows && row * width < left; ++row)
+        take_row(row, static_cast<int>(std::min<int64_t>(lanes, left - row * width)));
     };
     const int present = static_cast<int>(std::clamp<int64_t>(left, 0, lanes));
     if (present > 0) read(values, outer * length * inner + start, present, first.data());
     const bool seeks = folding.fold == Fold::least || folding.fold == Fold::greatest;
-    for (int i = 0; i < kLanes && i < present; ++i) {
+    for_each_lane<kLanes>(present, [&](int i) {
       value[i] = seeks ? first[i] : 0;
       spread[i] = 0;
       row_of_best[i] = 0;
-    }
+    });
     const auto seek = [&](auto number, bool seeks_least) {
       for_each_value([&](int i, int64_t row) {
         using Number = decltype(number);
@@ -119,8 +147,7 @@ struct FoldRowsJob {
       for_each_value([&](int i, int64_t) { value[i] += next[i]; });
     }
 
-    const int64_t whole_rows = std::max<int64_t>(left, 0) / width;
-    for (int i = 0; i < kLanes && i < lanes; ++i) {
+    for_each_lane<kLanes>(lanes, [&](int i) {
       Partial partial;
       if (i < present) {
         partial = {value[i], 0, std::min(rows, whole_rows + (i < left - whole_rows * width ? 1 : 0))};
@@ -136,7 +163,7 @@ struct FoldRowsJob {
         partial.spread = spread[i] - shift * value[i];
       }
       partials[strip * width + column + i] = partial;
-    }
+    });
   }
 
   Folding folding;

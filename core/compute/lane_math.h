@@ -2,8 +2,7 @@
 
 #include "core/compute/block_elements.h"
 
-// Functions of one f32, without branches or calls, so that loops over them become vector code and both back ends give
-// the same bits.
+// Functions of one f32, without branches or calls, so that loops over them become vector code. A GPU has its own.
 namespace tensorloupe {
 
 // ln 2 in two parts. The first is so short that its multiples are exact.
@@ -11,6 +10,9 @@ inline constexpr float kLn2Head = 0.693359375F;
 inline constexpr float kLn2Tail = -2.12194440e-4F;
 
 TL_PORTABLE float lane_exp(float x) {
+#ifdef __CUDA_ARCH__
+  return expf(x);
+#else
   constexpr float kRounder = 0x1.8p23F;
   const float within = x < -104 ? -104 : x > 89 ? 89 : x;
   const float shifted = within * 1.44269504F + kRounder;
@@ -22,9 +24,13 @@ TL_PORTABLE float lane_exp(float x) {
   const uint32_t biased = reinterpret_bits<uint32_t>(shifted) - reinterpret_bits<uint32_t>(kRounder) + 254;
   return (1 + (r + r * r * tail)) * reinterpret_bits<float>(biased / 2 << 23) *
          reinterpret_bits<float>((biased - biased / 2) << 23);
+#endif
 }
 
 TL_PORTABLE float lane_log(float x) {
+#ifdef __CUDA_ARCH__
+  return logf(x);
+#else
   constexpr uint32_t kRootOfHalf = 0x3F3504F3;
   constexpr float kEndless = std::numeric_limits<float>::infinity();
   const bool is_tiny = x < 0x1p-126F;
@@ -39,11 +45,18 @@ TL_PORTABLE float lane_log(float x) {
   const float result = twos * kLn2Head + (near_one + twos * kLn2Tail);
   const float otherwise = x == 0 ? -kEndless : x > 0 ? x : std::numeric_limits<float>::quiet_NaN();
   return x > 0 && x < kEndless ? result : otherwise;
+#endif
 }
 
 TL_PORTABLE uint16_t nearest_bf16_bits(float value) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+  uint16_t rounded = 0;
+  asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(rounded) : "f"(value));
+  return rounded;
+#else
   const auto bits = reinterpret_bits<uint32_t>(value);
   return (bits & 0x7FFFFFFF) > 0x7F800000 ? 0x7FC0 : (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16;
+#endif
 }
 
 TL_PORTABLE uint16_t nearest_f16_bits(float value) {

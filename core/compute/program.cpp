@@ -43,7 +43,8 @@ void run_on_piece(const Program& program, std::span<const Tensor> inputs, const 
         made_ready(inputs[i].with_layout(piece.within(inputs[i].layout)), program.reads_as[i], out.device()));
     const Walk walk = Walk::in_index_order(tensor.layout);
     run.inputs.at(i) = {PlainValues(tensor), walk.rank};
-    std::copy_n(walk.sizes.begin(), walk.rank, run.inputs[i].sizes.begin());
+    for (int axis = 0; axis < ProgramInput::kMostAxes; ++axis)
+      run.inputs[i].sizes[axis] = Divisor(axis < walk.rank ? walk.sizes[axis] : 1);
     std::copy_n(walk.strides.begin(), walk.rank, run.inputs[i].strides.begin());
   }
   backend_for(out.device()).run(run);

@@ -58,7 +58,7 @@ enum class Op : uint8_t {
   to_integer,
 };
 
-struct Instruction {
+struct alignas(16) Instruction {
   enum class Source : uint8_t { none, input, constant, slot };
 
   Op op = Op::load;

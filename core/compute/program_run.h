@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 
 #include "core/compute/lane_math.h"
 #include "core/compute/plain_values.h"
@@ -18,22 +19,36 @@
 // choosing a step. Only reading and writing memory differ.
 namespace tensorloupe {
 
+// Divides numbers under 2^31 by a multiplication, which is many times quicker.
+struct Divisor {
+  Divisor() = default;
+  explicit Divisor(int64_t number)
+      : value(number), shift(31 + std::bit_width(value - 1)), factor(((uint64_t{1} << shift) + value - 1) / value) {}
+  TL_PORTABLE uint32_t into(uint32_t number) const { return uint64_t{number} * factor >> shift; }
+
+  uint32_t value = 1;
+  uint32_t shift = 0;
+  uint32_t factor = 1;
+};
+
 struct ProgramInput {
   static constexpr int kMostAxes = 4;
 
-  TL_PORTABLE int64_t offset_at(uint32_t position) const {
+  // `axes` is the rank, or more.
+  TL_PORTABLE int64_t offset_at(uint32_t position, int axes = kMostAxes) const {
     int64_t offset = 0;
-    for (int axis = 0; axis + 1 < rank; ++axis) {
-      const uint32_t rest = position / sizes[axis];
-      offset += (position - rest * sizes[axis]) * strides[axis];
+    TL_EACH_LANE
+    for (int axis = 0; axis + 1 < axes; ++axis) {
+      const uint32_t rest = sizes[axis].into(position);
+      offset += (position - rest * sizes[axis].value) * strides[axis];
       position = rest;
     }
-    return offset + position * strides[rank - 1];
+    return offset + position * strides[axes - 1];
   }
 
   PlainValues values;
   int rank = 1;
-  std::array<uint32_t, kMostAxes> sizes{};  // Innermost first.
+  std::array<Divisor, kMostAxes> sizes{};  // Innermost first.
   std::array<int64_t, kMostAxes> strides{};
 };
 
@@ -161,99 +176,131 @@ TL_OUT_OF_LINE inline double step_on_reals(Op op, double a, double b) {
   }
 }
 
+// The commonest steps, which are worth a loop for each sort of operand. Returns whether it was one.
+template <class Lane, size_t kCount, class Operand>
+TL_PORTABLE bool apply_quick_step(const Instruction& step, std::array<Lane, kCount>& value, const Operand& operand) {
+  const auto each = [&](const auto& function) {
+    TL_EACH_LANE
+    for (size_t i = 0; i < kCount; ++i) value[i] = static_cast<Lane>(function(value[i], operand(i)));
+    return true;
+  };
+  if (std::is_same_v<Lane, double> && step.on_integers) return false;
+  constexpr Lane kYes = 1;
+  constexpr Lane kNo = 0;
+  if (step.op == Op::add) return each([](Lane a, Lane b) { return a + b; });
+  if (step.op == Op::multiply) return each([](Lane a, Lane b) { return a * b; });
+  if (step.op == Op::subtract)
+    return step.is_swapped ? each([](Lane a, Lane b) { return b - a; }) : each([](Lane a, Lane b) { return a - b; });
+  if (step.op != Op::less) return false;
+  return step.is_swapped ? each([](Lane a, Lane b) { return b < a ? kYes : kNo; })
+                         : each([](Lane a, Lane b) { return a < b ? kYes : kNo; });
+}
+
 template <class Lane, size_t kCount>
-TL_PORTABLE void apply_step(Op op, bool on_integers, std::array<Lane, kCount>& value,
+TL_PORTABLE void apply_step(const Instruction& step, std::array<Lane, kCount>& value,
                             const std::array<Lane, kCount>& operand) {
+  if (apply_quick_step(step, value, [&](size_t i) { return operand[i]; })) return;
   const auto each = [&](const auto& function) {
     TL_EACH_LANE
     for (size_t i = 0; i < kCount; ++i) value[i] = static_cast<Lane>(function(value[i], operand[i]));
   };
+  const bool is_swapped = step.is_swapped;
+  const Op op = step.op;
   if constexpr (std::is_same_v<Lane, double>) {
-    if (on_integers) return each([op](Lane a, Lane b) { return step_on_integers(op, a, b); });
-    if (op == Op::to_f32) return each([](Lane a, Lane) { return static_cast<float>(a); });
-  } else {
-    if (op == Op::exp) return each([](Lane a, Lane) { return lane_exp(a); });
-    if (op == Op::log) return each([](Lane a, Lane) { return lane_log(a); });
-    if (op == Op::to_f16) return each([](Lane a, Lane) { return HalfCodec()(nearest_f16_bits(a)); });
-    if (op == Op::to_bf16) return each([](Lane a, Lane) { return BrainFloatCodec()(nearest_bf16_bits(a)); });
+    if (step.on_integers)
+      return each([=](Lane a, Lane b) { return step_on_integers(op, is_swapped ? b : a, is_swapped ? a : b); });
   }
   constexpr Lane kYes = 1;
   constexpr Lane kNo = 0;
   switch (op) {
-    case Op::add:
-      return each([](Lane a, Lane b) { return a + b; });
-    case Op::subtract:
-      return each([](Lane a, Lane b) { return a - b; });
-    case Op::multiply:
-      return each([](Lane a, Lane b) { return a * b; });
     case Op::divide:
-      return each([](Lane a, Lane b) { return a / b; });
+      return each([=](Lane a, Lane b) { return (is_swapped ? b : a) / (is_swapped ? a : b); });
     case Op::minimum:
       return each([](Lane a, Lane b) { return a < b || std::isnan(a) ? a : b; });
     case Op::maximum:
       return each([](Lane a, Lane b) { return a > b || std::isnan(a) ? a : b; });
-    case Op::less:
-      return each([](Lane a, Lane b) { return a < b ? kYes : kNo; });
     case Op::less_equal:
-      return each([](Lane a, Lane b) { return a <= b ? kYes : kNo; });
+      return each([=](Lane a, Lane b) { return (is_swapped ? b : a) <= (is_swapped ? a : b) ? kYes : kNo; });
     case Op::equal:
       return each([](Lane a, Lane b) { return a == b ? kYes : kNo; });
     case Op::not_equal:
       return each([](Lane a, Lane b) { return a != b ? kYes : kNo; });
-    case Op::negate:
-      return each([](Lane a, Lane) { return -a; });
-    case Op::abs:
-      return each([](Lane a, Lane) { return std::abs(a); });
-    case Op::sign:
-      return each([](Lane a, Lane) { return a > 0 ? kYes : a < 0 ? -kYes : a + kNo; });
-    case Op::square:
-      return each([](Lane a, Lane) { return a * a; });
-    case Op::sqrt:
-      return each([](Lane a, Lane) { return std::sqrt(a); });
-    case Op::floor:
-      return each([](Lane a, Lane) { return std::floor(a); });
-    case Op::ceil:
-      return each([](Lane a, Lane) { return std::ceil(a); });
-    case Op::trunc:
-      return each([](Lane a, Lane) { return std::trunc(a); });
-    case Op::rint:
-      return each([](Lane a, Lane) { return std::rint(a); });
     default:
-      return each([op](Lane a, Lane b) { return step_on_reals(op, a, b); });
+      return each([=](Lane a, Lane b) { return step_on_reals(op, is_swapped ? b : a, is_swapped ? a : b); });
   }
 }
 
-// read(input, lanes) fills the lanes. The result is left in `value`.
-template <class Lane, size_t kCount, class Read>
-TL_PORTABLE void run_steps(const ProgramRun& run, const Read& read, std::array<Lane, kCount>& value) {
-  alignas(64) std::array<std::array<Lane, kCount>, Program::kMostSlots> slots;
-  alignas(64) std::array<Lane, kCount> operand{};
+template <class Lane, size_t kCount>
+TL_PORTABLE void apply_step(const Instruction& step, std::array<Lane, kCount>& value) {
+  const auto each = [&](const auto& function) {
+    TL_EACH_LANE
+    for (size_t i = 0; i < kCount; ++i) value[i] = static_cast<Lane>(function(value[i]));
+  };
+  const Op op = step.op;
+  if constexpr (std::is_same_v<Lane, double>) {
+    if (step.on_integers) return each([op](Lane a) { return step_on_integers(op, a, a); });
+    if (op == Op::to_f32) return each([](Lane a) { return static_cast<float>(a); });
+  } else {
+    if (op == Op::exp) return each([](Lane a) { return lane_exp(a); });
+    if (op == Op::log) return each([](Lane a) { return lane_log(a); });
+    if (op == Op::to_f16) return each([](Lane a) { return HalfCodec()(nearest_f16_bits(a)); });
+    if (op == Op::to_bf16) return each([](Lane a) { return BrainFloatCodec()(nearest_bf16_bits(a)); });
+  }
+  switch (op) {
+    case Op::negate:
+      return each([](Lane a) { return -a; });
+    case Op::abs:
+      return each([](Lane a) { return std::abs(a); });
+    case Op::sign:
+      return each([](Lane a) { return a > 0 ? Lane{1} : a < 0 ? Lane{-1} : a + Lane{0}; });
+    case Op::square:
+      return each([](Lane a) { return a * a; });
+    case Op::sqrt:
+      return each([](Lane a) { return std::sqrt(a); });
+    case Op::floor:
+      return each([](Lane a) { return std::floor(a); });
+    case Op::ceil:
+      return each([](Lane a) { return std::ceil(a); });
+    case Op::trunc:
+      return each([](Lane a) { return std::trunc(a); });
+    case Op::rint:
+      return each([](Lane a) { return std::rint(a); });
+    default:
+      return each([op](Lane a) { return step_on_reals(op, a, a); });
+  }
+}
+
+// `memory` has read(input, lanes), save(slot, lanes), and restore(slot, take), which calls take(lane, value) for each.
+template <class Lane, size_t kCount, class Memory>
+TL_PORTABLE void run_steps(const ProgramRun& run, Memory& memory, std::array<Lane, kCount>& value) {
+  using enum Instruction::Source;
   for (int next = 0; next < run.step_count; ++next) {
-    const Instruction& step = run.steps[next];
-    if (step.source == Instruction::Source::input) {
-      read(run.inputs[step.index], operand);
-    } else if (step.source == Instruction::Source::slot) {
-      operand = slots[step.index];
-    } else if (step.source == Instruction::Source::constant) {
-      const auto constant = static_cast<Lane>(step.constant);
-      TL_EACH_LANE
-      for (size_t i = 0; i < kCount; ++i) operand[i] = constant;
+    const Instruction step = run.steps[next];
+    if (step.source == none) {
+      step.op == Op::save ? memory.save(step.slot, value) : apply_step(step, value);
+      continue;
     }
-    if (step.is_swapped || step.op == Op::load) {
-      TL_EACH_LANE
-      for (size_t i = 0; i < kCount; ++i) {
-        const Lane left = operand[i];
-        operand[i] = value[i];
-        value[i] = left;
-      }
+    if (step.op == Op::load && step.source == input) {
+      memory.read(step.index, value);
+      continue;
     }
-    if (step.op == Op::save) {
-      slots[step.slot] = value;
+    alignas(64) std::array<Lane, kCount> operand;
+    if (step.source == input) {
+      memory.read(step.index, operand);
+    } else if (step.source == slot) {
+      memory.restore(step.index, [&](size_t i, Lane kept) { operand[i] = kept; });
+    } else {
+      const auto number = static_cast<Lane>(step.constant);
+      if (apply_quick_step(step, value, [number](size_t) { return number; })) continue;
+      TL_EACH_LANE
+      for (size_t i = 0; i < kCount; ++i) operand[i] = number;
+    }
+    if (step.op == Op::load) {
+      value = operand;
     } else if (step.op == Op::choose) {
-      TL_EACH_LANE
-      for (size_t i = 0; i < kCount; ++i) value[i] = slots[step.slot][i] != 0 ? value[i] : operand[i];
-    } else if (step.op != Op::load) {
-      apply_step(step.op, step.on_integers, value, operand);
+      memory.restore(step.slot, [&](size_t i, Lane condition) { value[i] = condition != 0 ? value[i] : operand[i]; });
+    } else {
+      apply_step(step, value, operand);
     }
   }
 }

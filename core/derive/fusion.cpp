@@ -18,6 +18,8 @@ class Compiler {
   explicit Compiler(const Chain& chain) {
     program.is_wide = is_wide_chain(chain);
     emit(chain, 0);
+    // Storing rounds too.
+    if (!program.is_wide && (chain.op == Op::to_f16 || chain.op == Op::to_bf16)) program.steps.pop_back();
   }
 
   Program program;

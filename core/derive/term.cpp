@@ -51,7 +51,8 @@ Chain::Pointer chain_as(DType dtype, const Term& term) {
 Term folded(Op op, DType result, std::span<const Chain::Pointer> parts) {
   if (op == Op::choose) return constant_term(result, parts[parts[0]->constant != 0 ? 1 : 2]->constant);
   std::array value{parts.front()->constant};
-  if (op != Op::load) apply_step(op, parts.back()->dtype == DType::i64, value, std::array{parts.back()->constant});
+  const Instruction step{.op = op, .on_integers = parts.back()->dtype == DType::i64};
+  parts.size() == 1 ? apply_step(step, value) : apply_step(step, value, std::array{parts.back()->constant});
   return constant_term(result, value.front());
 }
 

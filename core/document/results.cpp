@@ -134,6 +134,13 @@ FileScope scope_of(const Workspace& workspace) {
 
 void show_result(Workspace& workspace, std::string_view text, bool may_replace) {
   const auto derived = std::make_shared<const Derived>(derive(text, scope_of(workspace)));
+  // A name alone is a way to go there.
+  if (derived->operands.size() == 1 && derived->operands.front().tensor == derived->tensor) {
+    const Operand& only = derived->operands.front();
+    const std::shared_ptr<Document> owner = open_as(workspace, only.file);
+    if (const TensorHandle tensor{owner, owner ? place_of_operand(*owner, only) : SIZE_MAX})
+      return workspace.select(tensor);
+  }
   FromFormula formula{.text = derived->formula, .derived = derived};
   for (const auto& [letter, document] : documents_by_letter(workspace)) {
     if (std::ranges::count(derived->operands, letter, &Operand::file) > 0)

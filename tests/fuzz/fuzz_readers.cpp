@@ -2,11 +2,14 @@
 #include <array>
 #include <cstdio>
 
+#include "core/analysis/file_scope.h"
 #include "core/base/names.h"
 #include "core/compute/statistics.h"
 #include "core/formats/format.h"
 #include "core/formats/quantized/decodings.h"
 #include "core/formats/text/table.h"
+#include "core/inspect/formula_entry.h"
+#include "core/store/rebuilds.h"
 #include "core/store/tensor_cache.h"
 
 namespace tensorloupe {
@@ -29,6 +32,35 @@ TensorFile read_view(const SharedFile& file) {
   return {.tensors = {{"view", apply_view(zeros, parse_view(first_bytes_of(*file), layout.shape))}}};
 }
 
+// The operands are small, so that every step of a formula with a small result is quick.
+TensorFile read_formula(const SharedFile& file) {
+  TensorFile operands;
+  for (const DType dtype :
+       {DType::f32, DType::bf16, DType::f64, DType::i8, DType::i64, DType::u64, DType::boolean, DType::c64}) {
+    const LazyTensor values = tensor_of_elements({Element::nearest(dtype, 1), Element::nearest(dtype, 0),
+                                                  Element::nearest(dtype, 3), Element::nearest(dtype, -2)},
+                                                 {2, 2});
+    operands.tensors.push_back({fmt("t.{}", dtype_name(dtype)), values});
+  }
+  FileScope scope;
+  scope.add("a", operands);
+  scope.set_home("a");
+  scope.set_subject("a", operands.tensors.front());
+  const std::string text = first_bytes_of(*file);
+  complete_entry(text, text.size() / 2, scope);
+  try {
+    const Derived derived = derive(text, scope);
+    // Spelling out must keep the meaning.
+    if (derived.formula.size() < kLongestFormula &&
+        derive(derived.formula, scope).tensor.layout != derived.tensor.layout)
+      std::abort();
+    return {.tensors = {{"result", derived.tensor}}};
+  } catch (const FormulaError& error) {
+    error.excerpt();
+    throw;
+  }
+}
+
 struct Target {
   std::string_view name;
   TensorFile (*read)(const SharedFile&);
@@ -46,6 +78,7 @@ constexpr auto kTargets = std::to_array<Target>({
     {"tvm", read_with<kTvmArrayReader, kTvmParamsReader>},
     {"table", [](const SharedFile& file) { return read_table(file, {}); }},
     {"view", read_view},
+    {"formula", read_formula},
 });
 
 // Small ones only: a sparse tensor may rightly take far more than its file.

@@ -1,5 +1,7 @@
 """A small Llama-style model, and what converters do to one."""
 
+import json
+
 import numpy as np
 
 HEADS, KV_HEADS = 4, 2
@@ -75,3 +77,12 @@ def training_step(step):
     if step >= 6:
         model["h.1.weight"][3, 4] = np.nan
     return model
+
+
+TOKENS = ["<s>", "Ġking", "Ġqueen", "king", "Ċ", "ä¸Ń", "â", "NaN", "42", *(f"w{i}" for i in range(31))]
+
+
+def save_tokenizer(folder):
+    """Byte-level, as GPT-2's. The tokens are " king", " queen", "king", a line end, 中 and a lone byte."""
+    model = {"type": "BPE", "vocab": {token: i for i, token in enumerate(TOKENS)}}
+    (folder / "tokenizer.json").write_text(json.dumps({"model": model, "decoder": {"type": "ByteLevel"}}))

@@ -386,3 +386,15 @@ def test_the_socket_is_its_owners_alone_and_goes_with_the_window(launch, socket_
     window.xdotool("key", "ctrl+q")
     assert window.process.wait(30) == 0
     assert not socket_path.exists()
+
+
+def test_a_formula_follows_a_running_program_with_operands_of_one_step(launch, script):
+    window = launch()
+    program = script()
+    program(WATCH.replace("np.ones((4, 4))", "np.ones((6, 8))").replace("t['a'] += 1", "t['a'] += 1; t['b'] += 1"))
+    step_until(program, window, lambda: window.text("Max") is not None)
+    window.keys("e")
+    window.enter('stack([a["a"], a["b"] - a["a"]])')
+    for least in (20, 60):
+        step_until(program, window, lambda least=least: float(window.text("Max") or 0) > least)
+        assert window.text("Min") == "1"

@@ -34,19 +34,42 @@ void read_lanes(const PlainValues& values, int64_t offset, int64_t stride, int64
 }
 
 template <class Lane>
-void run_positions(const ProgramRun& run, int64_t first, int64_t end) {
+struct HostMemory {
   using Lanes = std::array<Lane, 1024 / sizeof(Lane)>;
-  alignas(64) Lanes value{};
+
+  explicit HostMemory(const ProgramRun& whole) : run(whole) {}
+
+  void read(int index, Lanes& lanes) const {
+    const ProgramInput& input = run.inputs[index];
+    const Divisor& line = input.sizes[0];
+    for (int64_t done = 0, length = 0; done < count; done += length) {
+      const auto position = static_cast<uint32_t>(first + done);
+      length = std::min<int64_t>(count - done, (line.into(position) + 1) * line.value - position);
+      read_lanes(input.values, input.offset_at(position), input.strides[0], length, lanes.data() + done);
+    }
+    std::fill(lanes.begin() + count, lanes.end(), 0);
+  }
+  void save(int slot, const Lanes& lanes) { slots[slot] = lanes; }
+  template <class Take>
+  void restore(int slot, const Take& take) const {
+    for (size_t i = 0; i < slots[slot].size(); ++i) take(i, slots[slot][i]);
+  }
+
+  alignas(64) std::array<Lanes, Program::kMostSlots> slots;
+  const ProgramRun& run;
+  int64_t first = 0;
+  int64_t count = 0;
+};
+
+template <class Lane>
+void run_positions(const ProgramRun& run, int64_t first, int64_t end) {
+  alignas(64) typename HostMemory<Lane>::Lanes value{};
+  HostMemory<Lane> memory(run);
   for (; first < end; first += std::ssize(value)) {
     const int64_t count = std::min(end - first, std::ssize(value));
-    const auto read = [&](const ProgramInput& input, Lanes& lanes) {
-      for (int64_t done = 0, length = 0; done < count; done += length) {
-        const auto position = static_cast<uint32_t>(first + done);
-        length = std::min<int64_t>(count - done, input.sizes[0] - position % input.sizes[0]);
-        read_lanes(input.values, input.offset_at(position), input.strides[0], length, lanes.data() + done);
-      }
-    };
-    run_steps(run, read, value);
+    memory.first = first;
+    memory.count = count;
+    run_steps(run, memory, value);
     with_output_type<Lane>(run.out_type, [&](const auto& narrow) {
       auto* __restrict out = reinterpret_cast<decltype(narrow(0))*>(run.out) + first;
       for (int64_t i = 0; i < count; ++i) out[i] = narrow(value[i]);

@@ -28,8 +28,8 @@ struct Tiles {
   static constexpr int kVectors = HWY_REGISTERS >= 32 ? 3 : 2;
   static constexpr int kRows = HWY_REGISTERS >= 32 ? 8 : 6;
   static constexpr int kColumns = kVectors * kLanes;
-  static constexpr int64_t kDepth = 512;
-  static constexpr int64_t kBlockColumns = 1536 / sizeof(Real);
+  static constexpr int64_t kDepth = 2048 / sizeof(Real);
+  static constexpr int64_t kBlockColumns = 384;
   static constexpr int64_t kBlockRows = 384;
 
   // As [band, depth, kWidth], padded with zeros.

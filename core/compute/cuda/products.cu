@@ -6,7 +6,7 @@
 namespace tensorloupe::cuda {
 namespace {
 
-// A block makes a square of the output, and each thread 8 by 8 of that, as two runs of four each way.
+// A block makes a square of the output, a band of each operand at a time.
 constexpr int kTileSide = 128;
 constexpr int kTileDepth = 8;
 constexpr int kTileShare = kTileSide * kTileDepth / kBlockSize;
@@ -58,6 +58,56 @@ class BandLoader {
   Real held_[kTileShare];
 };
 
+// A thread's 8 by 8 sums. A warp takes 4 by 8 of the 16 by 16 quads, so that each of its reads is one row of banks.
+template <class Real>
+struct Share {
+  __device__ int row(int i) const { return row_quad * 4 + i / 4 * 64 + i % 4; }
+  __device__ int column(int j) const { return column_quad * 4 + j / 4 * 64 + j % 4; }
+
+  __device__ void add(const Band<Real>& left, const Band<Real>& right) {
+#pragma unroll
+    for (int k = 0; k < kTileDepth; ++k) {
+      const Quad<Real> a[2] = {left.quads[k][row_quad], left.quads[k][row_quad + 16]};
+      const Quad<Real> b[2] = {right.quads[k][column_quad], right.quads[k][column_quad + 16]};
+#pragma unroll
+      for (int i = 0; i < 64; ++i)
+        sums[i / 8][i % 8] = fma(a[i / 32].values[i / 8 % 4], b[i % 8 / 4].values[i % 4], sums[i / 8][i % 8]);
+    }
+  }
+
+  int row_quad = threadIdx.x / 64 * 4 + threadIdx.x % 32 / 8;
+  int column_quad = threadIdx.x / 32 % 2 * 8 + threadIdx.x % 8;
+  Real sums[8][8] = {};
+};
+
+#if __CUDA_ARCH__ >= 900
+// With tensor cores. A warp takes 64 by 32.
+template <>
+struct Share<double> {
+  __device__ int row(int i) const { return threadIdx.x / 128 * 64 + i * 8 + threadIdx.x % 32 / 4; }
+  __device__ int column(int j) const { return threadIdx.x / 32 % 4 * 32 + j / 2 * 8 + threadIdx.x % 4 * 2 + j % 2; }
+
+  __device__ void add(const Band<double>& left, const Band<double>& right) {
+#pragma unroll
+    for (int k = 0; k < kTileDepth; k += 4) {
+      const auto* a = reinterpret_cast<const double*>(left.quads[k + threadIdx.x % 4]);
+      const auto* b = reinterpret_cast<const double*>(right.quads[k + threadIdx.x % 4]) + threadIdx.x / 32 % 4 * 32 +
+                      threadIdx.x % 32 / 4;
+#pragma unroll
+      for (int tile = 0; tile < 16; ++tile) {
+        const int i = tile / 4 * 2;
+        const int j = tile % 4 * 2;
+        asm("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5}, {%6}, {%0,%1,%2,%3};"
+            : "+d"(sums[i][j]), "+d"(sums[i][j + 1]), "+d"(sums[i + 1][j]), "+d"(sums[i + 1][j + 1])
+            : "d"(a[row(i)]), "d"(a[row(i + 1)]), "d"(b[j * 4]));
+      }
+    }
+  }
+
+  double sums[8][8] = {};
+};
+#endif
+
 template <class Real>
 __global__ void __launch_bounds__(kBlockSize, 8 / sizeof(Real))
     product_kernel(const __grid_constant__ Product product) {
@@ -69,11 +119,7 @@ __global__ void __launch_bounds__(kBlockSize, 8 / sizeof(Real))
   const int64_t edge = blockIdx.x % across * kTileSide;
   BandLoader<Real> left(product.left, batch, top, product.rows);
   BandLoader<Real> right(product.right, batch, edge, product.columns);
-  // A warp takes 4 by 8 of the 16 by 16 quads, so that each of its reads is one row of banks.
-  const int row_quad = threadIdx.x / 64 * 4 + threadIdx.x % 32 / 8;
-  const int column_quad = threadIdx.x / 32 % 2 * 8 + threadIdx.x % 8;
-
-  Real sums[8][8] = {};
+  Share<Real> share;
   int depth_left = static_cast<int>(product.inner);
   left.fetch(product.left, depth_left);
   right.fetch(product.right, depth_left);
@@ -84,33 +130,27 @@ __global__ void __launch_bounds__(kBlockSize, 8 / sizeof(Real))
     depth_left -= kTileDepth;
     left.fetch(product.left, depth_left);
     right.fetch(product.right, depth_left);
-#pragma unroll
-    for (int k = 0; k < kTileDepth; ++k) {
-      const Quad<Real> a[2] = {lefts[side].quads[k][row_quad], lefts[side].quads[k][row_quad + 16]};
-      const Quad<Real> b[2] = {rights[side].quads[k][column_quad], rights[side].quads[k][column_quad + 16]};
-#pragma unroll
-      for (int i = 0; i < 64; ++i)
-        sums[i / 8][i % 8] = fma(a[i / 32].values[i / 8 % 4], b[i % 8 / 4].values[i % 4], sums[i / 8][i % 8]);
-    }
+    share.add(lefts[side], rights[side]);
   }
 
   Real* out = reinterpret_cast<Real*>(product.out) + batch * product.out_batch_stride;
 #pragma unroll
   for (int i = 0; i < 8; ++i) {
-    const int64_t row = top + row_quad * 4 + i / 4 * 64 + i % 4;
+    const int64_t row = top + share.row(i);
     Real before[8];
 #pragma unroll
     for (int j = 0; j < 8; ++j) {
-      const int64_t column = edge + column_quad * 4 + j / 4 * 64 + j % 4;
+      const int64_t column = edge + share.column(j);
       before[j] = product.adds && row < product.rows && column < product.columns
                       ? out[row * product.out_row_stride + column]
                       : 0;
     }
 #pragma unroll
     for (int j = 0; j < 8; ++j) {
-      const int64_t column = edge + column_quad * 4 + j / 4 * 64 + j % 4;
+      const int64_t column = edge + share.column(j);
       if (row < product.rows && column < product.columns)
-        out[row * product.out_row_stride + column] = fma(sums[i][j], static_cast<Real>(product.factor), before[j]);
+        out[row * product.out_row_stride + column] =
+            fma(share.sums[i][j], static_cast<Real>(product.factor), before[j]);
     }
   }
 }

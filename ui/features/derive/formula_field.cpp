@@ -56,6 +56,10 @@ int FormulaField::on_event(ImGuiInputTextCallbackData* data) {
   const size_t count = field.completions_.choices.size();
   const bool is_up = data->EventKey == ImGuiKey_UpArrow;
   if (data->EventFlag == ImGuiInputTextFlags_CallbackEdit) field.recalled_ = 0;
+  // A refused Enter selects it all, and the next key would then wipe it.
+  if (ImGui::IsKeyPressed(ImGuiKey_Enter) && data->HasSelection())
+    data->SelectionStart = data->SelectionEnd = data->CursorPos =
+        std::min(static_cast<int>(field.cursor_), data->BufTextLen);
   if (data->EventFlag == ImGuiInputTextFlags_CallbackCompletion || std::exchange(field.was_clicked_, false)) {
     field.complete(*data);
   } else if (data->EventFlag == ImGuiInputTextFlags_CallbackHistory && count > 0) {
@@ -79,6 +83,7 @@ void FormulaField::submit(Session& session) {
   for (size_t place = 0; place < session.panes.count(); ++place)
     is_in_other_pane |= place != session.panes.focus() && session.panes.at(place).viewer.tensor() == tensor;
   show_result(session.workspace, std::get<std::string>(meaning), !is_in_other_pane);
+  if (session.workspace.current().document->formula() == nullptr) return;
   const std::string& spelled = session.workspace.current().document->formula()->text;
   std::erase(history_, spelled);
   history_.push_back(spelled);
@@ -160,10 +165,8 @@ void FormulaField::draw(Session& session, float width) {
     was_clicked_ = true;
   }
   const bool takes_choice = is_typing_ && chosen_ && ImGui::IsKeyPressed(ImGuiKey_Enter, false);
-  if (takes_choice) {
-    was_clicked_ = true;
-    ImGui::SetKeyOwner(ImGuiKey_Enter, ImGui::GetID("completion"), ImGuiInputFlags_LockUntilRelease);
-  }
+  was_clicked_ = was_clicked_ || takes_choice;
+  io.ConfigInputTextEnterKeepActive = takes_choice || mistake_;
   take_keyboard(session, kField);
   ImGui::SetNextItemWidth(width);
   constexpr ImGuiInputTextFlags kEvents = ImGuiInputTextFlags_CallbackAlways | ImGuiInputTextFlags_CallbackCompletion |
@@ -171,6 +174,7 @@ void FormulaField::draw(Session& session, float width) {
   const std::string before = text_;
   const bool entered =
       text_field(kField, text_, "A view or a formula: [:64].T, norm(x, axis=1)", Font::number, kEvents, on_event, this);
+  io.ConfigInputTextEnterKeepActive = false;
   is_typing_ = ImGui::IsItemActive();
   if (!is_typing_)
     tooltip(
@@ -185,13 +189,14 @@ void FormulaField::draw(Session& session, float width) {
   if (is_typing_ && text_ != resting_text(session.viewer().tensor()))
     draw_help({min.x, max.y + dp(3)},
               std::min(std::max(width, dp(520)), ImGui::GetMainViewport()->Size.x - min.x - dp(8)));
-  if (!entered) return;
+  if (!entered || takes_choice) return;
   was_refused_ = mistake_.has_value();
   completions_ = {};
   if (was_refused_) {
-    session.requests.field = kField;
+    if (!is_typing_) session.requests.field = kField;
     return;
   }
+  if (std::exchange(is_typing_, false)) ImGui::ClearActiveID();
   session.jobs.attempt([&] { submit(session); });
   session.frame.busy = true;
 }
