@@ -23,7 +23,7 @@ def run(executable, tmp_path):
     (tmp_path / "checkpoints").mkdir()
     for name in ("model", "checkpoints/step_1", "checkpoints/step_2"):
         save_file(tensors, tmp_path / f"{name}.safetensors")
-    for name in ("reference", "port"):
+    for name in ("reference", "port", "tuned"):
         save_file(tensors, tmp_path / f"{name}.safetensors")
     down, up = tensors["wpe.weight"][:4], tensors["wpe.weight"][:, :4].copy()
     save_file({"h.0.mlp.lora_A.weight": down, "h.0.mlp.lora_B.weight": up}, tmp_path / "lora.safetensors")

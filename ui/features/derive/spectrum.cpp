@@ -76,7 +76,7 @@ void draw_distribution(const Spectrum& spectrum, ImVec2 size) {
   const int bins = std::clamp(static_cast<int>(2 * std::sqrt(spectrum.values.size())), 6, 72);
   // A few giants would squeeze the rest into one bar.
   const double reach = std::max(spectrum.values.front(), spectrum.bulk.high);
-  const double end = 1.02 * (spectrum.bulk.high > reach / 100 ? std::min(reach, 3 * spectrum.bulk.high) : reach);
+  const double end = 1.02 * (spectrum.bulk.high > 0 ? std::min(reach, 3 * spectrum.bulk.high) : reach);
   const double width = end / bins;
   Plot plot{.x_text = [](double x) { return x < 0 ? "" : plain_number(x); },
             .y_text = [](double y) { return y < 0 ? "" : plain_number(y); }};
