@@ -14,6 +14,7 @@ namespace {
 struct Surgery {
   TensorFile file;
   std::vector<TensorFile> others;
+  std::optional<DType> saved_as;
   TensorCache& cache;
   Json changes = Json::array();
   std::vector<std::vector<std::string>> rows;
@@ -54,7 +55,8 @@ void set_step(Surgery& surgery, const std::string& text) {
   const auto [name, formula] = both_sides(text, "NAME=FORMULA");
   Assignment assignment;
   with_progress("Checking", [&] {
-    assignment = assign(surgery.file, std::string(trimmed(name)), formula, surgery.others, surgery.cache);
+    assignment =
+        assign(surgery.file, std::string(trimmed(name)), formula, surgery.others, surgery.saved_as, surgery.cache);
   });
   for (const std::string& note : assignment.notes) print_message(note);
   for (const Assignment::Written& each : assignment.written) {
@@ -121,7 +123,8 @@ void run_edit(const EditArguments& arguments) {
   if (!arguments.others.empty() && !arguments.has_formula)
     fail("{} is a second file, which only --set reads", in_quotes(arguments.others.front()));
   TensorCache cache([&] { return single_pass_setup(arguments); });
-  Surgery surgery{open_input(arguments.path, arguments, Decode::no), open_operands(arguments.others, arguments), cache};
+  Surgery surgery{open_input(arguments.path, arguments, Decode::no), open_operands(arguments.others, arguments),
+                  arguments.save_options(Dialect::same_as_source).dtype, cache};
   check_spares_operands(surgery.others, arguments);
   check_complete(surgery.file);
   for (const auto& step : arguments.steps) step(surgery);

@@ -47,19 +47,40 @@ std::string with_parts(std::string_view formula, std::span<const std::string> pa
   return text;
 }
 
-bool names_an_idle_adapter(const Syntax& syntax, const FileScope& scope) {
+// An adapter that leaves the tensor alone, or a multiple of that.
+bool adds_nothing(const Syntax& syntax, const FileScope& scope) {
+  const auto is_nothing = [&](const Syntax& part) { return adds_nothing(part, scope); };
   if (syntax.kind == Syntax::Kind::name) return !scope.has_word(syntax.text) && scope.is_idle_adapter(syntax.text);
-  if (syntax.kind == Syntax::Kind::subscript && syntax.parts.back().kind == Syntax::Kind::string) return false;
-  return std::ranges::any_of(syntax.parts, [&](const Syntax& part) { return names_an_idle_adapter(part, scope); });
+  if (syntax.kind != Syntax::Kind::binary && syntax.kind != Syntax::Kind::unary) return false;
+  return syntax.text == "*" ? std::ranges::any_of(syntax.parts, is_nothing)
+         : syntax.text == "/"
+             ? is_nothing(syntax.parts.front())
+             : (syntax.text == "+" || syntax.text == "-") && std::ranges::all_of(syntax.parts, is_nothing);
 }
 
-LazyTensor in_place_of(const LazyTensor& old, const Derived& derived, bool keeps_shape, TensorCache& cache) {
+// The tensor itself, plus such terms.
+bool changes_nothing(const Syntax& syntax, const FileScope& scope) {
+  const auto is_sum_of = [&](const Syntax& own, const Syntax& other) {
+    const bool is_subject =
+        own.kind == Syntax::Kind::name && (own.text == "x" || (own.text == "a" && !scope.has_word("a")));
+    return adds_nothing(other, scope) && (is_subject || changes_nothing(own, scope));
+  };
+  const bool is_sum = syntax.is(Syntax::Kind::binary, "+");
+  return (is_sum || syntax.is(Syntax::Kind::binary, "-")) &&
+         (is_sum_of(syntax.parts.front(), syntax.parts.back()) ||
+          (is_sum && is_sum_of(syntax.parts.back(), syntax.parts.front())));
+}
+
+LazyTensor in_place_of(const LazyTensor& old, const Derived& derived, bool keeps_shape, std::optional<DType> saved_as,
+                       TensorCache& cache) {
   LazyTensor result = derived.tensor;
   if (result.layout.rank() == 0) result.layout = repeated_to(old.layout.shape, result.layout);
   if (keeps_shape && result.layout.shape != old.layout.shape)
     fail("it is {}, but the result is {}; to change a shape, give its exact name", shape_text(old.layout.shape),
          shape_text(result.layout.shape));
-  const DType dtype = derived.ends_in_cast ? result.dtype : old.dtype;
+  // Saving will round it, and once is enough.
+  const bool stays_wide = saved_as && holds_reals(*saved_as) && holds_reals(old.dtype) && holds_reals(result.dtype);
+  const DType dtype = derived.ends_in_cast || stays_wide ? result.dtype : old.dtype;
   if (dtype == result.dtype)
     return result.layout.is_dense(Order::row_major) ? result : lazy_dense_copy(result, Order::row_major);
   if (!holds_reals(dtype) && holds_reals(result.dtype))
@@ -106,7 +127,7 @@ std::vector<size_t> targets_named(const TensorFile& file, const std::string& nam
 }  // namespace
 
 Assignment assign(TensorFile& file, const std::string& name, const std::string& formula,
-                  std::span<const TensorFile> others, TensorCache& cache) {
+                  std::span<const TensorFile> others, std::optional<DType> saved_as, TensorCache& cache) {
   FileScope scope;
   scope.add("a", file);
   for (const TensorFile& other : others) scope.add(file_letter(&other - others.data() + 1), other);
@@ -116,12 +137,15 @@ Assignment assign(TensorFile& file, const std::string& name, const std::string& 
   Assignment assignment;
   const std::vector<size_t> targets = targets_named(file, name, is_glob, assignment);
   if (targets.empty()) {
-    const Derived derived = derive(formula, scope);
+    const Derived derived = in_context<FormulaError>(
+        fmt("{} would be a new tensor, with no x or namesake{}", in_quotes(name), scope.advice_on("a", name)),
+        [&] { return derive(formula, scope); });
     add_tensor(file, {name, derived.tensor});
     assignment.written.push_back({name, derived.formula, derived.tensor, true});
     return assignment;
   }
 
+  scope.is_for_each_tensor = is_glob;
   std::vector<size_t> changed;
   const auto is_name = [&](std::string_view word) { return scope.has_file(word) || scope.has_word(word); };
   for_each_sized(
@@ -131,10 +155,10 @@ Assignment assign(TensorFile& file, const std::string& name, const std::string& 
         scope.set_subject("a", named);
         in_context<FormulaError>("for " + in_quotes(named.name), [&] {
           const std::string text = is_glob ? with_parts(formula, starred_parts(named.name, name)) : formula;
-          if (is_glob && names_an_idle_adapter(parse_formula(text, is_name), scope)) return;
+          if (is_glob && changes_nothing(parse_formula(text, is_name), scope)) return;
           const Derived derived = derive(text, scope);
           assignment.written.push_back(
-              {named.name, derived.formula, in_place_of(named.tensor, derived, is_glob, cache)});
+              {named.name, derived.formula, in_place_of(named.tensor, derived, is_glob, saved_as, cache)});
           changed.push_back(index);
         });
       });

@@ -5,6 +5,7 @@
 #include "core/analysis/compare/gguf_names.h"
 #include "core/analysis/compare/merges.h"
 #include "core/base/text.h"
+#include "core/formats/format_table.h"
 
 namespace tensorloupe {
 namespace {
@@ -23,8 +24,9 @@ std::string file_letter(size_t number) {
 
 void FileScope::add(std::string letter, const TensorFile& file) { files_.emplace(std::move(letter), File{&file}); }
 
-void FileScope::set_subject(const std::string& letter, const NamedTensor& named) {
+void FileScope::set_subject(const std::string& letter, const NamedTensor& named, std::string view) {
   seek_namesakes_of(letter, named);
+  x_view_ = std::move(view);
   x_text_ = subject_text();
 }
 
@@ -99,6 +101,9 @@ std::string FileScope::advice_on(std::string_view letter, std::string_view name)
 
 Scope::Found FileScope::find(std::string_view letter, const std::string& name, bool as_stored) const {
   const File& file = indexed(letter);
+  if (follows_renamed_arrays && file.entries.size() == 1 && !file.entries.contains(name) &&
+      format_of(*file.file).is(Format::kHoldsOneArray | Format::kTable))
+    return find(letter, std::string(file.entries.begin()->first), as_stored);
   Found found{.is_glob = !file.entries.contains(name)};
   std::vector<std::string_view> names{name};
   if (found.is_glob) {
@@ -123,7 +128,8 @@ Scope::Found FileScope::find(std::string_view letter, const std::string& name, b
 bool FileScope::has_word(std::string_view word) const {
   if (!has_file(home_)) return false;
   const auto& entries = indexed(home_).entries;
-  return entries.contains(word) || (word == "x" && (has_subject() || entries.size() == 1));
+  return entries.contains(word) || (word == "_" && has_subject()) ||
+         (word == "x" && (has_subject() || entries.size() == 1));
 }
 
 std::string FileScope::subject_text() const {
@@ -165,6 +171,7 @@ std::string FileScope::namesake_text(std::string_view letter) const {
       return fmt("({} - {})", reference(letter, stored->name), subject_text());
     }
     const Update* update = targets->update_for(index);
+    if (update == nullptr && is_for_each_tensor) return "0";
     if (update == nullptr) fail("the adapter {} has nothing for {}", letter, in_quotes(name));
     const Shape listed = find(letter, update->target, false).operands.front().tensor.layout.shape;
     const Shape turned = update->times(1).layout.shape;
@@ -178,12 +185,17 @@ std::string FileScope::namesake_text(std::string_view letter) const {
   }
   if (file.by_plain_name.count(without_wrappers(name)) == 1)
     return reference(letter, file.by_plain_name.find(without_wrappers(name))->second);
-  if (file.by_plain_name.size() == 1) return reference(letter, file.by_plain_name.begin()->second);
+  if (file.by_plain_name.size() == 1 &&
+      (!is_for_each_tensor || format_of(*file.file).is(Format::kHoldsOneArray | Format::kTable)))
+    return reference(letter, file.by_plain_name.begin()->second);
+  if (!file.file->gguf != !indexed(subject_letter_).file->gguf)
+    fail("{} has no tensor {}: GGUF has its own names and order of rows, which formulas do not translate", letter,
+         in_quotes(name));
   fail("{} has no tensor {}; say which, as in {}[\"name\"]", letter, in_quotes(name), letter);
 }
 
 std::string FileScope::spell_out(std::string_view word) const {
-  if (word == "x" && has_subject()) return x_text_;
+  if ((word == "x" || word == "_") && has_subject()) return word == "x" ? x_text_ + x_view_ : x_text_;
   if (has_file(home_) && indexed(home_).entries.contains(word)) return reference(home_, word);
   if (has_file(word) && has_subject()) return word == subject_letter_ ? subject_text() : namesake_text(word);
   if (has_file(word)) {

@@ -18,12 +18,17 @@ class FileScope final : public Scope {
  public:
   // Packed weights then stand for their codes.
   bool reads_as_stored = false;
+  // An adapter then gives 0 where it has no update, and a model's only tensor is not everyone's namesake.
+  bool is_for_each_tensor = false;
+  // The formula is an earlier one, so a file of one array may since have been saved under another name.
+  bool follows_renamed_arrays = false;
 
   void add(std::string letter, const TensorFile& file);
   // Whose tensors need no letter.
   void set_home(std::string letter) { home_ = std::move(letter); }
-  // What `x` stands for. A letter alone then stands for its namesake in that file, or for an adapter's update to it.
-  void set_subject(const std::string& letter, const NamedTensor& named);
+  // What `x` stands for, through the view; `_` is all of it. A letter alone then stands for its namesake in that file,
+  // or for an adapter's update to it.
+  void set_subject(const std::string& letter, const NamedTensor& named, std::string view = "");
   // Leaves `x` as it is.
   void seek_namesakes_of(const std::string& letter, const NamedTensor& named);
 
@@ -39,6 +44,8 @@ class FileScope final : public Scope {
   std::vector<std::string> letters() const;
   // In natural order. Packed weights are there instead of their parts, and so are an adapter's updates.
   std::vector<std::string_view> names_in(std::string_view letter) const;
+  // For a name that is not there. May be empty.
+  std::string advice_on(std::string_view letter, std::string_view name) const;
 
  private:
   struct Entry {
@@ -61,11 +68,11 @@ class FileScope final : public Scope {
   const AdapterTargets* targets_of(std::string_view letter) const;
   std::string subject_text() const;
   std::string namesake_text(std::string_view letter) const;
-  std::string advice_on(std::string_view letter, std::string_view name) const;
 
   std::map<std::string, File, std::less<>> files_;
   std::string home_;
   std::string x_text_;
+  std::string x_view_;
   std::string subject_letter_;
   const NamedTensor* subject_ = nullptr;
 };

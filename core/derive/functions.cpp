@@ -27,7 +27,9 @@ class Arguments {
     size_t next = 0;
     for (const Syntax& part : call.parts) {
       const auto slot = part.keyword.empty() ? slots_.begin() + static_cast<int64_t>(next)
-                                             : std::ranges::find(slots_, numpy_keyword(part.keyword), &Slot::name);
+                        : part.keyword == "axis" && slots_.back().name == "axes"
+                            ? slots_.end() - 1
+                            : std::ranges::find(slots_, numpy_keyword(part.keyword), &Slot::name);
       if (slot == slots_.end())
         throw FormulaError(fmt("{} takes no {}", usage, part.keyword.empty() ? "more" : part.keyword), part.span);
       if (!slot->given.empty() && !slot->takes_rest)
@@ -150,6 +152,10 @@ Term extreme(const Arguments& call) {
 Term view_method(const Arguments& call) {
   return viewed_by(fmt(".{}({})", call.name, join(call.integers("axes"), ", ")), call.term());
 }
+Term flipped(const Arguments& call) {
+  if (call.given("axes") != nullptr) return view_method(call);
+  return viewed_by(fmt("[{}]", join(std::vector<std::string>(call.term().rank(), "::-1"), ", ")), call.term());
+}
 Term reshape_method(const Arguments& call) {
   return viewed_by(fmt(".reshape({})", join(call.integers("shape"), ", ")), call.term());
 }
@@ -253,7 +259,7 @@ constexpr auto kFunctions = std::to_array<FunctionRow>({
     {{"diagonal", "x, offset=0, axis1=0, axis2=1", "As a view"}, [](const Arguments& call) { return diagonal_of(call.term(), call.integer("offset", 0), call.integer("axis1", 0), call.integer("axis2", 1)); }},
     {{"exp", "x", "e to the power"}, of_one<Op::exp>},
     {{"flatten", "x, *axes", ""}, view_method},
-    {{"flip", "x, *axes", "Reverse axes"}, view_method},
+    {{"flip", "x, *axes", "Reverse axes"}, flipped},
     {{"floor", "x", "Round down"}, of_one<Op::floor>},
     {{"isfinite", "x", "Neither NaN nor infinite"}, size_against_infinity<Op::less>},
     {{"isinf", "x", "Of either sign"}, size_against_infinity<Op::equal>},
@@ -306,6 +312,14 @@ constexpr auto kFunctions = std::to_array<FunctionRow>({
   }
   if (is_one_of(last, {"float", "half", "double", "bfloat16", "to", "int", "long"}))
     throw FormulaError("to cast, write .astype(f32) or another type", call.word);
+  for (const auto& [name, instead] : {std::pair("dot", "x @ y"),
+                                      {"outer", "x[:, None] * y"},
+                                      {"trace", "diagonal(x).sum()"},
+                                      {"expand_dims", "x[None]"},
+                                      {"unsqueeze", "x[None]"},
+                                      {"allclose", "abs(x - y).max()"}}) {
+    if (last == name) throw FormulaError(fmt("there is no function {}; write {}", name, instead), call.word);
+  }
   std::vector<std::string> similar;
   for (const FunctionRow& row : kFunctions) {
     if (!row.description.empty() && row.name.starts_with(last.substr(0, 3))) similar.emplace_back(row.name);

@@ -120,12 +120,15 @@ std::string Spectrum::sentence() const {
   const std::string all = with_commas(std::ssize(values));
   // A cliff, below which there is only the rounding of the stored type.
   for (size_t rank = 1; rank + std::max<size_t>(values.size() / 50, 1) <= values.size(); ++rank) {
-    if (values[rank] < values[rank - 1] / 30 && left[rank] < 0.01 &&
+    if (std::max(values[rank], kLeastResolved * values.front()) < values[rank - 1] / 30 && left[rank] < 0.01 &&
         (values[rank] == 0 || rank <= values.size() * 3 / 4))
       return fmt("It has rank {} of {}{}.", with_commas(static_cast<int64_t>(rank)), all,
                  values[rank] == 0 ? "" : fmt(", but for {}% of its norm", short_real(100 * left[rank], 2)));
   }
   const std::string energy = fmt("rank {} of {} holds 90% of its energy", rank_leaving(std::sqrt(0.1)), all);
+  if (resolved() < std::ssize(values))
+    return fmt("Its values fall past {} of the largest, where they are not resolved, and {}.",
+               short_real(kLeastResolved), energy);
   if (values.size() > 1 && values.back() > 0.99 * values.front())
     return "Its singular values are all alike, as an orthogonal matrix's.";
   if (above_bulk() == 0) return fmt("No direction stands out from noise, and {}.", energy);

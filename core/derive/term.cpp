@@ -1,6 +1,7 @@
 #include "core/derive/term.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/base/text.h"
 #include "core/compute/program_run.h"
@@ -200,6 +201,15 @@ Term apply_op(Op op, const Term& left, const Term& right) {
   if (type != DType::i64 && is_among(op, {Op::bit_and, Op::bit_or, Op::bit_xor, Op::shift_left, Op::shift_right})) {
     fail("this works on integers or on true and false, not on {} and {}; {}", left.text(), right.text(),
          op == Op::bit_xor ? "a power is **" : "put each comparison in brackets");
+  }
+  // Python's integers do not wrap.
+  if (type == DType::i64 && left.is_number() && right.is_number()) {
+    const bool is_shift = op == Op::shift_left;
+    if (is_shift || is_among(op, {Op::add, Op::subtract, Op::multiply, Op::power})) {
+      Term exact = stepped(is_shift ? Op::multiply : op, DType::f64, DType::f64,
+                           {left, is_shift ? Term::real(std::exp2(right.number())) : right});
+      if (std::abs(exact.number()) >= 0x1p63) return exact;
+    }
   }
   if (op == Op::power && right.is_number()) {
     if (type == DType::i64 && right.number() < 0 && !left.is_number())

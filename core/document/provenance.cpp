@@ -13,6 +13,7 @@ namespace tensorloupe {
 
 void derive_anew(FromFormula& formula) {
   FileScope scope;
+  scope.follows_renamed_arrays = true;
   for (FormulaSource& source : formula.sources) {
     scope.add(source.letter, source.document->file());
     source.version = source.document->version();

@@ -37,6 +37,7 @@ struct FromFormula {
   std::vector<FormulaSource> sources;
   std::shared_ptr<const Derived> derived;  // Null if it no longer holds.
   bool is_frozen = false;                  // The sources are copies, as they were.
+  std::string home;                        // The letter of the file whose names were bare when it was typed.
 };
 // Nothing, for a file's document or a running program's.
 using Provenance = std::variant<std::monostate, FromSample, FromText, FromInitializer, FromFormula>;

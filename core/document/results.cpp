@@ -57,6 +57,9 @@ void freeze(Document& result) {
   result.set_formula(std::move(formula));
 }
 
+std::shared_ptr<const Document> followed_unseen(const std::shared_ptr<const Document>& closed,
+                                                const Workspace& workspace);
+
 // Points at the documents that now stand for its sources. Returns whether any is another, or has changed.
 bool find_sources(FromFormula& formula, const Workspace& workspace) {
   bool has_changed = std::exchange(formula.is_frozen, false);
@@ -64,11 +67,9 @@ bool find_sources(FromFormula& formula, const Workspace& workspace) {
   for (FormulaSource& source : formula.sources) {
     // One that was set aside with its edits has left its letter to its successor.
     const bool was_set_aside = source.lineage != source.document->lineage();
-    if (const auto open = open_as(workspace, was_set_aside ? source.letter : source.document->letter());
-        open && open != source.document) {
-      source.document = open;
-      has_changed = true;
-    }
+    std::shared_ptr<const Document> now = open_as(workspace, was_set_aside ? source.letter : source.document->letter());
+    if (!now) now = followed_unseen(source.document, workspace);
+    has_changed = std::exchange(source.document, now) != now || has_changed;
     has_changed = has_changed || source.version != source.document->version();
     letters[source.letter] = source.document->letter().empty() ? source.letter : source.document->letter();
   }
@@ -81,11 +82,8 @@ bool find_sources(FromFormula& formula, const Workspace& workspace) {
   return true;
 }
 
-void follow(Workspace& workspace, const std::shared_ptr<Document>& result) {
-  FromFormula formula = *result->formula();
-  if (!find_sources(formula, workspace)) return;
+LazyTensor derived_again(FromFormula& formula, const LazyTensor& old) {
   const std::shared_ptr<const Derived> before = formula.derived;
-  const LazyTensor old = result->state(0).whole;
   LazyTensor tensor = old;
   try {
     derive_anew(formula);
@@ -95,14 +93,35 @@ void follow(Workspace& workspace, const std::shared_ptr<Document>& result) {
   } catch (const Error& reason) {
     tensor.storage = LazyStorage::damaged(old.storage->bytes(), {"The formula no longer holds", reason.what()});
   }
+  return tensor;
+}
+
+std::shared_ptr<Document> result_document(const LazyTensor& tensor, const FromFormula& formula) {
+  return std::make_shared<Document>(TensorFile{"result", {{"result", tensor}}}, "", formula.text, formula);
+}
+
+// A result that was closed goes on following, for those that are made of it.
+std::shared_ptr<const Document> followed_unseen(const std::shared_ptr<const Document>& closed,
+                                                const Workspace& workspace) {
+  if (!follows(*closed)) return closed;
+  FromFormula formula = *closed->formula();
+  if (!find_sources(formula, workspace)) return closed;
+  const LazyTensor tensor = derived_again(formula, closed->state(0).whole);
+  const std::shared_ptr<Document> next = result_document(tensor, formula);
+  next->set_letter(closed->letter());
+  return next;
+}
+
+void follow(Workspace& workspace, const std::shared_ptr<Document>& result) {
+  FromFormula formula = *result->formula();
+  if (!find_sources(formula, workspace)) return;
+  const LazyTensor old = result->state(0).whole;
+  const LazyTensor tensor = derived_again(formula, old);
   if (tensor == old || (tensor.layout.shape == old.layout.shape && result->has_only_views())) {
     if (tensor != old) result->refresh(std::array{Document::Refreshed{0, tensor}});
     return result->set_formula(std::move(formula));
   }
-  const std::string title = formula.text;
-  workspace.succeed(
-      result, std::make_shared<Document>(TensorFile{"result", {{"result", tensor}}}, "", title, std::move(formula)),
-      workspace.current().document == result);
+  workspace.succeed(result, result_document(tensor, formula), workspace.current().document == result);
 }
 
 }  // namespace
@@ -113,13 +132,14 @@ FileScope scope_of(const Workspace& workspace) {
   const TensorHandle& current = workspace.current();
   if (!current) return scope;
   scope.set_home(current.document->letter());
-  scope.set_subject(current.document->letter(), current.named());
+  scope.set_subject(current.document->letter(), current.named(), current.state().view.text());
   // From a result, bare names and letters go on meaning what they did when it was typed.
   for (const Document* document = current.document.get();
        document->formula() != nullptr && document->formula()->derived;) {
     const FromFormula& formula = *document->formula();
     if (formula.derived->operands.empty() || formula.is_frozen) break;
-    const Operand& first = formula.derived->operands.front();
+    const auto at_home = std::ranges::find(formula.derived->operands, formula.home, &Operand::file);
+    const Operand& first = at_home != formula.derived->operands.end() ? *at_home : formula.derived->operands.front();
     document = source_of(formula, first).document.get();
     const size_t place = place_of_operand(*document, first);
     const auto all = documents_by_letter(workspace);
@@ -133,7 +153,8 @@ FileScope scope_of(const Workspace& workspace) {
 }
 
 void show_result(Workspace& workspace, std::string_view text, bool may_replace) {
-  const auto derived = std::make_shared<const Derived>(derive(text, scope_of(workspace)));
+  const FileScope scope = scope_of(workspace);
+  const auto derived = std::make_shared<const Derived>(derive(text, scope));
   // A name alone is a way to go there.
   if (derived->operands.size() == 1 && derived->operands.front().tensor == derived->tensor) {
     const Operand& only = derived->operands.front();
@@ -141,7 +162,7 @@ void show_result(Workspace& workspace, std::string_view text, bool may_replace) 
     if (const TensorHandle tensor{owner, owner ? place_of_operand(*owner, only) : SIZE_MAX})
       return workspace.select(tensor);
   }
-  FromFormula formula{.text = derived->formula, .derived = derived};
+  FromFormula formula{.text = derived->formula, .derived = derived, .home = scope.home()};
   for (const auto& [letter, document] : documents_by_letter(workspace)) {
     if (std::ranges::count(derived->operands, letter, &Operand::file) > 0)
       formula.sources.push_back({letter, document, document->version(), document->lineage()});

@@ -2,7 +2,7 @@
 
 #include "core/document/workspace.h"
 
-// A formula's result is a document of one tensor, which follows its operands until it is edited or saved.
+// A formula's result is a document of one tensor, which follows its operands until it is edited.
 namespace tensorloupe {
 
 class FileScope;

@@ -169,9 +169,12 @@ void Workspace::give_letter(Document& document) const {
   std::string former;
   for (const std::shared_ptr<Document>& open : documents_) taken.insert(open->letter());
   const std::set<std::string> shown = taken;
-  for (const std::shared_ptr<Document>& open : documents_) {
-    if (open->formula() == nullptr) continue;
-    for (const FormulaSource& source : open->formula()->sources) {
+  std::vector<std::shared_ptr<const Document>> users(documents_.begin(), documents_.end());
+  for (size_t place = 0; place < users.size(); ++place) {
+    const FromFormula* formula = users[place]->formula();
+    if (formula == nullptr) continue;
+    for (const FormulaSource& source : formula->sources) {
+      if (std::ranges::count(users, source.document) == 0) users.push_back(source.document);
       const std::string& letter = source.document->letter();
       if (!document.path().empty() && source.document->path() == document.path() && !shown.contains(letter))
         former = letter;
@@ -272,6 +275,9 @@ void Workspace::travel_to(size_t steps) {
 
 void Workspace::save(const std::shared_ptr<Document>& document, const std::filesystem::path& path,
                      const SaveOptions& options, std::function<void()> then) {
+  // A result stays one, and goes on following.
+  if (document->formula() != nullptr && !document->is_modified())
+    return save_copy(document->file(), path, options, std::move(then));
   save_copy(document->file(), path, options,
             [this, document, milestone = document->milestone(), path, options, then = std::move(then)] {
               document->mark_saved(milestone, full_path(path), options);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/analysis/file_scope.h"
+#include "core/base/names.h"
 #include "core/base/text.h"
 #include "core/derive/functions.h"
 
@@ -71,25 +72,26 @@ Completions names_in_quotes(std::string_view text, size_t quote, size_t cursor, 
 
 }  // namespace
 
-std::variant<View, std::string> read_entry(std::string_view text, const Shape& shape) {
+std::variant<View, std::string> read_entry(std::string_view text, const View& shown) {
   const std::string_view bare = trimmed(text);
   const bool is_of_x = bare == "x" || bare.starts_with("x[") || bare.starts_with("x.");
   try {
-    return read_view(bare.substr(is_of_x ? 1 : 0), shape);
+    return read_view(is_of_x ? shown.text() + std::string(bare.substr(1)) : std::string(bare), shown.source_shape());
   } catch (const Error&) {
-    const bool goes_on = bare.starts_with('[') || (bare.starts_with('.') && !bare.starts_with("...") &&
-                                                   (bare.size() == 1 || !is_digit(bare[1])));
-    if (goes_on) return fmt("x{}", text);
+    const bool is_list = matches_glob(std::string(bare), "[[][a-z]*") && !mentions(bare, {".shape", ".size"});
+    const bool goes_on = (bare.starts_with('[') && !is_list) || (bare.starts_with('.') && !bare.starts_with("...") &&
+                                                                 (bare.size() == 1 || !is_digit(bare[1])));
+    if (goes_on) return fmt("_{}", text);
     // Nothing but a subscript without its brackets has only these.
-    if (bare.find_first_not_of("0123456789:,.- None") == std::string_view::npos) throw;
+    if (bare.find_first_not_of("0123456789:,.- ") == std::string_view::npos) throw;
     return std::string(text);
   }
 }
 
-std::string preview_entry(std::string_view text, const Shape& shape, const FileScope& scope) {
+std::string preview_entry(std::string_view text, const View& shown, const FileScope& scope) {
   std::variant<View, std::string> meaning;
   try {
-    meaning = read_entry(text, shape);
+    meaning = read_entry(text, shown);
   } catch (const Error& error) {
     throw FormulaError(error.what(), {0, text.size()});
   }

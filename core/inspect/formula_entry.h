@@ -11,12 +11,12 @@ namespace tensorloupe {
 
 class FileScope;
 
-// A view of the current tensor, if it is only that. Otherwise a formula, which begins with `x` if the text only goes on
-// from it, as `.sum(1)` does.
-std::variant<View, std::string> read_entry(std::string_view text, const Shape& shape);
+// A view of the current tensor, if it is only that. Otherwise a formula, which begins with `_` if the text only goes on
+// from the whole tensor, as `.sum(1)` does.
+std::variant<View, std::string> read_entry(std::string_view text, const View& shown);
 
 // The type and shape of the result. Fails with a FormulaError, whose span is of `text`.
-std::string preview_entry(std::string_view text, const Shape& shape, const FileScope& scope);
+std::string preview_entry(std::string_view text, const View& shown, const FileScope& scope);
 
 struct Completions {
   struct Choice {

@@ -50,8 +50,11 @@ std::optional<Storage> TensorCache::stream_of(const LazyStorage::Pointer& lazy, 
   // Such as packed codes, which are far smaller than their values.
   int64_t input_bytes = 0;
   for (const LazyStorage::Pointer& input : lazy->inputs_) input_bytes += input->bytes_;
+  const bool is_far_larger = 4 * input_bytes <= lazy->bytes_;
+  // A vocabulary's cosines would fill the disk, for the sake of the few rows that are wanted.
+  const bool is_worth_memory = is_costly && is_far_larger && input_bytes <= physical_memory_bytes() / 4;
   if (!lazy->inputs_.empty() && device == Device::cpu &&
-      input_bytes / (4 * input_bytes <= lazy->bytes_ ? 2 : 1) <= setup().limits.largest_loaded) {
+      (is_worth_memory || input_bytes / (is_far_larger ? 2 : 1) <= setup().limits.largest_loaded)) {
     std::vector<Storage> inputs;
     inputs.reserve(lazy->inputs_.size());
     for (const LazyStorage::Pointer& input : lazy->inputs_) inputs.push_back(on_device(load(input, device), device));

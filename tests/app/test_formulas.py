@@ -220,3 +220,20 @@ def test_limits_refuse_quickly(cli, tmp_path, formula, cause):
     start = time.monotonic()
     assert cause in cli.error("eval", "(" + formula + ")", "m.safetensors")
     assert time.monotonic() - start < 5
+
+
+@pytest.mark.parametrize(
+    "formula",
+    ["m * 10**19", "m / 2**70", "m < 2**63", "m * (1 << 64)", "flip(m)", "flip(m, axis=1)", "squeeze(m[None], axis=0)"],
+)
+def test_numbers_and_keywords_are_pythons(cli, tmp_path, formula):
+    m = noise(3, 4).astype("f8")
+    np.savez(tmp_path / "m.npz", m=m)
+    np.testing.assert_allclose(cli.json("eval", formula, "m.npz")["values"], eval(formula, vars(np) | {"m": m}), 1e-12)
+
+
+def test_a_corner_of_a_huge_product_is_all_that_is_computed(cli, tmp_path):
+    rows = noise(200_000, 300)
+    np.save(tmp_path / "e.npy", rows)
+    corner = cli.json("eval", "(a @ a.T)[:3, :3]", "e.npy", "--device", "cpu")["values"]
+    np.testing.assert_allclose(corner, rows[:3] @ rows[:3].T, atol=1e-5)

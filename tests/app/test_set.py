@@ -107,3 +107,31 @@ def test_the_second_model_is_not_replaced(cli, tmp_path):
     assert "would replace it" in cli.error(
         "edit", "a.safetensors", "b.safetensors", "--set", "w=a - b", "-o", "b.safetensors"
     )
+
+
+def test_adapters_with_other_targets_are_each_applied(cli, tmp_path):
+    base = {f"{layer}.weight": noise(6, 8, seed=i) for i, layer in enumerate("pqr")}
+    down, up = noise(2, 8, seed=4), noise(6, 2, seed=5)
+    save_model(tmp_path / "base", base)
+    for layer in "pq":
+        (tmp_path / layer).mkdir()
+        factors = {f"base_model.model.{layer}.lora_{side}.weight": f for side, f in (("A", down), ("B", up))}
+        save_file(factors, tmp_path / layer / "adapter_model.safetensors")
+        (tmp_path / layer / "adapter_config.json").write_text('{"peft_type": "LORA", "r": 2, "lora_alpha": 2}')
+    for formula, own, shares in (("a + b - c / 2", 1, (1, -0.5, 0)), ("a * 3 + b + c", 3, (1, 1, 0))):
+        report = cli.json("edit", "base", "p", "q", "--set", f"*={formula}", "-o", "out.safetensors")
+        assert len(report["changes"]) == (2 if own == 1 else 3)
+        merged = read_arrays(tmp_path / "out.safetensors")
+        for (name, weight), share in zip(base.items(), shares, strict=True):
+            np.testing.assert_allclose(merged[name], own * weight + share * up @ down, atol=1e-6)
+
+
+def test_a_result_is_rounded_once_and_namesakes_are_not_guessed(cli, tmp_path):
+    a, b = noise(6, 8).astype(BF16), noise(6, 8, seed=1).astype(BF16)
+    for name, arrays in (("a", {"w": a}), ("b", {"w": b}), ("c", {"other": b})):
+        write_arrays(tmp_path / f"{name}.safetensors", arrays)
+    merge = ("--set", "*=(a + b) / 2", "-o", "m.safetensors")
+    cli("edit", "a.safetensors", "b.safetensors", *merge, "--dtype", "f32")
+    np.testing.assert_array_equal(read_arrays(tmp_path / "m.safetensors")["w"], (a.astype("f4") + b.astype("f4")) / 2)
+    assert "b has no tensor 'w'" in cli.error("edit", "a.safetensors", "c.safetensors", *merge)
+    assert "did you mean 'other'" in cli.error("edit", "c.safetensors", "--set", "othr=a.T + b", "-o", "m.npz")

@@ -90,3 +90,8 @@ def test_what_has_no_spectrum_is_named(cli, tmp_path):
         {"name": "ids", "reason": "it is no weight"},
     ]
     assert "it holds NaN" in cli.error("spectrum", "m.npz", "--tensor", "bad")
+
+
+def test_values_that_fade_out_are_not_called_a_rank(cli, tmp_path):
+    np.save(tmp_path / "fading.npy", np.diag(10.0 ** -np.arange(12)))
+    assert "where they are not resolved" in cli("spectrum", "fading.npy")

@@ -134,3 +134,33 @@ def test_a_workspace_keeps_results_also_of_closed_files_and_beside_other_files(l
     assert (window.text("file a"), window.text("file b")) == ("other.npy", "base.safetensors")
     ask(window, 'c + b["norm"]')
     assert shows(window, TUNED["norm"])
+
+
+def test_x_is_what_is_on_screen_and_names_stay_at_home(launch, models):
+    window = launch(*models)
+    window.click("tensor h.1.weight")
+    window.keys("t")
+    ask(window, "norm(x, axis=1)")
+    assert shows(window, np.linalg.norm(TUNED["h.1.weight"], axis=0))
+    ask(window, "[a, b].mean(0)")
+    window.keys("e")
+    window.type("norm * 2")
+    window.keys("shift+Return")
+    assert (window.text("file c")[0], window.text("file d")) == ("[", 'b["norm"] * 2')
+
+
+@pytest.mark.parametrize("fate", ["closed", "saved"])
+def test_a_result_follows_through_one_that_was(launch, models, fate):
+    window = launch(models[0])
+    ask(window, "x * 2")
+    ask(window, "x + 1")
+    ask(window, "b")
+    window.keys("ctrl+w" if fate == "closed" else "ctrl+s")
+    if fate == "saved":
+        window.enter("r.npy")
+    window.click("tensor h.0.weight")
+    window.keys("ctrl+p")
+    window.enter("Fill")
+    window.enter("3")
+    ask(window, "c")
+    assert shows(window, np.array([7]))

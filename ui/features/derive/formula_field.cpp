@@ -29,7 +29,7 @@ void FormulaField::review(const Session& session) {
   chosen_.reset();
   mistake_.reset();
   try {
-    preview_ = preview_entry(text_, session.viewer().tensor().state().whole.layout.shape, scope);
+    preview_ = preview_entry(text_, session.viewer().tensor().state().view, scope);
   } catch (const FormulaError& error) {
     mistake_ = error;
   }
@@ -75,14 +75,14 @@ int FormulaField::on_event(ImGuiInputTextCallbackData* data) {
 void FormulaField::submit(Session& session) {
   const TensorHandle tensor = session.viewer().tensor();
   if (text_ == resting_text(tensor)) return;
-  const std::variant<View, std::string> meaning = read_entry(text_, tensor.state().whole.layout.shape);
+  const std::variant<View, std::string> meaning = read_entry(text_, tensor.state().view);
   if (const View* typed = std::get_if<View>(&meaning))
     return change_view(
         session, [&](View& view) { view = *typed; }, typed->text().empty() ? "Whole tensor" : "View " + typed->text());
   bool is_in_other_pane = false;
   for (size_t place = 0; place < session.panes.count(); ++place)
     is_in_other_pane |= place != session.panes.focus() && session.panes.at(place).viewer.tensor() == tensor;
-  show_result(session.workspace, std::get<std::string>(meaning), !is_in_other_pane);
+  show_result(session.workspace, std::get<std::string>(meaning), !is_in_other_pane && !ImGui::GetIO().KeyShift);
   if (session.workspace.current().document->formula() == nullptr) return;
   const std::string& spelled = session.workspace.current().document->formula()->text;
   std::erase(history_, spelled);
@@ -172,14 +172,15 @@ void FormulaField::draw(Session& session, float width) {
   constexpr ImGuiInputTextFlags kEvents = ImGuiInputTextFlags_CallbackAlways | ImGuiInputTextFlags_CallbackCompletion |
                                           ImGuiInputTextFlags_CallbackHistory | ImGuiInputTextFlags_CallbackEdit;
   const std::string before = text_;
-  const bool entered =
-      text_field(kField, text_, "A view or a formula: [:64].T, norm(x, axis=1)", Font::number, kEvents, on_event, this);
+  const bool entered = text_field(kField, text_, "A view or a formula: [:64].T, norm(x, axis=1)", Font::number, kEvents,
+                                  on_event, this) ||
+                       (is_typing_ && io.KeyShift && ImGui::IsKeyPressed(ImGuiKey_Enter, false));
   io.ConfigInputTextEnterKeepActive = false;
   is_typing_ = ImGui::IsItemActive();
   if (!is_typing_)
     tooltip(
-        "As in NumPy. This tensor is x; another is its name, or b[\"name\"] in the file marked b; b alone is this "
-        "one's namesake there.",
+        "As in NumPy. What is on screen is x; another tensor is its name, or b[\"name\"] in the file marked b; b "
+        "alone is this one's namesake there. A new formula replaces the result on screen; Shift+Enter keeps both.",
         key_for("Type a view or formula"));
   if (text_ != before) was_refused_ = false;
   if (is_typing_ || entered) review(session);

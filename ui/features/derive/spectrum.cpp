@@ -94,6 +94,7 @@ void draw_distribution(const Spectrum& spectrum, ImVec2 size) {
   plot.caption = "How many of each size, and what noise would give";
   if (counts.back() > 0)
     plot.caption += fmt("\n{} larger, up to {}", counts.back(), plain_number(spectrum.values.front()));
+  if (size.y < dp(110)) plot.caption.clear();
   plot.describe = [&](PlotPoint point) {
     if (point.series == 1)
       return fmt("Noise of this level would lie from {} to {}", plain_number(spectrum.bulk.low),
