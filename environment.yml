@@ -35,6 +35,8 @@ dependencies:
   - libhwy=1.4
   - tbb-devel=2023.1
   - cli11=2.7
+  - libcurl=8.23
+  - libboost-headers=1.91 # Beast, for the window in a browser.
   # Packaging
   - patchelf=0.19
   - hatchling=1.32

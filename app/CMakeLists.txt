@@ -2,7 +2,7 @@ find_package(CLI11 REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(tensorloupe ${sources})
-target_link_libraries(tensorloupe PRIVATE tensorloupe_ui CLI11::CLI11)
+target_link_libraries(tensorloupe PRIVATE tensorloupe_ui tensorloupe_remote CLI11::CLI11)
 compile_in_batches(tensorloupe 12)
 target_compile_definitions(tensorloupe PRIVATE TENSORLOUPE_VERSION="${PROJECT_VERSION}")
 embed_files(tensorloupe

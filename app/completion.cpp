@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "app/console.h"
+#include "core/base/remote_files.h"
 #include "core/base/text.h"
 #include "core/formats/tensor_file.h"
 
@@ -14,7 +15,7 @@ std::vector<std::string> tensor_names(std::span<const std::string> words) {
   for (const std::string& word : words) {
     try {
       const std::string path = word.starts_with("~/") ? environment_variable("HOME") + word.substr(1) : word;
-      if (!word.starts_with('-')) return names_in(open_tensor_file(path).tensors);
+      if (!word.starts_with('-') && !is_address(path)) return names_in(open_tensor_file(path).tensors);
     } catch (const Error&) {
       continue;
     }

@@ -3,8 +3,10 @@
 #include "app/console.h"
 #include "core/analysis/pass.h"
 #include "core/analysis/spared.h"
+#include "core/base/remote_files.h"
 #include "core/base/text.h"
 #include "core/compute/cpu/parallel.h"
+#include "core/formats/fetching.h"
 #include "core/tensor/block_types.h"
 
 namespace tensorloupe::app {
@@ -27,7 +29,27 @@ std::string left_out_of(const TensorFile& file, std::span<const size_t> chosen, 
 
 }  // namespace
 
+void announce_fetching(const TensorFile& file, int64_t most_bytes) {
+  if (const int64_t bytes = std::min(most_bytes, bytes_to_fetch(file)); bytes >= kNotableFetch)
+    print_message(fmt("{}: this fetches up to {}; Ctrl+C stops it, and what has come is kept",
+                      printable(file.source.filename().string()), short_bytes(bytes)));
+}
+
 TensorFile open_input(const std::string& path, const InputOptions& arguments, Decode usual) {
+  TensorFile file = open_listing(path, arguments, usual);
+  if (!is_stand_in(file.source)) return file;
+  int64_t bytes = arguments.tensors.empty() ? INT64_MAX : 0;
+  for (const NamedTensor& named : file.tensors) {
+    const auto chooses = [&](const std::string& pattern) {
+      return named.name == pattern || matches_glob(named.name, pattern);
+    };
+    if (std::ranges::any_of(arguments.tensors, chooses)) bytes += named.tensor.storage->input_bytes();
+  }
+  announce_fetching(file, bytes);
+  return file;
+}
+
+TensorFile open_listing(const std::string& path, const InputOptions& arguments, Decode usual) {
   arguments.chosen_memory();  // A mistyped option is told before any file is read.
   try {
     TensorFile file = open_tensor_file(path, arguments.open_options(usual));
@@ -86,7 +108,7 @@ std::vector<TensorFile> open_operands(std::span<const std::string> paths, const 
   options.decode = false;
   std::vector<TensorFile> files;
   files.reserve(paths.size());
-  for (const std::string& path : paths) files.push_back(open_input(path, options, Decode::beside_parts));
+  for (const std::string& path : paths) files.push_back(open_listing(path, options, Decode::beside_parts));
   return files;
 }
 

@@ -5,6 +5,7 @@
 #include "app/console.h"
 #include "core/base/names.h"
 #include "core/derive/syntax.h"
+#include "core/remote/locate.h"
 
 // The only file that includes CLI11, which is slow to compile.
 namespace tensorloupe::app {
@@ -82,6 +83,7 @@ int run(int argc, char** argv) {
 int main(int argc, char** argv) {
   using namespace tensorloupe;
   ignore_file_size_signal();
+  remote::allow_fetching();
   try {
     return app::run(argc, argv);
   } catch (const std::bad_alloc&) {

@@ -19,6 +19,7 @@
 #include "core/base/text.h"
 #include "core/store/edits.h"
 #include "ui/features/edit/edit.h"
+#include "ui/gl/window.h"
 #include "ui/shell/app_window.h"
 
 namespace tensorloupe {
@@ -31,9 +32,9 @@ void report(const nlohmann::json& figures) { std::cout << figures.dump() << '\n'
 
 void draw_until_settled(ui::AppWindow& app, int calm_frames) {
   for (int calm = 0; calm < calm_frames; calm = app.session().frame.busy ? 0 : calm + 1) {
-    ui::Window::wait_for_events(app.session().frame.busy ? 0.01 : 0);
+    app.surface().wait_for_events(app.session().frame.busy ? 0.01 : 0);
     app.lay_out_frame();
-    app.window().paint();
+    app.surface().paint(false);
     app.present(false);
   }
   if (const std::optional<std::string> error = app.session().viewer().feed().error()) throw Error(*error);
@@ -55,9 +56,9 @@ double milliseconds_since(Clock::time_point start) {
 }
 
 FrameTimes draw(ui::AppWindow& app, Clock::time_point start) {
-  ui::Window::wait_for_events(0);
+  app.surface().wait_for_events(0);
   app.lay_out_frame();
-  app.window().paint();
+  app.surface().paint(false);
   const Clock::time_point drawn = Clock::now();
   ui::Window::wait_for_gpu();
   const FrameTimes times{milliseconds_since(start), milliseconds_since(drawn)};
@@ -139,7 +140,8 @@ void churn(ui::AppWindow& app, DType dtype, const Shape& shape) {
 void run(std::string_view job, std::string_view route, const Shape& shape, DType dtype) {
   if (job != "edit" && job != "roam" && job != "churn")
     fail("usage: frame_bench edit|roam|churn [ROUTE [SHAPE [DTYPE]]]");
-  ui::AppWindow app(route, ui::AppWindow::Remembers::no);
+  ui::Window window(true);
+  ui::AppWindow app(window, route, ui::AppWindow::Remembers::no);
   if (job == "churn") return churn(app, dtype, shape);
   open_matrix(app, dtype, shape);
   draw_until_settled(app, 5);

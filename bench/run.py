@@ -10,10 +10,11 @@ from pathlib import Path
 import files
 import live
 import models
+import web
 import window
 from harness import Bench
 
-SECTIONS = ("kernels", "formulas", "files", "models", "json", "window", "live")
+SECTIONS = ("kernels", "formulas", "files", "models", "json", "window", "live", "web")
 
 
 def main() -> None:
@@ -53,6 +54,8 @@ def main() -> None:
                 run(bench)
             elif name in sections:
                 print(f"\nThe section {name} was not measured: there is no display.")
+        if "web" in sections:
+            web.run(bench)
     print(f"\nGoals missed: {bench.missed}")
 
 

@@ -1,3 +1,4 @@
+find_package(CURL REQUIRED)
 find_package(dlpack REQUIRED)
 find_package(Fontconfig REQUIRED)
 find_package(Freetype REQUIRED)
@@ -54,6 +55,12 @@ add_library(tensorloupe_viewer STATIC ${sources})
 target_link_libraries(tensorloupe_viewer PUBLIC tensorloupe_core
   PRIVATE Fontconfig::Fontconfig Freetype::Freetype PNG::PNG)
 compile_in_batches(tensorloupe_viewer 24)
+
+# Apart, so that no other program gets a second OpenSSL from us.
+file(GLOB sources CONFIGURE_DEPENDS remote/*.cpp)
+add_library(tensorloupe_remote STATIC ${sources})
+target_link_libraries(tensorloupe_remote PUBLIC tensorloupe_core PRIVATE CURL::libcurl)
+compile_in_batches(tensorloupe_remote 24)
 
 find_font(TENSORLOUPE_LABEL_FONT Ubuntu-R.ttf)
 find_font(TENSORLOUPE_STRONG_FONT Ubuntu-M.ttf)

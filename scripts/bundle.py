@@ -15,10 +15,11 @@ ROOT = Path(__file__).resolve().parent.parent
 ENVIRONMENT = Path(sys.prefix)
 LIBRARIES = "lib/tensorloupe"
 
-# ImGui's package links back ends that we never call, and SDL alone would bring along a sound server. A library of traps
-# takes their place. OpenGL is the system's, which GLFW loads when a window opens.
-UNUSED = ("libSDL2-2.0.so.0", "libvulkan.so.1", "libGL.so.1")
-UNUSED_SYMBOLS = r"\b(?:SDL_|vk[A-Z]|gl[A-Z])\w+"
+# ImGui's package links back ends that we never call, and SDL alone would bring along a sound server. OpenGL is the
+# system's, which GLFW loads when a window opens. libcurl needs libpsl, and so 30 MB of ICU, only for cookies. Libraries
+# of traps take their place.
+UNUSED = ("libSDL2-2.0.so.0", "libvulkan.so.1", "libGL.so.1", "libpsl.so.5")
+UNUSED_SYMBOLS = {"libimgui.so": r"\b(?:SDL_|vk[A-Z]|gl[A-Z])\w+", "libcurl.so.4": r"\bpsl_\w+"}
 # Compiled into the programs, or embedded in them.
 BUILT_IN = (
     "cli11",
@@ -27,6 +28,7 @@ BUILT_IN = (
     "dlpack",
     "font-ttf-dejavu-sans-mono",
     "font-ttf-ubuntu",
+    "libboost-headers",
     "nlohmann_json",
 )
 # Packages whose licence comes with another.
@@ -71,17 +73,17 @@ def add_binary(source: Path, target: Path, home: Path) -> set[Path]:
     return taken
 
 
-def add_traps(imgui: Path) -> None:
-    names = re.findall(UNUSED_SYMBOLS, output("nm", "--dynamic", "--undefined-only", imgui))
+def add_traps(library: Path, pattern: str) -> None:
+    names = re.findall(pattern, output("nm", "--dynamic", "--undefined-only", library))
     source = "".join(f"void unused_{name}(void) {{ __builtin_trap(); }}\n" for name in names)
-    traps = imgui.with_name("libimgui_traps.so")
+    traps = library.with_name(library.name.split(".")[0] + "_traps.so")
     subprocess.run(["gcc", "-shared", "-nostdlib", "-xc", "-", "-o", traps], input=source, text=True, check=True)
     output("patchelf", "--remove-rpath", traps)
     # Under other names, so that no driver or overlay in the process binds to them.
     with tempfile.NamedTemporaryFile("w") as renames:
         print(*(f"{name} unused_{name}" for name in names), sep="\n", file=renames, flush=True)
-        output("patchelf", "--rename-dynamic-symbols", renames.name, imgui)
-    output("patchelf", "--add-needed", traps.name, imgui)
+        output("patchelf", "--rename-dynamic-symbols", renames.name, library)
+    output("patchelf", "--add-needed", traps.name, library)
 
 
 def add_licences(libraries: set[Path], folder: Path) -> None:
@@ -113,7 +115,8 @@ def main() -> None:
     libraries: set[Path] = set()
     for name in ("bin/tensorloupe", f"{LIBRARIES}/libtensorloupe_python.so"):
         libraries |= add_binary(build / name, home / name, home)
-    add_traps(home / LIBRARIES / "libimgui.so")
+    for name, pattern in UNUSED_SYMBOLS.items():
+        add_traps(home / LIBRARIES / name, pattern)
     for source, target in OTHER_FILES.items():
         copy(ROOT / source, home / target)
     shutil.copytree(ROOT / "docs", home / "share/doc/tensorloupe/docs")

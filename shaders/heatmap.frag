@@ -16,5 +16,7 @@ int cell_at(isampler2D cells, float along) {
 void main() {
   ivec2 cell = ivec2(cell_at(column_cells, place.x), cell_at(row_cells, place.y));
   if (cell.x < 0 || cell.y < 0) discard;
-  color = vec4(texelFetch(palette, ivec2(texelFetch(shades, cell, 0).r, 0), 0).rgb, 1.0);
+  int shade = int(texelFetch(shades, cell, 0).r);
+  if (shade >= textureSize(palette, 0).x) discard;  // In a browser, it has not come yet.
+  color = vec4(texelFetch(palette, ivec2(shade, 0), 0).rgb, 1.0);
 }

@@ -1,9 +1,12 @@
+import contextlib
 import functools
+import os
 import shutil
 import tempfile
 from pathlib import Path
 
 import pytest
+from hub import Hub
 from program import Program
 
 pytest_plugins = ["window_fixtures"]
@@ -57,3 +60,14 @@ def socket_path(monkeypatch):
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
         monkeypatch.setenv("TENSORLOUPE_SOCKET", f"{folder}/socket")
         yield Path(folder) / "socket"
+
+
+@pytest.fixture
+def hub(monkeypatch, tmp_path):
+    """The only Hub that the test's programs know, with caches of their own."""
+    for name in [name for name in os.environ if name.startswith(("HF_", "HUGGING")) or name.lower().endswith("proxy")]:
+        monkeypatch.delenv(name)
+    with contextlib.closing(Hub()) as started:
+        monkeypatch.setenv("HF_ENDPOINT", started.url)
+        monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+        yield started

@@ -101,6 +101,7 @@ void run_eval(const EvalArguments& arguments) {
   const Derived derived = derive(trimmed(arguments.formula), scope);
   const LazyTensor& result = derived.tensor;
   result.storage->check_whole();
+  for (const TensorFile& file : files) announce_fetching(file, result.storage->input_bytes());
   Json report{{"name", "result"},
               {"formula", derived.formula},
               {"dtype", dtype_name(result.dtype)},

@@ -4,6 +4,7 @@
 #include "app/console.h"
 #include "app/inputs.h"
 #include "app/json_reports.h"
+#include "core/base/remote_files.h"
 #include "core/base/text.h"
 #include "core/runs/checkpoints.h"
 #include "core/runs/watcher.h"
@@ -34,6 +35,7 @@ void print_step(const Step& step) {
 
 void run_watch(const WatchArguments& arguments) {
   const std::filesystem::path path = arguments.path;
+  if (is_address(path)) fail("a file on a server cannot be watched");
   std::error_code ignored;
   if (!std::filesystem::exists(std::filesystem::absolute(path).parent_path(), ignored))
     fail("neither {} nor its folder exists", in_quotes(arguments.path));

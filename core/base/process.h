@@ -7,6 +7,8 @@
 namespace tensorloupe {
 
 int this_process();
+// user@host, as ssh takes it.
+std::string this_login();
 
 // A window that we started. It has a session of its own, so it outlives the program, and Ctrl-C.
 class WindowProcess {

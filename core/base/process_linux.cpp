@@ -15,6 +15,13 @@ namespace tensorloupe {
 
 int this_process() { return getpid(); }
 
+std::string this_login() {
+  std::array<char, 256> host{};
+  gethostname(host.data(), host.size() - 1);
+  const std::string user = environment_variable("USER");
+  return (user.empty() ? "" : user + "@") + host.data();
+}
+
 WindowProcess::WindowProcess(const std::string& program, std::filesystem::path log) : log_(std::move(log)) {
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);

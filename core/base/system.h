@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -43,7 +44,10 @@ class TemporaryFile {
   FileDescriptor descriptor_;
 };
 
-// Positional reads, from any thread. Not mapped, because a mapped file that is truncated raises SIGBUS.
+class RemoteBytes;
+
+// Positional reads, from any thread. Not mapped, because a mapped file that is truncated raises SIGBUS. The path may be
+// a stand-in for a file on a server; see remote_files.h.
 class InputFile {
  public:
   explicit InputFile(std::filesystem::path path);
@@ -70,6 +74,7 @@ class InputFile {
   int64_t size_ = 0;
   int64_t modified_ns_ = 0;
   bool stands_in_ = false;
+  std::shared_ptr<RemoteBytes> remote_;
 };
 
 // Whether the path, or a link that it goes through, lies among the models of a Hugging Face cache.
@@ -134,6 +139,11 @@ std::string expand_variables(std::string_view path);
 std::filesystem::path state_folder();
 // Likewise, for what the user chose.
 std::filesystem::path config_folder();
+// Likewise, for what can be had again.
+std::filesystem::path cache_folder();
+
+// 128 bits from the system's generator, as hexadecimal digits.
+std::string random_secret();
 
 // Shell-style wildcards: *, ? and [set].
 bool matches_glob(const std::string& text, const std::string& pattern);

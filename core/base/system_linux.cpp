@@ -18,6 +18,7 @@
 #include <system_error>
 #include <utility>
 
+#include "core/base/remote_files.h"
 #include "core/base/system.h"
 #include "core/base/text.h"
 
@@ -112,6 +113,8 @@ bool is_in_hub_cache(const std::filesystem::path& path) {
 }
 
 void check_outside_hub_cache(const std::filesystem::path& destination) {
+  if (is_address(destination) || is_stand_in(destination))
+    fail("nothing is written to servers; save it to a local file");
   if (!is_in_hub_cache(destination)) return;
   std::filesystem::path instead = destination.filename();
   instead.replace_filename(instead.stem().string() + "-edited" + instead.extension().string());
@@ -156,6 +159,9 @@ void TemporaryFile::append(std::span<const std::byte> bytes) {
 
 InputFile::InputFile(std::filesystem::path path) : path_(std::move(path)), descriptor_(open_for_reading(path_)) {
   take_stock();
+  if (!is_stand_in(path_)) return;
+  remote_ = open_stand_in(path_);
+  size_ = remote_->size();
 }
 
 InputFile::InputFile(std::filesystem::path path, const TemporaryFile& contents)
@@ -180,6 +186,7 @@ void InputFile::check_range(int64_t offset, int64_t length) const {
 
 void InputFile::read(int64_t offset, std::span<std::byte> out) const {
   check_range(offset, std::ssize(out));
+  if (remote_) return remote_->read(offset, out);
   while (!out.empty()) {
     const ssize_t got = pread(descriptor_.get(), out.data(), out.size(), offset);
     if (got < 0 && errno == EINTR) continue;
@@ -332,6 +339,14 @@ std::string expand_variables(std::string_view path) {
 std::filesystem::path state_folder() { return xdg_folder("XDG_STATE_HOME", ".local/state"); }
 
 std::filesystem::path config_folder() { return xdg_folder("XDG_CONFIG_HOME", ".config"); }
+
+std::filesystem::path cache_folder() { return xdg_folder("XDG_CACHE_HOME", ".cache"); }
+
+std::string random_secret() {
+  std::array<uint64_t, 2> bits{};
+  if (getentropy(bits.data(), sizeof bits) != 0) fail_with_errno("get random numbers");
+  return fmt("{:016x}{:016x}", bits[0], bits[1]);
+}
 
 void check_disk_room(const std::filesystem::path& folder, double bytes) {
   std::error_code unknown;

@@ -156,6 +156,16 @@ Term flipped(const Arguments& call) {
   if (call.given("axes") != nullptr) return view_method(call);
   return viewed_by(fmt("[{}]", join(std::vector<std::string>(call.term().rank(), "::-1"), ", ")), call.term());
 }
+Term squeezed(const Arguments& call) {
+  if (call.given("axes") == nullptr) return view_method(call);
+  const Term term = call.term();
+  std::vector<std::string> indices(term.rank(), ":");
+  for (const int64_t axis : call.integers("axes")) {
+    if (term.shape[axis_within(term.shape, axis)] != 1) fail("axis {} of {} is not of size 1", axis, shape_text(term.shape));
+    indices[axis_within(term.shape, axis)] = "0";
+  }
+  return viewed_by(fmt("[{}]", join(indices, ", ")), term);
+}
 Term reshape_method(const Arguments& call) {
   return viewed_by(fmt(".reshape({})", join(call.integers("shape"), ", ")), call.term());
 }
@@ -286,7 +296,7 @@ constexpr auto kFunctions = std::to_array<FunctionRow>({
     {{"softmax", "x, axis=-1", "exp(x), as shares of its sum"}, softmax_of<false>},
     {{"sqrt", "x", "The square root"}, of_one<Op::sqrt>},
     {{"square", "x", ""}, of_one<Op::square>},
-    {{"squeeze", "x, *axes", "Drop the axes of size 1"}, view_method},
+    {{"squeeze", "x, *axes", "Drop the axes of size 1"}, squeezed},
     {{"stack", "tensors, axis=0", "Join along a new axis"}, [](const Arguments& call) { return stacked(call.tensors(), call.integer("axis", 0)); }},
     {{"std", kSpread, "The standard deviation"}, [](const Arguments& call) { return apply_op(Op::sqrt, variance_along(call.term(), call.along(), call.number("ddof", 0))); }},
     {{"sum", kAlong, "The total"}, [](const Arguments& call) { return sum_along(call.term(), call.along()); }},

@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "core/base/name_index.h"
+#include "core/base/remote_files.h"
 #include "core/base/text.h"
 #include "core/formats/folder_saving.h"
 #include "core/formats/surgery.h"
@@ -391,6 +392,7 @@ bool Document::is_outdated() const {
 }
 
 std::string Document::obstacle_to_saving() const {
+  if (is_stand_in(path_)) return "it is on a server";
   if (is_outdated()) return "it has changed on disk since it was opened";
   if (is_in_hub_cache(path_)) return "it is in the Hugging Face cache, whose files other revisions share";
   if (!has_own_file()) return "";

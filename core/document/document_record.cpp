@@ -1,5 +1,6 @@
 #include "core/document/document_record.h"
 
+#include "core/base/remote_files.h"
 #include "core/compute/initializers.h"
 #include "core/document/edit.h"
 #include "core/document/json_fields.h"
@@ -35,6 +36,7 @@ const std::initializer_list<std::string_view> kEditNames{"initialize",
 const std::initializer_list<std::string_view> kProvenanceNames{"file", "sample", "text", "initializer", "formula"};
 
 std::string stored_path(const fs::path& path, const RecordPlace& place) {
+  if (is_stand_in(path)) return address_or_path(path);
   // The file itself may be a link, such as to a blob with no telling name.
   const fs::path whole = fs::weakly_canonical(fs::absolute(path).parent_path()) / path.filename();
   return (place.folder.empty() ? whole : whole.lexically_relative(place.folder)).generic_string();
@@ -293,7 +295,9 @@ std::shared_ptr<Document> document_from(const Json& record, const RecordPlace& p
     if (provenance.index() != 0) {
       document = std::make_shared<Document>(made_from(provenance), "", string_field(record, "title"), provenance);
     } else {
-      const fs::path path = path_from(string_field(record, "path"), place);
+      const std::string where = string_field(record, "path");
+      const fs::path path = is_address(where) ? in_context(printable(where), [&] { return locate_address(where); })
+                                              : path_from(where, place);
       if (stamp_of(path) == FileStamp{}) fail("{} has moved, or is gone", printable(path.string()));
       OpenOptions options = Workspace::for_window({});
       const Json stored = record.value("options", Json::object());

@@ -1,6 +1,7 @@
 #include "core/document/source_proof.h"
 
 #include "core/base/progress.h"
+#include "core/base/remote_files.h"
 #include "core/formats/gzip.h"
 
 namespace tensorloupe {
@@ -31,7 +32,9 @@ Json proof_of_sources(const Document& document, Proof proof) {
   for (const auto& [path, stamp] : document.stamps()) {
     const ProgressScope scope(std::ssize(files), 1, std::ssize(document.stamps()));
     Json entry{{"name", path.filename().string()}, {"bytes", stamp[2]}};
-    if (proof == Proof::stamps) {
+    if (is_stand_in(path)) {
+      entry["version"] = StandIn::at(path).version;
+    } else if (proof == Proof::stamps) {
       entry["stamp"] = stamp;
     } else if (stamp != FileStamp{} && stamp_of(path) == stamp) {
       entry[proof == Proof::samples ? "sampled_crc32" : "crc32"] = crc_of(path, proof == Proof::samples);
@@ -46,7 +49,8 @@ std::string first_changed_source(const Document& document, const Json& proof) {
     std::string name = path.filename().string();
     const auto entry = std::ranges::find_if(proof, [&](const Json& each) { return each.at("name") == name; });
     if (entry == proof.end() || entry->at("bytes") != stamp[2]) return name;
-    const bool is_same = entry->contains("stamp") ? entry->at("stamp") == Json(stamp)
+    const bool is_same = is_stand_in(path)          ? entry->value("version", "") == StandIn::at(path).version
+                         : entry->contains("stamp") ? entry->at("stamp") == Json(stamp)
                          : entry->contains("crc32")
                              ? entry->at("crc32") == crc_of(path, false)
                              : entry->contains("sampled_crc32") && entry->at("sampled_crc32") == crc_of(path, true);

@@ -5,9 +5,11 @@
 
 #include "core/analysis/file_scope.h"
 #include "core/analysis/spared.h"
+#include "core/base/remote_files.h"
 #include "core/base/text.h"
 #include "core/document/edit.h"
 #include "core/document/workspace_file.h"
+#include "core/formats/fetching.h"
 #include "core/formats/text/table.h"
 
 namespace tensorloupe {
@@ -36,6 +38,8 @@ void pass_on(Jobs& jobs, const std::string& title, const std::vector<std::string
 
 // The nearest folder that no other path has in that place. Not a revision's hash, which says nothing.
 std::string telling_folder(std::filesystem::path path, std::vector<std::filesystem::path> others) {
+  if (is_stand_in(path) && path.parent_path().parent_path() == stand_in_folder())
+    return StandIn::at(path).version.substr(0, 7) + "/";
   std::string fallback;
   while ((path = path.parent_path()).has_filename()) {
     for (std::filesystem::path& other : others) other = other.parent_path();
@@ -56,17 +60,20 @@ TensorHandle namesake_in(const std::shared_ptr<Document>& document, const Tensor
 }
 
 size_t most_telling_tensor(const TensorFile& file) {
-  const auto merit = [](const NamedTensor& named) {
+  const auto merit = [is_remote = is_stand_in(file.source)](const NamedTensor& named) {
+    const bool is_quick = !is_remote || named.tensor.storage->input_bytes() < kNotableFetch;
     const Shape& shape = named.tensor.layout.shape;
     const auto long_axes = std::ranges::count_if(shape, [](int64_t size) { return size > 1; });
     const bool is_sliver = shape.size() == 2 && std::ranges::min(shape) < 8 && std::ranges::max(shape) >= 64;
-    return std::tuple(named.tensor.storage->damage() == nullptr, !named.is_auxiliary, std::min<int64_t>(long_axes, 2),
-                      !named.name.ends_with("bias"), named.decoding != nullptr, !is_sliver);
+    return std::tuple(named.tensor.storage->damage() == nullptr, is_quick, !named.is_auxiliary,
+                      std::min<int64_t>(long_axes, 2), !named.name.ends_with("bias"), named.decoding != nullptr,
+                      !is_sliver);
   };
   return std::ranges::max_element(file.tensors, {}, merit) - file.tensors.begin();
 }
 
 std::filesystem::path Workspace::full_path(const std::filesystem::path& path) {
+  if (is_address(path)) return path;
   const std::filesystem::path full = std::filesystem::absolute(path).lexically_normal();
   return full.has_filename() ? full : full.parent_path();
 }
@@ -86,17 +93,17 @@ void Workspace::open(const std::filesystem::path& path, const OpenOptions& given
                   // Here, since a document of a great many tensors takes a while to set up.
                   TensorFile file = open_tensor_file(path, options);
                   const std::filesystem::path located = full_path(file.source);
-                  auto document =
-                      std::make_shared<Document>(std::move(file), located, full_path(path).filename().string());
-                  return [this, document, then] {
-                    recent_.add(document->path());
+                  auto document = std::make_shared<Document>(
+                      std::move(file), located, (is_stand_in(located) ? located : full_path(path)).filename().string());
+                  return [this, document, then, path] {
+                    recent_.add(is_address(path) ? path.string() : address_or_path(document->path()));
                     add(document);
                     if (document->file().is_untyped && asks_ && !question_) question_.emplace();
                     if (then) then();
                   };
                 } catch (const Error& error) {
                   for (const Opener& opener : openers) {
-                    if (!opener.takes(path)) continue;
+                    if (is_address(path) || !opener.takes(path)) continue;
                     return [this, path, options, then, open = opener.open] {
                       recent_.add(full_path(path));
                       open(path, options, then);

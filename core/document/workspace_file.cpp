@@ -1,6 +1,7 @@
 #include "core/document/workspace_file.h"
 
 #include "core/base/progress.h"
+#include "core/base/remote_files.h"
 #include "core/base/text.h"
 #include "core/document/document_record.h"
 #include "core/formats/limits.h"
@@ -16,7 +17,33 @@ std::filesystem::path folder_around(const std::filesystem::path& path) {
   return std::filesystem::weakly_canonical(std::filesystem::absolute(path)).parent_path();
 }
 
+Json workspace_root(const std::filesystem::path& path) {
+  const InputFile file(path);
+  check_header_size(file.size());
+  Json root = parse_json(file.read_text(0, file.size()));
+  if (!root.contains("format") || root["format"] != kWorkspaceFormat) fail("it is not a workspace");
+  return root;
+}
+
 }  // namespace
+
+std::vector<std::string> addresses_in_workspace(const std::filesystem::path& path) {
+  const Json root = in_context(printable(path.string()), [&] { return workspace_root(path); });
+  std::vector<std::string> addresses;
+  // A copied tensor has its source's record within an edit's.
+  for (std::vector pending{&root}; !pending.empty();) {
+    const Json& value = *pending.back();
+    pending.pop_back();
+    if (const auto where = value.find("path"); where != value.end() && where->is_string()) {
+      const std::string text = *where;
+      if (is_address(text) && std::ranges::count(addresses, text) == 0) addresses.push_back(text);
+    }
+    for (const Json& part : value) {
+      if (part.is_structured()) pending.push_back(&part);
+    }
+  }
+  return addresses;
+}
 
 std::vector<std::string> write_workspace(const SavedWorkspace& workspace, const std::filesystem::path& path,
                                          Travels travels) {
@@ -44,10 +71,7 @@ std::vector<std::string> write_workspace(const SavedWorkspace& workspace, const 
 
 SavedWorkspace read_workspace(const std::filesystem::path& path) {
   return in_context(printable(path.string()), [&] {
-    const InputFile file(path);
-    check_header_size(file.size());
-    const Json root = parse_json(file.read_text(0, file.size()));
-    if (!root.contains("format") || root["format"] != kWorkspaceFormat) fail("it is not a workspace");
+    const Json root = workspace_root(path);
     if (const int64_t version = count_field(root, "version"); version > kWorkspaceVersion)
       fail("it is of version {}, which needs a later Tensorloupe", version);
     const Json& documents = field(root, "documents");

@@ -18,6 +18,8 @@ enum class Travels : uint8_t { no, yes };  // To other folders and machines. Tha
 // Returns the problems.
 std::vector<std::string> write_workspace(const SavedWorkspace& workspace, const std::filesystem::path& path,
                                          Travels travels);
+// Those that reading it would fetch from.
+std::vector<std::string> addresses_in_workspace(const std::filesystem::path& path);
 SavedWorkspace read_workspace(const std::filesystem::path& path);
 
 // Null if there is none such.

@@ -6,6 +6,7 @@
 
 #include "core/base/names.h"
 #include "core/base/progress.h"
+#include "core/base/remote_files.h"
 #include "core/formats/format_table.h"
 #include "core/formats/limits.h"
 #include "core/formats/model_config.h"
@@ -40,6 +41,7 @@ std::vector<std::string> files_in(const fs::path& folder) {
   std::vector<std::string> names;
   std::error_code error;
   for (fs::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
+    if (is_stand_in(folder) && entry->path().filename() == kFolderStandIn) continue;
     if (std::error_code ignored; entry->is_regular_file(ignored)) names.push_back(entry->path().filename().string());
   }
   return names;

@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "core/base/remote_files.h"
 #include "core/base/system.h"
 #include "core/base/text.h"
 #include "core/formats/tensor_file.h"
@@ -18,16 +19,15 @@ bool is_there(const fs::path& path) {
   return fs::exists(fs::symlink_status(path, ignored));
 }
 
-// In the order of precedence that huggingface_hub gives them.
-fs::path cache_folder() {
-  for (const auto& [variable, rest] : {std::pair("HF_HUB_CACHE", ""),
-                                       {"HUGGINGFACE_HUB_CACHE", ""},
-                                       {"HF_HOME", "/hub"},
-                                       {"XDG_CACHE_HOME", "/huggingface/hub"}}) {
-    const std::string folder = expand_variables(environment_variable(variable));
-    if (!folder.empty()) return folder + rest;
+// By the first of the variables that is set, or else in the home of huggingface_hub.
+fs::path hub_path(std::initializer_list<const char*> variables, const char* name) {
+  const auto value_of = [](const char* variable) { return fs::path(expand_variables(environment_variable(variable))); };
+  for (const char* variable : variables) {
+    if (!value_of(variable).empty()) return value_of(variable);
   }
-  return environment_variable("HOME") + "/.cache/huggingface/hub";
+  if (!value_of("HF_HOME").empty()) return value_of("HF_HOME") / name;
+  const fs::path caches = value_of("XDG_CACHE_HOME");
+  return (caches.empty() ? value_of("HOME") / ".cache" : caches) / "huggingface" / name;
 }
 
 // Empty unless the path could be an id.
@@ -64,7 +64,7 @@ std::optional<fs::path> find_in_cache(const fs::path& id) {
   for (size_t length = std::min<size_t>(words.size(), 2); length > 0; --length) {
     const std::string name = join(std::span(words).first(length), "--");
     const size_t at = std::min(name.find('@'), name.size());
-    const fs::path repository = cache_folder() / ("models--" + name.substr(0, at));
+    const fs::path repository = hub_cache_folder() / ("models--" + name.substr(0, at));
     if (!is_there(repository)) continue;
     fs::path path = snapshot_of(repository, name.substr(std::min(at + 1, name.size())));
     for (const std::string& word : std::span(words).subspan(length)) path /= word;
@@ -75,12 +75,17 @@ std::optional<fs::path> find_in_cache(const fs::path& id) {
 
 }  // namespace
 
+fs::path hub_cache_folder() { return hub_path({"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"}, "hub"); }
+
+fs::path hub_token_path() { return hub_path({"HF_TOKEN_PATH"}, "token"); }
+
 fs::path locate_model(const fs::path& path) {
+  if (is_address(path)) return locate_address(path);
   if (is_there(path)) return path;
   if (const std::optional<fs::path> cached = find_in_cache(path)) return *cached;
   if (words_of(path).size() == 2 && !is_there(*path.begin()) && !is_tensor_extension(extension_of(path))) {
-    fail("there is no such file, and no such model in the Hugging Face cache at {}; `hf download` fetches one",
-         printable(cache_folder().string()));
+    fail("there is no such file, and no such model in the Hugging Face cache at {}; hf://{} reads it from the Hub",
+         printable(hub_cache_folder().string()), printable(path.string()));
   }
   return path;
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/base/remote_files.h"
 #include "core/base/text.h"
 #include "core/formats/adapter.h"
 #include "core/formats/findings.h"
@@ -157,7 +158,7 @@ void check_undamaged(std::span<const NamedTensor> tensors) {
 }
 
 TensorFile open_tensor_file(const std::filesystem::path& given, const OpenOptions& options) {
-  return in_context<UnknownFormat>(printable(given.string()), [&] {
+  return in_context<UnknownFormat>(printable(address_or_path(given)), [&] {
     const std::filesystem::path path = locate_model(given);
     const FileStamp stamp = stamp_of(path);
     TensorFile file = read_any(path, options);

@@ -5,6 +5,7 @@
 
 #include "core/base/local_socket.h"
 #include "core/base/text.h"
+#include "core/link/page_address.h"
 
 namespace tensorloupe::link {
 namespace {
@@ -66,6 +67,13 @@ void Courier::find_window() {
     close_in_forked_children(socket.get());
     connection_->queue(to_message(hello));
     patient_until_ = {};
+    const std::string url = published_page_address(socket_);
+    lock.lock();
+    const bool is_new = std::exchange(outbox_.page_address, url) != url;
+    lock.unlock();
+    if (is_new && !url.empty())
+      std::fprintf(stderr, "tensorloupe: the window is at %s\ntensorloupe: %s\n", url.c_str(),
+                   forwarding_advice(url).c_str());
   } else if (is_starting && outcome && !outcome->empty()) {
     throw Error(*outcome);
   } else if (is_asked && !is_starting) {
@@ -146,6 +154,7 @@ void Courier::hang_up() {
   on_their_way_.clear();
   patient_until_ = {};
   const std::scoped_lock lock(outbox_.mutex);
+  outbox_.page_address.clear();
   for (auto& [title, source] : outbox_.sources) {
     source.is_on_its_way = source.is_end_due = false;
     source.is_listing_due = source.state == SourceState::watched;

@@ -43,6 +43,7 @@ struct Outbox {
   std::string window_program = "tensorloupe";
   bool asks_for_window = false;
   bool has_window = false;  // Or one is starting.
+  std::string page_address;
   int64_t deliveries = 0;
 };
 

@@ -75,6 +75,11 @@ void Sender::configure(std::string_view program_name, std::string_view window_pr
   if (!window_program.empty()) outbox_.window_program = window_program;
 }
 
+std::string Sender::page_address() {
+  const std::scoped_lock lock(outbox_.mutex);
+  return outbox_.page_address;
+}
+
 bool Sender::has_window() {
   const std::scoped_lock lock(outbox_.mutex);
   return outbox_.has_window;

@@ -13,6 +13,8 @@ class Sender {
   // Empty arguments change nothing.
   void configure(std::string_view program_name, std::string_view window_program);
   bool has_window();
+  // Empty unless the window is connected, and in a browser.
+  std::string page_address();
 
   // Without a step, showings are counted.
   void show(const std::string& title, std::span<const Original> tensors, std::optional<int64_t> step = {},

@@ -114,6 +114,8 @@ void LivePrograms::ask(const TensorHandle& current, std::span<const TensorHandle
   }
 }
 
+bool LivePrograms::has_running_program() const { return std::ranges::any_of(sources_, &LiveSource::is_connected); }
+
 std::shared_ptr<Document> LivePrograms::latest_document() const {
   std::shared_ptr<Document> latest;
   for (const LiveSource& source : sources_) {

@@ -30,6 +30,7 @@ class LivePrograms {
 
   // Of a watch, if there is one. May be null.
   std::shared_ptr<Document> latest_document() const;
+  bool has_running_program() const;
   // Null for any other document.
   const LiveSource* source_of(const std::shared_ptr<Document>& document) const;
   // Asks for every tensor of one step, and pauses once they are there.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/analysis/finding.h"
+#include "core/base/remote_files.h"
 #include "core/base/text.h"
 #include "core/formats/hub_cache.h"
 #include "core/runs/checkpoint_names.h"
@@ -90,6 +91,7 @@ void TrainingRun::watch(const std::shared_ptr<Document>& document) {
 }
 
 void TrainingRun::watch(const fs::path& path, const OpenOptions& options, std::function<void()> then) {
+  if (is_address(path)) fail("a file on a server cannot be watched");
   end();
   when_first_shown_ = std::move(then);
   start_watching(Workspace::full_path(locate_model(path)), {.opened_with = Workspace::for_window(options)});

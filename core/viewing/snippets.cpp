@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/base/remote_files.h"
 #include "core/base/text.h"
 #include "core/formats/format_table.h"
 #include "core/formats/json/fields.h"
@@ -122,7 +123,7 @@ std::string command_to_reopen(const Viewer& viewer) {
   const TensorHandle& tensor = viewer.tensor();
   check_is_in_file(tensor);
   const Document& document = *tensor.document;
-  CommandText command{"tensorloupe " + shell_word(document.path().string())};
+  CommandText command{"tensorloupe " + shell_word(address_or_path(document.path()))};
   if (!document.was_saved()) add_open_options(command, document.file().opened_with);
   // Codes may have their weight's name.
   command.flag("--stored", document.file().opened_with.decode != Decode::no &&
@@ -144,7 +145,7 @@ std::string python_for_slice(const Viewer& viewer) {
   const TensorFile& file = tensor.document->file();
   const OpenOptions& opened = file.opened_with;
   const bool is_plainly_opened = !opened.asks_for_layers() && !file.trainer && opened.reading == Reading() &&
-                                 opened.table == TableDialect() && !opened.raw;
+                                 opened.table == TableDialect() && !opened.raw && !is_stand_in(file.source);
   if (tensor.document->path().empty() || tensor.document->is_modified(tensor.index()) || !is_plainly_opened)
     return is_python_variable(tensor.name()) ? tensor.name() + slice
                                              : fmt("x{}  # {}", slice, printable(tensor.name()));

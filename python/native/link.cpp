@@ -45,6 +45,7 @@ Json perform(const Json& request) {
   Sender& sender = Sender::instance();
   const std::string action = request.at("do");
   if (action == "has_window") return sender.has_window();
+  if (action == "page_address") return sender.page_address();
   if (action == "finish") {
     sender.finish();
     return nullptr;

@@ -22,6 +22,7 @@ from tensorloupe._containers import is_module, is_one_pass, is_tensor, parts_of,
 from tensorloupe._lookout import Lookout
 from tensorloupe._naming import check_name, name_at_call, on_this_rank
 from tensorloupe._native import Error
+from tensorloupe._notebook import show_inline
 from tensorloupe._optimizers import StepFollower
 from tensorloupe._subject import Subject
 from tensorloupe._tensors import Located, is_from, locate
@@ -102,7 +103,8 @@ def show_as(value: object, name: str, **caption: object) -> None:
     tensors = tensors_in(value, name)
     if name in _watches and _watches[name]._follows(value, tensors):
         _native.call("summon", source=name)
-        return _watches[name]._offer_all()
+        _watches[name]._offer_all()
+        return show_inline(lambda: tensors)
     if not tensors:
         raise TypeError(f"this {type(value).__name__} holds no tensor; {_advice_for(value)}")
     located = _locate_what_can_be(tensors)
@@ -117,6 +119,7 @@ def show_as(value: object, name: str, **caption: object) -> None:
         **caption,
     )
     _shown.add(name)
+    show_inline(lambda: tensors)
 
 
 def watch(model: object, /, name: str | None = None, *, gradients: bool = True, activations: bool = False) -> "Watch":
@@ -135,7 +138,9 @@ def watch(model: object, /, name: str | None = None, *, gradients: bool = True, 
     name = on_this_rank(name)
     if name in _watches:
         _watches[name].close()
-    return Watch(model, name, gradients, activations)
+    started = Watch(model, name, gradients, activations)
+    show_inline(lambda: tensors_in(model, name))
+    return started
 
 
 class Watch:

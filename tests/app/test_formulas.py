@@ -235,5 +235,5 @@ def test_numbers_and_keywords_are_pythons(cli, tmp_path, formula):
 def test_a_corner_of_a_huge_product_is_all_that_is_computed(cli, tmp_path):
     rows = noise(200_000, 300)
     np.save(tmp_path / "e.npy", rows)
-    corner = cli.json("eval", "(a @ a.T)[:3, :3]", "e.npy", "--device", "cpu")["values"]
+    corner = cli.json("eval", "(a @ a.T)[:3, :3]", "e.npy")["values"]
     np.testing.assert_allclose(corner, rows[:3] @ rows[:3].T, atol=1e-5)

@@ -15,11 +15,12 @@ def listener(socket_path):
 
 
 @pytest.fixture
-def script(socket_path, executable):
+def script(socket_path, executable, tmp_path):
     started = []
 
     def start(**options):
         env = {k: v for k, v in os.environ.items() if "DISPLAY" not in k} | {"TENSORLOUPE_PROGRAM": executable}
+        env |= {"XDG_STATE_HOME": str(tmp_path / "state"), "XDG_CONFIG_HOME": str(tmp_path / "config")}
         started.append(Script(env, **options))
         return started[-1]
 

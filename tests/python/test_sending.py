@@ -5,10 +5,13 @@ import os
 import subprocess
 import sys
 import time
+import urllib.parse
+from pathlib import Path
 
 import numpy as np
 import pytest
 from link import FakeWindow, frame
+from page import BareClient, wait_for
 from script import DEVICES, PACKAGE, STEPS, python_with_torch
 
 
@@ -120,14 +123,20 @@ def test_a_window_that_talks_nonsense_is_dropped_and_the_program_goes_on(script,
     assert program.process.stderr.read().startswith("tensorloupe: ")
 
 
-@pytest.mark.usefixtures("socket_path")
-def test_without_a_display_the_program_is_told_once_and_exits_promptly(script):
+def test_without_a_display_the_program_prints_the_address_once_and_exits_promptly(script, socket_path):
     program = script(stderr=subprocess.PIPE)
     program("for name in 'ab': tensorloupe.show(np.ones(3), name)")
     start = time.monotonic()
     assert program.finish() == 0
     assert time.monotonic() - start < 10
-    assert program.process.stderr.read().count("there is no display") == 1
+    address, advice = program.process.stderr.read().splitlines()
+    url = address.split()[-1]
+    port = urllib.parse.urlsplit(url).port
+    assert f"ssh -L {port}:127.0.0.1:{port} " in advice
+    BareClient(url).socket.close()
+    # Once no program can find the window, it ends.
+    socket_path.unlink()
+    wait_for(lambda: f"0100007F:{port:04X} 00000000:0000" not in Path("/proc/net/tcp").read_text())
 
 
 def test_a_folder_that_others_can_enter_is_refused(script, socket_path):

@@ -10,6 +10,7 @@ FEATURES = [f"ui/features/{folder.name}" for folder in (ROOT / "ui/features").it
 LAYERS = [
     ["core/include", "core/base"],
     ["core/tensor", "core/compute", "core/store", "core/formats", "core/picture", "core/link", "core/library"],
+    ["core/remote"],
     ["core/tasks"],
     ["core/derive"],
     ["core/analysis"],
@@ -17,7 +18,7 @@ LAYERS = [
     ["core/document"],
     ["core/viewing"],
     ["core/inspect", "core/runs", "core/learn", "core/live"],
-    ["ui/kit", "ui/gl"],
+    ["ui/kit", "ui/gl", "ui/web"],
     ["ui/state"],
     ["ui/heatmap"],
     FEATURES,

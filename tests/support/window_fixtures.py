@@ -1,8 +1,12 @@
+import contextlib
 import json
 import os
+import shutil
 import subprocess
 
 import pytest
+from browser import Browser
+from page import Page, Served
 from window import Window
 
 
@@ -42,3 +46,30 @@ def launch(executable, display, tmp_path):
     yield start
     for window in windows:
         window.close()
+
+
+@pytest.fixture
+def serve(executable, tmp_path):
+    started = []
+
+    def start(*arguments, route="cpu"):
+        started.append(Served(executable, tmp_path, [*arguments, "--route", route]))
+        return started[-1]
+
+    yield start
+    for each in started:
+        each.close()
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    if not shutil.which("chromium"):
+        pytest.skip("no Chromium")
+    with contextlib.closing(Browser(tmp_path_factory.mktemp("profile"))) as started:
+        yield started
+
+
+@pytest.fixture
+def visit(browser):
+    with contextlib.ExitStack() as pages:
+        yield lambda served, *url, **size: pages.enter_context(contextlib.closing(Page(served, browser, *url, **size)))

@@ -144,7 +144,8 @@ def test_x_is_what_is_on_screen_and_names_stay_at_home(launch, models):
     assert shows(window, np.linalg.norm(TUNED["h.1.weight"], axis=0))
     ask(window, "[a, b].mean(0)")
     window.keys("e")
-    window.type("norm * 2")
+    window.keys("ctrl+a")
+    window.send("type", "--", "norm * 2")
     window.keys("shift+Return")
     assert (window.text("file c")[0], window.text("file d")) == ("[", 'b["norm"] * 2')
 

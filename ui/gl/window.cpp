@@ -4,8 +4,6 @@
 #include <glad/glad.h>
 #include <imgui_impl_glfw.h>
 #include <imgui_impl_opengl3.h>
-#include <imgui_internal.h>
-#include <implot.h>
 #include <png.h>
 
 #include <algorithm>
@@ -13,6 +11,7 @@
 
 #include "core/base/system.h"
 #include "core/base/text.h"
+#include "ui/gl/heatmap_layer.h"
 
 namespace tensorloupe::embedded {
 std::string_view icon();
@@ -21,25 +20,27 @@ std::string_view icon();
 namespace tensorloupe::ui {
 namespace {
 
-// A frame has one state of the modifiers. Were Ctrl let go in the frame of the S, a quick Ctrl+S would be a bare S.
-std::vector<ImGuiInputEvent> take_events_from_modifier_after_press() {
-  ImVector<ImGuiInputEvent>& queue = ImGui::GetCurrentContext()->InputEventsQueue;
-  const auto is_modifier = [](const ImGuiInputEvent& event) {
-    return event.Type == ImGuiInputEventType_Key &&
-           (ImGui::IsLRModKey(event.Key.Key) || (event.Key.Key & ImGuiMod_Mask_) != 0);
-  };
-  const auto is_press = [&](const ImGuiInputEvent& event) {
-    return event.Type == ImGuiInputEventType_MouseWheel ||
-           (event.Type == ImGuiInputEventType_MouseButton && event.MouseButton.Down) ||
-           (event.Type == ImGuiInputEventType_Key && event.Key.Down && !is_modifier(event));
-  };
-  ImGuiInputEvent* first = std::find_if(std::ranges::find_if(queue, is_press), queue.end(), is_modifier);
-  std::vector<ImGuiInputEvent> later(first, queue.end());
-  queue.shrink(queue.Size - static_cast<int>(later.size()));
-  return later;
-}
+class GlBitmap final : public Bitmap {
+ public:
+  explicit GlBitmap(const Image& image) : texture_(image) {}
+  ImTextureID id() const override { return texture_.name(); }
 
-constexpr PixelSize kUsualSize{1480, 920};
+ private:
+  Texture texture_;
+};
+
+class GlHeatmap final : public HeatmapPainter {
+ public:
+  explicit GlHeatmap(Route::Kind route) : overview_(route), detail_(route) {}
+  void draw(const HeatmapGrids& heatmap) override {
+    if (!heatmap.detail_covers_all) overview_.draw(heatmap.overview, heatmap.coloring, heatmap.camera, heatmap.corner);
+    if (heatmap.detail) detail_.draw(heatmap.detail, heatmap.coloring, heatmap.camera, heatmap.corner);
+  }
+
+ private:
+  HeatmapLayer overview_;
+  HeatmapLayer detail_;
+};
 
 [[noreturn]] void fail_without_display(std::string_view action) {
   const char* description = nullptr;
@@ -119,14 +120,6 @@ Window::Window(bool visible) : contexts_(std::make_unique<Contexts>()) {
     dropped.insert(dropped.end(), paths, paths + count);
   });
 
-  ImGui::CreateContext();
-  contexts_->undo.push_back([] { ImGui::DestroyContext(); });
-  ImPlot::CreateContext();
-  contexts_->undo.push_back([] { ImPlot::DestroyContext(); });
-  ImGui::GetIO().IniFilename = nullptr;
-  ImGui::GetIO().ConfigInputTextCursorBlink = false;  // An idle window draws nothing.
-  ImGui::GetIO().ConfigDragClickToInputText = true;
-  ImGui::GetCurrentContext()->ConfigNavWindowingKeyNext = 0;
   if (!ImGui_ImplGlfw_InitForOpenGL(handle_, true)) fail("ImGui could not start on GLFW");
   contexts_->undo.push_back(ImGui_ImplGlfw_Shutdown);
   if (!ImGui_ImplOpenGL3_Init("#version 330 core")) fail("ImGui could not start on OpenGL");
@@ -156,13 +149,11 @@ float Window::content_scale() const {
   return std::clamp(scale, 1.0F, 4.0F);
 }
 
-void Window::ignore_mouse() { ImGui::GetIO().ConfigFlags |= ImGuiConfigFlags_NoMouse; }
-
 void Window::set_title(const std::string& title) {
   if (std::exchange(title_, title) != title) glfwSetWindowTitle(handle_, title.c_str());
 }
 
-bool Window::is_minimized() const { return glfwGetWindowAttrib(handle_, GLFW_ICONIFIED) != 0; }
+bool Window::keeps_up() const { return glfwGetWindowAttrib(handle_, GLFW_ICONIFIED) == 0; }
 
 void Window::wait_for_events(std::optional<double> seconds) {
   if (!seconds) {
@@ -175,31 +166,24 @@ void Window::wait_for_events(std::optional<double> seconds) {
 }
 
 void Window::wake() { glfwPostEmptyEvent(); }
-bool Window::has_queued_input() { return !ImGui::GetCurrentContext()->InputEventsQueue.empty(); }
-
-bool Window::is_tooltip_coming() {
-  const ImGuiContext& imgui = *ImGui::GetCurrentContext();
-  return imgui.HoverItemDelayId != 0 && (imgui.HoverItemDelayTimer < imgui.Style.HoverDelayShort ||
-                                         imgui.HoverItemUnlockedStationaryId != imgui.HoverItemDelayId);
-}
-
 bool Window::take_close_request() {
   const bool requested = glfwWindowShouldClose(handle_) != 0;
   glfwSetWindowShouldClose(handle_, GLFW_FALSE);
   return requested;
 }
 
-void Window::begin_frame() {
+void Window::prepare_frame() {
   ImGui_ImplOpenGL3_NewFrame();
   ImGui_ImplGlfw_NewFrame();
-  const std::vector<ImGuiInputEvent> later = take_events_from_modifier_after_press();
-  ImGui::NewFrame();
-  for (const ImGuiInputEvent& event : later) ImGui::GetCurrentContext()->InputEventsQueue.push_back(event);
 }
 
-void Window::end_frame() { ImGui::Render(); }
+std::unique_ptr<Bitmap> Window::make_bitmap(const Image& image) { return std::make_unique<GlBitmap>(image); }
 
-void Window::paint() {
+std::unique_ptr<HeatmapPainter> Window::make_heatmap_painter(Route::Kind route) {
+  return std::make_unique<GlHeatmap>(route);
+}
+
+void Window::paint(bool /*is_final*/) {
   const PixelSize size = framebuffer_size();
   const ImVec4 background = ImGui::GetStyleColorVec4(ImGuiCol_WindowBg);
   glViewport(0, 0, size.width, size.height);

@@ -1,14 +1,9 @@
 #pragma once
 
-#include <filesystem>
-#include <memory>
-#include <optional>
-#include <string>
 #include <utility>
-#include <vector>
 
-#include "core/picture/image.h"
 #include "tensorloupe/error.h"
+#include "ui/kit/surface.h"
 
 struct GLFWwindow;
 
@@ -19,39 +14,35 @@ class NoDisplay : public Error {
   using Error::Error;
 };
 
-// The desktop window, with its OpenGL and ImGui contexts. One at a time.
-class Window {
+// The desktop window, with its OpenGL context.
+class Window final : public Surface {
  public:
   // Throws NoDisplay.
   explicit Window(bool visible);
-  ~Window();
+  ~Window() override;
 
-  std::string renderer() const;
-  // ImGui units per design pixel.
-  float content_scale() const;
+  std::string renderer() const override;
+  float content_scale() const override;
+  void set_title(const std::string& title) override;
+  bool keeps_up() const override;
 
-  void set_title(const std::string& title);
-  bool is_minimized() const;
+  void wait_for_events(std::optional<double> seconds) override;
+  void wake() override;
+  bool take_close_request() override;
+  std::vector<std::filesystem::path> take_dropped_paths() override { return std::exchange(dropped_, {}); }
 
-  // Returns once something happens or the time is up.
-  static void wait_for_events(std::optional<double> seconds);
-  static void wake();  // From any thread.
-  static bool has_queued_input();
-  static bool is_tooltip_coming();
-  static void ignore_mouse();
-  bool take_close_request();
-  std::vector<std::filesystem::path> take_dropped_paths() { return std::exchange(dropped_, {}); }
-
-  static void begin_frame();
-  static void end_frame();
-  void paint();
+  void paint(bool is_final) override;
   // Between paint() and present().
   static void wait_for_gpu();
   Image screenshot() const;
-  void present();
+  void present() override;
+
+  std::unique_ptr<Bitmap> make_bitmap(const Image& image) override;
+  std::unique_ptr<HeatmapPainter> make_heatmap_painter(Route::Kind route) override;
 
  private:
   struct Contexts;
+  void prepare_frame() override;
   PixelSize framebuffer_size() const;
 
   std::unique_ptr<Contexts> contexts_;

@@ -5,7 +5,6 @@
 #include "core/live/live_programs.h"
 #include "core/live/live_source.h"
 #include "core/tensor/block_types.h"
-#include "ui/gl/heatmap_layer.h"
 #include "ui/heatmap/digits.h"
 #include "ui/heatmap/head_borders.h"
 #include "ui/heatmap/line_plot.h"
@@ -13,6 +12,7 @@
 #include "ui/heatmap/overlays.h"
 #include "ui/heatmap/picture_layout.h"
 #include "ui/heatmap/readout.h"
+#include "ui/kit/surface.h"
 #include "ui/kit/widgets.h"
 #include "ui/state/actions.h"
 
@@ -33,13 +33,6 @@ struct SceneParts {
   std::array<CellDigits, 3> digits;  // By Picture::Of.
   Readout readout;
   LinePlot line_plot;
-};
-
-struct Layers {
-  explicit Layers(Route::Kind route) : overview(route), detail(route) {}
-
-  HeatmapLayer overview;
-  HeatmapLayer detail;
 };
 
 struct Hover {
@@ -226,15 +219,14 @@ class PaneHeatmap final : public Heatmap {
 
   void draw_shades(Stage& stage, const Picture& picture, const Canvas& canvas) {
     const Viewer& viewer = stage.viewer;
-    std::optional<Layers>& layers = layers_.at(static_cast<size_t>(picture.of));
+    std::unique_ptr<HeatmapPainter>& painter = painters_.at(static_cast<size_t>(picture.of));
     const std::shared_ptr<const Grid> detail = picture.feed.detail();
     const GridKey visible{detail ? detail->key.tensor : LazyTensor(), viewer.plane(), viewer.display().summary,
                           canvas.camera.y().visible_bins(0), canvas.camera.x().visible_bins(0)};
     stage.session.jobs.attempt([&] {
-      if (!layers) layers.emplace(stage.session.route->kind);
-      if (!detail || !detail->key.covers(visible))
-        layers->overview.draw(picture.feed.overview(), *picture.coloring, canvas.camera, canvas.min);
-      if (detail) layers->detail.draw(detail, *picture.coloring, canvas.camera, canvas.min);
+      if (!painter) painter = stage.session.surface->make_heatmap_painter(stage.session.route->kind);
+      painter->draw({picture.feed.overview(), detail, detail && detail->key.covers(visible), *picture.coloring,
+                     canvas.camera, canvas.min, !stage.preferences.drag_selects});
     });
   }
 
@@ -279,7 +271,7 @@ class PaneHeatmap final : public Heatmap {
     draw_color_bar(with_profile, coloring, spread != nullptr ? spread->result.statistics : Statistics());
   }
 
-  std::array<std::optional<Layers>, 3> layers_;
+  std::array<std::unique_ptr<HeatmapPainter>, 3> painters_;
   std::unique_ptr<SceneParts> parts_;
   std::optional<HeadBorders> heads_;
 };

@@ -3,27 +3,27 @@
 #include <future>
 #include <optional>
 
-#include "ui/gl/window.h"
 #include "ui/kit/fonts.h"
 #include "ui/kit/frame_log.h"
+#include "ui/kit/surface.h"
 #include "ui/shell/settings.h"
 #include "ui/shell/shell.h"
 #include "ui/state/session.h"
 
 namespace tensorloupe::ui {
 
-// A window with a session in it. The members are in the order of their dependencies.
+// A session on a surface. The members are in the order of their dependencies.
 class AppWindow {
  public:
   enum class Remembers : uint8_t { no, yes };  // Settings and recent files.
 
-  // `route` is "auto" or a route's name. Throws NoDisplay.
-  AppWindow(std::string_view route, Remembers remembers, std::optional<int64_t> memory = {});
+  // `route` is "auto" or a route's name.
+  AppWindow(Surface& surface, std::string_view route, Remembers remembers, std::optional<int64_t> memory = {});
 
-  Window& window() { return window_; }
+  Surface& surface() { return surface_; }
   Session& session() { return session_; }
 
-  // Takes in the input, and decides what the frame holds. The window may then paint it.
+  // Takes in the input, and decides what the frame holds. The surface may then paint it.
   void lay_out_frame();
   // After painting. `idle` says that no frame will follow until something happens.
   void present(bool idle);
@@ -33,7 +33,7 @@ class AppWindow {
   void take_window_events();
   float type_scale() const;
 
-  Window window_{true};
+  Surface& surface_;
   Fonts fonts_;
   std::string requested_route_;
   std::future<void> cuda_start_;

@@ -5,6 +5,7 @@
 #include "ui/features/learn/learn.h"
 #include "ui/kit/widgets.h"
 #include "ui/shell/parts.h"
+#include "ui/state/fetch_consent.h"
 
 namespace tensorloupe::ui {
 namespace {
@@ -61,7 +62,10 @@ void DrawerPanel::draw(Session& session) {
   ImGui::SetCursorScreenPos({inside.x, corner.y + closed_height() + dp(8)});
   ImGui::Dummy({0, 0});
   ImGui::SetCursorScreenPos({inside.x, corner.y + closed_height() + dp(8)});
-  if (open != nullptr) {
+  if (FetchConsent& consent = session.get<FetchConsent>();
+      open != nullptr && consent.bytes_awaiting(session, open->activity) > 0) {
+    consent.draw_offer(session, open->activity);
+  } else if (open != nullptr) {
     ImGui::PushID(open->place);
     panels_[open - all_tabs().data()]->draw(session);
     ImGui::PopID();

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "core/base/portable.h"
+#include "core/base/remote_files.h"
 #include "core/document/name_tree.h"
 #include "core/inspect/comparison.h"
 #include "core/inspect/document_checks.h"
@@ -125,8 +126,8 @@ class TreePanel final : public Panel {
       elements = saturating_sum(elements, outline.rows[i].elements);
     const TensorFile& file = document->file();
     tooltip(fmt("{}\n{}, {}\nIn a formula it is {}.",
-                printable(document->path().empty() ? document->title() : document->path().string()), file.format,
-                counted(std::ssize(file.tensors), "tensor"), document->letter()));
+                printable(document->path().empty() ? document->title() : address_or_path(document->path())),
+                file.format, counted(std::ssize(file.tensors), "tensor"), document->letter()));
     if (row.clicked) outline.open = !outline.open;
     draw_icon(outline.open ? Icon::expanded : Icon::collapsed, {row.min.x + dp(6), row.middle()}, dp(14),
               colors().faint);
@@ -193,7 +194,10 @@ class TreePanel final : public Panel {
         handle.document->roster() == 0 ? session.get<LivePrograms>().source_of(handle.document) : nullptr;
     if (source != nullptr && source->is_due_for_a_glance(handle.index())) session.frame.listed.push_back(handle);
     const ImVec2 corner(left, row.middle() - dp(16));
-    thumbnails_.draw(session, {handle.document->lineage(), handle.id}, tensor, corner, dp(32), source != nullptr);
+    thumbnails_.draw(session, {handle.document->lineage(), handle.id}, tensor, corner, dp(32),
+                     source != nullptr                             ? Thumbnails::Source::live
+                     : is_stand_in(handle.document->file().source) ? Thumbnails::Source::remote
+                                                                   : Thumbnails::Source::local);
     // An old picture must not vouch for a tensor that may since have blown up.
     const std::optional<int64_t> old_step = source != nullptr ? source->outdated_since(handle.index()) : std::nullopt;
     if (old_step)

@@ -1,11 +1,19 @@
 #pragma once
 
-#include "core/picture/image.h"
+#include "ui/kit/surface.h"
 #include "ui/kit/widgets.h"
 #include "ui/state/file_browser.h"
 #include "ui/state/form.h"
 
 namespace tensorloupe::ui {
+
+// The sequel of a job that has written it.
+inline Jobs::Sequel announce_export(Session& session, const std::filesystem::path& path) {
+  return [&session, path] {
+    session.jobs.notify("Exported " + printable(path.string()));
+    session.surface->hand_over(path);
+  };
+}
 
 // With no usual size, it asks for none.
 class ExportForm : public Form {

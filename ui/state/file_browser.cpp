@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/base/remote_files.h"
 #include "core/base/system.h"
 #include "ui/kit/widgets.h"
 
@@ -18,7 +19,8 @@ FileBrowser::FileBrowser(Session& session, std::string initial_name, For purpose
     : name(std::move(initial_name)), listing_(session.queues.folders) {
   const std::shared_ptr<Document>& document = session.workspace.current().document;
   std::error_code error;
-  enter(document && !document->path().empty() ? document->path().parent_path() : fs::current_path(error));
+  enter(document && !document->path().empty() && !is_stand_in(document->path()) ? document->path().parent_path()
+                                                                                : fs::current_path(error));
   for (const fs::path& other : {fs::current_path(error), fs::path(environment_variable("HOME"))}) {
     if (purpose == For::writing && is_in_hub_cache(folder_ / "file")) enter(other);
   }
@@ -108,6 +110,7 @@ void FileBrowser::draw_name_field() {
 }
 
 fs::path FileBrowser::path() const {
+  if (is_address(trimmed(name))) return trimmed(name);
   if (name == "~" || name.starts_with("~/")) return environment_variable("HOME") + name.substr(1);
   return name.empty() ? folder_ : folder_ / name;
 }

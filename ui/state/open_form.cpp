@@ -1,5 +1,6 @@
 #include "ui/state/open_form.h"
 
+#include "core/base/remote_files.h"
 #include "core/formats/hub_cache.h"
 #include "ui/kit/widgets.h"
 #include "ui/state/file_browser.h"
@@ -28,7 +29,8 @@ class OpenDialog final : public Form {
   bool open() {
     if (browser_.enter_if_folder()) return false;
     std::filesystem::path path = browser_.path();
-    if (!std::filesystem::exists(path)) {
+    if (std::error_code ignored;
+        !std::filesystem::exists(path, ignored) && (what_ != Opens::model || !is_address(path))) {
       if (what_ != Opens::model || !is_cached_model(browser_.name))
         fail("There is no file {}.", in_quotes(path.string()));
       path = browser_.name;

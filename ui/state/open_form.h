@@ -5,7 +5,8 @@
 namespace tensorloupe::ui {
 
 inline constexpr const char* kModelHint =
-    "With no name, this folder opens as one model. OWNER/MODEL opens one from the Hugging Face cache.";
+    "With no name, this folder opens as one model. OWNER/MODEL opens one from the Hugging Face cache, and "
+    "hf://OWNER/MODEL or a URL one from a server.";
 
 enum class Opens : uint8_t { file, folder, model };
 std::unique_ptr<Dialog> make_open_dialog(Session& session, const char* title, const char* hint, Opens what,

@@ -133,11 +133,11 @@ void ReadingFields::draw_preview(Session& session) {
   if (preview_.answer() == nullptr || preview_.has_failed()) return;
 
   const auto& [shown, preview] = *preview_.answer();
-  if (std::exchange(uploaded_, shown) != shown) texture_.emplace(preview.image);
+  if (std::exchange(uploaded_, shown) != shown) texture_ = session.surface->make_bitmap(preview.image);
   const ImVec2 size =
       ImVec2(static_cast<float>(preview.image.width()), static_cast<float>(preview.image.height())) / scale;
   const ImVec2 min = corner + ImVec2(std::floor((room.x - size.x) / 2), std::floor((room.y - size.y) / 2));
-  list.AddImage(ImTextureRef(ImTextureID{texture_->name()}), min, min + size, {0, 0}, {1, 1},
+  list.AddImage(texture_->id(), min, min + size, {0, 0}, {1, 1},
                 faded(IM_COL32_WHITE, preview_.is_current() ? 1 : 0.4F));
   log_area("preview", min, min + size);
   label_text(elided(preview.first_values, room.x, Font::small_number), colors().text, Font::small_number);

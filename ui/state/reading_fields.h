@@ -6,7 +6,7 @@
 
 #include "core/store/reinterpret.h"
 #include "core/tasks/latest.h"
-#include "ui/gl/texture.h"
+#include "ui/kit/surface.h"
 #include "ui/state/session.h"
 
 namespace tensorloupe::ui {
@@ -50,7 +50,7 @@ class ReadingFields {
   Latest<LazyTensor, Preview> preview_;
   std::optional<LazyTensor> requested_;
   std::optional<LazyTensor> uploaded_;
-  std::optional<Texture> texture_;
+  std::unique_ptr<Bitmap> texture_;
 };
 
 }  // namespace tensorloupe::ui

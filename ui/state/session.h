@@ -12,6 +12,7 @@
 namespace tensorloupe::ui {
 
 class Session;
+class Surface;
 
 // Fills the ImGui window that it is drawn in.
 class Panel {
@@ -119,6 +120,7 @@ class Session {
 
   std::function<void()> wake;
   std::filesystem::path folder;
+  Surface* surface = nullptr;  // It outlives the session.
   std::optional<Route> route;  // Empty while CUDA starts.
   TensorCache cache;
   Queues queues;

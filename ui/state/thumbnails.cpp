@@ -5,14 +5,15 @@
 
 namespace tensorloupe::ui {
 
-void Thumbnails::draw(Session& session, Key key, const LazyTensor& tensor, ImVec2 corner, float side, bool is_live) {
+void Thumbnails::draw(Session& session, Key key, const LazyTensor& tensor, ImVec2 corner, float side, Source source) {
   // Scrolling past a huge tensor should not read it.
   constexpr int64_t kLargestUnasked = int64_t{256} << 20;
 
   const bool is_at_hand =
       session.viewer().tensor() && session.viewer().tensor().state().whole.storage == tensor.storage;
   const bool affordable = tensor.layout.count() > 0 && tensor.storage->damage() == nullptr &&
-                          (is_at_hand || tensor.storage->bytes() <= kLargestUnasked);
+                          (source == Source::remote ? is_at_hand && session.viewer().tensor().state().shown == tensor
+                                                    : is_at_hand || tensor.storage->bytes() <= kLargestUnasked);
   const bool is_part = tensor.byte_reach().length() < tensor.storage->bytes();
   const Subject subject{tensor.storage, tensor.dtype, tensor.layout, session.viewer().display().dark_background,
                         static_cast<int>(side * ImGui::GetIO().DisplayFramebufferScale.x)};
@@ -35,16 +36,15 @@ void Thumbnails::draw(Session& session, Key key, const LazyTensor& tensor, ImVec
     session.frame.busy = session.frame.busy || entry.image.is_busy();
   }
   if (const auto* answer = entry.image.answer(); answer != nullptr && entry.uploaded != answer->key) {
-    entry.texture.emplace(answer->result);
+    entry.texture = session.surface->make_bitmap(answer->result);
     entry.uploaded = answer->key;
-    if (is_live) entry.rests_until = Clock::now() + std::chrono::seconds(4);
+    if (source == Source::live) entry.rests_until = Clock::now() + std::chrono::seconds(4);
   }
 
   ImDrawList& list = *ImGui::GetWindowDrawList();
   const ImVec2 far_corner = corner + ImVec2(side, side);
   if (entry.texture) {
-    list.AddImageRounded(ImTextureRef(ImTextureID{entry.texture->name()}), corner, far_corner, {0, 0}, {1, 1},
-                         IM_COL32_WHITE, dp(4));
+    list.AddImageRounded(entry.texture->id(), corner, far_corner, {0, 0}, {1, 1}, IM_COL32_WHITE, dp(4));
   } else {
     list.AddRectFilled(corner, far_corner, colors().control, dp(4));
   }

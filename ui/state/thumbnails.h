@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "core/tasks/latest.h"
-#include "ui/gl/texture.h"
+#include "ui/kit/surface.h"
 #include "ui/state/session.h"
 
 namespace tensorloupe::ui {
@@ -16,7 +16,10 @@ class Thumbnails {
  public:
   using Key = std::pair<uint64_t, size_t>;  // Whose picture it is; the values may change under it.
 
-  void draw(Session& session, Key key, const LazyTensor& tensor, ImVec2 corner, float side, bool is_live = false);
+  enum class Source : uint8_t { local, live, remote };
+
+  void draw(Session& session, Key key, const LazyTensor& tensor, ImVec2 corner, float side,
+            Source source = Source::local);
   // Once a frame: stops work on pictures that have scrolled away, and frees old ones.
   void sweep();
 
@@ -39,7 +42,7 @@ class Thumbnails {
 
     Latest<Subject, Image> image;
     std::optional<Subject> uploaded;
-    std::optional<Texture> texture;
+    std::unique_ptr<Bitmap> texture;
     int last_frame = 0;
     Clock::time_point rests_until;
   };

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "core/base/remote_files.h"
 #include "ui/features/edit/edit.h"
 #include "ui/kit/widgets.h"
 #include "ui/state/commands.h"
@@ -26,7 +27,7 @@ class CopyDialog final : public Form {
     std::vector<Option> options;
     options.reserve(documents_.size());
     for (const std::shared_ptr<Document>& each : documents_)
-      options.push_back({each->title(), printable(each->path().string())});
+      options.push_back({each->title(), printable(address_or_path(each->path()))});
     field_label("Into");
     dropdown("Into", options, chosen_, "Any open document.");
     field_label("Name");

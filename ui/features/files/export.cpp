@@ -19,13 +19,12 @@ void export_figure(Session& session, const std::filesystem::path& path, PixelSiz
     request.coloring = diff_view.difference_coloring();
     if (request.coloring) request.coloring->colormap = &choose_colormap({.dark_background = false}, true);
   }
-  session.jobs.start("Exporting",
-                     [&jobs = session.jobs, &cache = session.cache, shown = values_on_screen(session), request, path,
-                      size, bare]() mutable -> Jobs::Sequel {
-                       request.tensor = cache.open(shown);
-                       save_figure(request, size, bare, path);
-                       return [&jobs, path] { jobs.notify("Exported " + printable(path.string())); };
-                     });
+  session.jobs.start(
+      "Exporting", [&session, shown = values_on_screen(session), request, path, size, bare]() mutable -> Jobs::Sequel {
+        request.tensor = session.cache.open(shown);
+        save_figure(request, size, bare, path);
+        return announce_export(session, path);
+      });
 }
 
 class FigureForm final : public ExportForm {

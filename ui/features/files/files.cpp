@@ -60,7 +60,8 @@ void copy_text(Session& s, const std::string& text) {
 
 void paste(Session& session) {
   const char* text = ImGui::GetClipboardText();
-  session.workspace.paste(text == nullptr ? "" : text);
+  if (text == nullptr) fail("Cannot paste: there is no text. A browser gives it only for Ctrl+V.");
+  session.workspace.paste(text);
 }
 
 // Asks about each modified document in turn, then calls `then`.

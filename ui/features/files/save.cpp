@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/formats/fetching.h"
 #include "core/formats/folder_saving.h"
 #include "core/formats/format_table.h"
 #include "core/formats/patching.h"
@@ -68,6 +69,8 @@ class SaveDialog final : public Form {
     if (scope_ == kDocument && !gaps_.empty())
       wrapped_text(fmt("The saved file will not be the whole model: {}.", gaps_), colors().warning);
     log_text("gaps", gaps_);
+    if (scope_ == kDocument && to_fetch_ >= kNotableFetch)
+      wrapped_text(fmt("Saving fetches {} from the server.", short_bytes(to_fetch_)), colors().warning);
     if (scope_ == kDocument && keeps_older_values_) {
       constexpr const char* kNotice = "Some tensors, such as cleared gradients, are from an earlier step.";
       wrapped_text(kNotice, colors().warning);
@@ -251,6 +254,7 @@ class SaveDialog final : public Form {
   bool keeps_metadata_ = false;
   std::string obstacle_ = document_->obstacle_to_saving();
   std::string gaps_;
+  int64_t to_fetch_ = bytes_to_fetch(document_->file());
   std::string shard_size_;
   bool keeps_older_values_ = false;
   std::string live_suffix_ = "-live";  // "model.safetensors" would be the name of the user's own weights.

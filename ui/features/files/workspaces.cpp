@@ -117,6 +117,43 @@ class RecoveryDialog final : public Dialog {
   Recovery::Orphan orphan_;
 };
 
+void read_and_show(Session& session, const std::filesystem::path& path, std::function<void(bool)> then) {
+  session.jobs.start("Opening the workspace", [&session, path, then = std::move(then)]() -> Jobs::Sequel {
+    return [&session, path, then, saved = read_workspace(path)] {
+      show_workspace(session, saved);
+      if (then) return then(saved.problems.empty());
+      session.get<WorkspaceMemory>().last = Workspace::full_path(path);
+      for (const std::shared_ptr<Document>& document : saved.documents) {
+        if (document) document->mark_kept_in_workspace(document->work());
+      }
+    };
+  });
+}
+
+// Someone else's workspace may name any server.
+class FetchDialog final : public Form {
+ public:
+  FetchDialog(std::vector<std::string> addresses, std::function<void()> go_on)
+      : Form("Fetch from these addresses?", 640), addresses_(std::move(addresses)), go_on_(std::move(go_on)) {}
+
+  void draw(Session& /*session*/) override {
+    wrapped_text("The workspace's files are on servers. Opening it fetches their headers, and the tensors on screen.",
+                 colors().text);
+    ImGui::BeginChild("addresses", {0, dp(96)});
+    for (const std::string& address : addresses_) wrapped_text(printable(address), colors().text, Font::small_number);
+    ImGui::EndChild();
+    log_text("addresses", join(addresses_, "\n"));
+    draw_buttons("Fetch", [&] {
+      go_on_();
+      return true;
+    });
+  }
+
+ private:
+  std::vector<std::string> addresses_;
+  std::function<void()> go_on_;
+};
+
 }  // namespace
 
 SavedWorkspace snapshot_of(const Session& session) {
@@ -130,14 +167,10 @@ SavedWorkspace snapshot_of(const Session& session) {
 
 void open_workspace(Session& session, const std::filesystem::path& path, std::function<void(bool)> then) {
   session.jobs.start("Opening the workspace", [&session, path, then = std::move(then)]() -> Jobs::Sequel {
-    return [&session, path, then, saved = read_workspace(path)] {
-      show_workspace(session, saved);
-      if (then) return then(saved.problems.empty());
-      session.get<WorkspaceMemory>().last = Workspace::full_path(path);
-      for (const std::shared_ptr<Document>& document : saved.documents) {
-        if (document) document->mark_kept_in_workspace(document->work());
-      }
-    };
+    const auto go_on = [&session, path, then] { read_and_show(session, path, then); };
+    const std::vector<std::string> addresses = addresses_in_workspace(path);
+    if (addresses.empty()) return go_on;
+    return [&session, addresses, go_on] { session.requests.dialog = std::make_unique<FetchDialog>(addresses, go_on); };
   });
 }
 

@@ -2,6 +2,7 @@
 #include <array>
 #include <cmath>
 
+#include "core/base/remote_files.h"
 #include "core/formats/adapter.h"
 #include "ui/features/inspect/inspect.h"
 #include "ui/kit/folds.h"
@@ -114,7 +115,7 @@ class ComparePanel final : public Panel {
       if (is_new) known->second = holds_adapter(document->file());
       if (!known->second) continue;
       adapters.push_back(document);
-      options.push_back({"Merged: " + document->title(), printable(document->path().string())});
+      options.push_back({"Merged: " + document->title(), printable(address_or_path(document->path()))});
     }
     if (adapters.size() == 1) return;
     auto chosen =
@@ -149,7 +150,7 @@ class ComparePanel final : public Panel {
     std::vector<Option> options;
     options.reserve(open.size());
     for (const std::shared_ptr<Document>& document : open)
-      options.push_back({document->title(), printable(document->path().string())});
+      options.push_back({document->title(), printable(address_or_path(document->path()))});
     std::array<int, 2> chosen{};
     for (const int side : {0, 1}) {
       const auto found = std::ranges::find(open, session.get<Comparison>().document(side));

@@ -9,6 +9,7 @@
 #include "core/runs/training_run.h"
 #include "ui/kit/theme.h"
 #include "ui/state/commands.h"
+#include "ui/state/fetch_consent.h"
 #include "ui/state/open_form.h"
 
 namespace tensorloupe::ui {
@@ -32,7 +33,8 @@ Action checking_action(const char* name, ImGuiKeyChord key, std::string_view des
   Action action = tab_action("Debug", name, key, description);
   action.run = [name](Session& s) {
     toggle_tab(s, name);
-    if (s.preferences.tab == name) s.get<DocumentChecks>().start(document(s)).try_again();
+    if (s.preferences.tab == name && s.get<FetchConsent>().bytes_awaiting(s, Activity::checking) == 0)
+      s.get<DocumentChecks>().start(document(s)).try_again();
   };
   return action;
 }
@@ -175,6 +177,7 @@ Feature inspect_feature() {
                 session.add<DocumentChecks>(session.cache, session.queues.models);
                 session.add<Comparison>(session.cache, session.queues.models);
                 session.add<QuantPreview>();
+                session.add<FetchConsent>();
               },
           .begin_frame =
               [](Session& session, bool) {

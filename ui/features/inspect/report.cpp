@@ -23,9 +23,9 @@ class ReportForm final : public ExportForm {
   void check(const Session& /*session*/, const std::filesystem::path& path) const override { check_page_name(path); }
 
   void start(Session& session, const std::filesystem::path& path, PixelSize /*size*/) const override {
-    session.jobs.start("Exporting", [&jobs = session.jobs, write = write_, path]() -> Jobs::Sequel {
+    session.jobs.start("Exporting", [&session, write = write_, path]() -> Jobs::Sequel {
       write(path);
-      return [&jobs, path] { jobs.notify("Exported " + printable(path.string())); };
+      return announce_export(session, path);
     });
   }
 

@@ -30,7 +30,7 @@ class DiagramForm final : public ExportForm {
   void start(Session& session, const std::filesystem::path& path, PixelSize size) const override {
     session.jobs.start("Exporting", [&session, scene = scene_, size, path]() -> Jobs::Sequel {
       export_diagram(scene, session.cache, size, path);
-      return [&session, path] { session.jobs.notify("Exported " + printable(path.string())); };
+      return announce_export(session, path);
     });
   }
 

@@ -1,5 +1,6 @@
 #include "ui/features/runs/runs.h"
 
+#include "core/base/remote_files.h"
 #include "core/runs/checkpoints.h"
 #include "ui/kit/theme.h"
 #include "ui/state/open_form.h"
@@ -45,7 +46,7 @@ std::vector<Action> runs_actions() {
     separated(tab_action("Debug", "Timeline", ImGuiKey_F9, "Follow a model through its checkpoints or saves.")),
     {"Debug", "Open checkpoints…", kCtrl | ImGuiKey_T, "Open a folder of checkpoints as a timeline.", nullptr, ask_for_checkpoints},
     {"Debug", "Watch", ImGuiKey_W, "Show each new save of the file or folder once it is whole.",
-     [](const Session& s) { return is_watching(s) || (has_document(s) && !document(s)->path().empty()); }, toggle_watching, is_watching},
+     [](const Session& s) { return is_watching(s) || (has_document(s) && !document(s)->path().empty() && !is_stand_in(document(s)->path())); }, toggle_watching, is_watching},
     {"Debug", "Next step", ImGuiKey_RightBracket, "Show the next checkpoint.", has_steps, [](Session& s) { step_run(s, 1); }},
     {"Debug", "Previous step", ImGuiKey_LeftBracket, "Show the previous checkpoint.", has_steps, [](Session& s) { step_run(s, -1); }},
     {"Debug", "Show the change", kShift | ImGuiKey_W, "Set the tensor against the step or save before.",
