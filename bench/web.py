@@ -12,7 +12,7 @@ from browser import Browser, SlowLink, Tab
 from harness import Bench
 
 SIDE = 4096
-# The milliseconds from the last event until the page first draws, and until it has drawn the exact picture.
+# The milliseconds from the last event until the page has first given WebGL a frame, and then the exact picture.
 TIMING = """new Promise((done) => {
   let first = null;
   const watcher = new MutationObserver(() => {

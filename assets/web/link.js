@@ -3,6 +3,7 @@
 const TAKEN_OVER = 4000;
 const ENDED = 4001;
 const LONGEST_MESSAGE = 16 << 20;
+const TILES_EACH_DRAW = 16;
 const CURSORS = ["default", "text", "move", "ns-resize", "ew-resize", "nesw-resize", "nwse-resize", "pointer"];
 
 const canvas = document.querySelector("canvas");
@@ -115,8 +116,8 @@ class Link {
       download,
     };
     for (const [part, bytes] of parts) takers[part.kind](part, bytes);
-    // The other tiles are out of sight.
-    const shows = header.lists || this.#tilesOwed > 0;
+    // The other tiles are out of sight. Drawing after each would slow a browser that has no GPU.
+    const shows = header.lists || (this.#tilesOwed > 0 && header.owed % TILES_EACH_DRAW === 0);
     this.#tilesOwed = header.owed ?? this.#tilesOwed;
     if (shows) this.#drawSoon();
   }

@@ -161,7 +161,8 @@ Term squeezed(const Arguments& call) {
   const Term term = call.term();
   std::vector<std::string> indices(term.rank(), ":");
   for (const int64_t axis : call.integers("axes")) {
-    if (term.shape[axis_within(term.shape, axis)] != 1) fail("axis {} of {} is not of size 1", axis, shape_text(term.shape));
+    if (term.shape[axis_within(term.shape, axis)] != 1)
+      fail("axis {} of {} is not of size 1", axis, shape_text(term.shape));
     indices[axis_within(term.shape, axis)] = "0";
   }
   return viewed_by(fmt("[{}]", join(indices, ", ")), term);

@@ -113,9 +113,9 @@ def test_size_scale_lessons_and_a_second_page(serve, visit):
     served = serve("--lesson", "coalescing")
     first = visit(served, width=900, height=600)
     plain = first.area("Show me")
-    first.tab.resize(900, 600, 2)
+    first.tab.resize(902, 600, 2)
     first.wait(lambda: first.area("Show me")[2] == pytest.approx(2 * plain[2], abs=8))
-    assert first.screen().size == (1800, 1200)
+    assert first.screen().size == (1804, 1200)
     texts = first.frame()["texts"]
     first.click("Show me")
     assert first.frame()["texts"] != texts
@@ -147,7 +147,12 @@ def test_a_notebook_gets_the_window_or_else_a_still(executable, browser, tmp_pat
                 if shows_still:
                     wait_for(lambda: tab.evaluate("document.querySelector('img')?.clientWidth") == 900)
                 else:
-                    wait_for(lambda: log.exists() and json.loads(log.read_text())["areas"].get("tree edge", [0, 0, 0, 999])[3] < 720)
+                    wait_for(
+                        lambda: (
+                            log.exists()
+                            and json.loads(log.read_text())["areas"].get("tree edge", [0, 0, 0, 999])[3] < 720
+                        )
+                    )
                     assert tab.evaluate("document.querySelector('img').clientWidth") == 0
     finally:
         script.kill()
