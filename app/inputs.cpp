@@ -35,21 +35,18 @@ void announce_fetching(const TensorFile& file, int64_t most_bytes) {
                       printable(file.source.filename().string()), short_bytes(bytes)));
 }
 
-TensorFile open_input(const std::string& path, const InputOptions& arguments, Decode usual) {
-  TensorFile file = open_listing(path, arguments, usual);
-  if (!is_stand_in(file.source)) return file;
-  int64_t bytes = arguments.tensors.empty() ? INT64_MAX : 0;
+void announce_fetching(const TensorFile& file, std::span<const std::string> patterns) {
+  if (!is_stand_in(file.source)) return;
+  int64_t bytes = 0;
   for (const NamedTensor& named : file.tensors) {
-    const auto chooses = [&](const std::string& pattern) {
-      return named.name == pattern || matches_glob(named.name, pattern);
-    };
-    if (std::ranges::any_of(arguments.tensors, chooses)) bytes += named.tensor.storage->input_bytes();
+    const auto chooses = [&](const std::string& glob) { return named.name == glob || matches_glob(named.name, glob); };
+    if (patterns.empty() || std::ranges::any_of(patterns, chooses))
+      bytes += std::min(named.tensor.storage->input_bytes(), named.tensor.byte_reach().length());
   }
   announce_fetching(file, bytes);
-  return file;
 }
 
-TensorFile open_listing(const std::string& path, const InputOptions& arguments, Decode usual) {
+TensorFile open_input(const std::string& path, const InputOptions& arguments, Decode usual) {
   arguments.chosen_memory();  // A mistyped option is told before any file is read.
   try {
     TensorFile file = open_tensor_file(path, arguments.open_options(usual));
@@ -108,7 +105,7 @@ std::vector<TensorFile> open_operands(std::span<const std::string> paths, const 
   options.decode = false;
   std::vector<TensorFile> files;
   files.reserve(paths.size());
-  for (const std::string& path : paths) files.push_back(open_listing(path, options, Decode::beside_parts));
+  for (const std::string& path : paths) files.push_back(open_input(path, options, Decode::beside_parts));
   return files;
 }
 
@@ -139,6 +136,7 @@ TensorFile open_for_values(const InputOptions& arguments, Decode usual) {
   TensorFile file = narrowed(open_input(arguments.path, arguments, usual), arguments);
   if (arguments.tensors.empty()) check_all_listed(file, arguments.path);
   check_undamaged(file.tensors);
+  announce_fetching(file);
   return file;
 }
 

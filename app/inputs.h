@@ -8,10 +8,10 @@
 namespace tensorloupe::app {
 
 // Prints the file's notes. `usual` is as for InputOptions::open_options.
-TensorFile open_listing(const std::string& path, const InputOptions& arguments, Decode usual);
-// Likewise, for work on its values: also says how much that would fetch from a server.
 TensorFile open_input(const std::string& path, const InputOptions& arguments, Decode usual = Decode::instead_of_parts);
-void announce_fetching(const TensorFile& file, int64_t most_bytes = INT64_MAX);
+// Before work that may take much from a server: on those tensors, or with no patterns on all.
+void announce_fetching(const TensorFile& file, std::span<const std::string> patterns = {});
+void announce_fetching(const TensorFile& file, int64_t most_bytes);
 View chosen_view(const std::string& expression, const NamedTensor& named);
 // For a command that is to cover the whole file.
 void check_all_listed(const TensorFile& file, const std::string& path);

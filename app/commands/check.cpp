@@ -81,6 +81,7 @@ Outcome run_check(const CheckArguments& arguments) {
     CheckedFile checked;
     try {
       checked.file = narrowed(open_input(path, arguments), arguments);
+      announce_fetching(checked.file);
     } catch (const Error& error) {
       problems.emplace_back(error.what());
       checked.file.source = path;

@@ -60,6 +60,7 @@ struct Side {
 Side open_side(const std::string& path, const std::string& view, const DiffArguments& arguments) {
   Side side{open_input(path, arguments), view.empty() ? arguments.view : view};
   if (arguments.tensors.empty()) check_all_listed(side.file, path);
+  announce_fetching(side.file, arguments.tensors);
   return side;
 }
 

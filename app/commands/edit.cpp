@@ -127,6 +127,7 @@ void run_edit(const EditArguments& arguments) {
                   arguments.save_options(Dialect::same_as_source).dtype, cache};
   check_spares_operands(surgery.others, arguments);
   check_complete(surgery.file);
+  announce_fetching(surgery.file);
   for (const TensorFile& other : surgery.others) announce_fetching(other);
   for (const auto& step : arguments.steps) step(surgery);
   check_undamaged(surgery.file.tensors);

@@ -124,10 +124,12 @@ void run_eval(const EvalArguments& arguments) {
   for (int64_t& size : places) size = std::min(size, 2 * kPrintedAtEachEnd);
   if (element_count(places) > kMostInJson) fail("the result has too many axes to print; save it with -o");
   TensorCache cache = single_pass_cache(arguments);
+  const bool is_part = result.byte_reach().length() < result.storage->bytes();
+  const TensorCache::Use use = is_part ? TensorCache::Use::in_part : TensorCache::Use::repeatedly;
   std::string text;
   with_progress("Computing", [&] {
-    if (arguments.json) report["values"] = as_json(on_device(cache.open(result), Device::cpu));
-    if (!arguments.json) text = as_text(cache.open(result));
+    if (arguments.json) report["values"] = as_json(on_device(cache.open(result, use), Device::cpu));
+    if (!arguments.json) text = as_text(cache.open(result, use));
   });
   if (arguments.json) return print_json(report, all);
   print(text + "\n");

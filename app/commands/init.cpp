@@ -51,6 +51,7 @@ std::vector<TensorEdit> initializer_edits(const TensorFile& file, const InitArgu
 
 void run_init(const InitArguments& arguments) {
   TensorFile file = open_input(arguments.path, arguments, Decode::no);
+  announce_fetching(file);
   check_codes_are_meant(file, arguments);
   file.origin = nullptr;  // Only repair promises to keep the other bytes.
   check_complete(file);

@@ -55,7 +55,7 @@ NamedTensor chosen_tensor(const LayoutArguments& arguments) {
     return {"a", new_tensor(dtype, parse_shape(arguments.shape), Order::row_major, Init::arange, unused)};
   }
   if (!arguments.dtype.empty()) fail("--dtype goes with --shape; --as-dtype reads a file's bytes as another type");
-  const TensorFile file = open_listing(arguments.path, arguments, Decode::no);
+  const TensorFile file = open_input(arguments.path, arguments, Decode::no);
   const std::vector<size_t> chosen = choose_tensors(file, arguments.tensors);
   if (chosen.size() != 1) fail("choose one tensor with --tensor, not {}", chosen.size());
   return file.tensors[chosen.front()];

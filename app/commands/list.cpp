@@ -79,7 +79,7 @@ void print_as_json(const TensorFile& file) {
 void run_list(const ListArguments& arguments) {
   if (arguments.device != "auto")
     arguments.chosen_device();  // Listing needs none, but a missing one is still an error.
-  const TensorFile file = narrowed(open_listing(arguments.path, arguments, Decode::no), arguments);
+  const TensorFile file = narrowed(open_input(arguments.path, arguments, Decode::no), arguments);
   arguments.json ? print_as_json(file) : print_listing(file);
   if (file.misses_a_shard) fail("{}: the list is not complete: {}", printable(arguments.path), file.incomplete);
 }

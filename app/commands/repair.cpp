@@ -36,6 +36,7 @@ Repair chosen_repair(const RepairArguments& arguments) {
 void run_repair(const RepairArguments& arguments) {
   const RepairRequest request{arguments.tensors, arguments.view, chosen_repair(arguments), arguments.mean_rows};
   TensorFile file = open_input(arguments.path, arguments, Decode::beside_parts);
+  announce_fetching(file);
   check_complete(file);
   check_undamaged(file.tensors);
   check_codes_are_meant(file, arguments);

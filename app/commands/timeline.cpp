@@ -8,6 +8,7 @@
 #include "app/inputs.h"
 #include "app/json_reports.h"
 #include "core/analysis/finding.h"
+#include "core/base/remote_files.h"
 #include "core/base/text.h"
 #include "core/runs/checkpoints.h"
 
@@ -94,7 +95,13 @@ void print_spectral_changes(std::span<const Track> tracks) {
 }
 
 void run_timeline(const TimelineArguments& arguments) {
-  const std::vector<std::filesystem::path> paths = chosen_steps(arguments.inputs);
+  std::vector<std::string> inputs = arguments.inputs;
+  for (std::string& input : inputs)
+    input = is_address(input) ? in_context(printable(input), [&] { return locate_address(input); }).string() : input;
+  const std::vector<std::filesystem::path> paths = chosen_steps(inputs);
+  for (const std::filesystem::path& path : paths) {
+    if (is_stand_in(path)) announce_fetching(open_tensor_file(path), arguments.tensors);
+  }
   TensorCache cache = single_pass_cache(arguments);
   std::vector<Step> steps;
   with_progress("Reading", [&] {

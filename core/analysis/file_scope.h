@@ -39,6 +39,7 @@ class FileScope final : public Scope {
 
   // Whether the letter stands for an adapter that leaves the subject alone.
   bool is_idle_adapter(std::string_view letter) const;
+  const TensorFile& file(std::string_view letter) const { return *files_.find(letter)->second.file; }
   const std::string& home() const { return home_; }
   bool has_subject() const { return subject_ != nullptr; }
   std::vector<std::string> letters() const;

@@ -53,8 +53,11 @@ NoiseBulk bulk_of(std::span<const double> values, const Shape& shape) {
   constexpr int kSteps = 4000;
   const double step = (unit.high - unit.low) / kSteps;
   double median = unit.low;
-  for (double below = 0; below < 0.5 && median < unit.high; median += step)
+  double below = 0;
+  for (int taken = 0; taken < kSteps && below < 0.5; ++taken) {
     below += step * unit.density(median + step / 2);
+    median += step;
+  }
   const double level = (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2 / median;
   return {unit.low * level, unit.high * level};
 }

@@ -107,7 +107,7 @@ Term wrapped_into(const Encoding& type, const Term& term) {
 
 }  // namespace
 
-const Shape& check_result_size(const Shape& shape) {
+Shape check_result_size(const Shape& shape) {
   double count = 1;
   for (const int64_t size : shape) count *= static_cast<double>(std::max<int64_t>(size, 1));
   if (count > kLargestResult)

@@ -11,7 +11,7 @@ namespace tensorloupe {
 
 inline constexpr int64_t kLargestResult = int64_t{1} << 36;
 // Fails past that. Returns the shape.
-const Shape& check_result_size(const Shape& shape);
+Shape check_result_size(const Shape& shape);
 
 // Index i of an axis stands for index start + i · step of an operand's. So an embedding's rows keep their tokens.
 struct AxisOrigin {

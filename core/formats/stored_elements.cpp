@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "core/base/progress.h"
+#include "core/base/remote_files.h"
 #include "core/base/text.h"
 #include "core/compute/backend.h"
 #include "core/compute/memory.h"
@@ -45,7 +46,7 @@ ByteSource file_range(SharedFile file, int64_t offset) {
 }
 
 std::string tensor_context(const InputFile& file, std::string_view tensor_name) {
-  return printable(file.path().native()) + ": tensor " + in_quotes(tensor_name);
+  return printable(address_or_path(file.path())) + ": tensor " + in_quotes(tensor_name);
 }
 
 LazyTensor lazy_elements(const StoredElements& stored, ByteSource source, std::string context,

@@ -49,7 +49,8 @@ std::vector<std::string> tokens_of_gguf(const TensorFile& file) {
     std::memcpy(&number, bytes.data(), size);
     return number;
   };
-  if (take_number(4) != gguf::kArrayType || take_number(4) != gguf::kStringType) return {};
+  const uint64_t outer_type = take_number(4);
+  if (outer_type != gguf::kArrayType || take_number(4) != gguf::kStringType) return {};
   const auto model = file.metadata.find("tokenizer.ggml.model");
   const bool is_byte_level = model != file.metadata.end() && model->second == "gpt2";
   std::vector<std::string> tokens;

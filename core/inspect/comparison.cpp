@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/analysis/compare/trace.h"
+#include "core/base/remote_files.h"
 #include "core/base/text.h"
 
 namespace tensorloupe {
@@ -91,6 +92,12 @@ void Comparison::follow(std::span<const std::shared_ptr<Document>> open) {
     if (found != open.end()) now.at(side) = *found;
   }
   if (!now[0] || !now[1] || now[0] != document(0) || now[1] != document(1) || !is_in_step()) start_over(now[0], now[1]);
+}
+
+void Comparison::stop_fetching() {
+  for (const int side : {0, 1}) {
+    if (document(side) && is_stand_in(document(side)->file().source)) scan_.cancel();
+  }
 }
 
 void Comparison::pin(const TensorHandle& tensor, const View& view) {

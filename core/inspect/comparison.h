@@ -38,6 +38,8 @@ class Comparison {
 
   // Call once a frame while the results are wanted.
   Scan& update();
+  // If either side is on a server.
+  void stop_fetching();
   // Call once a frame. A side that is no longer open gives way to its successor, if it has one.
   void follow(std::span<const std::shared_ptr<Document>> open);
   std::optional<Counterpart> counterpart_of(const TensorHandle& tensor) const;

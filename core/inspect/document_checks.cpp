@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <ranges>
 
+#include "core/base/remote_files.h"
+
 namespace tensorloupe {
 
 void DocumentChecks::request(Entry& entry, const Document& document) {
@@ -35,6 +37,13 @@ void DocumentChecks::update() {
   for (Entry& entry : entries_) {
     // One that was cancelled waits to be asked again.
     if (!entry.scan.has_failed()) request(entry, *entry.document.lock());
+  }
+}
+
+void DocumentChecks::stop_fetching(const Document* kept) {
+  for (Entry& entry : entries_) {
+    const std::shared_ptr<Document> document = entry.document.lock();
+    if (document && document.get() != kept && is_stand_in(document->file().source)) entry.scan.cancel();
   }
 }
 

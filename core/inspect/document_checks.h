@@ -24,6 +24,8 @@ class DocumentChecks {
   Scan& start(const std::shared_ptr<Document>& document);
   // Call once a frame.
   void update();
+  // Of every model on a server but this one, which may be null.
+  void stop_fetching(const Document* kept);
   // Null if it has not been checked.
   const CheckedDocument* result_for(const Document& document) const;
   // Whether that is of the document as it is now.

@@ -4,8 +4,10 @@
 
 #include "core/analysis/file_scope.h"
 #include "core/base/names.h"
+#include "core/base/remote_files.h"
 #include "core/base/text.h"
 #include "core/derive/functions.h"
+#include "core/formats/fetching.h"
 
 namespace tensorloupe {
 namespace {
@@ -98,7 +100,13 @@ std::string preview_entry(std::string_view text, const View& shown, const FileSc
   if (const View* view = std::get_if<View>(&meaning)) return "a view, " + shape_text(view->shape());
   const std::string& formula = std::get<std::string>(meaning);
   try {
-    return Term::of(derive(formula, scope).tensor).text();
+    const Derived derived = derive(formula, scope);
+    int64_t remote_bytes = 0;
+    for (const Operand& operand : derived.operands)
+      remote_bytes += is_stand_in(scope.file(operand.file).source) ? operand.tensor.storage->input_bytes() : 0;
+    return Term::of(derived.tensor).text() +
+           (remote_bytes < kNotableFetch ? ""
+                                         : fmt(", and fetches up to {} from the server", short_bytes(remote_bytes)));
   } catch (FormulaError& error) {
     const size_t added = formula.size() - text.size();
     error.span = {std::max(error.span.first, added) - added, std::max(error.span.end, added) - added};

@@ -210,7 +210,7 @@ Reply fetch(const Request& request) {
       const std::optional<int64_t> asked = parse_integer(reply.header("retry-after"));
       if (tries == kMostTries || asked > kLongestWaitSeconds) {
         fail("{} {} ({}); try again {}", host, reply.status == 429 ? "has had too many requests" : "is failing",
-             reply.status, asked ? "in " + counted(*asked, "second") : "later");
+             reply.status, asked > 0 ? "in " + counted(asked.value_or(0), "second") : "later");
       }
       wait = std::max(wait, static_cast<double>(asked.value_or(0)));
     } else {

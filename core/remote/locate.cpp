@@ -4,6 +4,7 @@
 #include <atomic>
 #include <future>
 
+#include "core/base/names.h"
 #include "core/base/progress.h"
 #include "core/base/text.h"
 #include "core/formats/hub_cache.h"
@@ -123,6 +124,15 @@ FileNames shards_in_index(const StandIn& index) {
   return shards;
 }
 
+// What readers look for beside such a file.
+FileNames companions_of(const std::string& name) {
+  const std::string extension = extension_of(name);
+  if (extension == ".onnx") return {name + ".data", name + "_data"};
+  if (extension == ".msgpack") return {"config.json", fs::path(name).stem().string() + ".config.json"};
+  if (!is_one_of(extension, {".safetensors", ".bin", ".json"})) return {};
+  return {"config.json", "quantize_config.json", "quant_config.json", "hf_quant_config.json", "adapter_config.json"};
+}
+
 // A server does not list its folders, so the files that belong with this one are asked for by name.
 fs::path locate_on_server(const Url& url) {
   const std::string name = unescaped(url.path.substr(url.path.rfind('/') + 1));
@@ -132,7 +142,8 @@ fs::path locate_on_server(const Url& url) {
   FileNames others = name.ends_with(".index.json") ? shards_in_index(first)
                      : name.ends_with(".gguf")     ? siblings_of(name, {})
                                                    : FileNames();
-  if (!name.ends_with(".gguf")) others.insert("config.json");
+  const FileNames needed = others;
+  others.merge(companions_of(name));
   std::erase_if(others, [&](const std::string& other) { return other == name || !is_plain_name(other); });
   if (others.size() > kMostRemoteFiles) fail("it is in over {} files", with_commas(kMostRemoteFiles));
   const std::string bare = url.whole.substr(0, url.whole.find('?'));
@@ -149,7 +160,7 @@ fs::path locate_on_server(const Url& url) {
   });
   // A shard that is not there is a finding, and a config may well not be.
   for (size_t i = 0; i < names.size(); ++i) {
-    if (!errors[i].empty() && !errors[i].ends_with("(404)") && names[i] != "config.json")
+    if (!errors[i].empty() && !errors[i].ends_with("(404)") && needed.contains(names[i]))
       fail("{}: {}", printable(names[i]), errors[i]);
   }
   names.push_back(name);

@@ -145,7 +145,8 @@ std::string python_for_slice(const Viewer& viewer) {
   const TensorFile& file = tensor.document->file();
   const OpenOptions& opened = file.opened_with;
   const bool is_plainly_opened = !opened.asks_for_layers() && !file.trainer && opened.reading == Reading() &&
-                                 opened.table == TableDialect() && !opened.raw && !is_stand_in(file.source);
+                                 opened.table == TableDialect() && !opened.raw;
+  if (is_stand_in(file.source)) fail("Python opens local files only. Download or save this one first.");
   if (tensor.document->path().empty() || tensor.document->is_modified(tensor.index()) || !is_plainly_opened)
     return is_python_variable(tensor.name()) ? tensor.name() + slice
                                              : fmt("x{}  # {}", slice, printable(tensor.name()));

@@ -178,3 +178,17 @@ def test_a_large_job_says_how_much_it_fetches(cli, hub):
     assert cli.run("list", ID).stderr == cli.run("stats", ID, "--tensor", "small").stderr == ""
     assert "fetches up to 46.8 MiB" in cli.run("stats", ID).stderr
     assert cli.run("stats", ID).stderr == ""
+
+
+def test_saving_a_whole_model_is_announced_and_a_glance_is_not(cli, hub):
+    hub.files = {"model.safetensors": save({"big": np.ones((3000, 4096), "f4"), "small": noise(4, 4)})}
+    assert cli("eval", "big[5, :3]", ID) == "[1, 1, 1]\n"
+    assert hub.bytes_sent < 1e6
+    assert "fetches up to" in cli.run("init", ID, "--tensor", "small", "--init", "zeros", "-o", "m.safetensors").stderr
+
+
+def test_errors_name_the_address_and_a_run_has_its_steps(cli, single):
+    cli("list", ID)
+    assert f"{ID}@{single.commit}/model.safetensors: tensor" in cli.error("stats", ID, env={"HF_HUB_OFFLINE": "1"})
+    single.files = {f"checkpoint-{step}/model.safetensors": save({"w": noise(4, 4, seed=step)}) for step in (1, 2)}
+    assert len(cli.json("timeline", ID)["steps"]) == 2

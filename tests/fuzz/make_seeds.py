@@ -39,7 +39,8 @@ TEXTS = {
     "formula": [
         'where(x > 0, log(abs(t.bf16) + 1e-3), a["t.i8"] // 2).T @ t.f64[::-1, None][:, 0]',
         "softmax(stack([x, t.bool]).reshape(2, -1), axis=0).std(1, ddof=1, keepdims=True) ** -2 % 3",
-        'cosine(a["t.f*"].mean(0)) - norm(t.c64, inf, -1).astype(i4) + diagonal(concat([t.i64 >> 1, ~t.i8]), 1).argmax()',
+        'cosine(a["t.f*"].mean(0)) - norm(t.c64, inf, -1).astype(i4)',
+        "diagonal(concat([t.i64 >> 1, ~t.i8]), 1).argmax()",
     ],
     "view": ["[1, ::-1, 0:4:2].T", ".permute(2,0,1).reshape(8,-1).flip(0)", "[..., None]"],
 }

@@ -79,7 +79,7 @@ def training_step(step):
     return model
 
 
-TOKENS = ["<s>", "Ġking", "Ġqueen", "king", "Ċ", "ä¸Ń", "â", "NaN", "42", *(f"w{i}" for i in range(31))]
+TOKENS = ["<s>", "Ġking", "Ġqueen", "king", "Ċ", "ä\xb8Ń", "â", "NaN", "42", *(f"w{i}" for i in range(31))]
 
 
 def save_tokenizer(folder):

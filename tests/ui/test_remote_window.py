@@ -58,3 +58,16 @@ def test_a_file_that_changes_on_the_server_is_not_mixed_in(launch, served):
     served.files["model.safetensors"] = served.files["model.safetensors"][:-4] + bytes(4)
     window.click("tensor h.5.weight")
     assert "changed on the server" in window.text("failure")
+
+
+def test_a_formula_says_what_it_fetches_and_leaving_a_tab_stops_it(launch, served):
+    window = launch(ID)
+    window.keys("e")
+    window.send("type", "--", "embed * 2")
+    assert "fetches up to 46.9 MiB" in window.text("formula note")
+    window.keys("Escape", "F5")
+    served.delay = 1
+    window.move(*window.point("Fetch"))
+    window.xdotool("click", 1, "sleep", 0.5)
+    window.keys("F5")
+    assert served.bytes_sent < 40e6

@@ -62,10 +62,10 @@ void DrawerPanel::draw(Session& session) {
   ImGui::SetCursorScreenPos({inside.x, corner.y + closed_height() + dp(8)});
   ImGui::Dummy({0, 0});
   ImGui::SetCursorScreenPos({inside.x, corner.y + closed_height() + dp(8)});
-  if (FetchConsent& consent = session.get<FetchConsent>();
-      open != nullptr && consent.bytes_awaiting(session, open->activity) > 0) {
-    consent.draw_offer(session, open->activity);
-  } else if (open != nullptr) {
+  const bool reads_all =
+      open != nullptr && (open->activity == Activity::checking || open->activity == Activity::quantizing);
+  if (open != nullptr &&
+      !(reads_all && session.get<FetchConsent>().draw_offer(std::array{session.workspace.current().document}))) {
     ImGui::PushID(open->place);
     panels_[open - all_tabs().data()]->draw(session);
     ImGui::PopID();

@@ -5,40 +5,30 @@
 #include "ui/kit/widgets.h"
 
 namespace tensorloupe::ui {
-namespace {
 
-std::vector<const TensorFile*> remote_files_read_by(const Session& session, Activity activity) {
-  const auto& documents = session.workspace.documents();
-  std::vector<const TensorFile*> files;
-  for (const std::shared_ptr<Document>& document : documents) {
-    const bool is_read = activity == Activity::comparing
-                             ? documents.size() > 1
-                             : (activity == Activity::checking || activity == Activity::quantizing) &&
-                                   document == session.workspace.current().document;
-    if (is_read && is_stand_in(document->file().source)) files.push_back(&document->file());
-  }
-  return files;
-}
-
-}  // namespace
-
-int64_t FetchConsent::bytes_awaiting(const Session& session, Activity activity) {
+int64_t FetchConsent::bytes_awaiting(Documents documents) {
   int64_t bytes = 0;
-  for (const TensorFile* file : remote_files_read_by(session, activity)) {
-    const auto [entry, is_new] = awaiting_.try_emplace(file->source);
-    if (is_new) entry->second = bytes_to_fetch(*file);
+  for (const std::shared_ptr<Document>& document : documents) {
+    if (!document || !is_stand_in(document->file().source)) continue;
+    const auto [entry, is_new] = awaiting_.try_emplace(document->file().source);
+    if (is_new) entry->second = bytes_to_fetch(document->file());
     bytes += entry->second;
   }
   return bytes < kNotableFetch ? 0 : bytes;
 }
 
-void FetchConsent::draw_offer(const Session& session, Activity activity) {
-  const std::string amount = short_bytes(bytes_awaiting(session, activity));
-  const std::string offer = fmt("This reads every tensor, which fetches up to {} from the server.", amount);
+bool FetchConsent::draw_offer(Documents documents) {
+  const int64_t bytes = bytes_awaiting(documents);
+  if (bytes == 0) return false;
+  const std::string offer = fmt("This reads every tensor, which fetches up to {} from the server.", short_bytes(bytes));
   wrapped_text(offer, colors().text);
   log_text("fetch offer", offer);
-  if (!button("Fetch", "It can be stopped, and what has come is kept.", {}, Emphasis::primary, dp(100))) return;
-  for (const TensorFile* file : remote_files_read_by(session, activity)) awaiting_[file->source] = 0;
+  if (button("Fetch", "Leaving the tab stops it, and what has come is kept.", {}, Emphasis::primary, dp(100))) {
+    for (const std::shared_ptr<Document>& document : documents) {
+      if (document) awaiting_[document->file().source] = 0;
+    }
+  }
+  return true;
 }
 
 }  // namespace tensorloupe::ui

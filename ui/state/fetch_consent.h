@@ -1,19 +1,22 @@
 #pragma once
 
+#include <filesystem>
 #include <map>
+#include <span>
 
-#include "core/viewing/activity.h"
-#include "ui/state/session.h"
+#include "core/document/document.h"
 
 namespace tensorloupe::ui {
 
 // Work on a whole model that is on a server waits until the user has seen how much it fetches.
 class FetchConsent {
  public:
-  // 0 if the activity may go ahead.
-  int64_t bytes_awaiting(const Session& session, Activity activity);
-  // In the place of the tab's contents.
-  void draw_offer(const Session& session, Activity activity);
+  using Documents = std::span<const std::shared_ptr<Document>>;
+
+  // 0 if reading all of them may go ahead. Some may be null.
+  int64_t bytes_awaiting(Documents documents);
+  // Returns whether it had to ask, in the place of a tab's contents.
+  bool draw_offer(Documents documents);
 
  private:
   std::map<std::filesystem::path, int64_t> awaiting_;  // By source.

@@ -9,6 +9,7 @@
 #include "ui/kit/plot.h"
 #include "ui/state/actions.h"
 #include "ui/state/drawer_widgets.h"
+#include "ui/state/fetch_consent.h"
 
 namespace tensorloupe::ui {
 namespace {
@@ -65,6 +66,7 @@ class ComparePanel final : public Panel {
     if (open.size() < 2) return draw_invitation(session);
     if (!comparison.document(0)) choose_documents(session);
     draw_documents(session);
+    if (session.get<FetchConsent>().draw_offer(std::array{comparison.document(0), comparison.document(1)})) return;
     if (!comparison.is_traced()) draw_adapter(session);
     bool is_traced = comparison.is_traced();
     ImGui::SameLine(0, dp(10));

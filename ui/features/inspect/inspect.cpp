@@ -33,7 +33,7 @@ Action checking_action(const char* name, ImGuiKeyChord key, std::string_view des
   Action action = tab_action("Debug", name, key, description);
   action.run = [name](Session& s) {
     toggle_tab(s, name);
-    if (s.preferences.tab == name && s.get<FetchConsent>().bytes_awaiting(s, Activity::checking) == 0)
+    if (s.preferences.tab == name && s.get<FetchConsent>().bytes_awaiting(std::array{document(s)}) == 0)
       s.get<DocumentChecks>().start(document(s)).try_again();
   };
   return action;
@@ -182,6 +182,11 @@ Feature inspect_feature() {
           .begin_frame =
               [](Session& session, bool) {
                 session.get<DocumentChecks>().update();
+                // No download goes on out of sight.
+                session.get<DocumentChecks>().stop_fetching(
+                    activity_of(session) == Activity::checking ? document(session).get() : nullptr);
+                if (activity_of(session) != Activity::comparing && activity_of(session) != Activity::checking)
+                  session.get<Comparison>().stop_fetching();
                 session.get<Comparison>().follow(session.workspace.documents());
               },
           .record =

@@ -7,6 +7,7 @@
 #include "ui/features/inspect/layer_map.h"
 #include "ui/state/commands.h"
 #include "ui/state/drawer_widgets.h"
+#include "ui/state/fetch_consent.h"
 
 namespace tensorloupe::ui {
 namespace {
@@ -97,6 +98,9 @@ class ModelMapPanel final : public Panel {
   }
 
   void draw_errors(Session& session, const std::shared_ptr<Document>& document) {
+    if (session.get<FetchConsent>().draw_offer(
+            std::array{session.get<Comparison>().document(0), session.get<Comparison>().document(1)}))
+      return;
     Comparison::Scan& scan = session.get<Comparison>().update();
     const bool is_unfinished = draw_scan_state(session, scan, "Comparing");
     session.get<Comparison>().update();  // Takes in a result that has just come.
