@@ -30,6 +30,7 @@ dependencies:
   - llama.cpp=9222=cpu_* # For libggml-base alone.
   - libzip=1.12
   - zlib=1.3
+  - hdf5=2.2=nompi_*
   - libpng=1.6
   - libutf8proc=2.11
   - libhwy=1.4
@@ -53,6 +54,8 @@ dependencies:
   - onnx=1.21
   - msgpack-python=1.2
   - pillow=12.3
+  - h5py=3.16
+  - scipy=1.18
   - zsh=5.9
   - fish=4.6
   # Linters

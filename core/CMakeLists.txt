@@ -12,6 +12,8 @@ find_package(ZLIB REQUIRED)
 # Not by ggml's CMake package, which needs every one of its back ends.
 find_library(GGML_BASE_LIBRARY ggml-base REQUIRED)
 find_path(GGML_INCLUDE_DIR ggml.h REQUIRED)
+find_library(HDF5_LIBRARY hdf5 REQUIRED)
+find_path(HDF5_INCLUDE_DIR hdf5.h REQUIRED)
 find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
 find_path(UTF8PROC_INCLUDE_DIR utf8proc.h REQUIRED)
 
@@ -24,7 +26,7 @@ add_library(tensorloupe::core ALIAS tensorloupe_core)
 set_target_properties(tensorloupe_core PROPERTIES EXPORT_NAME core POSITION_INDEPENDENT_CODE ON)
 target_sources(tensorloupe_core PUBLIC FILE_SET HEADERS BASE_DIRS include FILES ${public_headers})
 target_include_directories(tensorloupe_core PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
-target_include_directories(tensorloupe_core SYSTEM PRIVATE ${GGML_INCLUDE_DIR} ${UTF8PROC_INCLUDE_DIR})
+target_include_directories(tensorloupe_core SYSTEM PRIVATE ${GGML_INCLUDE_DIR} ${HDF5_INCLUDE_DIR} ${UTF8PROC_INCLUDE_DIR})
 target_compile_features(tensorloupe_core PUBLIC cxx_std_20 INTERFACE $<$<BOOL:${TENSORLOUPE_CUDA}>:cuda_std_20>)
 target_compile_options(tensorloupe_core PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>)
 # Lets the compiler turn choices between floating-point values into vector code. No result changes.
@@ -34,7 +36,7 @@ set_source_files_properties(compute/cpu/lanes.cpp PROPERTIES COMPILE_OPTIONS "-O
 get_target_property(zip_library libzip::zip LOCATION)
 target_link_libraries(tensorloupe_core
   PUBLIC Threads::Threads dlpack::dlpack nlohmann_json::nlohmann_json
-  PRIVATE hwy::hwy TBB::tbb ${GGML_BASE_LIBRARY} ${UTF8PROC_LIBRARY} $<BUILD_INTERFACE:libzip::zip> $<BUILD_INTERFACE:ZLIB::ZLIB>
+  PRIVATE hwy::hwy TBB::tbb ${GGML_BASE_LIBRARY} ${HDF5_LIBRARY} ${UTF8PROC_LIBRARY} $<BUILD_INTERFACE:libzip::zip> $<BUILD_INTERFACE:ZLIB::ZLIB>
   INTERFACE $<INSTALL_INTERFACE:${zip_library}> $<INSTALL_INTERFACE:${ZLIB_LIBRARIES}>)
 
 if(TENSORLOUPE_CUDA)
@@ -56,7 +58,7 @@ target_link_libraries(tensorloupe_viewer PUBLIC tensorloupe_core
   PRIVATE Fontconfig::Fontconfig Freetype::Freetype PNG::PNG)
 compile_in_batches(tensorloupe_viewer 24)
 
-# Apart, so that no other program gets a second OpenSSL from us.
+# Apart, since only the app fetches.
 file(GLOB sources CONFIGURE_DEPENDS remote/*.cpp)
 add_library(tensorloupe_remote STATIC ${sources})
 target_link_libraries(tensorloupe_remote PUBLIC tensorloupe_core PRIVATE CURL::libcurl)

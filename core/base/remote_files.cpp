@@ -63,7 +63,7 @@ bool is_stand_in(const std::filesystem::path& path) {
   return !start.empty() && path.native().starts_with(start);
 }
 
-std::shared_ptr<RemoteBytes> open_stand_in(const std::filesystem::path& path) {
+std::shared_ptr<IndirectBytes> open_stand_in(const std::filesystem::path& path) {
   const StandIn stand_in = StandIn::at(path);
   if (!is_address(stand_in.address)) fail("the cache has lost its address; open it again");
   return granted_access().open(stand_in);

@@ -5,18 +5,11 @@
 #include <span>
 #include <string>
 
+#include "core/base/system.h"
+
 // A file on a server has a stand-in in our cache folder: two lines, with its address and its version. So whatever finds
 // shards and configs in a folder works on a server's too, and InputFile alone knows the difference.
 namespace tensorloupe {
-
-class RemoteBytes {
- public:
-  virtual ~RemoteBytes() = default;
-  virtual int64_t size() = 0;
-  // From any thread.
-  virtual void read(int64_t offset, std::span<std::byte> out) = 0;
-  virtual int64_t bytes_to_fetch() = 0;
-};
 
 inline constexpr const char* kFolderStandIn = ".address";  // Within the folder.
 
@@ -31,7 +24,7 @@ struct StandIn {
 // Set by a program that can fetch. The library and the Python module cannot.
 struct RemoteAccess {
   std::filesystem::path (*locate)(const std::string& address) = nullptr;
-  std::shared_ptr<RemoteBytes> (*open)(const StandIn&) = nullptr;
+  std::shared_ptr<IndirectBytes> (*open)(const StandIn&) = nullptr;
 };
 RemoteAccess& remote_access();
 
@@ -42,7 +35,7 @@ std::filesystem::path locate_address(const std::filesystem::path& address);
 
 std::filesystem::path stand_in_folder();
 bool is_stand_in(const std::filesystem::path& path);
-std::shared_ptr<RemoteBytes> open_stand_in(const std::filesystem::path& path);
+std::shared_ptr<IndirectBytes> open_stand_in(const std::filesystem::path& path);
 // As the user would name it: a stand-in's address, or else the path itself.
 std::string address_or_path(const std::filesystem::path& path);
 

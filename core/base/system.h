@@ -44,7 +44,15 @@ class TemporaryFile {
   FileDescriptor descriptor_;
 };
 
-class RemoteBytes;
+// Of a file that is on a server, or within another.
+class IndirectBytes {
+ public:
+  virtual ~IndirectBytes() = default;
+  virtual int64_t size() = 0;
+  // From any thread.
+  virtual void read(int64_t offset, std::span<std::byte> out) = 0;
+  virtual int64_t bytes_to_fetch() { return 0; }
+};
 
 // Positional reads, from any thread. Not mapped, because a mapped file that is truncated raises SIGBUS. The path may be
 // a stand-in for a file on a server; see remote_files.h.
@@ -53,6 +61,7 @@ class InputFile {
   explicit InputFile(std::filesystem::path path);
   // Stands for the file at `path`, such as a compressed one, but reads `contents`.
   InputFile(std::filesystem::path path, const TemporaryFile& contents);
+  InputFile(std::filesystem::path path, std::shared_ptr<IndirectBytes> contents);
 
   const std::filesystem::path& path() const { return path_; }
   int64_t size() const { return size_; }
@@ -74,7 +83,7 @@ class InputFile {
   int64_t size_ = 0;
   int64_t modified_ns_ = 0;
   bool stands_in_ = false;
-  std::shared_ptr<RemoteBytes> remote_;
+  std::shared_ptr<IndirectBytes> indirect_;
 };
 
 // Whether the path, or a link that it goes through, lies among the models of a Hugging Face cache.

@@ -160,14 +160,17 @@ void TemporaryFile::append(std::span<const std::byte> bytes) {
 InputFile::InputFile(std::filesystem::path path) : path_(std::move(path)), descriptor_(open_for_reading(path_)) {
   take_stock();
   if (!is_stand_in(path_)) return;
-  remote_ = open_stand_in(path_);
-  size_ = remote_->size();
+  indirect_ = open_stand_in(path_);
+  size_ = indirect_->size();
 }
 
 InputFile::InputFile(std::filesystem::path path, const TemporaryFile& contents)
     : path_(std::move(path)), descriptor_(fcntl(contents.descriptor_.get(), F_DUPFD_CLOEXEC, 0)), stands_in_(true) {
   take_stock();
 }
+
+InputFile::InputFile(std::filesystem::path path, std::shared_ptr<IndirectBytes> contents)
+    : path_(std::move(path)), size_(contents->size()), stands_in_(true), indirect_(std::move(contents)) {}
 
 void InputFile::take_stock() {
   if (descriptor_.get() < 0) fail_with_errno("open");
@@ -186,7 +189,7 @@ void InputFile::check_range(int64_t offset, int64_t length) const {
 
 void InputFile::read(int64_t offset, std::span<std::byte> out) const {
   check_range(offset, std::ssize(out));
-  if (remote_) return remote_->read(offset, out);
+  if (indirect_) return indirect_->read(offset, out);
   while (!out.empty()) {
     const ssize_t got = pread(descriptor_.get(), out.data(), out.size(), offset);
     if (got < 0 && errno == EINTR) continue;

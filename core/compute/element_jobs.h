@@ -247,7 +247,7 @@ struct BlockMisfitJob {
 
 struct ElementJob {
   std::variant<TakeJob, SubtractJob, FoldJob, CountJob, MendJob, AverageJob, GroupRoundingJob, BlockMisfitJob, ScaleJob,
-               LevelJob, GroupedCodesJob, FitGroupJob, RoundGroupJob>
+               LevelJob, CodeRowsJob, GroupedCodesJob, FitGroupJob, RoundGroupJob>
       work;
   int64_t items;
   int64_t reads_per_item = 1;

@@ -16,6 +16,19 @@ TL_PORTABLE uint32_t packed_field(const uint32_t* words, int64_t stride, uint64_
   return static_cast<uint32_t>(pair >> (first % 32)) & ((1U << bits) - 1);
 }
 
+// Of three bits. Each 32 have two words of low bit pairs, and then one of top bits.
+TL_PORTABLE uint32_t planar_field(const uint32_t* words, int64_t stride, uint64_t index) {
+  const uint32_t* three = words + index / 32 * 3 * stride;
+  return packed_field(three, stride, index % 32, 2) | packed_field(three + 2 * stride, stride, index % 32, 1) << 2;
+}
+
+// Code `index` of bytes, from the lowest bits on, or with the two of each byte swapped.
+TL_PORTABLE unsigned packed_code(const uint8_t* codes, int64_t index, int bits, bool is_high_first) {
+  const int64_t first = (is_high_first ? index ^ 1 : index) * bits;
+  const unsigned pair = codes[first / 8] | (first % 8 + bits > 8 ? codes[first / 8 + 1] << 8U : 0U);
+  return (pair >> (first % 8)) & ((1U << bits) - 1);
+}
+
 // The codes are in `values` already. Each becomes (code - zero point) × scale × factor.
 struct ScaleJob {
   TL_PORTABLE void operator()(int64_t item) const {
@@ -45,17 +58,14 @@ struct ScaleJob {
   float factor;
 };
 
-// Codes one after another: level × scale + bias, with a scale for each `group`.
+// Codes one after another: level × scale + offset, with a scale for each `group`.
 struct LevelJob {
   TL_PORTABLE void operator()(int64_t item) const {
     const int64_t end = (item + 1) * run < count ? (item + 1) * run : count;
     for (int64_t i = item * run, block = i / group; i < end; ++block) {
       for (const int64_t last = (block + 1) * group < end ? (block + 1) * group : end; i < last; ++i) {
-        const int64_t first = (is_high_first ? i ^ 1 : i) * bits;
-        const unsigned pair = codes[first / 8] | (first % 8 + bits > 8 ? codes[first / 8 + 1] << 8U : 0U);
-        const unsigned code = (pair >> (first % 8)) & ((1U << bits) - 1);
-        const float value = (levels != nullptr ? levels[code] : static_cast<float>(code)) * scales[block];
-        out[i] = biases != nullptr ? value + biases[block] : offset != 0 ? value + offset : value;
+        const float value = levels[packed_code(codes, i, bits, is_high_first)] * scales[block];
+        out[i] = offset != 0 ? value + offset : value;
       }
     }
   }
@@ -68,8 +78,43 @@ struct LevelJob {
   int64_t group;
   const float* levels;
   const float* scales;
-  const float* biases;
   float offset;
+  float* out;
+};
+
+// Rows of codes: (level - zero point) × scale + bias. Each of those three may be null.
+struct CodeRowsJob {
+  TL_PORTABLE void operator()(int64_t item) const {
+    const int64_t runs = divide_up(columns, run);
+    const int64_t row = item / runs;
+    const int64_t start = first_column + item % runs * run;
+    const int64_t end = start + run < first_column + columns ? start + run : first_column + columns;
+    float* line = out + row * columns - first_column;
+    for (int64_t column = start, even_group = start / group; column < end; ++even_group) {
+      const int64_t border = group_of != nullptr ? column + 1 : (even_group + 1) * group;
+      const int64_t place = row * groups + (group_of != nullptr ? group_of[column] : even_group);
+      const float scale = scales != nullptr ? scales[place] : 1;
+      const float zero = zero_points != nullptr ? zero_points[place] : usual_zero_point;
+      const float bias = biases != nullptr ? biases[place] : -0.0F;
+      for (const int64_t last = border < end ? border : end; column < last; ++column)
+        line[column] = (levels[packed_code(codes + row * pitch, column, bits, is_high_first)] - zero) * scale + bias;
+    }
+  }
+
+  const uint8_t* codes;
+  int64_t pitch;
+  int bits;
+  bool is_high_first;
+  int64_t group;
+  int64_t groups;           // In a row.
+  const int32_t* group_of;  // Null if the columns lie group by group.
+  const float* levels;
+  const float* scales;
+  const float* zero_points;
+  float usual_zero_point;
+  const float* biases;
+  int64_t first_column, columns;
+  int64_t run;
   float* out;
 };
 
@@ -90,12 +135,14 @@ struct GroupedCodesJob {
       if (input == (even_group + 1) * group_size) ++even_group;
       if (const int64_t own = group_of != nullptr ? group_of[input] : even_group; own != group) {
         group = own;
-        zero = static_cast<float>((packed_field(zeros + group * zero_words, 1, place, bits, zero_carry) + zero_bias) &
-                                  mask);
+        const uint32_t* line = zeros + group * zero_words;
+        zero = static_cast<float>(is_planar ? planar_field(line, 1, place)
+                                            : (packed_field(line, 1, place, bits, zero_carry) + zero_bias) & mask);
         scale = scales[group * rows + row - first_row];
       }
-      const uint32_t code = is_awq ? packed_field(codes + input * code_words, 1, place - first_word * 8, bits)
-                                   : packed_field(codes + (row - first_word), code_words, input, bits);
+      const uint32_t code = is_awq      ? packed_field(codes + input * code_words, 1, place - first_word * 8, bits)
+                            : is_planar ? planar_field(codes + (row - first_word), code_words, input)
+                                        : packed_field(codes + (row - first_word), code_words, input, bits);
       out[(row - first_row) * columns + column] = (static_cast<float>(code) - zero) * scale;
     }
   }
@@ -111,6 +158,7 @@ struct GroupedCodesJob {
   const int32_t* group_of;  // Null if the inputs lie group by group.
   int64_t group_size;
   bool is_awq;
+  bool is_planar;
   int bits;
   int64_t first_row, rows, first_column, columns;
   int64_t run;

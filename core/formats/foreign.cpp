@@ -7,11 +7,6 @@
 namespace tensorloupe {
 namespace {
 
-constexpr std::string_view kKerasAdvice =
-    "In Python: numpy.savez('weights.npz', **{w.path: w.numpy() for w in keras.saving.load_model(path).weights})";
-constexpr std::string_view kDistributed = "a PyTorch distributed checkpoint";
-constexpr std::string_view kDistributedAdvice =
-    "Convert its folder with: python -m torch.distributed.checkpoint.format_utils dcp_to_torch FOLDER model.pt";
 constexpr std::string_view kTensorFlowAdvice =
     "Read it with tf.train.load_checkpoint, and save the arrays with numpy.savez";
 constexpr std::string_view kOldGgmlAdvice = "Convert it with llama.cpp's convert_llama_ggml_to_gguf.py";
@@ -24,10 +19,7 @@ struct Foreign {
 };
 
 constexpr auto kByContent = std::to_array<Foreign>({
-    {"\x89HDF\r\n", "an HDF5 file, such as Keras saves",
-     "Convert it with h5py: f = h5py.File(path); names = []; f.visit(names.append); "
-     "numpy.savez('weights.npz', **{n: f[n] for n in names if isinstance(f[n], h5py.Dataset)})"},
-    {"MATLAB ", "a MATLAB file", "Read it with scipy.io.loadmat, and save the arrays with numpy.savez"},
+    {"MATLAB 5", "a MATLAB file", "Read it with scipy.io.loadmat, and save the arrays with numpy.savez"},
     {"%%MatrixMarket", "a Matrix Market file", "Read it with scipy.io.mmread, and save it with numpy.save"},
     {"TFL3", "a TensorFlow Lite model", "Convert it to ONNX with tf2onnx", 4},
     {"PAR1\x15", "a Parquet file", "Save it as CSV with pandas"},
@@ -39,17 +31,12 @@ constexpr auto kByContent = std::to_array<Foreign>({
 });
 
 constexpr auto kByName = std::to_array<Foreign>({
-    {".distcp", kDistributed, kDistributedAdvice},
-    {"/.metadata", kDistributed, kDistributedAdvice},
     {"/saved_model.pb", "a TensorFlow SavedModel", kTensorFlowAdvice},
     {".data-00000-of-00001", "a TensorFlow checkpoint", kTensorFlowAdvice},
     {".ckpt.index", "a TensorFlow checkpoint", kTensorFlowAdvice},
-    {"/flax_model.msgpack", "a Flax checkpoint",
-     "Read it with flax.serialization.msgpack_restore, and save the arrays with numpy.savez"},
 });
 
 constexpr auto kByMember = std::to_array<Foreign>({
-    {".h5", "a Keras model in HDF5", kKerasAdvice},
     {"/archive_format", "a torch.export archive",
      "In Python: torch.save(torch.export.load(path).state_dict, 'model.pt')"},
     {"/xl/workbook.xml", "an Excel workbook",

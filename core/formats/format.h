@@ -42,6 +42,7 @@ extern const FormatReader kSafetensorsReader;
 extern const FormatReader kNpyReader;
 extern const FormatReader kZipReader;
 extern const FormatReader kGgufReader;
+extern const FormatReader kHdf5Reader;
 extern const FormatReader kLegacyTorchReader;
 extern const FormatReader kPickleReader;
 extern const FormatReader kOnnxReader;
@@ -55,6 +56,7 @@ TensorFile read_onnx_tensor(const SharedFile& file);
 TensorFile read_raw(const SharedFile& file, const Reading& reading);
 
 void write_safetensors(const SaveJob& job);
+void write_torch(const SaveJob& job);
 void write_npy(const SaveJob& job);
 void write_npz(const SaveJob& job);
 void write_json(const SaveJob& job);

@@ -7,6 +7,13 @@
 #include "core/formats/gguf/gguf.h"
 
 namespace tensorloupe {
+namespace {
+
+bool has_extension(const Format& format, std::string_view extension) {
+  return !extension.empty() && fmt("{} ", format.extensions).find(fmt("{} ", extension)) != std::string::npos;
+}
+
+}  // namespace
 
 std::span<const Format> all_formats() {
   using enum Format::Ability;
@@ -28,7 +35,12 @@ std::span<const Format> all_formats() {
     {"tvm-params", 0, &kTvmParamsReader, magic_number, ".params", write_tvm_params},
     {"tvm", kHoldsOneArray, &kTvmArrayReader, magic_number, ".tvm", write_tvm_array},
     {"raw", kHoldsOneArray | kBareBytes, nullptr, weak, ".raw", write_raw, value_type},
-    {"pytorch", kPatchable | kMayBeZip | kPickled | kHoldsModels, &kLegacyTorchReader, magic_number, ".pt .pth .bin .ckpt", nullptr, kUsual, ".safetensors", "PyTorch files"},
+    {"pytorch", kPatchable | kMayBeZip | kPickled | kHoldsModels, &kLegacyTorchReader, magic_number, ".pt .pth .bin .ckpt", write_torch, with_whole_byte_types},
+    {"pytorch-distributed", kPickled | kHoldsModels, nullptr, weak, ".distcp", nullptr, kUsual, ".safetensors", "distributed checkpoints"},
+    {"hdf5", kPatchable | kHoldsModels, &kHdf5Reader, magic_number, ".h5 .hdf5", nullptr, kUsual, ".safetensors", "HDF5 files"},
+    {"keras", kHoldsModels, nullptr, weak, ".keras", nullptr, kUsual, ".safetensors", "Keras models"},
+    {"flax", kPatchable | kHoldsModels, nullptr, weak, "", nullptr, kUsual, ".safetensors", "Flax checkpoints"},
+    {.name = "npy-records", .saved_as = ".npz"},
     {"pickle", kPickled, &kPickleReader, likely, ".pkl", nullptr, kUsual, ".json", "pickles"},
     {"onnx", kPatchable | kHoldsModels | kNamesItsScales, &kOnnxReader, weak, ".onnx", nullptr, kUsual, ".safetensors", "ONNX files"},
     {.name = "tcnn", .abilities = kTcnnDialect},
@@ -56,7 +68,7 @@ std::string_view first_extension(const Format& format) {
 const Format* format_to_write(const std::filesystem::path& path) {
   const std::string extension = extension_of(path);
   for (const Format& format : all_formats()) {
-    if (format.write != nullptr && first_extension(format) == extension) return &format;
+    if (format.write != nullptr && has_extension(format, extension)) return &format;
   }
   return nullptr;
 }
@@ -70,9 +82,7 @@ std::vector<std::string> writable_extensions() {
 }
 
 bool is_tensor_extension(std::string_view extension) {
-  return !extension.empty() && std::ranges::any_of(all_formats(), [word = fmt("{} ", extension)](const Format& format) {
-    return fmt("{} ", format.extensions).find(word) != std::string::npos;
-  });
+  return std::ranges::any_of(all_formats(), [&](const Format& format) { return has_extension(format, extension); });
 }
 
 }  // namespace tensorloupe

@@ -35,7 +35,7 @@ struct Format {
   uint16_t abilities = 0;
   const FormatReader* reader = nullptr;  // Null if another row's finds it.
   Sign sign = Sign::magic_number;
-  std::string_view extensions;  // Between spaces. It is written with the first.
+  std::string_view extensions;  // Between spaces. The first is the one that is offered.
   FormatWriter write = nullptr;
   HeldAs held_as = with_whole_byte_integers;
   std::string_view saved_as;  // The extension that Save as proposes, if not its own.

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "core/base/names.h"
+#include "core/formats/distributed/distributed.h"
 #include "core/formats/dump_folder.h"
 #include "core/formats/findings.h"
 #include "core/formats/foreign.h"
@@ -18,6 +19,7 @@ using Patterns = std::initializer_list<const char*>;
 using WeightMap = std::map<std::string, std::string>;
 
 const Patterns kModelFiles{"*.gguf", "*.onnx", "*.pt", "*.pth", "*.ckpt", "*.safetensors", "*model*.bin"};
+const Patterns kOtherModelFiles{"*.h5", "*.keras", "*model*.msgpack"};
 
 FileNames names_in(const fs::path& folder) {
   FileNames names;
@@ -71,8 +73,9 @@ TensorFile read_the_only(const fs::path& folder, const FileNames& names, std::st
   if (names.size() > 1 && !std::ranges::includes(siblings_of(*names.begin(), names), names))
     fail("the folder has several {} ({}); open one of them", what, some_of(names));
   const fs::path path = folder / *names.begin();
-  TensorFile file =
-      in_context(printable(*names.begin()), [&] { return read_by_content(std::make_shared<const InputFile>(path)); });
+  TensorFile file = in_context(printable(*names.begin()), [&] {
+    return with_other_ranks(read_by_content(std::make_shared<const InputFile>(path)), path);
+  });
   if (std::ranges::count(file.parts, path) == 0) file.parts.push_back(path);
   return file;
 }
@@ -113,6 +116,22 @@ TensorFile read_without_index(const fs::path& folder, const FileNames& found) {
   return joined;
 }
 
+// A distributed checkpoint, or the files of one model's ranks.
+std::optional<TensorFile> read_ranks(const fs::path& folder, const FileNames& names) {
+  if (names.contains(kCheckpointListing))
+    return read_distributed_checkpoint(std::make_shared<const InputFile>(folder / kCheckpointListing));
+  if (!matching(names, {"*.distcp"}).empty())
+    fail("the distributed checkpoint lacks its hidden file {}, which a copy with * leaves behind", kCheckpointListing);
+  std::map<std::string, std::string> series;
+  for (const std::string& name : matching(names, {"*.pt", "*.pth", "*.bin"})) {
+    if (const auto ranked = RankName::of(name); ranked && !mentions(name, {"optim", "extra_state"}))
+      series.emplace(ranked->rest, name);
+  }
+  if (series.size() != 1) return std::nullopt;
+  TensorFile file = read_the_only(folder, {series.begin()->second}, "models");
+  return file.parts.size() > 1 ? std::optional(std::move(file)) : std::nullopt;
+}
+
 // `stale` gets the indexes that were passed over since no file of their kind is here.
 TensorFile read_chosen(const fs::path& folder, const FileNames& names, FileNames& stale) {
   const auto is_of_use = [&](const std::string& index) {
@@ -137,7 +156,8 @@ TensorFile read_chosen(const fs::path& folder, const FileNames& names, FileNames
   for (const char* manifest : {"tensor-cache.json", "ndarray-cache.json"}) {
     if (names.contains(manifest)) return read_the_only(folder, {manifest}, "manifests");
   }
-  for (const Patterns& patterns : {Patterns{"*model*.bin"}, kModelFiles}) {
+  if (std::optional<TensorFile> distributed = read_ranks(folder, names)) return std::move(*distributed);
+  for (const Patterns& patterns : {Patterns{"*model*.bin"}, kModelFiles, kOtherModelFiles}) {
     if (const FileNames found = matching(names, patterns); !found.empty())
       return read_the_only(folder, found, "models");
   }
@@ -151,20 +171,25 @@ TensorFile read_chosen(const fs::path& folder, const FileNames& names, FileNames
   }
   if (const FileNames found = matching(below, kModelFiles); !found.empty())
     return read_the_only(folder, found, "models");
-  fail("the folder has no safetensors, PyTorch, GGUF or ONNX files, and no tensor-cache.json");
+  std::erase_if(below, [](const std::string& name) {
+    return fs::path(name).filename() != kCheckpointListing || mentions(name, {"optim"});
+  });
+  if (below.size() == 1) return read_distributed_checkpoint(std::make_shared<const InputFile>(folder / *below.begin()));
+  fail("the folder has no safetensors, PyTorch, GGUF, ONNX, Keras or Flax files, and no tensor-cache.json");
 }
 
 void note_passed_over(const FileNames& names, TensorFile& file) {
   FileNames others = matching(names, kModelFiles);
-  others.merge(matching(names, {"*.h5", "*.keras", "*model*.msgpack"}));
+  others.merge(matching(names, kOtherModelFiles));
   bool has_index = false;
   for (const fs::path& part : file.parts) {
     others.erase(part.filename().string());
     has_index = has_index || extension_of(part) == ".json";
   }
   // What a trainer saves beside the weights.
-  std::erase_if(others,
-                [](const std::string& name) { return mentions(name, {"optim", "sched", "rng_state", "scaler"}); });
+  std::erase_if(others, [](const std::string& name) {
+    return mentions(name, {"optim", "sched", "rng_state", "scaler", "extra_state"});
+  });
   const std::string shard = file.parts.front().filename().string();
   const size_t of = shard.rfind("-of-");
   FileNames strays;

@@ -10,6 +10,7 @@
 #include "core/formats/patching.h"
 #include "core/formats/saved_types.h"
 #include "core/formats/tcnn/trainer.h"
+#include "core/formats/torch/archive.h"
 
 namespace tensorloupe {
 namespace {
@@ -36,6 +37,9 @@ std::string loss_in_source(const TensorFile& file, const fs::path& path, const S
   if (!file.deleted.empty()) return "that would lose " + file.deleted;
   if (!file.partly_read.empty()) return "that would lose what was skipped, left out or changed in reading it";
   if (!format_of(file).plural.empty()) return "that would lose everything but its tensors";
+  if (format_of(file).write == write_torch) {
+    if (const std::string loss = torch::loss_in_rewriting(file); !loss.empty()) return "that would lose " + loss;
+  }
   if (std::string loss = loss_of_precision(file, options); !loss.empty()) return loss;
   if (tcnn::is_from_tcnn(file))
     return saves_as_tcnn(file, path, options) ? loss_in_saving(file, path, options)
@@ -65,7 +69,7 @@ std::string loss_in_replacing(const TensorFile& file, const fs::path& path, cons
   if (saves_as_folder(file, path, options)) {
     const bool is_own = is_source && (is_folder_model(file) || file.source.filename() == "model.safetensors");
     // PyTorch's files stay where they are.
-    if (is_own) return format_of(file).write != nullptr ? loss_in_source(file, path, options) : "";
+    if (is_own) return format_of(file).write == write_safetensors ? loss_in_source(file, path, options) : "";
     const bool holds_another = is_source && !model_files_in(path).empty();
     return !is_folder_model(file) && (holds_another || has_settings_beside(path / "config.json", "config.json"))
                ? "it holds another model"

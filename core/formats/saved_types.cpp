@@ -57,6 +57,11 @@ DType with_whole_byte_integers(DType dtype) {
   return dtype == DType::u4 || dtype == DType::u2 ? DType::u8 : value_type(dtype);
 }
 
+DType with_whole_byte_types(DType dtype) {
+  const DType wider = with_whole_byte_integers(dtype);
+  return info(wider).encoding.bits < 8 ? DType::f8_e4m3 : wider;
+}
+
 DType with_numpy_types(DType dtype) {
   dtype = with_whole_byte_integers(dtype);
   return info(dtype).numpy_name.empty() ? DType::f32 : dtype;

@@ -8,6 +8,8 @@ namespace tensorloupe {
 // The type itself, or a wider one with the same values that a format can hold.
 using HeldAs = DType (*)(DType);
 DType with_whole_byte_integers(DType dtype);
+// Floats too.
+DType with_whole_byte_types(DType dtype);
 
 // For NumPy's files, which keep its own types readable by everyone.
 DType with_numpy_types(DType dtype);

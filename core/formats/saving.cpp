@@ -158,6 +158,8 @@ std::vector<std::string> save_tensor_file(const TensorFile& file, const std::fil
       write_patched(file, cache, out);
       return out.commit();
     }
+    if (extension_of(path) == ".bin" && file.format != writer->name)
+      fail("the name .bin does not say which format; choose .pt, or .raw for bare bytes");
     if (!writer->is(kAnyDialect) && (options.dialect == Dialect::tcnn || options.encoding))
       fail("a dialect or an encoding applies only to .json and .msgpack");
     SaveOptions settled = options;
@@ -176,7 +178,8 @@ std::vector<std::string> save_tensor_file(const TensorFile& file, const std::fil
 
 bool writes_own_format(const TensorFile& file, const std::filesystem::path& path) {
   std::error_code ignored;
-  if (std::filesystem::is_directory(path, ignored)) return is_folder_model(file) && format_of(file).write != nullptr;
+  if (std::filesystem::is_directory(path, ignored))
+    return is_folder_model(file) && format_of(file).write == write_safetensors;
   const Format* writer = format_to_write(path);
   if (writer == nullptr || !std::filesystem::is_regular_file(path, ignored)) return false;
   return writer->is(Format::kOurDialect) ? file.tree != nullptr : writer->name == file.format;

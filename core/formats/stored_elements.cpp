@@ -37,7 +37,22 @@ ByteReader swapping(ByteReader reader, DType dtype) {
   };
 }
 
+class FilePart final : public IndirectBytes {
+ public:
+  FilePart(SharedFile whole, Reach bytes) : whole_(std::move(whole)), bytes_(bytes) {}
+  int64_t size() override { return bytes_.length(); }
+  void read(int64_t offset, std::span<std::byte> out) override { whole_->read(bytes_.first + offset, out); }
+
+ private:
+  SharedFile whole_;
+  Reach bytes_;
+};
+
 }  // namespace
+
+SharedFile part_of_file(const SharedFile& file, Reach bytes) {
+  return std::make_shared<const InputFile>(file->path(), std::make_shared<FilePart>(file, bytes));
+}
 
 ByteSource file_range(SharedFile file, int64_t offset) {
   return SeekableSource{[file = std::move(file), offset](int64_t position, std::span<std::byte> out) {

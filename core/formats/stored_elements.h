@@ -19,6 +19,7 @@ struct StoredElements {
 };
 
 ByteSource file_range(SharedFile file, int64_t offset);
+SharedFile part_of_file(const SharedFile& file, Reach bytes);
 std::string tensor_context(const InputFile& file, std::string_view tensor_name);
 
 // `source` gives packed_bytes() bytes. They are unpacked or byte-swapped as they are read.

@@ -8,6 +8,7 @@
 #include "core/base/remote_files.h"
 #include "core/base/text.h"
 #include "core/formats/adapter.h"
+#include "core/formats/distributed/distributed.h"
 #include "core/formats/findings.h"
 #include "core/formats/foreign.h"
 #include "core/formats/format_table.h"
@@ -47,7 +48,7 @@ bool may_be_raw(const std::string& extension) {
           ? fmt("the format is not recognized: its first {} are all zero, as in a download that has not reached them",
                 counted(std::ssize(start), "byte"))
           : fmt("the format is not recognized (it begins with{}); Tensorloupe reads safetensors, PyTorch, GGUF, ONNX, "
-                "NumPy, tables, JSON, tiny-cuda-nn, instant-ngp and TVM",
+                "HDF5, Flax, NumPy, tables, JSON, tiny-cuda-nn, instant-ngp and TVM",
                 bytes);
   if (may_be_raw(extension)) throw UnknownFormat(message);
   throw Error(message);
@@ -70,9 +71,11 @@ void reinterpret_chosen(TensorFile& file, const OpenOptions& options) {
 TensorFile read_any(const std::filesystem::path& path, const OpenOptions& options) {
   std::error_code ignored;
   if (!options.raw && std::filesystem::is_directory(path, ignored)) return read_model_folder(path);
+  if (!options.raw && (extension_of(path) == ".distcp" || path.filename() == kCheckpointListing))
+    return read_model_folder(std::filesystem::absolute(path).parent_path());
   const auto file = std::make_shared<const InputFile>(path);
   try {
-    if (!options.raw) return read_by_content(file, options.table);
+    if (!options.raw) return with_other_ranks(read_by_content(file, options.table), path);
   } catch (const UnknownFormat&) {
     if (options.reading == Reading()) throw;
   }

@@ -16,6 +16,7 @@
 namespace tensorloupe {
 
 class TensorCache;
+struct Chunking;
 struct JsonTree;
 struct Origin;
 namespace gguf {
@@ -23,6 +24,9 @@ struct Source;
 }
 namespace tcnn {
 struct Trainer;
+}
+namespace torch {
+class Pickle;
 }
 
 // What a tensor was before it was reinterpreted.
@@ -44,7 +48,10 @@ struct Decoding {
   // If set, the codes were tuned on data rather than rounded: so many bits, with a scale for each `group`.
   int tuned_bits = 0;
   int64_t group = 0;
-  bool is_update = false;  // An adapter's. Its parts are weights in their own right.
+  bool is_update = false;   // An adapter's. Its parts are weights in their own right.
+  bool is_rotated = false;  // So no value has a code of its own.
+  // The code and the scale of one value, as text. May be null.
+  std::function<std::string(std::span<const LazyTensor> parts, const Index&)> terms_at;
 };
 
 // A packed weight whose scheme we lack, or that the evidence does not settle.
@@ -57,7 +64,7 @@ struct Undecoded {
 
 // A note of a reader's that stands in the way of an all-clear.
 struct Caveat {
-  enum class Kind : uint8_t { left_out, unknown_type, broken_index, loose_index, overlap };
+  enum class Kind : uint8_t { left_out, unknown_type, broken_index, loose_index, overlap, unsaved };
 
   Kind kind;
   std::string text;
@@ -89,7 +96,8 @@ struct NamedTensor {
   std::shared_ptr<const LazyTensor> codes;     // Of a decoded weight that took their place, element for element.
   std::shared_ptr<const Decoding> decoded_by;  // Also if it took the place of its parts.
   uint32_t stored_place = 0;                   // Among the tensors, before they were sorted by name.
-  uint32_t id = 0;  // From its document, if it has one. It outlasts a change of name or place.
+  uint32_t id = 0;                           // From its document, if it has one. It outlasts a change of name or place.
+  std::shared_ptr<const Chunking> chunking;  // If several ranks saved it.
 };
 
 inline bool is_update(const NamedTensor& named) { return named.decoding && named.decoding->is_update; }
@@ -154,6 +162,8 @@ struct TensorFile {
   std::shared_ptr<const tcnn::Trainer> trainer;
   std::shared_ptr<const gguf::Source> gguf;
   std::shared_ptr<const Origin> origin;  // See patching.h.
+  std::shared_ptr<const torch::Pickle>
+      pickle;  // Of a PyTorch source, so that saving keeps its nesting and other values.
   OpenOptions opened_with;
   bool keeps_order = false;     // The tensors' order means something, so they are not sorted by name.
   bool is_cut_by_view = false;  // So the tensors' indices are not those of the source.

@@ -61,7 +61,9 @@ void fetch_header(const fs::path& path) {
 }
 
 bool is_plain_name(const fs::path& name) {
-  const auto is_hidden = [](const fs::path& word) { return word.empty() || word.native().starts_with('.'); };
+  const auto is_hidden = [](const fs::path& word) {
+    return word.empty() || (word.native().starts_with('.') && word != ".metadata");
+  };
   return !name.empty() && name.is_relative() && printable(name.native()) == name.native() &&
          std::ranges::none_of(name, is_hidden);
 }
@@ -112,7 +114,7 @@ fs::path locate_on_hub(HubAddress address) {
 }
 
 FileNames shards_in_index(const StandIn& index) {
-  const std::shared_ptr<RemoteBytes> file = open_remote_file(index);
+  const std::shared_ptr<IndirectBytes> file = open_remote_file(index);
   check_header_size(file->size());
   std::string text(file->size(), '\0');
   file->read(0, std::as_writable_bytes(std::span(text)));

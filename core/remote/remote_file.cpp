@@ -44,18 +44,17 @@ std::string version_in(const Reply& reply, int64_t total) {
 
 constexpr std::string_view kUnversioned = "unversioned ";
 
-class CachedByHub final : public RemoteBytes {
+class CachedByHub final : public IndirectBytes {
  public:
   explicit CachedByHub(const std::filesystem::path& path) : file_(path) {}
   int64_t size() override { return file_.size(); }
   void read(int64_t offset, std::span<std::byte> out) override { file_.read(offset, out); }
-  int64_t bytes_to_fetch() override { return 0; }
 
  private:
   InputFile file_;
 };
 
-class FileOnServer final : public RemoteBytes {
+class FileOnServer final : public IndirectBytes {
  public:
   FileOnServer(const StandIn& stand_in, std::string url)
       : version_(stand_in.address.starts_with("hf:") || stand_in.version.starts_with(kUnversioned) ? ""
@@ -165,7 +164,7 @@ class FileOnServer final : public RemoteBytes {
 
 }  // namespace
 
-std::shared_ptr<RemoteBytes> open_remote_file(const StandIn& stand_in) {
+std::shared_ptr<IndirectBytes> open_remote_file(const StandIn& stand_in) {
   const std::optional<HubAddress> on_hub =
       stand_in.address.starts_with("hf:") ? HubAddress::of(stand_in.address) : std::nullopt;
   if (std::error_code ignored; on_hub && std::filesystem::is_regular_file(on_hub->in_hub_cache(), ignored))

@@ -5,6 +5,7 @@
 
 #include "core/base/names.h"
 #include "core/base/system.h"
+#include "core/formats/distributed/distributed.h"
 #include "core/formats/tensor_file.h"
 #include "core/runs/checkpoint_names.h"
 
@@ -59,7 +60,9 @@ std::vector<fs::path> list_checkpoints(const fs::path& folder) {
     std::error_code ignored;
     const bool holds_tensors =
         fs::is_directory(path, ignored) ? !weight_files_in(path).empty() : is_tensor_extension(extension_of(path));
-    if (!holds_tensors || mentions(name, {"-of-", "shard", "rng_state", "consolidated."})) continue;
+    if (!holds_tensors || mentions(name, {"-of-", "shard", "rng_state", "consolidated.", ".distcp"}) ||
+        RankName::of(name))
+      continue;
     if (const CheckpointName parsed(name); parsed.has_numbers && !name.starts_with("last-v")) {
       series[parsed.pattern].push_back(path);
     } else if (mentions(name, {"final", "last", "latest"})) {

@@ -100,6 +100,15 @@ LazyTensor joined(std::span<const LazyTensor> tensors, int axis, DType dtype, Or
   return {assembled(element_size(dtype) * layout.count(), pieces), dtype, layout};
 }
 
+LazyTensor placed_together(DType dtype, const Shape& shape, std::span<const std::pair<Index, LazyTensor>> pieces) {
+  const Layout layout = Layout::dense(shape);
+  std::vector<Placed> placed;
+  placed.reserve(pieces.size());
+  for (const auto& [origin, tensor] : pieces)
+    placed.push_back({tensor, Slab{origin, tensor.layout.shape}.within(layout)});
+  return {assembled(memory_bytes(dtype, layout.count()), placed), dtype, layout};
+}
+
 LazyTensor relaid(const LazyTensor& tensor, Order order, int64_t pitch) {
   const Layout layout = pitched_layout(tensor.layout.shape, order, pitch);
   if (pitch == 0 || layout.count() == 0) return lazy_dense_copy(tensor, order);

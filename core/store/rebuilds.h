@@ -19,6 +19,8 @@ LazyTensor resized(const LazyTensor& tensor, const Shape& shape, Element fill);
 LazyTensor appended(const LazyTensor& tensor, int axis, const LazyTensor& more);
 // Their shapes are the same but for `axis`.
 LazyTensor joined(std::span<const LazyTensor> tensors, int axis, DType dtype, Order order);
+// Each piece has the type and the rank, and lies within the shape.
+LazyTensor placed_together(DType dtype, const Shape& shape, std::span<const std::pair<Index, LazyTensor>> pieces);
 // See pitched_layout. The gaps are zeroed.
 LazyTensor relaid(const LazyTensor& tensor, Order order, int64_t pitch);
 LazyTensor converted(const LazyTensor& tensor, DType dtype);

@@ -5,6 +5,7 @@
 #include "core/analysis/file_scope.h"
 #include "core/base/names.h"
 #include "core/compute/statistics.h"
+#include "core/formats/distributed/distributed.h"
 #include "core/formats/format.h"
 #include "core/formats/quantized/decodings.h"
 #include "core/formats/text/table.h"
@@ -71,6 +72,7 @@ constexpr auto kTargets = std::to_array<Target>({
     {"npy", read_with<kNpyReader>},
     {"zip", read_with<kZipReader>},
     {"pickle", read_with<kLegacyTorchReader, kPickleReader>},
+    {"distributed", read_distributed_checkpoint},
     {"gguf", read_with<kGgufReader>},
     {"onnx", read_with<kOnnxReader>},
     {"json", read_with<kJsonReader, kPrintoutReader>},

@@ -12,6 +12,7 @@ import ml_dtypes
 import msgpack
 import numpy as np
 import onnx
+import scipy.sparse
 from onnx import helper, numpy_helper
 from safetensors.numpy import save_file
 from weight_files import BLOCK_TYPES, TORCH_FIXTURES, gguf, onnx_model, random_blocks, write_gguf
@@ -49,7 +50,7 @@ TEXTS = {
 def as_legacy_pickle(path):
     """A zip checkpoint's pickle, in front of no storages, so that it is mutated without a zip around it."""
     with zipfile.ZipFile(path) as archive:
-        contents = archive.read(f"{path.stem}/data.pkl")
+        contents = archive.read(archive.namelist()[0])
     return b"".join(pickle.dumps(value, 2) for value in (0x1950A86A20F9469CFC6C, 1001, {})) + contents + b"\x80\2]."
 
 
@@ -91,6 +92,21 @@ def main(folder):
     place("zip", "cut").write_bytes((TORCH_FIXTURES / "kinds.pt").read_bytes()[:4000])
     place("msgpack", "snapshot").write_bytes(gzip.compress(msgpack.packb({"snapshot": TRAINER}), mtime=0))
     place("msgpack", "trainer").write_bytes(msgpack.packb(TRAINER))
+    array = msgpack.ExtType(1, msgpack.packb(([6], "float32", ARRAY.tobytes())))
+    split = {"__msgpack_chunked_array__": True, "shape": {"0": 3, "1": 4}, "chunks": {"0": array, "1": array}}
+    place("msgpack", "flax").write_bytes(msgpack.packb({"a": {"w": array}, "b": split}))
+    np.save(place("npy", "records"), np.zeros(2, [("a", ">f4", (2,)), ("b", [("c", "i2"), ("d", "U2")])]))
+    np.save(place("npy", "objects"), {"w": [ARRAY]})
+    scipy.sparse.save_npz(place("zip", "sparse"), scipy.sparse.csr_array(ARRAY), compressed=False)
+    shutil.copy(TORCH_FIXTURES / "distributed/.metadata", place("distributed", "listing"))
+    place("pickle", "rank").write_bytes(as_legacy_pickle(TORCH_FIXTURES / "rank.pt"))
+    rows = {
+        "a_blocks": np.ones((2, 1, 16), "u1"),
+        "a_scales": np.ones((2, 1), "u1"),
+        "b.weight_shape": np.int64([2, 8]),
+    }
+    rows |= {"b.weight_packed": np.ones((2, 1), "i4"), "b.weight_scale": ARRAY[:, :2].copy()}
+    save_file(rows | {"b.weight_zero_point": np.ones((1, 2), "i4")}, place("safetensors", "rows"))
     place("onnx", "model").write_bytes(onnx_seed())
     np.save(place("npy", "array"), np.asfortranarray(ARRAY.astype(">c16")))
     words, scales = np.ones((1, 8), np.int32), np.ones((1, 8), np.float16)

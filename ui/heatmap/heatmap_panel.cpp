@@ -251,6 +251,7 @@ class PaneHeatmap final : public Heatmap {
     ImGui::PushClipRect(canvas.min - dp(3, 3), canvas.max + dp(3, 3), true);
     draw_borders(canvas, viewer.plane());
     if (stage.preferences.show_block_borders) draw_blocks(stage, canvas);
+    if (stage.preferences.show_block_borders) draw_rank_borders(canvas, viewer);
     if (stage.preferences.show_head_borders) heads_->draw(stage, canvas);
     parts_->digits.at(static_cast<size_t>(picture.of)).draw(stage, canvas, *tensor, coloring);
     if (picture.of == Picture::Of::difference) draw_outlines(canvas, viewer, stage.diff_view.outlines(viewer));

@@ -1,5 +1,7 @@
 #include <algorithm>
 
+#include "core/derive/axes.h"
+#include "core/formats/distributed/chunks.h"
 #include "core/tensor/block_types.h"
 #include "ui/heatmap/overlays.h"
 #include "ui/kit/frame_log.h"
@@ -86,6 +88,47 @@ void draw_block_borders(const Canvas& canvas, const Viewer& viewer, const LazyTe
   const float thickness = dp(std::min(canvas.cell_size().x, canvas.cell_size().y) >= dp(8) ? 2 : 1);
   log_text("block borders", std::to_string(draw_borders_of(canvas, viewer, tensor.layout, block,
                                                            {faded(colors().text, 0.85F), thickness})));
+}
+
+void draw_rank_borders(const Canvas& canvas, const Viewer& viewer) {
+  const Chunking* chunking = viewer.tensor().named().chunking.get();
+  const View& view = viewer.tensor_state().view;
+  if (chunking == nullptr || chunking->whole != view.source_shape() || viewer.plane().has_tiles()) return;
+  AxisOrigins axes;
+  for (int axis = 0; axis < std::ssize(chunking->whole); ++axis) axes.emplace_back(AxisOrigin{0, axis});
+  axes = origins_through(view, axes);
+  const ImVec2 min = canvas.content_min();
+  const ImVec2 max = canvas.content_max();
+  int drawn = 0;
+  for (const bool upright : {true, false}) {
+    const int shown = upright ? viewer.axes().column_axis : viewer.axes().row_axis;
+    if (shown < 0 || !axes[shown] || viewer.plane().order(!upright) != nullptr) continue;
+    const AxisOrigin along = axes[shown].value_or(AxisOrigin());
+    std::set<int64_t> starts;
+    for (const Chunking::Box& box : chunking->boxes) starts.insert(box.origin[along.axis]);
+    const AxisCamera& camera = upright ? canvas.camera.x() : canvas.camera.y();
+    // They would cover the picture.
+    if (static_cast<double>(chunking->whole[along.axis]) / static_cast<double>(std::abs(along.step)) / camera.step <
+        dp(6) * static_cast<double>(starts.size()))
+      continue;
+    for (const int64_t start : starts) {
+      const double edge = std::ceil((static_cast<double>(start - along.start) - 0.5) / static_cast<double>(along.step));
+      if (edge <= static_cast<double>(camera.first_visible()) || edge >= static_cast<double>(camera.end_visible()))
+        continue;
+      const float at = upright ? canvas.screen_x(edge) : canvas.screen_y(edge);
+      // Dashed, so that no value is hidden for long.
+      const float length = upright ? max.y - min.y : max.x - min.x;
+      for (int dash = 0; dp(10) * static_cast<float>(dash) < length; ++dash) {
+        const float from = dp(10) * static_cast<float>(dash);
+        const float to = std::min(from + dp(6), length);
+        ImGui::GetWindowDrawList()->AddRectFilled(upright ? ImVec2(at - 1, min.y + from) : ImVec2(min.x + from, at - 1),
+                                                  upright ? ImVec2(at + 1, min.y + to) : ImVec2(min.x + to, at + 1),
+                                                  colors().text);
+      }
+      ++drawn;
+    }
+  }
+  log_text("rank borders", std::to_string(drawn));
 }
 
 void draw_borders(const Canvas& canvas, const Plane& plane) {

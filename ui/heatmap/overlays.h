@@ -28,6 +28,9 @@ void draw_borders(const Canvas& canvas, const Plane& plane);
 // `block` gives their size, if the tensor's type does not.
 void draw_block_borders(const Canvas& canvas, const Viewer& viewer, const LazyTensor& tensor, int64_t block);
 
+// Between the chunks that several ranks saved.
+void draw_rank_borders(const Canvas& canvas, const Viewer& viewer);
+
 struct BorderStyle {
   ImU32 color;
   float thickness;

@@ -4,6 +4,7 @@
 #include "core/compute/summarize.h"
 #include "core/tensor/block_types.h"
 
+#include "core/formats/distributed/chunks.h"
 #include "core/memory/bit_fields.h"
 #include "ui/kit/widgets.h"
 
@@ -35,6 +36,31 @@ std::string comparison_text(const Index& index, Element own, Element other, bool
              short_real(b.value() - a.value()));
 }
 
+// Null unless the tensor is a decoded weight whose values each have a code.
+std::function<std::string(const Index&)> terms_finder(const TensorHandle& tensor) {
+  const std::shared_ptr<const Decoding>& decoding = tensor.named().decoding;
+  if (!decoding || !decoding->terms_at) return nullptr;
+  const TensorFile& file = tensor.document->file();
+  std::vector<LazyTensor> parts;
+  for (const std::string& name : decoding->parts) {
+    const auto part = std::ranges::find(file.tensors, name, &NamedTensor::name);
+    if (part == file.tensors.end()) return nullptr;
+    parts.push_back(part->tensor);
+  }
+  return [decoding, parts, view = tensor.state().view](const Index& index) {
+    return decoding->terms_at(parts, view.source_index(index));
+  };
+}
+
+std::string rank_text(const TensorHandle& tensor, Index index) {
+  const Chunking* chunking = tensor.named().chunking.get();
+  const Chunking::Box* box =
+      chunking != nullptr && chunking->whole == tensor.state().whole.layout.shape ? chunking->box_of(index) : nullptr;
+  if (box == nullptr) return "";
+  std::ranges::transform(index, box->origin, index.begin(), std::minus());
+  return fmt("[{}] of rank {}'s chunk", join(index, ", "), box->rank);
+}
+
 }  // namespace
 
 void Readout::draw(Stage& stage, const Canvas& canvas, std::optional<PlanePoint> point, const LazyTensor* pointed_at) {
@@ -49,7 +75,7 @@ void Readout::draw(Stage& stage, const Canvas& canvas, std::optional<PlanePoint>
                  cell_around(canvas.camera.x(), point->column)},
                 viewer.drawn(),
                 pictures ? std::optional(pictures->other) : std::nullopt};
-  probe_.request(key, [&cache = stage.cache, key, shown = state.shown] {
+  probe_.request(key, [&cache = stage.cache, key, shown = state.shown, terms_at = terms_finder(viewer.tensor())] {
     const GridKey& cell = key.cell;
     const Tensor pointed = cache.open(cell.tensor, TensorCache::Use::once);
     const Tensor own = cache.open(key.own, TensorCache::Use::once);
@@ -60,7 +86,8 @@ void Readout::draw(Stage& stage, const Canvas& canvas, std::optional<PlanePoint>
         download_values(cell.plane.summarize(pointed, cell.rows, cell.columns, cell.summary)).front(),
         read_element(cache.open(shown, TensorCache::Use::once), index),
         is_block_type(own.dtype) ? std::optional(block_facts(own, own.layout.offset_of(index))) : std::nullopt,
-        key.other ? std::optional(read_element(cache.open(*key.other, TensorCache::Use::once), index)) : std::nullopt};
+        key.other ? std::optional(read_element(cache.open(*key.other, TensorCache::Use::once), index)) : std::nullopt,
+        terms_at ? terms_at(index) : ""};
   });
   probe_.poll(stage.frame.deadline);
   stage.frame.busy = stage.frame.busy || probe_.is_busy();
@@ -75,8 +102,11 @@ void Readout::draw(Stage& stage, const Canvas& canvas, std::optional<PlanePoint>
     headline += fmt("  {} {}", info(viewer.display().part).name, short_real(probe.element.value(), 7));
   if (probe.other && pictures)
     headline = comparison_text(probe.index, probe.element, *probe.other, stage.diff_view.counterpart()->is_a);
-  const std::string storage = fmt("{}  {}", probe.block ? block_formula(*probe.block) : bits_text(probe.stored),
-                                  place_text(viewer.tensor(), source_index));
+  const std::string rank = rank_text(viewer.tensor(), source_index);
+  const std::string storage = !probe.terms.empty()
+                                  ? probe.terms
+                                  : fmt("{}  {}", probe.block ? block_formula(*probe.block) : bits_text(probe.stored),
+                                        rank.empty() ? place_text(viewer.tensor(), source_index) : rank);
   if (stage.has_focus()) stage.frame.hovered = probe.index;
   stage.frame.hover_text = headline + "  " + storage;
 

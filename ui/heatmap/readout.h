@@ -23,6 +23,7 @@ class Readout {
     Element stored;  // Differs if a part of a complex number is drawn.
     std::optional<BlockFacts> block;
     std::optional<Element> other;  // In a comparison.
+    std::string terms;             // Of a decoded weight.
   };
 
   struct Key {

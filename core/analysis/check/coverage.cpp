@@ -25,6 +25,7 @@ void add_caveats(const TensorFile& file, std::vector<Finding>& findings) {
     const bool is_omission = kind == left_out || kind == unknown_type;
     if (is_omission && ++omissions > kMostLeftOut) continue;
     findings.push_back(about(is_omission       ? Fault::not_checked
+                             : kind == unsaved ? Fault::empty
                              : kind == overlap ? Fault::implausible
                                                : Fault::index_mismatch,
                              kind == broken_index || kind == overlap ? Severity::error : Severity::warning, text));

@@ -1,5 +1,6 @@
 #include "core/base/text.h"
 #include "core/formats/gzip.h"
+#include "core/formats/json/flax.h"
 #include "core/formats/json/native.h"
 #include "core/formats/model_folder.h"
 #include "core/formats/tcnn/trainer.h"
@@ -24,6 +25,7 @@ bool starts_msgpack(std::string_view start) {
 }
 
 TensorFile interpret(JsonTree parsed) {
+  if (parsed.has_extensions) return read_flax(parsed);
   const auto tree = std::make_shared<const JsonTree>(std::move(parsed));
   if (!is_native(*tree) && !tcnn::is_tcnn(*tree)) {
     if (tree->root.contains("weight_map"))

@@ -25,6 +25,8 @@ struct Blob {
   std::optional<int64_t> file_offset;
 };
 
+inline constexpr const char* kExtensionKey = "__extension__";
+
 // A JSON or MessagePack document. Each payload stands in `root` as a binary value whose subtype is its number.
 struct JsonTree {
   Json add_payload(const Payload& payload);
@@ -35,6 +37,8 @@ struct JsonTree {
   SharedFile file;
   Json root;
   std::vector<Payload> payloads;
+  bool has_extensions = false;  // Each is an object with kExtensionKey.
+  std::string cut_reason;       // Why the rest of such a document is not here.
 };
 
 JsonTree read_json_tree(const SharedFile& file);

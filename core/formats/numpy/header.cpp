@@ -11,10 +11,12 @@ namespace {
 // The text after a key of the header, which is a Python dict.
 std::string_view value_after(std::string_view header, std::string_view key) {
   for (const char quote : {'\'', '"'}) {
-    const size_t at = header.find(fmt("{0}{1}{0}", quote, key));
-    if (at == std::string_view::npos) continue;
-    const std::string_view rest = trimmed(header.substr(at + key.size() + 2));
-    if (rest.starts_with(':')) return trimmed(rest.substr(1));
+    const std::string word = fmt("{0}{1}{0}", quote, key);
+    // A field may have the same name.
+    for (size_t at = 0; (at = header.find(word, at)) != std::string_view::npos; at += word.size()) {
+      const std::string_view rest = trimmed(header.substr(at + word.size()));
+      if (rest.starts_with(':')) return trimmed(rest.substr(1));
+    }
   }
   fail("the NumPy header has no '{}'", key);
 }
@@ -41,8 +43,11 @@ Shape read_shape(std::string_view header) {
 
 void read_type(std::string_view header, NpyHeader& result) {
   const std::string_view value = value_after(header, "descr");
-  if (value.starts_with('['))
-    throw UnsupportedArray("structured arrays are not supported; save each field as an array");
+  if (value.starts_with('[')) {
+    if (result.records.emplace(value).has_objects)
+      throw UnsupportedArray("it is a structured array with Python objects in it");
+    return;
+  }
   const std::string_view descr =
       enclosed(value, value.starts_with('"') ? '"' : '\'', value.starts_with('"') ? '"' : '\'', "descr");
   const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
@@ -56,7 +61,7 @@ void read_type(std::string_view header, NpyHeader& result) {
     result.note =
         fmt("type {} does not say what it holds; read as {}", in_quotes(descr), info(result.stored.dtype).name);
   } else if (code.starts_with('O')) {
-    throw UnsupportedArray("it is an object array: a pickle of Python objects, not numbers");
+    result.is_pickled = true;
   } else {
     throw UnsupportedArray(fmt("NumPy type {} is not supported", in_quotes(descr)));
   }
@@ -91,6 +96,7 @@ NpyHeader read_npy_header(const ByteReader& reader, int64_t total_bytes) {
     fail("the NumPy header's 'fortran_order' is malformed");
   result.stored.order = fortran.starts_with("True") ? Order::column_major : Order::row_major;
 
+  if (result.is_compound()) return result;
   const int64_t needed = packed_bytes(result.stored.dtype, element_count(result.stored.shape));
   result.spare_bytes = total_bytes - result.data_offset - needed;
   return result;

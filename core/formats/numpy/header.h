@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/formats/stored_elements.h"
+#include "core/formats/numpy/records.h"
 #include "tensorloupe/error.h"
 
 namespace tensorloupe {
@@ -18,7 +18,11 @@ class UnsupportedArray : public Error {
 };
 
 struct NpyHeader {
+  bool is_compound() const { return is_pickled || records; }
+
   StoredElements stored;
+  std::optional<RecordType> records;
+  bool is_pickled = false;
   int64_t data_offset = 0;
   int64_t spare_bytes = 0;  // After the array. Negative if it is cut short.
   std::string note;         // Set if the type had to be assumed.

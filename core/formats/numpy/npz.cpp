@@ -4,6 +4,7 @@
 
 #include "core/base/text.h"
 #include "core/formats/findings.h"
+#include "core/formats/numpy/compound.h"
 #include "core/formats/numpy/header.h"
 #include "core/formats/zip/writer.h"
 
@@ -24,6 +25,7 @@ void read_member(const SharedFile& file, const ZipMember& member, TensorFile& re
     return reader;
   };
   const std::string name = member.name.substr(0, member.name.size() - kSuffix.size());
+  if (header.is_compound()) return add_compound_array(member_as_file(file, member), header, name, result);
   const int64_t bytes = packed_bytes(header.stored.dtype, element_count(header.stored.shape));
   if (member.is_cut() && !member.is_stored()) {
     result.tensors.push_back(
@@ -53,8 +55,9 @@ TensorFile read_npz(const SharedFile& file, const ZipListing& zip) {
       skip_tensor(result, *file, member.name, "the file ends inside its header");
     }
   }
+  if (std::optional<TensorFile> sparse = read_scipy_sparse(file, zip, result)) return std::move(*sparse);
   if (result.tensors.empty() && !zip.members.empty())
-    fail("the zip archive has no numeric arrays ({})", result.notes.front());
+    fail("the zip archive has no numeric arrays ({})", result.notes.empty() ? "" : result.notes.front());
   return result;
 }
 

@@ -120,8 +120,7 @@ class ModelReader {
         if (part.is(1, Wire::counted)) name = reader_.text(part);
         if (part.is(3, Wire::varint)) number = static_cast<int64_t>(part.value);
       });
-      if (name == "axis") operation.axis = number;
-      if (name == "block_size") operation.block_size = number;
+      if (operation.numbers.size() < kMostInputs) operation.numbers[name] = number;
     });
   }
 

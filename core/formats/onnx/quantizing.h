@@ -8,10 +8,13 @@
 namespace tensorloupe::onnx {
 
 struct Operation {
+  int64_t number(const std::string& name, int64_t otherwise) const {
+    return numbers.contains(name) ? numbers.at(name) : otherwise;
+  }
+
   std::string type;
   std::vector<std::string> inputs;
-  int64_t axis = 1;
-  int64_t block_size = 0;
+  std::map<std::string, int64_t> numbers;  // Its attributes.
 };
 
 bool takes_codes(std::string_view operation_type);

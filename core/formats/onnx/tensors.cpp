@@ -31,9 +31,9 @@ enum TensorField : uint8_t {
 DType dtype_of(uint64_t type) {
   using enum DType;
   constexpr auto kTypes = std::to_array<std::optional<DType>>(
-      {std::nullopt, f32,     u8,          i8,  u16, i16,     i32,     i64,  std::nullopt,
-       boolean,      f16,     f64,         u32, u64, c64,     c128,    bf16, f8_e4m3,
-       f8_e4m3fnuz,  f8_e5m2, f8_e5m2fnuz, u4,  i4,  f4_e2m1, f8_e8m0, u2,   i2});
+      {std::nullopt, f32, u8,  i8,      u16,     i16,  i32,  i64,     std::nullopt, boolean,
+       f16,          f64, u32, u64,     c64,     c128, bf16, f8_e4m3, f8_e4m3fnuz,  f8_e5m2,
+       f8_e5m2fnuz,  u4,  i4,  f4_e2m1, f8_e8m0, u2,   i2,   f6_e2m3, f6_e3m2});
   constexpr uint64_t kString = 8;
   if (type == kString) fail("it holds strings");
   if (type >= kTypes.size() || !kTypes[type]) fail("ONNX type {} is not supported", type);
@@ -204,6 +204,18 @@ LazyTensor TensorLocator::tensor_of(const TensorRecord& record, const std::strin
     return damaged_tensor(stored, {tensor_context(*model_, name), reason.what()});
   }
   const Reach message{record.message.first, std::min(record.message.end, model_->size())};
+  // Six-bit floats have an entry each, where narrower types are packed.
+  if (info(stored.dtype).encoding.bits == 6) {
+    const int64_t count = element_count(stored.shape);
+    const ByteSource entries = [file = model_, message, count]() -> ByteReader {
+      return [reader = TypedReader(file, message, DType::u8, count)](std::span<std::byte> out) mutable {
+        reader(out);
+        for (std::byte& entry : out) entry &= std::byte{0x3F};
+      };
+    };
+    return {LazyStorage::read(count, entries, tensor_context(*model_, name)), stored.dtype,
+            Layout::dense(stored.shape)};
+  }
   const ByteSource source = [file = model_, message, dtype = stored.dtype, bytes] {
     return ByteReader(TypedReader(file, message, dtype, bytes));
   };

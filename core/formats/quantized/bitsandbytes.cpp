@@ -41,14 +41,10 @@ LazyTensor decode_four_bits(std::span<const LazyTensor> parts, const FourBitStat
     expect_shape(parts[kNestedLevels], "nested_quant_map", {256});
     expect_shape(parts[kNestedAbsmax], "nested_absmax", {divide_up(blocks, state.nested_block)});
   }
-  const LazyTensor scales = state.nested_block == 0 ? parts[kAbsmax]
-                                                    : unpacked({blocks}, {parts[kAbsmax],
-                                                                          8,
-                                                                          state.nested_block,
-                                                                          parts[kNestedAbsmax],
-                                                                          parts[kNestedLevels],
-                                                                          {},
-                                                                          state.nested_offset});
+  const LazyTensor scales = state.nested_block == 0
+                                ? parts[kAbsmax]
+                                : unpacked({blocks}, {parts[kAbsmax], 8, state.nested_block, parts[kNestedAbsmax],
+                                                      parts[kNestedLevels], state.nested_offset});
   return unpacked(state.shape, {.codes = parts[kNibbles],
                                 .bits = 4,
                                 .group = state.block,

@@ -40,19 +40,22 @@ class Finder {
  private:
   std::optional<Decoding> match(const NamedTensor& named, const std::optional<Family>& family) {
     // It carries its own marker.
-    if (std::optional<Decoding> found = match_bitsandbytes(named, model_); found || !family) return found;
+    if (std::optional<Decoding> marked = match_bitsandbytes(named, model_); marked || !family) return marked;
     const std::string marker_name = family->prefix + "comfy_quant";
     const LazyTensor* marker = model_.find(marker_name);
     const auto listed = model_.markers().layers.find(family->prefix);
+    std::optional<Decoding> found;
     if (marker != nullptr || listed != model_.markers().layers.end()) {
       const LayerMarker said(marker != nullptr ? bytes_of(*marker) : listed->second);
       scheme_ = said.scheme;
       if (!said.objection.empty()) throw Error(said.objection);
+      found = match_comfy(named, model_, said);
     }
     if (!model_.markers().objection.empty()) throw Error(model_.markers().objection);
-    std::optional<Decoding> found = match_gptq_or_awq(named, model_);
-    if (!found) found = match_mlx(named, model_);
-    if (!found) found = match_scaled(named, model_);
+    for (const auto matcher : {match_awq_gemv, match_gptq_or_awq, match_mlx, match_compressed_tensors, match_chatglm,
+                               match_fp4, match_scaled}) {
+      if (!found) found = matcher(named, model_);
+    }
     if (!found) throw Error(family->relatives.empty() ? "its scales are missing" : "there is no decoder for it");
     if (marker != nullptr) in_laws_.insert(marker_name);
     for (const std::string& relative : family->relatives) {
@@ -121,7 +124,7 @@ std::vector<NamedTensor> decoded_weights(const TensorFile& file) {
     NamedTensor& weight = weights.emplace_back(decoding->name, decoding->decode(parts));
     weight.label = "decoded: " + decoding->scheme;
     weight.decoding = weight.decoded_by = decoding;
-    if (parts.front().layout.shape == weight.tensor.layout.shape)
+    if (parts.front().layout.shape == weight.tensor.layout.shape && !decoding->is_rotated)
       weight.codes = std::make_shared<const LazyTensor>(parts.front());
   }
   return weights;

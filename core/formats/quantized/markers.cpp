@@ -20,7 +20,8 @@ bool is_understood(std::string_view key) {
   return is_one_of(key, {"quant_method",      "quant_algo",    "version",    "format",       "checkpoint_format",
                          "packing_format",    "bits",          "w_bit",      "group_size",   "q_group_size",
                          "weight_block_size", "config_groups", "dynamic",    "extra_config", "weight_scale_semantics",
-                         "expert_dtype",      "quantizer",     "pack_dtype", "pack_impl",    kUnreadable});
+                         "expert_dtype",      "quantizer",     "pack_dtype", "pack_impl",    "mlx_layers",
+                         kUnreadable});
 }
 
 // Most keys are about calibration or activations. These words are about what the stored numbers mean.
@@ -52,7 +53,9 @@ Json gathered_beside(const fs::path& source) {
             {"bits", mlx["bits"]},
             {"group_size", nested(mlx, {"group_size"})},
             {"format", nested(mlx, {"mode"})}});
-      if (std::ranges::any_of(mlx, &Json::is_object)) merged["dynamic"] = true;
+      for (const auto& [layer, own] : mlx.items()) {
+        if (own.is_object()) merged["mlx_layers"][layer] = own;
+      }
     }
     if (const Json& bits = nested(*level, {"quantization_bit"}); is_set(bits))
       take({{"quant_method", "chatglm"}, {"bits", bits}});
@@ -74,6 +77,9 @@ void read_blocks(const Json& settings, Markers& markers) {
   for (const Json& group : nested(settings, {"config_groups"})) {
     add(nested(group, {"weights", "block_structure"}));
     add(Json::array({1, nested(group, {"weights", "group_size"})}));
+    if (const auto bits = size_setting(nested(group, {"weights", "num_bits"}));
+        bits && nested(group, {"weights", "type"}) != "float")
+      markers.integer_bits.insert(*bits);
   }
 }
 
@@ -101,6 +107,11 @@ Markers markers_from(const Json& all) {
   const Json& group = first({"group_size", "q_group_size"});
   markers.group_size = group == -1 ? -1 : size_setting(group);
   read_blocks(settings, markers);
+  for (const auto& [layer, own] : first({"mlx_layers"}).items()) {
+    markers.mlx_layers[layer + "."] = {size_setting(nested(own, {"bits"})).value_or(0),
+                                       size_setting(nested(own, {"group_size"})).value_or(0),
+                                       text_setting(nested(own, {"mode"}))};
+  }
   markers.has_fp4_experts = text_setting(first({"expert_dtype"})) == "fp4";
   markers.is_from_gptqmodel = mentions(dump_json(first({"quantizer"})), {"gptqmodel"});
 
@@ -146,13 +157,18 @@ Markers Markers::of(const TensorFile& file) {
 
 LayerMarker::LayerMarker(std::string_view json) {
   const Json marker = in_context("its comfy_quant", [&] { return parse_json(json); });
-  const std::string format = text_setting(nested(marker, {"format"}));
+  format = text_setting(nested(marker, {"format"}));
   scheme = "ComfyUI " + printable(format);
-  if (!is_one_of(format, {"float8_e4m3fn", "float8_e5m2", "int8_tensorwise"})) {
+  if (!is_one_of(format, {"float8_e4m3fn", "float8_e5m2", "int8_tensorwise", "mxfp8", "convrot_w4a4"})) {
     objection = fmt("its marker says {}", in_quotes(format));
     return;
   }
+  if (format == "convrot_w4a4" || (format == "int8_tensorwise" && is_set(nested(marker, {"convrot"})))) {
+    rotated_group = size_setting(nested(marker, {"convrot_groupsize"})).value_or(0);
+    if (rotated_group == 0) objection = "its marker gives no size for its rotation";
+  }
   for (const auto& [key, value] : marker.items()) {
+    if (key == "convrot_groupsize" || (key == "convrot" && rotated_group > 0)) continue;
     if (!is_set(value) || is_one_of(key, {"format", "full_precision_matrix_mult"})) continue;
     scheme += ", " + printable(key);
     objection = fmt("its marker sets {}", in_quotes(key));

@@ -16,6 +16,12 @@ inline constexpr const char* kLayersKey = "_quantization_metadata";
 
 // Text is in lower case.
 struct Markers {
+  struct MlxLayer {
+    int64_t bits;
+    int64_t group_size;
+    std::string mode;
+  };
+
   static Markers of(const TensorFile& file);
   // As the files beside `source` give them.
   static Markers beside(const std::filesystem::path& source);
@@ -35,6 +41,8 @@ struct Markers {
   bool divides_by_scales = false;
   bool has_fp4_experts = false;
   bool is_from_gptqmodel = false;
+  std::set<int64_t> integer_bits;                          // That any of compressed-tensors' groups has.
+  std::map<std::string, MlxLayer> mlx_layers;              // Those with settings of their own.
   std::map<std::string, std::string, std::less<>> layers;  // Each one's own marker, as JSON.
 };
 
@@ -42,8 +50,10 @@ struct Markers {
 struct LayerMarker {
   explicit LayerMarker(std::string_view json);
 
+  std::string format;
   std::string scheme;
   std::string objection;
+  int64_t rotated_group = 0;
 };
 
 }  // namespace tensorloupe::quantized

@@ -1,5 +1,4 @@
-// GPTQ, AWQ and MLX: a few bits a weight, packed into 32-bit words, with a scale and an offset for each group of
-// inputs.
+// GPTQ and AWQ: a few bits a weight, packed into 32-bit words, with a scale and a zero point for each group of inputs.
 #include <bit>
 #include <cmath>
 
@@ -17,7 +16,7 @@ namespace {
 enum Part : uint8_t { kCodes, kZeros, kScales, kGroups };
 
 // GPTQ's first format stores each zero point less one. GPTQModel subtracts from whole words, so a field may borrow.
-enum class Zeros : uint8_t { as_they_are, less_one, less_one_by_word };
+enum class Zeros : uint8_t { as_they_are, less_one, less_one_by_word, planar };
 
 struct Packing {
   bool is_awq = false;
@@ -80,14 +79,19 @@ Zeros zeros_of(const Packing& packing, const Markers& markers) {
     return Zeros::less_one_by_word;
   }
   // The planar format differs only where a word is not whole fields.
-  const bool is_plain = is_one_of(variant, {"gptq_v2", "auto_round", "auto_round:gptqmodel"}) ||
-                        (variant == "gptq_p" && packing.bits != 3);
+  if (!packing.is_awq && variant == "gptq_p" && packing.bits == 3) {
+    if (packing.inputs % 32 != 0 || packing.outputs % 32 != 0) fail("its planes are not whole");
+    return Zeros::planar;
+  }
+  const bool is_plain = is_one_of(variant, {"gptq_v2", "auto_round", "auto_round:gptqmodel", "gptq_p"});
   if (packing.is_awq || !is_plain) fail("its config says {}, which is packed in another way", in_quotes(variant));
   return Zeros::as_they_are;
 }
 
 LazyTensor decode(std::span<const LazyTensor> parts, std::optional<int64_t> stated_group, Zeros stored_zeros) {
   const Packing packing = packing_of(parts, stated_group);
+  if (stored_zeros == Zeros::planar && packing.inputs * 3 != parts[kCodes].layout.shape[0] * 32)
+    fail("its planes are not whole");
   const auto unpack = [packing, stored_zeros](std::span<const Tensor> stored, const Slab& box, const Tensor& out) {
     const auto& [is_awq, bits, inputs, outputs, groups, group_size] = packing;
     const Device device = out.device();
@@ -119,8 +123,8 @@ LazyTensor decode(std::span<const LazyTensor> parts, std::optional<int64_t> stat
                                      stored_zeros == Zeros::less_one_by_word ? UINT32_MAX / ((1U << bits) - 1) : 0,
                                      stored_zeros == Zeros::less_one ? 1U : 0U, floats_in(scales),
                                      group_of.empty() ? nullptr : reinterpret_cast<const int32_t*>(uploaded.data()),
-                                     group_size, is_awq, static_cast<int>(bits), box.origin[0], box.shape[0],
-                                     box.origin[1], box.shape[1], run, floats_in(out)},
+                                     group_size, is_awq, stored_zeros == Zeros::planar, static_cast<int>(bits),
+                                     box.origin[0], box.shape[0], box.origin[1], box.shape[1], run, floats_in(out)},
                      box.shape[0] * divide_up(box.shape[1], run), run});
   };
   return unpacked_by_boxes({packing.outputs, packing.inputs}, parts, unpack, true);
@@ -152,38 +156,7 @@ void check_first_format_fits(std::span<const LazyTensor> parts, const Packing& p
     fail("no config says which format it has, and its values do not fit the first; put config.json beside it");
 }
 
-// The parts are codes, scales and biases.
-LazyTensor decode_mlx(std::span<const LazyTensor> parts, int64_t bits, int64_t group) {
-  Shape shape = parts[0].layout.shape;
-  if (shape.empty() || shape.back() * 32 % (bits * group) != 0)
-    fail("its rows are not whole groups of {} codes of {}", group, counted(bits, "bit"));
-  shape.back() = shape.back() * 32 / bits / group;
-  expect_shape(parts[1], "scales", shape);
-  expect_shape(parts[2], "biases", shape);
-  shape.back() *= group;
-  return unpacked(
-      shape,
-      {.codes = parts[0], .bits = static_cast<int>(bits), .group = group, .scales = parts[1], .biases = parts[2]});
-}
-
 }  // namespace
-
-std::optional<Decoding> match_mlx(const NamedTensor& named, const Model& model) {
-  constexpr std::string_view kSuffix = "weight";
-  const Markers& markers = model.markers();
-  if (markers.method != "mlx" || named.tensor.dtype != DType::u32 || !named.name.ends_with(kSuffix))
-    return std::nullopt;
-  if (!is_one_of(markers.variant, {"", "affine"})) fail("there is no decoder for it");
-  if (markers.differs_by_layer) fail("its layers have settings of their own");
-  const int64_t bits = markers.bits.value_or(0);
-  const int64_t group = markers.group_size.value_or(0);
-  if (bits < 2 || bits > 8 || group < 1) fail("its config does not give both the bits and the group size");
-  const std::string layer = named.name.substr(0, named.name.size() - kSuffix.size());
-  return Decoding{named.name,
-                  fmt("MLX, {} bits, groups of {}", bits, group),
-                  {named.name, layer + "scales", layer + "biases"},
-                  [bits, group](auto given) { return decode_mlx(given, bits, group); }};
-}
 
 std::optional<Decoding> match_gptq_or_awq(const NamedTensor& named, const Model& model) {
   constexpr std::string_view kSuffix = "qweight";
@@ -197,6 +170,7 @@ std::optional<Decoding> match_gptq_or_awq(const NamedTensor& named, const Model&
   const Zeros zeros = zeros_of(packing, markers);
   decoding.scheme = fmt("{}, {} bits, groups of {}",
                         packing.is_awq                ? "AWQ"
+                        : zeros == Zeros::planar      ? "GPTQ, planar"
                         : zeros == Zeros::as_they_are ? "GPTQ v2"
                                                       : "GPTQ",
                         packing.bits, packing.group_size);

@@ -14,6 +14,8 @@ namespace {
 // The scales' shape, with an axis for each of the weight's.
 Shape grid_of(const Shape& weight, const LazyTensor& scales) {
   Shape grid = scales.layout.count() == 1 ? Shape{} : scales.layout.shape;
+  // ModelOpt gives each axis of blocks another, of size 1.
+  if (weight.size() == 2 && grid.size() == 4 && grid[1] == 1) grid.erase(grid.begin() + 1);
   while (grid.size() > weight.size() && grid.back() == 1) grid.pop_back();
   const bool fits = grid.size() == weight.size() ||
                     (grid.size() < weight.size() && std::equal(grid.begin(), grid.end(), weight.begin()));
@@ -62,7 +64,7 @@ Blocks blocks_of(const Shape& shape, const Shape& grid, const Markers& markers) 
 
 void check_markers(DType codes, DType scales, const Markers& markers) {
   if (!is_one_of(markers.method, {"", "fp8", "fbgemm_fp8", "mxfp8", "w8a8_fp8", "w8a8_int8", "compressed-tensors",
-                                  "modelopt", "quark", "chatglm"}))
+                                  "modelopt", "quark", "chatglm", "quanto", "torchao"}))
     fail("its config names the method {}", in_quotes(markers.method));
   if (markers.bits.value_or(8) != 8)
     fail("its config says {}, so a byte is not one code", counted(*markers.bits, "bit"));
@@ -76,8 +78,7 @@ void check_markers(DType codes, DType scales, const Markers& markers) {
 LazyTensor Scaling::operator()(std::span<const LazyTensor> parts) const {
   expect_shape(parts[0], "the tensor of codes", shape);
   std::vector<LazyTensor> inputs(parts.begin(), parts.end());
-  // MX formats keep their exponents as plain bytes.
-  if (inputs[1].dtype == DType::u8) inputs[1].dtype = DType::f8_e8m0;
+  if (inputs[1].dtype == DType::u8) inputs[1] = as_exponents(inputs[1]);
   if (info(inputs[1].dtype).encoding.kind != Kind::floating) fail("its scales are {}", dtype_name(inputs[1].dtype));
   const Layout scales = Layout::dense(grid_for(shape, block));
   for (const LazyTensor& part : parts.subspan(1)) {
@@ -125,6 +126,15 @@ std::string Scaling::text() const {
   return fmt("a scale per {} block", shape_text({block.end() - std::min<int64_t>(std::ssize(block), 2), block.end()}));
 }
 
+std::string Scaling::terms_at(std::span<const LazyTensor> parts, const Index& index) const {
+  Index cell = index;
+  for (size_t axis = 0; axis < cell.size(); ++axis) cell[axis] /= block[axis];
+  const int64_t position = Layout::dense(grid_for(shape, block)).offset_of(cell);
+  const auto of_block = [&](const LazyTensor& part) { return value_at(part, unravel(position, part.layout.shape)); };
+  return terms_text(value_at(parts[0], index), parts.size() > 2 ? of_block(parts[2]) : 0,
+                    of_block(parts[1].dtype == DType::u8 ? as_exponents(parts[1]) : parts[1]), divides);
+}
+
 std::optional<Decoding> match_scaled(const NamedTensor& named, const Model& model) {
   const Encoding& type = info(named.tensor.dtype).encoding;
   const bool is_fp8 = type.kind == Kind::floating && type.bits == 8;
@@ -133,10 +143,20 @@ std::optional<Decoding> match_scaled(const NamedTensor& named, const Model& mode
   std::vector<std::string> names{named.name + "_scale_inv", named.name + "_scale"};
   if (is_fp8 && named.name.ends_with("weight")) {
     const std::string layer = named.name.substr(0, named.name.size() - 6);
-    names.insert(names.end(), {layer + "scale_weight", layer + "scale"});
+    names.insert(names.end(), {layer + "scale_weight", layer + "scale", layer + "qscale_weight"});
   }
-  const auto name = std::ranges::find_if(names, [&](const std::string& each) { return model.find(each) != nullptr; });
-  if (name == names.end()) return std::nullopt;
+  // quanto and torchao.
+  std::string weight = named.name;
+  if (weight.ends_with("._data")) {
+    weight.resize(weight.rfind('.'));
+    names.push_back(weight + "._scale");
+  } else if (is_fp8 && weight.ends_with("_weight_qdata")) {
+    weight.resize(weight.rfind("_weight_qdata"));
+    names.push_back(weight + "_weight_scale");
+    weight += "weight";
+  }
+  const std::optional<std::string> name = model.first_of(names);
+  if (!name) return std::nullopt;
   const LazyTensor& scales = *model.find(*name);
   const Markers& markers = model.markers();
   check_markers(named.tensor.dtype, scales.dtype, markers);
@@ -144,12 +164,13 @@ std::optional<Decoding> match_scaled(const NamedTensor& named, const Model& mode
   const Shape& shape = named.tensor.layout.shape;
   const auto [block, is_guessed] = blocks_of(shape, grid_of(shape, scales), markers);
   const Scaling scaling{shape, block, markers.divides_by_scales};
-  Decoding decoding{named.name,
+  Decoding decoding{weight,
                     fmt("{} {} {}{}", dtype_name(named.tensor.dtype), scaling.divides ? "over" : "with", scaling.text(),
                         is_guessed ? ", judging by the shapes" : ""),
                     {named.name, *name},
                     scaling,
                     scaling.divides ? std::nullopt : std::optional<size_t>(1)};
+  decoding.terms_at = std::bind_front(&Scaling::terms_at, scaling);
   if (model.find(named.name + "_zero_point") != nullptr) decoding.parts.push_back(named.name + "_zero_point");
   return decoding;
 }
@@ -164,11 +185,12 @@ std::optional<Decoding> match_ggml_scale(const NamedTensor& named, const Model& 
   Scaling scaling{named.tensor.layout.shape, named.tensor.layout.shape};
   const bool is_per_expert = scaling.shape.size() == 3 && scales->layout.count() > 1;
   if (is_per_expert) scaling.block.front() = 1;
-  return Decoding{named.name,
-                  fmt("nvfp4 times {}", is_per_expert ? "a scale per expert" : "one scale"),
-                  {named.name, name},
-                  scaling,
-                  1};
+  return Decoding{.name = named.name,
+                  .scheme = fmt("nvfp4 times {}", is_per_expert ? "a scale per expert" : "one scale"),
+                  .parts = {named.name, name},
+                  .decode = scaling,
+                  .factor_part = 1,
+                  .terms_at = std::bind_front(&Scaling::terms_at, scaling)};
 }
 
 }  // namespace tensorloupe::quantized

@@ -18,6 +18,11 @@ const LazyTensor* Model::find(std::string_view name) const {
   return index ? &file_.tensors[*index].tensor : nullptr;
 }
 
+std::optional<std::string> Model::first_of(const std::vector<std::string>& names) const {
+  const auto found = std::ranges::find_if(names, [&](const std::string& name) { return find(name) != nullptr; });
+  return found == names.end() ? std::nullopt : std::optional(*found);
+}
+
 std::vector<LazyTensor> Model::parts_of(const Decoding& decoding) const {
   std::vector<LazyTensor> parts;
   for (const std::string& name : decoding.parts) {
@@ -50,6 +55,15 @@ void Model::settle_once(const std::function<void()>& check) const {
     settled_ = reason.what();
   }
   if (!settled_->empty()) throw Error(*settled_);
+}
+
+Decoding rows_decoding(std::string name, std::string scheme, std::vector<std::string> parts,
+                       const std::function<CodeRows(std::span<const LazyTensor> parts)>& describe) {
+  return {.name = std::move(name),
+          .scheme = std::move(scheme),
+          .parts = std::move(parts),
+          .decode = [describe](auto given) { return describe(given).values(); },
+          .terms_at = [describe](auto given, const Index& index) { return describe(given).terms_at(index); }};
 }
 
 void expect_shape(const LazyTensor& tensor, std::string_view role, const Shape& shape) {

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "core/base/name_index.h"
+#include "core/formats/quantized/code_rows.h"
 #include "core/formats/quantized/markers.h"
 
 namespace tensorloupe::quantized {
@@ -14,6 +15,7 @@ class Model {
 
   // Null if there is none.
   const LazyTensor* find(std::string_view name) const;
+  std::optional<std::string> first_of(const std::vector<std::string>& names) const;
   // Fails if any is missing.
   std::vector<LazyTensor> parts_of(const Decoding& decoding) const;
   // In the order of their bytes.
@@ -35,6 +37,11 @@ class Model {
 std::optional<Decoding> match_scaled(const NamedTensor& named, const Model& model);
 std::optional<Decoding> match_gptq_or_awq(const NamedTensor& named, const Model& model);
 std::optional<Decoding> match_mlx(const NamedTensor& named, const Model& model);
+std::optional<Decoding> match_fp4(const NamedTensor& named, const Model& model);
+std::optional<Decoding> match_compressed_tensors(const NamedTensor& named, const Model& model);
+std::optional<Decoding> match_awq_gemv(const NamedTensor& named, const Model& model);
+std::optional<Decoding> match_chatglm(const NamedTensor& named, const Model& model);
+std::optional<Decoding> match_comfy(const NamedTensor& named, const Model& model, const LayerMarker& marker);
 std::optional<Decoding> match_bitsandbytes(const NamedTensor& named, const Model& model);
 std::optional<Decoding> match_ggml_scale(const NamedTensor& named, const Model& model);
 
@@ -42,12 +49,19 @@ std::optional<Decoding> match_ggml_scale(const NamedTensor& named, const Model& 
 struct Scaling {
   LazyTensor operator()(std::span<const LazyTensor> parts) const;
   std::string text() const;  // "a scale per row"
+  std::string terms_at(std::span<const LazyTensor> parts, const Index& index) const;
 
   Shape shape;
   Shape block;  // Of the codes that share a scale.
   bool divides = false;
   float factor = 1;
 };
+
+Decoding rows_decoding(std::string name, std::string scheme, std::vector<std::string> parts,
+                       const std::function<CodeRows(std::span<const LazyTensor> parts)>& describe);
+CodeRows signed_nibbles(const LazyTensor& codes, const LazyTensor& row_scales, bool is_high_first);
+// MX formats keep their exponents as plain bytes.
+LazyTensor as_exponents(LazyTensor scales);
 
 // Fails unless it is so. `role` is what the scheme calls the tensor.
 void expect_shape(const LazyTensor& tensor, std::string_view role, const Shape& shape);

@@ -25,14 +25,14 @@ LazyTensor flat(const LazyTensor& tensor) {
   return apply_view(tensor, View(tensor.layout.shape).reshape({tensor.layout.count()}));
 }
 
+}  // namespace
+
 LazyTensor as_bytes(const LazyTensor& tensor) {
   const LazyTensor dense =
       tensor.layout.is_dense(Order::row_major) ? tensor : lazy_dense_copy(tensor, Order::row_major);
   const int size = element_size(dense.dtype);
   return {dense.storage, DType::u8, {{dense.layout.count() * size}, {1}, dense.layout.offset * size}};
 }
-
-}  // namespace
 
 // A GPU wants many short items, side by side.
 int64_t run_length(Device device) { return device == Device::cpu ? 256 : 8; }
@@ -53,9 +53,7 @@ LazyTensor unpacked_by_boxes(const Shape& shape, std::span<const LazyTensor> par
 LazyTensor unpacked(const Shape& shape, const CodeStream& stream) {
   const int64_t total = element_count(shape);
   const int64_t group = std::clamp<int64_t>(stream.group, 1, std::max<int64_t>(total, 1));
-  std::vector parts{as_bytes(stream.codes), flat(stream.scales)};
-  if (stream.levels) parts.push_back(flat(*stream.levels));
-  if (stream.biases) parts.push_back(flat(*stream.biases));
+  std::vector parts{as_bytes(stream.codes), flat(stream.scales), flat(stream.levels)};
   const auto make = [parts, stream, group](std::span<const Storage> inputs, const Stretch& output) {
     const std::vector<Tensor> tensors = tensors_in(inputs, parts);
     const Device device = output.bytes.device;
@@ -66,13 +64,11 @@ LazyTensor unpacked(const Shape& shape, const CodeStream& stream) {
     const Tensor codes = on_device(
         slab_in_memory(tensors[0], {{first * stream.bits / 8}, {divide_up(count * stream.bits, 8)}}, device), device);
     const Tensor scales = floats_of(tensors[1], groups, device);
-    const Tensor levels = stream.levels ? floats_of(tensors[2], Slab::all_of(tensors[2].layout.shape), device) : scales;
-    const Tensor biases = stream.biases ? floats_of(tensors.back(), groups, device) : scales;
+    const Tensor levels = floats_of(tensors[2], Slab::all_of(tensors[2].layout.shape), device);
     const int64_t run = run_length(device);
     run_job(device, {LevelJob{reinterpret_cast<const uint8_t*>(codes.storage.data()) + codes.layout.offset, stream.bits,
-                              stream.is_high_first, count, run, group, stream.levels ? floats_in(levels) : nullptr,
-                              floats_in(scales), stream.biases ? floats_in(biases) : nullptr, stream.offset,
-                              reinterpret_cast<float*>(output.bytes.data())},
+                              stream.is_high_first, count, run, group, floats_in(levels), floats_in(scales),
+                              stream.offset, reinterpret_cast<float*>(output.bytes.data())},
                      divide_up(count, run), run});
   };
   // Whole groups that begin at whole bytes.

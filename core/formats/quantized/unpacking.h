@@ -11,6 +11,8 @@ namespace tensorloupe::quantized {
 using UnpackBox = std::function<void(std::span<const Tensor> parts, const Slab& box, const Tensor& out)>;
 LazyTensor unpacked_by_boxes(const Shape& shape, std::span<const LazyTensor> parts, UnpackBox unpack,
                              bool reads_across_memory = false);
+// Its memory, in row-major order.
+LazyTensor as_bytes(const LazyTensor& tensor);
 // How many values of a row one item of a job takes.
 int64_t run_length(Device device);
 
@@ -20,8 +22,7 @@ struct CodeStream {
   int bits;
   int64_t group;
   LazyTensor scales;
-  std::optional<LazyTensor> levels = {};  // What each code stands for, if not itself.
-  std::optional<LazyTensor> biases = {};
+  LazyTensor levels;  // What each code stands for.
   float offset = 0;
   bool is_high_first = false;
 };

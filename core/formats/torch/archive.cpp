@@ -18,23 +18,9 @@ bool is_main_pickle(const ZipMember& member) { return inner_name(member.name) ==
 std::unique_ptr<Pickle> read_pickle(const SharedFile& file, const ZipMember& member) {
   return in_context(printable(member.name), [&] {
     if (member.is_cut()) fail("the file ends inside this list of its tensors; the download or save may be unfinished");
-    SharedFile plain = file;
-    if (!member.is_stored()) {
-      TemporaryFile copy;
-      std::vector<std::byte> chunk;
-      const ByteReader reader = member_source(file, member, Checksum::checked)();
-      for (int64_t left = member.bytes; left > 0; left -= std::ssize(chunk)) {
-        chunk.resize(std::min<int64_t>(left, 1 << 20));
-        reader(chunk);
-        copy.append(chunk);
-      }
-      plain = std::make_shared<const InputFile>(file->path(), copy);
-    }
-    const int64_t start = member.is_stored() ? member.offset : 0;
-    Cursor cursor(plain, start);
-    auto pickle = std::make_unique<Pickle>(plain, cursor);
-    if (cursor.offset() > start + member.bytes) fail("the pickle does not end where the member does");
-    return pickle;
+    const SharedFile plain = member_as_file(file, member);
+    Cursor cursor(plain, 0);
+    return std::make_unique<Pickle>(plain, cursor);
   });
 }
 
@@ -72,7 +58,9 @@ TensorFile read_archive(const SharedFile& file, const ZipListing& zip) {
         result.checksums.push_back({source, {*offset, *offset + member->bytes}, member->crc});
       return {source, member->present, offset, zip.is_cut};
     };
-    add_contents(*read_pickle(file, *listing), *file, {place, order == "big"}, prefix, result);
+    const std::shared_ptr<const Pickle> pickle = read_pickle(file, *listing);
+    add_contents(*pickle, pickle->root(), *file, {place, order == "big"}, prefix, result);
+    result.pickle = prefix.empty() ? pickle : nullptr;
   }
   if (find("constants.pkl") != nullptr) {
     // Every TorchScript module has these, and there may be no constants.

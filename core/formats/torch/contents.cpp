@@ -5,6 +5,7 @@
 #include "core/base/progress.h"
 #include "core/base/text.h"
 #include "core/formats/findings.h"
+#include "core/formats/torch/dtensor.h"
 #include "core/formats/torch/numpy_values.h"
 #include "core/formats/torch/optimizer.h"
 #include "core/formats/torch/rebuild.h"
@@ -44,12 +45,6 @@ std::vector<std::string> item_texts(const Value& sequence, bool in_quotes) {
   return texts;
 }
 
-std::string key_text(const Value& key, size_t position) {
-  if (key.is_scalar()) return key.kind == Kind::bytes ? std::string(key.text) : scalar_text(key, false);
-  const bool is_short_tuple = key.kind == Kind::tuple && key.items.size() <= 8 && has_only_scalars(key);
-  return is_short_tuple ? join(item_texts(key, false), ".") : std::to_string(position);
-}
-
 // The __dict__ of a torch.nn.Module.
 bool is_module_state(const Value* dict) {
   return dict != nullptr && dict->find("_parameters") != nullptr && dict->find("_modules") != nullptr;
@@ -64,18 +59,18 @@ class Walker {
         result_(result),
         visits_(pickle.values().size()) {}
 
-  void run(const std::string& prefix) {
-    walk(pickle_.root(), prefix, prefix.size(), 0);
+  void run(const Value& root, const std::string& prefix) {
+    walk(root, prefix, prefix.size(), 0);
     label_optimizer_state(result_.tensors, outline_);
     const auto is_shard = [](const NamedTensor& named) {
-      return named.name.ends_with("._local_tensor") || named.name.find("._local_shards.") != std::string::npos;
+      return named.name.find("._local_shards.") != std::string::npos;
     };
     if (const int64_t shards = std::ranges::count_if(result_.tensors, is_shard); shards > 0) {
       add_caveat(result_, Caveat::Kind::left_out,
                  fmt("this is one rank's part of {}; the rest is in the other ranks' files, which were not read",
                      counted(shards, "distributed tensor")));
     }
-    if (const int64_t unlisted = rebuilder_.unused_storages(); unlisted > 0) {
+    if (const int64_t unlisted = rebuilder_.unused_storages(); unlisted > 0 && !has_meshes_) {
       add_caveat(result_, Caveat::Kind::left_out,
                  fmt("left out the tensors of {}, such as those that a module holds outside its state_dict",
                      counted(unlisted, "storage")));
@@ -112,7 +107,13 @@ class Walker {
     if (++tensors_named_ > 4096 + 16 * visits_.size()) fail("the pickle repeats its values too often");
     const std::string own_name = name.empty() ? file_.path().stem().string() : name;
     try {
-      result_.tensors.push_back(rebuilder_.rebuild(value, own_name));
+      const Value* distributed = dtensor_state(value);
+      has_meshes_ = has_meshes_ || distributed != nullptr;
+      NamedTensor named =
+          rebuilder_.rebuild(distributed != nullptr ? *distributed->find("_local_tensor") : value, own_name);
+      if (distributed != nullptr)
+        named.chunking = std::make_shared<const Chunking>(place_of_piece(*distributed, named.tensor.layout.shape));
+      result_.tensors.push_back(std::move(named));
     } catch (const Error& reason) {
       return skip_tensor(result_, file_, own_name, reason.what());
     }
@@ -124,7 +125,7 @@ class Walker {
   void walk(const Value& value, const std::string& name, size_t scope_length, int depth) {
     spend(name.size() + value.items.size() + 16);
     if (value.is_scalar()) return add_metadata(name, scalar_text(value, false));
-    if (is_tensor(value)) return add_tensor(value, name, scope_length);
+    if (is_tensor(value) || dtensor_state(value) != nullptr) return add_tensor(value, name, scope_length);
     if (value.is_sequence() && has_only_scalars(value)) return add_list(value, name);
     // A container that is shared appears under each name, but only if it has tensors.
     Visit& visit = visits_[value.id];
@@ -246,15 +247,22 @@ class Walker {
   size_t tensors_named_ = 0;
   int module_depth_ = 0;
 
+  bool has_meshes_ = false;  // Each has a storage, with its ranks.
   bool was_too_deep_ = false;
   bool metadata_is_full_ = false;
 };
 
 }  // namespace
 
-void add_contents(const Pickle& pickle, const InputFile& file, const StorageHome& home, const std::string& prefix,
-                  TensorFile& result) {
-  Walker(pickle, file, home, result).run(prefix);
+std::string key_text(const Value& key, size_t position) {
+  if (key.is_scalar()) return key.kind == Kind::bytes ? std::string(key.text) : scalar_text(key, false);
+  const bool is_short_tuple = key.kind == Kind::tuple && key.items.size() <= 8 && has_only_scalars(key);
+  return is_short_tuple ? join(item_texts(key, false), ".") : std::to_string(position);
+}
+
+void add_contents(const Pickle& pickle, const Value& root, const InputFile& file, const StorageHome& home,
+                  const std::string& prefix, TensorFile& result) {
+  Walker(pickle, file, home, result).run(root, prefix);
   make_names_unique(result);
 }
 

@@ -23,10 +23,10 @@ TensorFile read_legacy(const SharedFile& file) {
   Cursor cursor(file, 0);
   // The magic number, a version, and facts about the machine. The storages are little-endian whatever those say.
   for (int i = 0; i < 3; ++i) const Pickle preamble(file, cursor);
-  const Pickle contents(file, cursor);
+  const auto contents = std::make_shared<const Pickle>(file, cursor);
   const Pickle keys(file, cursor);
 
-  const auto storages = storages_in(contents);
+  const auto storages = storages_in(*contents);
   std::unordered_map<std::string_view, int64_t> offsets;
   int64_t position = cursor.offset();
   const int64_t start = position;
@@ -52,8 +52,8 @@ TensorFile read_legacy(const SharedFile& file) {
     const int64_t offset = found == offsets.end() ? file->size() : found->second;
     return {file_range(file, offset), std::max<int64_t>(end - offset, 0), file->offset_on_disk(offset), true};
   };
-  TensorFile result{"pytorch"};
-  add_contents(contents, *file, {place}, "", result);
+  TensorFile result{.format = "pytorch", .pickle = contents};
+  add_contents(*contents, contents->root(), *file, {place}, "", result);
   if (offsets.size() == keys.root().items.size())
     note_ignored_bytes(result, *file, file->size() - position, "after the last storage");
   return result;
@@ -66,7 +66,7 @@ TensorFile read_plain(const SharedFile& file) {
   const auto nowhere = [](std::string_view) -> StoragePlace {
     fail("its values lie outside this pickle; open the archive that it came from");
   };
-  add_contents(pickle, *file, {nowhere}, "", result);
+  add_contents(pickle, pickle.root(), *file, {nowhere}, "", result);
   if (result.tensors.empty())
     fail("the pickle has no arrays{}", result.notes.empty() ? "" : "; " + result.notes.front());
   note_ignored_bytes(result, *file, cursor.bytes_left(), "after the pickle");

@@ -38,6 +38,8 @@ struct Value {
 
   // The value for a text key, in a dict or an object that acts as one. Null if there is none.
   const Value* find(std::string_view key) const;
+  // Of an object. Fails if it has none such.
+  const Value& attribute(std::string_view name) const;
   // "module.name" of an object's class or function. Empty for anything else.
   std::string_view callee_name() const;
   const Value& argument(size_t index) const;

@@ -51,6 +51,14 @@ bool is_tensor(const Value& value) {
   return rebuilds_tensor(function) || is_numpy_array(value) || is_storage(value);
 }
 
+DType dtype_named(std::string_view name) {
+  name.remove_prefix(name.rfind('.') + 1);
+  const auto type = std::ranges::find(all_dtypes(), name, &DTypeInfo::long_name);
+  if (type == all_dtypes().end() || type->encoding.bits < 8 || is_block_type(type->dtype))
+    fail("type {} is not supported", in_quotes(name));
+  return type->dtype;
+}
+
 TensorRebuilder::TensorRebuilder(const Pickle& pickle, const InputFile& file, StorageHome home)
     : pickle_(pickle), file_(file), home_(std::move(home)), key_numbers_(0) {
   const std::vector<std::string_view> keys = storage_keys(pickle);
@@ -106,9 +114,7 @@ LazyTensor TensorRebuilder::typed(const Value& arguments) {
     return from_complex_halves(strided(arguments, DType::u32, 2));
   }
   if (name == "float4_e2m1fn_x2") return from_packed_f4(strided(arguments, DType::u8));
-  const auto type = std::ranges::find(all_dtypes(), name, &DTypeInfo::long_name);
-  if (type == all_dtypes().end() || type->encoding.bits < 8) fail("type {} is not supported", in_quotes(name));
-  return strided(arguments, type->dtype);
+  return strided(arguments, dtype_named(name));
 }
 
 LazyTensor TensorRebuilder::quantized(const Value& arguments, int depth) {

@@ -11,6 +11,9 @@ namespace tensorloupe::torch {
 // Whether a pickled value stands for a tensor, a bare storage or a NumPy array.
 bool is_tensor(const Value& value);
 
+// Such as torch.float32. Fails unless its elements are whole bytes.
+DType dtype_named(std::string_view name);
+
 // Makes what PyTorch's rebuilding functions would. Tensors of one storage share it.
 class TensorRebuilder {
  public:

@@ -53,6 +53,11 @@ std::optional<StorageId> storage_id(const Value& value) {
   return storage;
 }
 
+std::optional<std::string_view> storage_class_of(DType dtype) {
+  const auto* known = std::ranges::find(kClasses, dtype, &StorageClass::dtype);
+  return known == kClasses.end() ? std::nullopt : std::optional(known->name);
+}
+
 std::unordered_map<std::string_view, StorageId> storages_in(const Pickle& pickle) {
   std::unordered_map<std::string_view, StorageId> storages;
   for (const Value& value : pickle.values()) {

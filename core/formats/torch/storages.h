@@ -23,6 +23,8 @@ struct StorageId {
 };
 // Empty for any other value.
 std::optional<StorageId> storage_id(const Value& value);
+// "Float" for f32. Empty for the newer types, which have untyped storages.
+std::optional<std::string_view> storage_class_of(DType dtype);
 // By key. The keys live as long as the pickle.
 std::unordered_map<std::string_view, StorageId> storages_in(const Pickle& pickle);
 

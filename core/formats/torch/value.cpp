@@ -54,6 +54,13 @@ const Value* Value::find(std::string_view key) const {
   return nullptr;
 }
 
+const Value& Value::attribute(std::string_view name) const {
+  constexpr size_t kMostItems = 256;
+  const Value* value = state != nullptr && state->items.size() <= kMostItems ? state->find(name) : nullptr;
+  if (value == nullptr) fail("the pickle lacks {}", in_quotes(name));
+  return *value;
+}
+
 std::string_view Value::callee_name() const {
   return callee != nullptr && callee->kind == Kind::global ? callee->text : std::string_view();
 }

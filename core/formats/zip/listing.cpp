@@ -219,4 +219,20 @@ ByteSource member_source(const SharedFile& file, const ZipMember& member, Checks
   };
 }
 
+SharedFile member_as_file(const SharedFile& file, const ZipMember& member) {
+  if (member.is_stored() && !member.is_encrypted)
+    return part_of_file(file, {member.offset, member.offset + member.present});
+  if (member.bytes > kMostInflated) fail("it would inflate to over {}", short_bytes(kMostInflated));
+  TemporaryFile copy;
+  std::vector<std::byte> chunk;
+  const ByteReader reader = member_source(file, member, Checksum::checked)();
+  for (int64_t left = member.bytes; left > 0; left -= std::ssize(chunk)) {
+    report_progress(member.bytes - left, member.bytes);
+    chunk.resize(std::min<int64_t>(left, 1 << 20));
+    reader(chunk);
+    copy.append(chunk);
+  }
+  return std::make_shared<const InputFile>(file->path(), copy);
+}
+
 }  // namespace tensorloupe

@@ -42,5 +42,7 @@ ZipListing list_zip(const SharedFile& file, const ZipSizeHint& hint);
 
 enum class Checksum : uint8_t { ignored, checked };  // Checked when the last byte is read.
 ByteSource member_source(const SharedFile& file, const ZipMember& member, Checksum checksum);
+// One that is compressed is first written out.
+SharedFile member_as_file(const SharedFile& file, const ZipMember& member);
 
 }  // namespace tensorloupe
