@@ -4,6 +4,7 @@
 #include "app/inputs.h"
 #include "core/analysis/spared.h"
 #include "core/base/text.h"
+#include "core/formats/format_table.h"
 #include "core/formats/tcnn/initialize.h"
 #include "core/store/edits.h"
 
@@ -53,7 +54,8 @@ void run_init(const InitArguments& arguments) {
   TensorFile file = open_input(arguments.path, arguments, Decode::no);
   announce_fetching(file);
   check_codes_are_meant(file, arguments);
-  file.origin = nullptr;  // Only repair promises to keep the other bytes.
+  // What we can write whole is written afresh.
+  if (format_of(file).write != nullptr && !format_of(file).is(Format::kPickled)) file.origin = nullptr;
   check_complete(file);
   check_undamaged(file.tensors);
   take_versions(file, run_edits(file.tensors, arguments.initializer == "trainer" ? trainer_edits(file, arguments)

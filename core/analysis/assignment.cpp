@@ -124,6 +124,35 @@ std::vector<size_t> targets_named(const TensorFile& file, const std::string& nam
   return targets;
 }
 
+// A result that takes all of a tensor's memory becomes its next version, so tied tensors follow, and the file can be
+// copied.
+void put_in_place(TensorFile& file, std::span<const size_t> targets, Assignment& assignment) {
+  std::map<const LazyStorage*, int> writers;
+  for (const size_t index : targets) ++writers[file.tensors[index].tensor.storage.get()];
+  StorageVersions versions;
+  for (size_t i = 0; i < targets.size(); ++i) {
+    LazyTensor& old = file.tensors[targets[i]].tensor;
+    const LazyTensor& result = assignment.written[i].tensor;
+    const bool takes_all = writers[old.storage.get()] == 1 && old.dtype == result.dtype && !is_block_type(old.dtype) &&
+                           old.layout.shape == result.layout.shape && old.layout.is_dense(old.layout.nearest_order()) &&
+                           old.byte_reach().length() == old.storage->bytes();
+    if (takes_all) {
+      versions[old.storage] = LazyStorage::made(old.storage->bytes(), {result.storage},
+                                                casting_recipe(result.dtype, result.layout, old.dtype, old.layout),
+                                                old.storage->file_offset());
+    } else {
+      old = result;
+    }
+  }
+  const auto followers =
+      std::ranges::count_if(file.tensors,
+                            [&](const NamedTensor& named) { return versions.contains(named.tensor.storage); }) -
+      std::ssize(versions);
+  if (followers > 0)
+    assignment.notes.push_back(fmt("that also changes {} in the same memory", counted(followers, "tied tensor")));
+  take_versions(file, versions);
+}
+
 }  // namespace
 
 Assignment assign(TensorFile& file, const std::string& name, const std::string& formula,
@@ -163,7 +192,7 @@ Assignment assign(TensorFile& file, const std::string& name, const std::string& 
         });
       });
   if (changed.empty()) fail("the adapter has nothing for these tensors");
-  for (size_t i = 0; i < changed.size(); ++i) file.tensors[changed[i]].tensor = assignment.written[i].tensor;
+  put_in_place(file, changed, assignment);
   return assignment;
 }
 

@@ -14,6 +14,7 @@ namespace {
 bool is_of_spared_kind(const NamedTensor& named, Change change, TensorCache& cache) {
   const std::string& name = named.name;
   if (named.is_packed || !holds_reals(named.tensor.dtype) || name.ends_with("_ids")) return true;
+  if (name.ends_with(".step") && named.tensor.layout.count() == 1) return true;  // An optimizer counts in floats.
   if (change == Change::initialize && (is_named_table(name) || mentions(name, {"running_", "moving_"}))) return true;
   // Spares reading the model a second time.
   if (!is_named_mask(name) && (is_named_weight(name) || named.tensor.layout.rank() < 2)) return false;

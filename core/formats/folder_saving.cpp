@@ -86,8 +86,10 @@ std::optional<std::string> amended_config(const std::string& text, const TensorF
   static const std::map<DType, std::string> torch_names{
       {DType::f16, "float16"}, {DType::bf16, "bfloat16"}, {DType::f32, "float32"}, {DType::f64, "float64"}};
   const auto amend = [&](OrderedJson& level) {
-    if (file.opened_with.decode == Decode::instead_of_parts && std::ranges::none_of(file.tensors, holds_codes))
+    if (file.opened_with.decode == Decode::instead_of_parts && std::ranges::none_of(file.tensors, holds_codes)) {
       level.erase("quantization_config");
+      level.erase("quantization");  // MLX
+    }
     for (const char* key : {"dtype", "torch_dtype"}) {
       if (options.dtype && torch_names.contains(*options.dtype) && level.contains(key))
         level[key] = torch_names.at(*options.dtype);

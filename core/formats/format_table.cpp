@@ -35,7 +35,7 @@ std::span<const Format> all_formats() {
     {"tvm-params", 0, &kTvmParamsReader, magic_number, ".params", write_tvm_params},
     {"tvm", kHoldsOneArray, &kTvmArrayReader, magic_number, ".tvm", write_tvm_array},
     {"raw", kHoldsOneArray | kBareBytes, nullptr, weak, ".raw", write_raw, value_type},
-    {"pytorch", kPatchable | kMayBeZip | kPickled | kHoldsModels, &kLegacyTorchReader, magic_number, ".pt .pth .bin .ckpt", write_torch, with_whole_byte_types},
+    {"pytorch", kPatchable | kMayBeZip | kPickled | kHoldsModels, &kLegacyTorchReader, magic_number, ".pt .pth .bin .ckpt", write_torch, with_whole_byte_types, ".safetensors"},
     {"pytorch-distributed", kPickled | kHoldsModels, nullptr, weak, ".distcp", nullptr, kUsual, ".safetensors", "distributed checkpoints"},
     {"hdf5", kPatchable | kHoldsModels, &kHdf5Reader, magic_number, ".h5 .hdf5", nullptr, kUsual, ".safetensors", "HDF5 files"},
     {"keras", kHoldsModels, nullptr, weak, ".keras", nullptr, kUsual, ".safetensors", "Keras models"},

@@ -166,15 +166,13 @@ TensorFile read_chosen(const fs::path& folder, const FileNames& names, FileNames
     refuse_foreign_member(name);
     std::error_code ignored;
     if (name.starts_with('.') || !fs::is_directory(folder / name, ignored)) continue;
+    if (auto ranks = is_folder_of_ranks(name) ? read_ranks(folder / name, names_in(folder / name)) : std::nullopt)
+      return std::move(*ranks);
     for (fs::directory_iterator entry(folder / name, ignored), end; !ignored && entry != end; entry.increment(ignored))
       below.insert(name + "/" + entry->path().filename().string());
   }
   if (const FileNames found = matching(below, kModelFiles); !found.empty())
     return read_the_only(folder, found, "models");
-  std::erase_if(below, [](const std::string& name) {
-    return fs::path(name).filename() != kCheckpointListing || mentions(name, {"optim"});
-  });
-  if (below.size() == 1) return read_distributed_checkpoint(std::make_shared<const InputFile>(folder / *below.begin()));
   fail("the folder has no safetensors, PyTorch, GGUF, ONNX, Keras or Flax files, and no tensor-cache.json");
 }
 

@@ -20,6 +20,10 @@ namespace {
 
 constexpr uint16_t kAnyDialect = Format::kOurDialect | Format::kTcnnDialect;
 
+bool has_chosen_values(const TensorFile& file) {
+  return std::ranges::any_of(file.chosen_keys, [&](const std::string& key) { return file.metadata.contains(key); });
+}
+
 // We write no such format, but could copy the source.
 bool needs_a_patch(const TensorFile& file, const std::filesystem::path& path) {
   return format_to_write(path) == nullptr && file.origin && extension_of(path) == origin_extension(file);
@@ -66,7 +70,7 @@ TensorFile as_saved(const TensorFile& file, const std::filesystem::path& path, S
   settle_types(saved, options.dtype, writer.held_as, notes);
   if (writer.is(Format::kHoldsMetadata)) {
     settle_metadata(saved, path, options, notes);
-  } else if (!file.chosen_keys.empty()) {
+  } else if (has_chosen_values(file)) {
     fail("a {} file has no place for metadata", first_extension(writer));
   }
   return saved;
@@ -126,7 +130,7 @@ std::string loss_in_saving(const TensorFile& file, const std::filesystem::path& 
     return fmt("a {} file holds one array", extension_of(path));
   if (writer->is(Format::kTable) && !file.tensors.empty() && file.tensors.front().tensor.layout.rank() > 2)
     return "a table has two axes, so the shape would be lost";
-  if (!writer->is(Format::kHoldsMetadata) && !file.chosen_keys.empty()) return "the metadata would be lost";
+  if (!writer->is(Format::kHoldsMetadata) && has_chosen_values(file)) return "the metadata would be lost";
   return as_tcnn || (writer->is(Format::kBareBytes) && !format_of(file).is(Format::kBareBytes))
              ? "names and shapes would be lost"
              : "";
@@ -162,6 +166,8 @@ std::vector<std::string> save_tensor_file(const TensorFile& file, const std::fil
       fail("the name .bin does not say which format; choose .pt, or .raw for bare bytes");
     if (!writer->is(kAnyDialect) && (options.dialect == Dialect::tcnn || options.encoding))
       fail("a dialect or an encoding applies only to .json and .msgpack");
+    if (file.format == "flax" && writer->write == write_msgpack)
+      notes.emplace_back("it is in Tensorloupe's MessagePack, which Flax does not read");
     SaveOptions settled = options;
     const TensorFile saved = as_saved(file, path, settled, *writer, notes);
     check_disk_room(path.parent_path(), least_saved_bytes(saved, settled, *writer));

@@ -301,9 +301,9 @@ void set_metadata(TensorFile& file, const std::string& key, const std::optional<
     shown = in_context("key " + in_quotes(key), [&] { return gguf::set_entry(*source, key, value); });
     file.gguf = std::move(source);
   }
+  file.chosen_keys.insert(key);
   if (shown) {
     file.metadata[key] = *shown;
-    file.chosen_keys.insert(key);
   } else {
     file.metadata.erase(key);
     file.long_lists.erase(key);

@@ -28,10 +28,16 @@ std::vector<fs::path> entries_of(const fs::path& folder) {
   return entries;
 }
 
+bool is_flax_checkpoint(const fs::path& path) {
+  std::error_code ignored;
+  return !path.has_extension() && matches_glob(path.filename().string(), "checkpoint_[0-9]*") &&
+         fs::is_regular_file(path, ignored);
+}
+
 bool is_weight_file(const fs::path& path) {
   const std::string name = path.filename().string();
   const std::string extension = extension_of(path);
-  if (name.ends_with(".index.json") || name.ends_with("-cache.json")) return true;
+  if (is_flax_checkpoint(path) || name.ends_with(".index.json") || name.ends_with("-cache.json")) return true;
   return is_tensor_extension(extension) && extension != ".json" && extension != ".csv" && extension != ".tsv";
 }
 
@@ -48,6 +54,13 @@ fs::file_time_type written_at(const fs::path& path) {
 
 std::vector<fs::path> weight_files_in(const fs::path& folder) {
   std::vector<fs::path> files = entries_of(folder);
+  // Distributed trainers put each rank's files a level down.
+  for (const fs::path& inner : std::vector(files)) {
+    std::ranges::copy_if(entries_of(inner), std::back_inserter(files), [&](const fs::path& path) {
+      return is_folder_of_ranks(inner.filename().string()) &&
+             (extension_of(path) == ".distcp" || RankName::of(path.filename().string()));
+    });
+  }
   std::erase_if(files, [](const fs::path& path) { return !is_weight_file(path); });
   return files;
 }
@@ -58,8 +71,9 @@ std::vector<fs::path> list_checkpoints(const fs::path& folder) {
   for (const fs::path& path : entries_of(folder)) {
     const std::string name = path.filename().string();
     std::error_code ignored;
-    const bool holds_tensors =
-        fs::is_directory(path, ignored) ? !weight_files_in(path).empty() : is_tensor_extension(extension_of(path));
+    const bool holds_tensors = fs::is_directory(path, ignored)
+                                   ? !weight_files_in(path).empty()
+                                   : is_tensor_extension(extension_of(path)) || is_flax_checkpoint(path);
     if (!holds_tensors || mentions(name, {"-of-", "shard", "rng_state", "consolidated.", ".distcp"}) ||
         RankName::of(name))
       continue;

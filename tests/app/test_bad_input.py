@@ -48,7 +48,6 @@ CASES = {
     "values are nested": b"[" * 100_000,
     "lacks 8 of its 800 bytes": saved(np.save, np.zeros(100))[:-8],
     "object array": saved(np.save, np.array([{}])),
-    "structured": saved(np.save, np.zeros(1, "i4,f4")),
     "before its directory": saved(np.savez, np.zeros(100))[:-30],
     "CRC": saved(np.savez, np.frombuffer(b"ABCD" * 999, np.uint8)).replace(b"ABCD", b"ABCE", 1),
     "format version 2": ours(2),

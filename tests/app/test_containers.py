@@ -1,5 +1,6 @@
 """HDF5, Flax, and NumPy's compound files."""
 
+import shutil
 import zipfile
 
 import h5py
@@ -8,7 +9,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 from models import noise
-from weight_files import assert_same, listing, values_read
+from weight_files import TORCH_FIXTURES, assert_same, listing, values_read
 
 MATRIX = noise(70, 90)
 
@@ -43,7 +44,8 @@ def test_hdf5_names_what_it_does_not_follow_and_opens_what_is_whole(cli, tmp_pat
     done = cli.run("list", "m.h5")
     assert list(listing(cli, "m.h5")) == ["a", "b", "z"]
     assert (done.stderr.count("not followed"), "'lzf'" in done.stderr, "strings" in done.stderr) == (3, True, True)
-    with h5py.File(tmp_path / "m.h5") as file:
+    with h5py.File(tmp_path / "m.h5", "w") as file:
+        file["a"], file["b"] = MATRIX, MATRIX
         end = file["b"].id.get_offset() + 100
     (tmp_path / "cut.h5").write_bytes((tmp_path / "m.h5").read_bytes()[:end])
     assert_same(values_read(cli, "cut.h5", "--tensor", "a"), {"a": MATRIX})
@@ -94,3 +96,23 @@ def test_scipy_sparse(cli, tmp_path, layout):
     dense = np.where(MATRIX > 0.02, MATRIX, 0)
     scipy.sparse.save_npz(tmp_path / "m.npz", getattr(scipy.sparse, layout)(dense))
     assert_same(values_read(cli, "m.npz"), {"matrix": dense})
+
+
+def test_runs_in_these_formats_have_steps_and_a_rank_keeps_its_mesh(cli, tmp_path):
+    (tmp_path / "flax").mkdir()
+    for step in (1, 2):
+        array = msgpack.ExtType(1, msgpack.packb((MATRIX.shape, "float32", (step * MATRIX).tobytes())))
+        (tmp_path / f"flax/checkpoint_{step}").write_bytes(msgpack.packb({"w": array}))
+        shutil.copytree(TORCH_FIXTURES / "distributed", tmp_path / f"fsdp/checkpoint-{step}/pytorch_model_fsdp_0")
+    assert [len(cli.json("timeline", run)["steps"]) for run in ("flax", "fsdp")] == [2, 2]
+    shutil.copy(TORCH_FIXTURES / "rank.pt", tmp_path)
+    assert "would lose" in cli.error("edit", "rank.pt", "--rename", "rows=a", "-o", "rank.pt")
+
+
+def test_new_values_go_back_into_hdf5(cli, tmp_path):
+    with h5py.File(tmp_path / "m.h5", "w") as file:
+        file["a"], file["b"] = MATRIX, MATRIX
+    cli("edit", "m.h5", "--set", "a=x * 2", "-o", "m.h5")
+    cli("init", "m.h5", "--tensor", "b", "--init", "constant", "--scale", "0", "-o", "m.h5")
+    with h5py.File(tmp_path / "m.h5") as file:
+        assert_same({name: item[()] for name, item in file.items()}, {"a": 2 * MATRIX, "b": 0 * MATRIX})

@@ -114,7 +114,7 @@ def test_a_missing_shard_is_named_and_the_others_open(cli, tmp_path, has_index, 
     assert list(values_read(cli, "m", "--tensor", "conv.weight")) == ["conv.weight"]
 
 
-def test_formats_that_are_not_read_are_named_with_a_way_to_convert(cli, tmp_path):
+def test_formats_that_do_not_open_are_named(cli, tmp_path):
     (tmp_path / "m.h5").write_bytes(b"\x89HDF\r\n\x1a\n" + bytes(99))
     with zipfile.ZipFile(tmp_path / "m.keras", "w") as archive:
         archive.writestr("model.weights.h5", "")
@@ -123,7 +123,13 @@ def test_formats_that_are_not_read_are_named_with_a_way_to_convert(cli, tmp_path
     (tmp_path / "step").mkdir()
     shutil.copy(TORCH_FIXTURES / "views.pt", tmp_path / "step/__0_0.distcp")
     (tmp_path / "m.bin").write_text('{"error": "Invalid credentials"}')
-    causes = {"m.h5": "h5py", "m.keras": "Keras", "m.pt": "tar", "step": "dcp_to_torch", "m.bin": "Invalid credentials"}
+    causes = {
+        "m.h5": "HDF5",
+        "m.keras": "model.weights.h5",
+        "m.pt": "tar",
+        "step": "lacks its hidden file",
+        "m.bin": "Invalid credentials",
+    }
     for path, cause in (causes | {"step/__0_0.distcp": "distributed checkpoint"}).items():
         assert cause in cli.error("list", path)
 

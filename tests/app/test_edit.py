@@ -14,7 +14,7 @@ import pytest
 from models import llama, noise
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
-from weight_files import TORCH_FIXTURES
+from weight_files import write_onnx
 
 
 def same(a, b):
@@ -113,8 +113,8 @@ def test_deleting_from_the_source_needs_force(cli):
 
 
 def test_a_rename_is_never_dropped_by_a_format_that_is_only_copied(cli):
-    source = TORCH_FIXTURES / "checkpoint.pt"
-    assert "names, types and shapes" in cli.error("edit", source, "--rename", "^=x.", "-o", "out.pt")
+    write_onnx(cli.folder / "m.onnx", {"w": noise(2, 2)})
+    assert "names, types and shapes" in cli.error("edit", "m.onnx", "--rename", "^=x.", "-o", "out.onnx")
 
 
 def fp8_model():

@@ -60,7 +60,7 @@ def test_a_missing_chunk_is_a_finding(cli, made, tmp_path, lost):
     (tmp_path / "run" / lost).unlink()
     folder = (tmp_path / "run" / lost).parent
     done = cli.run("check", folder)
-    assert (done.returncode, "a chunk is missing" in done.stdout) == (1, True)
+    assert (done.returncode, "a chunk is missing" in done.stdout) == (2, True)
     assert "no numbered checkpoints" in cli.error("timeline", folder)
     if folder.name == "ranks":
         np.testing.assert_array_equal(values_read(cli, folder, "--tensor", "rows")["rows"], made("torch")[1]["rows"])

@@ -66,9 +66,7 @@ BY_GPTQMODEL = {"quant_method": "gptq", "meta": {"quantizer": ["gptqmodel:4.0"]}
 UNSETTLED = {
     "rotated": (INT8 | {"l.comfy_quant": marker(format="int8_tensorwise", convrot=True)}, None, "convrot"),
     "tiled scales": (SCALED | {"l.comfy_quant": marker(format="mxfp8")}, None, "mxfp8"),
-    "nibbles": (INT8, {"quantization_bit": 4}, "chatglm"),
     "fp4 in int8": (INT8, {"expert_dtype": "fp4", "quantization_config": {"quant_method": "fp8"}}, "MXFP4"),
-    "exponents on int8": ({"l.weight": codes("i1", 8, 32), "l.scale": np.ones((8, 2), E8M0)}, None, "MXFP4"),
     "unknown method": (SCALED, {"quantization_config": {"quant_method": "novel"}}, "novel"),
     "unknown key": (SCALED, {"quantization_config": {"quant_method": "fp8", "use_hadamard": True}}, "fp8"),
     "unknown part": (SCALED | {"l.pre_quant_scale": codes("f4", 32)}, None, "f8_e4m3"),
@@ -77,12 +75,9 @@ UNSETTLED = {
     "other bits": (GPTQ, {"quantization_config": {"quant_method": "gptq", "bits": 8}}, "gptq"),
     "other groups": (GPTQ, {"quantization_config": {"quant_method": "gptq", "group_size": 128}}, "gptq"),
     "other method": (GPTQ, {"quantization_config": {"quant_method": "awq"}}, "awq"),
-    "planar": (GPTQ3, {"quantization_config": {"quant_method": "gptq", "checkpoint_format": "gptq_p"}}, "gptq_p"),
     "3 bits by GPTQModel": (GPTQ3, {"quantization_config": BY_GPTQMODEL}, "gptq"),
     "cut config": (SCALED, '{"quantization_config": {"quant_', "f8_e4m3"),
     "MLX": ({"l.weight": codes("u4", 8, 8), "l.scales": codes("f4", 8, 1), "l.biases": codes("f4", 8, 1)}, None, "MLX"),
-    "gpt-oss": ({"l_blocks": codes("u1", 2, 8, 1, 16), "l_scales": codes("u1", 2, 8, 1)}, None, "MXFP4"),
-    "quanto": ({"l.weight._data": codes("i1", 8, 32), "l.weight._scale": codes("f4", 8, 1)}, None, "quanto"),
     "packed": ({"l.weight_packed": codes("i4", 8, 4), "l.weight_scale": codes("f4", 8, 1)}, None, "compressed"),
 }
 

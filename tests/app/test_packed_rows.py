@@ -112,7 +112,7 @@ def test_scheme(app, tmp_path, name):
     parts, config, right = CASES[name]
     write_arrays(tmp_path / "m.safetensors", parts)
     (tmp_path / "config.json").write_text(json.dumps(config))
-    for memory in ("1G", "700"):
+    for memory in ("1G", "1K"):
         ours = values_read(app, "m.safetensors", "--decode", "--memory", memory)["l.weight"]
         np.testing.assert_allclose(ours, right, rtol=3e-7, atol=1e-5 if "comfy" in name else 0)
     assert app.json("eval", "l.weight.max()", "m.safetensors")["values"] == pytest.approx(right.max(), 1e-5)

@@ -54,7 +54,7 @@ def test_awq(app, tmp_path):
     wanted = (codes - zeros.repeat(32, 0)) * scales.repeat(32, 0).astype(np.float64)
     assert_same(values_read(app, "a.safetensors", "--decode"), {"a.weight": wanted.T})
     configure(tmp_path, quant_method="awq", version="GEMV")
-    assert "not decoded (awq, gemv): its config says 'gemv'" in app.run("stats", "a.safetensors").stderr
+    assert "not decoded (awq, gemv): its config does not give 4 bits" in app.run("stats", "a.safetensors").stderr
 
 
 def test_bitsandbytes_decodes_as_it_does_itself(app):

@@ -184,7 +184,10 @@ def test_saving_a_whole_model_is_announced_and_a_glance_is_not(cli, hub):
     hub.files = {"model.safetensors": save({"big": np.ones((3000, 4096), "f4"), "small": noise(4, 4)})}
     assert cli("eval", "big[5, :3]", ID) == "[1, 1, 1]\n"
     assert hub.bytes_sent < 1e6
-    assert "fetches up to" in cli.run("init", ID, "--tensor", "small", "--init", "zeros", "-o", "m.safetensors").stderr
+    assert (
+        "fetches up to"
+        in cli.run("init", ID, "--tensor", "small", "--init", "constant", "--scale", "0", "-o", "m.safetensors").stderr
+    )
 
 
 def test_errors_name_the_address_and_a_run_has_its_steps(cli, single):

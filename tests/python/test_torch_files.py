@@ -55,5 +55,25 @@ def test_objects_are_named_as_left_out_and_parts_hold_nothing_else(cli, torch, t
         True,
         80,
     )
-    cli("new", "--shape", "3x4", "-o", "fresh.pt")
+    cli("new", "--shape", "3x4", "--init", "constant", "--scale", "0", "-o", "fresh.pt")
     assert torch("answer = [tuple(t.shape) for t in load('fresh.pt').values()]") == [(3, 4)]
+
+
+def test_edits_do_what_the_program_expects(cli, torch):
+    cli("edit", "a.pt", "--rename", "^model=state_dict", "--delete-meta", "epoch", "-o", "b.pt")
+    assert torch("b = load('b.pt'); answer = list(b['state_dict']) == list(old['model']), 'epoch' in b") == (
+        True,
+        False,
+    )
+    cli("edit", "a.pt", "--delete", "optimizer.state.*", "-o", "b.pt")
+    assert torch("answer = [len(each) for each in load('b.pt')['optimizer']['state'].values()]") == [0] * 4
+    cli("edit", "args.pt", "--set", "views.base=x * 2", "-o", "args.pt")
+    cli("init", "args.pt", "--tensor", "model.0.bias", "--init", "constant", "--scale", "0", "-o", "args.pt")
+    torch("b = torch.load('args.pt', weights_only=False)")
+    assert torch(
+        "answer = b['args'].rate, b['views']['turned'].equal(2 * base.T), b['model']['0.bias'].any().item()"
+    ) == (1, True, False)
+    torch("torch.save({'model': net, 'optimizer': optimizer.state_dict()}, 'whole.pt')")
+    cli("convert", "whole.pt", "--dtype", "f16", "-o", "b.pt")
+    torch("b = load('b.pt'); net.load_state_dict(b['model'])")
+    assert torch("answer = str(b['optimizer']['state'][0]['step'].dtype)") == "torch.float32"

@@ -79,7 +79,6 @@ def test_a_mended_checkpoint_can_stay_a_pytorch_file(launch, tmp_path):
     window.click("Scale")
     window.enter("-1")
     window.keys("ctrl+s")
-    assert "end the name in .pt" in window.text("format notice")
     window.enter("mended.pt")
     window.wait((tmp_path / "mended.pt").exists)
     before, after = zipfile.ZipFile(source), zipfile.ZipFile(tmp_path / "mended.pt")

@@ -80,7 +80,6 @@ def test_a_checkpoint_saves_as_safetensors_and_survives_being_cut_while_open(lau
     window = launch(path, "--tensor", "optimizer.state.1.exp_avg")
     assert window.text("caption") == "for model.a.weight"
     window.keys("r", "ctrl+s")
-    assert "safetensors or JSON" in window.text("format notice")
     window.keys("Return")
     window.wait((tmp_path / "m-edited.safetensors").exists)
     assert "model.a.weight" in load_file(tmp_path / "m-edited.safetensors")

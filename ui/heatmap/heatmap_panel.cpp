@@ -136,6 +136,8 @@ class PaneHeatmap final : public Heatmap {
     const bool has_room_for_line =
         stage.preferences.show_line_plot && is_alone && max.y - min.y > dp(is_vector ? 220 : 400);
     const std::optional<PlaneLine> line = has_room_for_line ? PlaneLine::to_plot(viewer) : std::nullopt;
+    // The picture must not move under a drag that changes the selection.
+    if (!ImGui::IsAnyMouseDown()) keeps_room_for_line_ = line.has_value();
     TokenLabels& labels = stage.session.get<TokenLabels>();
     stage.tokens = labels.of(viewer.tensor(), viewer.state().view);
     stage.frame.busy = stage.frame.busy || labels.is_busy();
@@ -146,9 +148,9 @@ class PaneHeatmap final : public Heatmap {
     viewer.wants_norms =
         stage.preferences.show_profiles && is_alone && viewer.plane().rows() > 1 && has_room_for_profiles;
     const float footer_top = max.y - ImGui::GetFrameHeight();
-    const float bottom = !line       ? footer_top - dp(2)
-                         : is_vector ? std::min(min.y + dp(120) + token_room.y, footer_top)
-                                     : footer_top - dp(kLineHeight);
+    const float bottom = !keeps_room_for_line_ ? footer_top - dp(2)
+                         : is_vector           ? std::min(min.y + dp(120) + token_room.y, footer_top)
+                                               : footer_top - dp(kLineHeight);
     const std::vector<PlacedPicture> placed =
         place_pictures(viewer, pictures, min, {max.x, bottom},
                        viewer.wants_norms ? dp(kProfileWidth, kProfileHeight) : ImVec2(), token_room);
@@ -175,7 +177,7 @@ class PaneHeatmap final : public Heatmap {
       if (token_room.y > 0)
         draw_token_ruler(each.canvas, viewer.plane(), false, *tokens_along(stage, false), corner.y - dp(25));
     }
-    if (line && viewer.profiled)
+    if (line && keeps_room_for_line_ && viewer.profiled)
       parts_->line_plot.draw(stage, *viewer.profiled, *line, first, bottom + dp(is_vector ? 24 : 14),
                              footer_top - dp(8));
     const bool has_own_norms = pictures.front().of == Picture::Of::own || (viewer.profiled && !viewer.is_sorted());
@@ -273,6 +275,7 @@ class PaneHeatmap final : public Heatmap {
   }
 
   std::array<std::unique_ptr<HeatmapPainter>, 3> painters_;
+  bool keeps_room_for_line_ = false;
   std::unique_ptr<SceneParts> parts_;
   std::optional<HeadBorders> heads_;
 };

@@ -8,6 +8,11 @@ inline constexpr const char* kCheckpointListing = ".metadata";
 // What torch.distributed.checkpoint saves: that listing, and the ranks' .distcp files beside it.
 TensorFile read_distributed_checkpoint(const SharedFile& listing);
 
+// Where the trainers of transformers and verl put a checkpoint's model.
+inline bool is_folder_of_ranks(std::string_view name) {
+  return name.starts_with("pytorch_model_fsdp") || name == "actor";
+}
+
 struct RankName {
   // Empty unless it has a number after "rank".
   static std::optional<RankName> of(const std::string& file_name);

@@ -72,6 +72,7 @@ TensorFile with_other_ranks(TensorFile own, const fs::path& path) {
   const int64_t partial = std::ranges::count_if(own.tensors, std::not_fn(is_whole));
   const std::map<int64_t, fs::path> files = partial > 0 ? files_of_ranks(path) : std::map<int64_t, fs::path>();
   if (files.size() < 2) {
+    if (partial > 0) own.partly_read = path;
     if (partial > 0)
       add_caveat(own, Caveat::Kind::left_out,
                  fmt("this is one rank's part of {}; the other ranks' files are not beside it",

@@ -75,7 +75,10 @@ class Walker {
   bool add_object(const std::string& name, int depth) {
     H5O_info2_t object{};
     checked(H5Oget_info_by_name3(datasets_->root(), name.c_str(), &object, H5O_INFO_BASIC, H5P_DEFAULT));
-    if (object.type == H5O_TYPE_DATASET) result_.tensors.push_back({name, datasets_->tensor_of(name)});
+    if (object.type == H5O_TYPE_DATASET)
+      result_.tensors.push_back(
+          {name, datasets_->tensor_of(name),
+           name.starts_with("optimizer/") || name.starts_with("optimizer_weights/") || name.starts_with("metrics/")});
     // A group may be linked from within itself.
     const bool is_new_group = object.type == H5O_TYPE_GROUP &&
                               groups_.emplace(reinterpret_cast<const char*>(&object.token), sizeof object.token).second;

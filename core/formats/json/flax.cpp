@@ -53,7 +53,8 @@ class FlaxReader {
 
   void add_array(const Json& node, const std::string& name) {
     try {
-      result_.tensors.push_back({name, node.contains(kSplitKey) ? split_array(node, name) : array(node, name)});
+      result_.tensors.push_back({name, node.contains(kSplitKey) ? split_array(node, name) : array(node, name),
+                                 name.starts_with("opt_state.")});
     } catch (const Error& reason) {
       skip_tensor(result_, *tree_.file, name, reason.what());
     } catch (const Json::exception&) {

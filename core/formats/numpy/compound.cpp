@@ -76,6 +76,8 @@ std::optional<TensorFile> read_scipy_sparse(const SharedFile& file, const ZipLis
     if (!(size >= 0 && size <= kLargestOffset)) fail("its sparse matrix has a side of {}", size);
     shape.push_back(static_cast<int64_t>(size));
   }
+  // Too large to fill in, so it stays its parts.
+  if (element_count(shape) > kMostUnstoredElements) return std::nullopt;
   const auto as_row = [&](std::string_view name) {
     return apply_view(part(name), View(part(name).layout.shape).reshape({1, part("data").layout.count()}));
   };

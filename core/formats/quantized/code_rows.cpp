@@ -1,5 +1,7 @@
 #include "core/formats/quantized/code_rows.h"
 
+#include <numeric>
+
 #include "core/base/text.h"
 #include "core/compute/element_jobs.h"
 #include "core/compute/memory.h"
@@ -27,8 +29,10 @@ std::vector<float> level_table(CodeRows::Levels levels, int bits) {
 }
 
 std::vector<int32_t> checked_groups(const Tensor& group_of, int64_t groups) {
+  std::vector<int64_t> positions(group_of.layout.count());
+  std::iota(positions.begin(), positions.end(), 0);
   std::vector<int32_t> checked;
-  for (const double group : download_values(floats_of(group_of, Slab::all_of(group_of.layout.shape), Device::cpu))) {
+  for (const double group : values_at(in_memory(group_of), positions)) {
     if (group != std::clamp(group, 0.0, static_cast<double>(groups - 1)))
       fail("g_idx names group {}, but there are {}", group, groups);
     checked.push_back(static_cast<int32_t>(group));

@@ -63,7 +63,7 @@ class Walker {
     walk(root, prefix, prefix.size(), 0);
     label_optimizer_state(result_.tensors, outline_);
     const auto is_shard = [](const NamedTensor& named) {
-      return named.name.find("._local_shards.") != std::string::npos;
+      return named.name.ends_with("._local_tensor") || named.name.find("._local_shards.") != std::string::npos;
     };
     if (const int64_t shards = std::ranges::count_if(result_.tensors, is_shard); shards > 0) {
       add_caveat(result_, Caveat::Kind::left_out,

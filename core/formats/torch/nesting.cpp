@@ -1,12 +1,12 @@
 #include "core/formats/torch/nesting.h"
 
-#include "core/analysis/pass.h"
 #include "core/base/names.h"
 #include "core/formats/findings.h"
 #include "core/formats/torch/contents.h"
 #include "core/formats/torch/dtensor.h"
 #include "core/formats/torch/numpy_values.h"
 #include "core/formats/torch/rebuild.h"
+#include "core/tensor/casting.h"
 
 namespace tensorloupe::torch {
 namespace {
@@ -56,7 +56,9 @@ class Nester {
     spent_ += 8 + std::ssize(name);
     if (spent_ > 4 * kLargestHeader || std::cmp_greater(out_.size(), kLargestHeader))
       fail("the pickle repeats its values too often");
+    if (dtensor_state(value) != nullptr) left_out_.push_back("the mesh of " + name);
     if (is_tensor(value) || dtensor_state(value) != nullptr) return write_tensor(value, name);
+    if (file_.chosen_keys.contains(name) && !file_.metadata.contains(name)) return false;
     const size_t start = out_.size();
     const auto outer = std::ranges::find(open_, &value);
     const bool is_cycle = outer != open_.end();
@@ -67,8 +69,36 @@ class Nester {
                                                : write_other(value, name, depth + 1));
     open_.pop_back();
     if (!is_written) out_.take_back_to(start);
-    if (!is_written && !(is_dict(value) && !is_cycle)) left_out_.push_back(name);
-    return is_written;
+    if (is_dict(value) && !is_cycle) return is_written;
+    if (!is_written) left_out_.push_back(name);
+    if (is_written || name.empty() || !has_unplaced_within(name)) return is_written;
+    // Of a module, its state_dict remains.
+    left_out_.back() = "all but the tensors of " + name;
+    out_.begin_dict(false);
+    write_unplaced(name);
+    out_.end_dict();
+    return true;
+  }
+
+  bool has_unplaced_within(const std::string& name) const {
+    const auto next = unplaced_.lower_bound(name + ".");
+    return next != unplaced_.end() && next->first.starts_with(name + ".");
+  }
+
+  // The key that a state_dict has now, if all its tensors were renamed to another beside it.
+  std::optional<std::string> new_key_of(const Value& dict, const std::string& old_name,
+                                        const std::string& outer) const {
+    if (!is_dict(dict) || dict.items.size() < 2 || !is_tensor(dict.item(1)) || has_unplaced_within(old_name))
+      return std::nullopt;
+    const std::string start = outer.empty() ? "" : outer + ".";
+    const std::string end = "." + key_text(dict.item(0), 0);
+    for (auto entry = unplaced_.lower_bound(start); entry != unplaced_.end() && entry->first.starts_with(start);
+         ++entry) {
+      const std::string& name = entry->first;
+      const std::string key = name.substr(start.size(), name.find('.', start.size()) - start.size());
+      if (name.substr(start.size() + key.size()) == end && open_.back()->find(key) == nullptr) return key;
+    }
+    return std::nullopt;
   }
 
   bool write_tensor(const Value& old, const std::string& name) {
@@ -80,7 +110,8 @@ class Nester {
     if (is_parameter) out_.begin();
     write_tensor_(out_, *found->second);
     if (is_parameter) {
-      out_.boolean(old.argument(1).number != 0 && holds_reals(found->second->tensor.dtype));
+      out_.boolean(old.argument(1).number != 0 && !is_integer(info(found->second->tensor.dtype).encoding) &&
+                   found->second->tensor.dtype != DType::boolean);
       out_.begin_dict(true);
       out_.end_dict();
       out_.end_call();
@@ -103,7 +134,7 @@ class Nester {
            (value.kind == global && is_type_name(value.text));
   }
 
-  // False if all that it held has gone elsewhere.
+  // False if all that it held was renamed to elsewhere.
   bool write_dict(const Value& dict, const std::string& name, int depth) {
     const bool is_ordered = dict.callee_name() == "collections.OrderedDict";
     out_.begin_dict(is_ordered);
@@ -111,10 +142,16 @@ class Nester {
     for (size_t i = 0; i + 1 < dict.items.size(); i += 2) {
       const size_t before = out_.size();
       const std::string inner = nested_name(name, key_text(dict.item(i), i / 2));
-      if (!write(dict.item(i), inner, depth) || !write(dict.item(i + 1), inner, depth)) out_.take_back_to(before);
+      const std::optional<std::string> key = new_key_of(dict.item(i + 1), inner, name);
+      if (key) out_.text(*key);
+      const bool has_key =
+          key || (dict.item(i).is_scalar() ? write_scalar(dict.item(i)) : write(dict.item(i), inner, depth));
+      if (!has_key) left_out_.push_back(inner);
+      if (!has_key || !write(dict.item(i + 1), key ? nested_name(name, *key) : inner, depth)) out_.take_back_to(before);
     }
     write_unplaced(name);
-    const bool is_emptied = out_.size() == start && !dict.items.empty() && !name.empty();
+    const bool is_emptied = out_.size() == start && !dict.items.empty() && !name.empty() && file_.deleted.empty() &&
+                            file_.chosen_keys.empty();
     out_.end_dict();
     // A state_dict's version numbers.
     if (is_ordered && dict.state != nullptr && dict.state->kind == Value::Kind::dict) {
@@ -167,7 +204,7 @@ class Nester {
     }
     if (const std::optional<Element> number = numpy_scalar(*file_.pickle, value);
         number && !is_complex(number->dtype)) {
-      holds_reals(number->dtype) || std::abs(number->value()) > 0x1p53
+      info(number->dtype).encoding.kind == tensorloupe::Kind::floating || std::abs(number->value()) > 0x1p53
           ? out_.real(number->value())
           : out_.integer(static_cast<int64_t>(number->value()));
       return true;

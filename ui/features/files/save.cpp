@@ -83,7 +83,7 @@ class SaveDialog final : public Form {
     draw_scope();
     draw_format();
     if (!then_) dtype_dropdown(dtype_, "As it is", extension() == ".gguf" ? WithBlockTypes::yes : WithBlockTypes::no);
-    if (scope_ == kDocument && private_values_ > 0 && !keeps_source_bytes()) {
+    if (scope_ == kDocument && private_values_ > 0 && !keeps_source_bytes() && !is_pytorch()) {
       checkbox("Keep the other values", keeps_metadata_,
                "Save the pickle's settings and strings as metadata. They may hold paths, or a token.");
     }
@@ -96,6 +96,11 @@ class SaveDialog final : public Form {
 
   std::string extension() const { return extension_of(browser_.name); }
   bool is_json() const { return extension() == ".json" || extension() == ".msgpack"; }
+
+  bool is_pytorch() const {
+    const Format* writer = format_to_write(browser_.name);
+    return writer != nullptr && writer->write == write_torch;
+  }
 
   bool keeps_source_bytes() const {
     return can_patch_ && scope_ == kDocument && !dtype_ && extension() == origin_extension(document_->file());
