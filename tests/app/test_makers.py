@@ -64,3 +64,11 @@ def test_a_missing_chunk_is_a_finding(cli, made, tmp_path, lost):
     assert "no numbered checkpoints" in cli.error("timeline", folder)
     if folder.name == "ranks":
         np.testing.assert_array_equal(values_read(cli, folder, "--tensor", "rows")["rows"], made("torch")[1]["rows"])
+
+
+def test_overlapping_chunks_are_a_finding(cli, made, tmp_path):
+    shutil.copytree(made("torch")[0] / "dcp", tmp_path / "dcp")
+    grow = "m = pickle.load(open(p, 'rb')); c = m.state_dict_metadata['grid'].chunks[0]; c.sizes = (8, 5)"
+    code = f"import pickle; p = 'dcp/.metadata'; {grow}; open(p, 'wb').write(pickle.dumps(m))"
+    subprocess.run([python_with_torch(), "-c", code], cwd=tmp_path, check=True)
+    assert "chunk of 8×5 at [0, 0] overlaps" in cli.run("check", "dcp").stdout

@@ -146,6 +146,8 @@ def test_check_holds_the_bytes_against_the_archives_checksums(cli, tmp_path):
     assert (mismatches("a.pt"), mismatches(TORCH_FIXTURES / "checkpoint.pt")) == (["model.conv.weight"], [])
 
 
-def test_a_checkpoint_is_never_saved_over(cli, tmp_path):
+def test_a_misnamed_checkpoint_never_loses_its_format(cli, tmp_path):
     shutil.copy(TORCH_FIXTURES / "module.pt", tmp_path / "a.safetensors")
-    assert "cannot save over" in cli.error("init", "a.safetensors", "--init", "normal", "-o", "a.safetensors")
+    assert "cannot save over" in cli.error("edit", "a.safetensors", "--rename", "^=x.", "-o", "a.safetensors")
+    cli("init", "a.safetensors", "--init", "normal", "-o", "a.safetensors")
+    assert cli.json("list", "a.safetensors")["format"] == "pytorch"

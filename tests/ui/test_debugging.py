@@ -78,7 +78,7 @@ def test_a_mended_checkpoint_can_stay_a_pytorch_file(launch, tmp_path):
     window.keys("ctrl+j")
     window.click("Scale")
     window.enter("-1")
-    window.keys("ctrl+s")
+    window.keys("ctrl+shift+s")
     window.enter("mended.pt")
     window.wait((tmp_path / "mended.pt").exists)
     before, after = zipfile.ZipFile(source), zipfile.ZipFile(tmp_path / "mended.pt")

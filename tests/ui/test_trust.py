@@ -92,7 +92,7 @@ def test_a_file_of_the_hugging_face_cache_is_saved_elsewhere(launch, tmp_path):
 @pytest.mark.parametrize("keeps", [False, True])
 def test_a_pickles_other_values_go_along_only_if_asked_to(launch, tmp_path, keeps):
     window = launch(shutil.copy(TORCH_FIXTURES / "checkpoint.pt", tmp_path))
-    window.keys("ctrl+s")
+    window.keys("ctrl+shift+s")
     if keeps:
         window.click("Keep the other values")
         window.click("Name")

@@ -79,8 +79,7 @@ def test_a_checkpoint_saves_as_safetensors_and_survives_being_cut_while_open(lau
     path = shutil.copy(TORCH_FIXTURES / "checkpoint.pt", tmp_path / "m.pt")
     window = launch(path, "--tensor", "optimizer.state.1.exp_avg")
     assert window.text("caption") == "for model.a.weight"
-    window.keys("r", "ctrl+s")
-    window.keys("Return")
+    window.keys("r", "ctrl+shift+s", "Return")
     window.wait((tmp_path / "m-edited.safetensors").exists)
     assert "model.a.weight" in load_file(tmp_path / "m-edited.safetensors")
     path.write_bytes(b"")
