@@ -58,7 +58,8 @@ void make_room_for(int64_t bytes) {
   static std::mutex mutex;
   static int64_t written = static_cast<int64_t>(std::random_device()() / 0x1p36 * static_cast<double>(limit));
   const std::scoped_lock lock(mutex);
-  if ((written += bytes) < limit / 16) return;
+  written += bytes;
+  if (written < limit / 16) return;
   trim_to(limit - limit / 16 - bytes);
   written = 0;
 }

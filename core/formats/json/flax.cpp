@@ -12,8 +12,8 @@ constexpr const char* kSplitKey = "__msgpack_chunked_array__";
 
 // Flax writes a tuple as a map from "0", "1" and so on.
 std::vector<const Json*> items_of(const Json& list) {
-  std::vector<const Json*> items;
-  for (size_t i = 0; i < list.size(); ++i) items.push_back(list.is_array() ? &list[i] : &list.at(std::to_string(i)));
+  std::vector<const Json*> items(list.size());
+  for (size_t i = 0; i < list.size(); ++i) items[i] = list.is_array() ? &list[i] : &list.at(std::to_string(i));
   return items;
 }
 

@@ -73,7 +73,7 @@ std::optional<TensorFile> read_scipy_sparse(const SharedFile& file, const ZipLis
   if (!is_one_of(layout, {"csr", "csc", "coo"})) return std::nullopt;
   Shape shape;
   for (const double size : download_values(TensorCache(Device::cpu, 0).open(converted(part("shape"), DType::f64)))) {
-    if (!(size >= 0 && size <= kLargestOffset)) fail("its sparse matrix has a side of {}", size);
+    if (std::isnan(size) || size < 0 || size > kLargestOffset) fail("its sparse matrix has a side of {}", size);
     shape.push_back(static_cast<int64_t>(size));
   }
   // Too large to fill in, so it stays its parts.

@@ -36,7 +36,7 @@ Shape stated_shape(const LazyTensor& stated, const Shape& words) {
   Shape shape;
   for (int64_t axis = 0; axis < std::ssize(words); ++axis) {
     const double size = value_at(stated, {axis});
-    if (!(size >= 1 && size <= INT32_MAX)) fail("its weight_shape holds {}", size);
+    if (std::isnan(size) || size < 1 || size > INT32_MAX) fail("its weight_shape holds {}", size);
     shape.push_back(static_cast<int64_t>(size));
   }
   if (shape.size() < 2 || !std::equal(shape.begin(), shape.end() - 1, words.begin()))
@@ -67,7 +67,8 @@ std::optional<Decoding> match_mlx(const NamedTensor& named, const Model& model) 
   const auto [bits, group, stated_mode] = settings;
   const std::string mode = stated_mode.empty() ? "affine" : stated_mode;
   if (bits < 2 || bits > 8 || group < 1) fail("its config does not give both the bits and the group size");
-  if (mode != "affine" && !(bits == 4 && is_one_of(mode, {"mxfp4", "nvfp4"})) && !(bits == 8 && mode == "mxfp8"))
+  const bool is_float = (bits == 4 && is_one_of(mode, {"mxfp4", "nvfp4"})) || (bits == 8 && mode == "mxfp8");
+  if (mode != "affine" && !is_float)
     fail("there is no decoder for the mode {} with {}", in_quotes(mode), counted(bits, "bit"));
   std::vector parts{named.name, layer + "scales"};
   if (mode == "affine") parts.push_back(layer + "biases");

@@ -95,7 +95,7 @@ class Nester {
     for (auto entry = unplaced_.lower_bound(start); entry != unplaced_.end() && entry->first.starts_with(start);
          ++entry) {
       const std::string& name = entry->first;
-      const std::string key = name.substr(start.size(), name.find('.', start.size()) - start.size());
+      std::string key = name.substr(start.size(), name.find('.', start.size()) - start.size());
       if (name.substr(start.size() + key.size()) == end && open_.back()->find(key) == nullptr) return key;
     }
     return std::nullopt;

@@ -167,7 +167,7 @@ SavedWorkspace snapshot_of(const Session& session) {
 
 void open_workspace(Session& session, const std::filesystem::path& path, std::function<void(bool)> then) {
   session.jobs.start("Opening the workspace", [&session, path, then = std::move(then)]() -> Jobs::Sequel {
-    const auto go_on = [&session, path, then] { read_and_show(session, path, then); };
+    auto go_on = [&session, path, then] { read_and_show(session, path, then); };
     const std::vector<std::string> addresses = addresses_in_workspace(path);
     if (addresses.empty()) return go_on;
     return [&session, addresses, go_on] { session.requests.dialog = std::make_unique<FetchDialog>(addresses, go_on); };
