@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 
@@ -9,10 +10,13 @@ inline constexpr int kWarpThreads = 32;
 
 // What one warp reads, to be repeated through a buffer.
 struct ReadPattern {
-  std::array<int32_t, kWarpThreads> offsets{};  // In bytes, aligned to `word_bytes` and below `period`.
-  int threads = kWarpThreads;
-  int word_bytes = 4;  // 1, 2, 4, 8 or 16.
-  int period = 128;    // Bytes from one repeat to the next: whole cache lines, and no more than one for each thread.
+  static constexpr int32_t kIdle = -1;
+
+  int threads() const { return kWarpThreads - static_cast<int>(std::ranges::count(offsets, kIdle)); }
+
+  std::array<int32_t, kWarpThreads> offsets{};  // By lane. In bytes, aligned to `word_bytes` and below `period`.
+  int word_bytes = 4;                           // 1, 2, 4, 8 or 16.
+  int period = 128;  // Bytes from one repeat to the next: whole cache lines, and no more than one for each thread.
 };
 
 struct TimedReads {

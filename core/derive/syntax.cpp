@@ -4,35 +4,43 @@
 #include <array>
 
 #include "core/base/names.h"
+#include "core/derive/expression_parser.h"
 
 namespace tensorloupe {
 namespace {
 
-struct Infix {
-  std::string_view sign;
-  int binding;
-  std::string_view meaning = sign;
-};
-
-constexpr int kComparing = 1;
 constexpr int kNegating = 8;
-// Longer signs first. The last are as papers and word processors have them.
-constexpr auto kInfixes = std::to_array<Infix>(
-    {{"**", 9},          {"//", 7},          {"<<", 5},          {">>", 5},         {"<=", kComparing},
-     {">=", kComparing}, {"==", kComparing}, {"!=", kComparing}, {"<", kComparing}, {">", kComparing},
-     {"|", 2},           {"^", 3},           {"&", 4},           {"+", 6},          {"-", 6},
-     {"*", 7},           {"/", 7},           {"%", 7},           {"@", 7},          {"−", 6, "-"},
-     {"×", 7, "*"}});
+using enum Infix::Joins;
+// The last are as papers and word processors have them.
+constexpr auto kInfixes = std::to_array<Infix>({{"**", 9, rightwards},
+                                                {"//", 7},
+                                                {"<<", 5},
+                                                {">>", 5},
+                                                {"<=", 1, never},
+                                                {">=", 1, never},
+                                                {"==", 1, never},
+                                                {"!=", 1, never},
+                                                {"<", 1, never},
+                                                {">", 1, never},
+                                                {"|", 2},
+                                                {"^", 3},
+                                                {"&", 4},
+                                                {"+", 6},
+                                                {"-", 6},
+                                                {"*", 7},
+                                                {"/", 7},
+                                                {"%", 7},
+                                                {"@", 7},
+                                                {"−", 6, leftwards, "-"},
+                                                {"×", 7, leftwards, "*"}});
 
 constexpr std::array<std::pair<std::string_view, std::string_view>, 4> kQuotes{
     {{"\"", "\""}, {"'", "'"}, {"“", "”"}, {"‘", "’"}}};
 
-class FormulaParser {
+class FormulaParser final : ExpressionParser {
  public:
-  using enum Syntax::Kind;
-
   FormulaParser(std::string_view formula, const std::function<bool(std::string_view)>& is_name)
-      : formula_(formula), is_name_(is_name) {}
+      : ExpressionParser(formula, kInfixes), is_name_(is_name) {}
 
   Syntax whole() {
     Syntax all = expression(0);
@@ -45,77 +53,7 @@ class FormulaParser {
   }
 
  private:
-  std::string_view rest() {
-    at_ = std::min(formula_.find_first_not_of(" \t\r\n", at_), formula_.size());
-    return formula_.substr(at_);
-  }
-
-  std::string_view word_ahead(bool with_dots = false) {
-    const std::string_view text = rest();
-    return text.substr(0, std::ranges::find_if_not(text, [&](char c) {
-                            return is_name_character(c) || (with_dots && c == '.');
-                          }) - text.begin());
-  }
-
-  TextSpan take(size_t length) {
-    rest();
-    at_ += length;
-    end_ = at_;
-    return {at_ - length, at_};
-  }
-
-  bool accept(std::string_view sign) {
-    if (!rest().starts_with(sign)) return false;
-    take(sign.size());
-    return true;
-  }
-
-  [[noreturn]] void refuse(const std::string& cause) {
-    std::string_view after = rest();
-    if (!after.empty()) pop_character(after);
-    throw FormulaError(cause, {at_, std::max(at_ + word_ahead().size(), formula_.size() - after.size())});
-  }
-
-  void close(std::string_view bracket, TextSpan opening) {
-    if (accept(bracket)) return;
-    if (rest().empty()) throw FormulaError(fmt("this bracket needs its {}", bracket), opening);
-    refuse(fmt("expected an operator, a comma or {}", bracket));
-  }
-
-  Syntax node(Syntax::Kind kind, std::string_view text, TextSpan word, size_t first,
-              std::vector<Syntax> parts = {}) const {
-    Syntax result{kind, std::string(text), {first, end_}, std::move(parts), word};
-    for (const Syntax& part : result.parts) result.depth = std::max(result.depth, part.depth + 1);
-    if (result.depth > kDeepestFormula) throw FormulaError(fmt("it is over {} steps deep", kDeepestFormula), word);
-    return result;
-  }
-
-  template <class... Parts>
-  static std::vector<Syntax> listed(Parts&&... parts) {
-    std::vector<Syntax> all;
-    (all.push_back(std::forward<Parts>(parts)), ...);
-    return all;
-  }
-
-  Syntax expression(int least_binding) {
-    if (++nesting_ > kDeepestFormula) refuse(fmt("it is over {} steps deep", kDeepestFormula));
-    Syntax left = prefixed();
-    for (bool has_compared = false;;) {
-      const auto* infix =
-          std::ranges::find_if(kInfixes, [&](const Infix& each) { return rest().starts_with(each.sign); });
-      if (infix == kInfixes.end() || infix->binding < least_binding) break;
-      const TextSpan sign = take(infix->sign.size());
-      if (infix->binding == kComparing && std::exchange(has_compared, true))
-        throw FormulaError("comparisons do not chain; put each in brackets, as in (0 < x) & (x < 1)", sign);
-      Syntax right = expression(infix->sign == "**" ? kNegating : infix->binding + 1);
-      const size_t first = left.span.first;
-      left = node(binary, infix->meaning, sign, first, listed(std::move(left), std::move(right)));
-    }
-    --nesting_;
-    return left;
-  }
-
-  Syntax prefixed() {
+  Syntax prefixed() override {
     for (const std::string_view sign : {"-", "−", "+", "~"}) {
       if (!rest().starts_with(sign)) continue;
       const TextSpan place = take(sign.size());
@@ -129,7 +67,7 @@ class FormulaParser {
       const TextSpan opening = take(1);
       std::vector<Syntax> parts = listed(std::move(value));
       if (is_subscript) {
-        items("]", opening, parts, &FormulaParser::index);
+        items("]", opening, parts, [this] { return index(); });
         value = node(subscript, "", {opening.first, end_}, first, std::move(parts));
         continue;
       }
@@ -137,22 +75,10 @@ class FormulaParser {
       if (word.empty()) refuse("expected a name after the dot, such as T or sum()");
       const TextSpan place = take(word.size());
       const bool is_call = rest().starts_with('(');
-      if (is_call) items(")", take(1), parts, &FormulaParser::argument);
+      if (is_call) items(")", take(1), parts, [this] { return argument(); });
       value = node(is_call ? call : attribute, word, place, first, std::move(parts));
     }
     return value;
-  }
-
-  // Returns whether there was a comma.
-  bool items(std::string_view bracket, TextSpan opening, std::vector<Syntax>& parts, Syntax (FormulaParser::*read)()) {
-    bool has_comma = false;
-    while (!rest().starts_with(bracket) && !rest().empty()) {
-      parts.push_back((this->*read)());
-      if (!accept(",")) break;
-      has_comma = true;
-    }
-    close(bracket, opening);
-    return has_comma;
   }
 
   Syntax argument() {
@@ -170,8 +96,6 @@ class FormulaParser {
     value.span.first = first;
     return value;
   }
-
-  Syntax item() { return expression(0); }
 
   Syntax index() {
     if (rest().starts_with("...")) {
@@ -192,24 +116,14 @@ class FormulaParser {
   Syntax quoted(std::string_view opening, std::string_view closing) {
     const size_t first = take(opening.size()).first;
     std::string text;
-    for (; !formula_.substr(at_).starts_with(closing); ++at_) {
-      if (at_ == formula_.size()) throw FormulaError(fmt("this name needs its closing {}", closing), {first, at_});
-      const std::string_view next = formula_.substr(at_ + 1);
-      if (formula_[at_] == '\\' && (next.starts_with(closing) || next.starts_with('\\'))) ++at_;
-      text += formula_[at_];
+    for (; !text_.substr(at_).starts_with(closing); ++at_) {
+      if (at_ == text_.size()) throw FormulaError(fmt("this name needs its closing {}", closing), {first, at_});
+      const std::string_view next = text_.substr(at_ + 1);
+      if (text_[at_] == '\\' && (next.starts_with(closing) || next.starts_with('\\'))) ++at_;
+      text += text_[at_];
     }
     take(closing.size());
     return node(string, text, {first, end_}, first);
-  }
-
-  Syntax numeral() {
-    const std::string_view text = rest();
-    size_t length = word_ahead(true).size();
-    if (!text.starts_with("0x") && lower_case(text.substr(0, length)).ends_with('e') &&
-        text.find_first_of("+-", length) == length)
-      length = std::min(text.find_first_not_of("0123456789", length + 1), text.size());
-    const TextSpan place = take(length);
-    return node(number, text.substr(0, length), place, place.first);
   }
 
   Syntax primary() {
@@ -217,7 +131,7 @@ class FormulaParser {
       const bool is_round = rest().starts_with('(');
       const TextSpan opening = take(1);
       std::vector<Syntax> parts;
-      const bool has_comma = items(is_round ? ")" : "]", opening, parts, &FormulaParser::item);
+      const bool has_comma = items(is_round ? ")" : "]", opening, parts, [this] { return expression(0); });
       if (!is_round || has_comma || parts.size() != 1)
         return node(list, "", {opening.first, end_}, opening.first, std::move(parts));
       parts.front().span = {opening.first, end_};
@@ -244,15 +158,11 @@ class FormulaParser {
       if (word.starts_with(module)) word.remove_prefix(module.size());
     }
     std::vector<Syntax> parts;
-    if (is_called) items(")", take(1), parts, &FormulaParser::argument);
+    if (is_called) items(")", take(1), parts, [this] { return argument(); });
     return node(is_called ? call : name, word, place, place.first, std::move(parts));
   }
 
-  std::string_view formula_;
   const std::function<bool(std::string_view)>& is_name_;
-  size_t at_ = 0;
-  size_t end_ = 0;  // Of the last thing taken.
-  int nesting_ = 0;
 };
 
 }  // namespace
@@ -270,12 +180,7 @@ std::string FormulaError::excerpt() const {
 }
 
 Syntax parse_formula(std::string_view formula, const std::function<bool(std::string_view)>& is_name) {
-  return about_formula(formula, [&] {
-    if (formula.size() > kLongestFormula)
-      throw FormulaError(fmt("it is over {} characters long", with_commas(kLongestFormula)),
-                         {kLongestFormula, formula.size()});
-    return FormulaParser(formula, is_name).whole();
-  });
+  return about_formula(formula, [&] { return FormulaParser(formula, is_name).whole(); });
 }
 
 bool is_name_character(char character) {

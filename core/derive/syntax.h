@@ -9,7 +9,8 @@
 
 #include "tensorloupe/error.h"
 
-// The grammar of formulas: Python's expressions, without statements, lambdas or comprehensions.
+// The grammar of formulas: Python's expressions, without statements, lambdas or comprehensions. Kernels' indices are
+// parsed into the same trees.
 namespace tensorloupe {
 
 inline constexpr size_t kLongestFormula = 16'384;

@@ -2,47 +2,64 @@
 #include "core/compute/read_pattern.h"
 #include "core/diagram/cells.h"
 #include "core/diagram/diagram.h"
+#include "core/diagram/warp_marks.h"
 
 namespace tensorloupe {
 namespace {
 
 class AccessDiagram {
  public:
-  explicit AccessDiagram(Sheet& sheet)
+  AccessDiagram(Sheet& sheet, AccessCost cost)
       : sheet_(sheet),
         scene_(sheet.scene),
-        cost_(access_cost(scene_.model->addressing(), scene_.model->dtype(), scene_.warp(scene_.choices.warp))) {}
+        kernel_(scene_.choices.is_typed ? scene_.kernel.get() : nullptr),
+        cost_(std::move(cost)),
+        marks_(sheet, cost_) {}
 
   void draw(Rect area) {
-    const Rect figures = area.cut_top(area.height() > 300 ? 62 : 48);
+    const bool is_roomy = area.height() > 340;
+    const bool hides = scene_.choices.conceals;
+    if (kernel_ != nullptr && !hides) {
+      TextStyle style{Face::label, 15, kernel_->extremes.fault.empty() ? sheet_.ink.text : sheet_.ink.error};
+      sheet_.state("block", area.cut_top(20), kernel_->verdict(), style);
+      area.cut_top(6);
+    }
+    draw_figures(area.cut_top(is_roomy ? 62 : 44));
     area.cut_top(8);
+    if (area.height() > 170) {
+      marks_.draw_lanes(area.cut_top(is_roomy ? 20 : 15));
+      area.cut_top(8);
+    }
     const Rect footer = area.cut_bottom(24);
+    const bool has_both = has(Memories::global) && has(Memories::shared);
     const float width = area.width();
-    draw_threads(area.cut_left(width * 0.34F));
+    draw_cells(area.cut_left(width * (has_both ? 0.34F : 0.46F)));
     area.cut_left(14);
-    draw_figures(figures);
-    if (scene_.choices.conceals) return sheet_.veil(area);
-    if (has(Memories::global)) draw_lines(area.cut_left(has(Memories::shared) ? width * 0.33F : area.width()));
-    if (scene_.choices.memory == Memories::both) area.cut_left(18);
-    if (has(Memories::shared)) draw_banks(area);
-    sheet_.state("thread", footer, thread_text(), sheet_.number(15));
+    if (hides) return sheet_.veil(area);
+    if (has(Memories::global)) {
+      Rect part = area.cut_left(has_both ? width * 0.31F : area.width());
+      sheet_.heading(part, "Global memory", "by byte");
+      marks_.draw_lines(part);
+      area.cut_left(18);
+    }
+    if (has(Memories::shared)) {
+      sheet_.heading(area, "Shared memory",
+                     cost_.load_bytes > kBankBytes ? "by bank, and lanes served together" : "by bank");
+      marks_.draw_banks(area, cost_.wavefronts);
+    }
+    sheet_.state("thread", footer, pointed_text(), sheet_.number(15));
   }
 
  private:
-  bool has(Memories memory) const { return scene_.choices.memory == memory || scene_.choices.memory == Memories::both; }
-  Rgb color_of(size_t thread) const {
-    return rank_color(0.15 + 0.85 * static_cast<double>(thread) / (kWarpThreads - 1));
-  }
-  bool is_hovered(size_t thread) const { return scene_.hovered.index == cost_.threads[thread].index; }
-
-  void mark(const Rect& rect, size_t thread) {
-    sheet_.fill(rect, color_of(thread));
-    sheet_.targets.push_back({rect, {.index = cost_.threads[thread].index}});
-    if (is_hovered(thread)) lit_.push_back(rect);
+  // A declaration may say where the array is.
+  bool has(Memories memory) const {
+    if (scene_.choices.memory != Memories::both) return scene_.choices.memory == memory;
+    if (kernel_ == nullptr || kernel_->space == KernelStudy::Space::unknown) return true;
+    return (kernel_->space == KernelStudy::Space::shared) == (memory == Memories::shared);
   }
 
-  void ring_marks() {
-    for (const Rect& rect : std::exchange(lit_, {})) sheet_.outline(rect.inset(-2), sheet_.ink.text, 1.5F, 2);
+  bool is_tensor() const {
+    return kernel_ == nullptr || (kernel_->is_tensor && kernel_->shape == scene_.model->shape());
   }
 
   void draw_figures(Rect area) {
@@ -50,19 +67,30 @@ class AccessDiagram {
       const char* name;
       std::string value;
       std::string note;
-      bool is_bad;
+      std::optional<Rgb> alarm;
     };
-    const bool wastes = cost_.used_share() < 0.75 && cost_.sectors.size() > 1;
+    const auto warning_if = [&](bool is_bad) { return is_bad ? std::optional(sheet_.ink.warning) : std::nullopt; };
     std::vector<Figure> figures;
     if (has(Memories::global)) {
-      figures = {{"sectors", counted(std::ssize(cost_.sectors), "sector"), "fetched, 32 bytes each", wastes},
-                 {"lines", counted(std::ssize(cost_.lines), "line"), "touched, 128 bytes each", false},
+      figures = {{"sectors", counted(std::ssize(cost_.sectors), "sector"), "fetched, 32 bytes each",
+                  warning_if(cost_.wastes_sectors())},
+                 {"lines", counted(std::ssize(cost_.lines), "line"), "touched, 128 bytes each"},
                  {"used", short_real(100 * cost_.used_share(), 3) + "% used",
-                  fmt("{} of {} bytes", with_commas(cost_.used_bytes), with_commas(cost_.fetched_bytes())), wastes}};
+                  fmt("{} of {} bytes", with_commas(cost_.used_bytes), with_commas(cost_.fetched_bytes())),
+                  warning_if(cost_.wastes_sectors())}};
     }
-    if (has(Memories::shared))
+    if (has(Memories::shared)) {
+      const bool counts_ways = kernel_ == nullptr && cost_.load_bytes <= kBankBytes;
+      figures.push_back({"banks",
+                         counts_ways ? fmt("{}-way", cost_.wavefronts) : counted(cost_.wavefronts, "wavefront"),
+                         fmt("banks: {}", counts_ways && cost_.has_conflict() ? "conflict" : cost_.bank_verdict()),
+                         warning_if(cost_.has_conflict())});
+    }
+    if (const int count = cost_.count(AccessCost::Fault::outside); count > 0)
+      figures.push_back({"outside", counted(count, "thread"), "out of bounds", sheet_.ink.error});
+    if (const int count = cost_.count(AccessCost::Fault::misaligned); count > 0)
       figures.push_back(
-          {"banks", fmt("{}-way", cost_.bank_ways), fmt("banks: {}", cost_.bank_verdict()), cost_.has_conflict()});
+          {"misaligned", counted(count, "thread"), fmt("misaligned for {} bytes", cost_.load_bytes), sheet_.ink.error});
     const float width = area.width() / std::max(static_cast<float>(figures.size()), 3.0F);
     for (const Figure& figure : figures) {
       Rect card = area.cut_left(width);
@@ -71,126 +99,134 @@ class AccessDiagram {
       card = {card.left + 12, card.top + 4, card.right - 6, card.bottom - 4};
       TextStyle style = sheet_.strong(card.height() > 45 ? 22 : 17);
       const bool hides = scene_.choices.conceals;
-      if (figure.is_bad && !hides) style.paint = sheet_.ink.warning;
+      if (figure.alarm && !hides) style.paint = *figure.alarm;
       sheet_.state(figure.name, card.cut_top(card.height() * 0.6F), hides ? "?" : figure.value, style);
       sheet_.state(fmt("{} note", figure.name), card, hides ? figure.name : figure.note, sheet_.label());
     }
   }
 
-  void draw_threads(Rect area) {
-    const size_t idle = kWarpThreads - cost_.threads.size();
-    sheet_.heading(area, fmt("Threads on a {}", info(scene_.choices.warp).name),
-                   idle > 0          ? fmt("{} idle", idle)
-                   : scene_.is_slide ? ""
-                                     : "click to move");
-    const CellGrid grid(scene_.model->shape(), scene_.axes, area, cost_.threads.front().index, kWarpThreads, true);
+  // A declared tile holds the tensor's corner.
+  std::optional<Element> value_of(const Index& cell) const {
+    const Shape& shape = scene_.model->shape();
+    if (kernel_ == nullptr || kernel_->is_wrapped || !std::ranges::equal(cell, shape, std::less())) return std::nullopt;
+    return sheet_.value_at(*scene_.model, scene_.model->addressing().slot_of(cell));
+  }
+
+  Index first_cell(const Shape& shape) const {
+    std::optional<Index> corner;
+    for (const AccessCost::Thread& thread : cost_.threads) {
+      if (!thread.cells.empty() && (!corner || thread.cells.front() < *corner)) corner = thread.cells.front();
+    }
+    return corner.value_or(Index(shape.size()));
+  }
+
+  void draw_cells(Rect area) {
+    const Shape& shape = kernel_ != nullptr ? kernel_->shape : scene_.model->shape();
+    if (element_count(shape) == 0) return;
+    Rect heading = area.cut_top(24);
+    const int rank = static_cast<int>(shape.size());
+    const CellGrid grid(shape, is_tensor() ? scene_.axes : AxisChoice{std::max(rank - 2, -1), rank - 1}, area,
+                        first_cell(shape), kernel_ != nullptr && area.height() < 176 ? 16 : kWarpThreads, true);
+    if (kernel_ != nullptr) {
+      sheet_.heading(heading, fmt("Warp {} in {}{}", kernel_->typed.warp, kernel_->array, grid.note()),
+                     kernel_->is_wrapped          ? fmt("in lines of {}", shape.back())
+                     : kernel_->elsewhere.empty() ? ""
+                                                  : "dots: the other warps");
+    } else {
+      const size_t idle = kWarpThreads - cost_.threads.size();
+      sheet_.heading(heading, fmt("Threads on a {}", info(scene_.choices.warp).name),
+                     idle > 0          ? fmt("{} idle", idle)
+                     : scene_.is_slide ? ""
+                                       : "click to move");
+    }
     grid.draw_rulers(sheet_);
     for (const CellGrid::Cell& cell : grid.cells()) {
-      sheet_.fill(cell_face(cell.rect), sheet_.ink.well);
+      const std::optional<Element> value = value_of(cell.index);
+      const bool is_tinted = value && scene_.coloring && scene_.choices.tint == Tint::value;
+      sheet_.fill(cell_face(cell.rect),
+                  is_tinted ? mixed(sheet_.ink.well, scene_.coloring->color(value->value()), 0.3F) : sheet_.ink.well);
       sheet_.targets.push_back({cell.rect, {.index = cell.index}});
     }
-    for (size_t thread = 0; thread < cost_.threads.size(); ++thread) {
-      const Rect rect = grid.rect_of(cost_.threads[thread].index).value();
-      mark(cell_face(rect), thread);
-      if (rect.height() >= 16)
-        sheet_.text(rect.centre(), fmt("{}", thread), {Face::number, 12, ink_on(color_of(thread)), 0.5F});
+    for (size_t i = 0; kernel_ != nullptr && i < kernel_->elsewhere.size(); ++i) {
+      const auto& [cell, warp] = kernel_->elsewhere[i];
+      const std::optional<Rect> rect = grid.rect_of(cell);
+      if (!rect) continue;
+      const bool is_lit = scene_.hovered.warp == warp;
+      sheet_.dot(rect->centre(), std::max(rect->height() / (is_lit ? 4 : 8), 1.0F),
+                 is_lit ? sheet_.ink.text : sheet_.ink.faint);
+      sheet_.targets.push_back({*rect, {.index = cell, .warp = warp}});
     }
-    ring_marks();
-  }
-
-  void draw_lines(Rect area) {
-    sheet_.heading(area, "Global memory", "by byte");
-    const float pitch = std::min((area.height() - 20) / static_cast<float>(cost_.lines.size()), 40.0F);
-    Rect legend = Rect::sized(area.left, area.top + pitch * static_cast<float>(cost_.lines.size()), area.width(), 20);
-    const Rgb wasted = mixed(sheet_.ink.background, sheet_.ink.warning, 0.4F);
-    const auto key = [&](std::initializer_list<Rgb> colors, std::string_view name) {
-      for (const Rgb color : colors) sheet_.fill(Rect::sized(legend.cut_left(4).left, legend.top + 6, 4, 11), color);
-      legend.cut_left(5);
-      legend.cut_left(sheet_.text_within(legend.at(0, 0.58F), name, sheet_.label(), legend.width()) + 12);
-    };
-    key({color_of(0), color_of(10), color_of(20), color_of(31)}, "used");
-    key({wasted, wasted, wasted}, "fetched in vain");
-    TextStyle style{Face::number, 12, sheet_.ink.faint, 1};
-    area.cut_left(text_width(with_commas(cost_.lines.back() * kLineBytes), style) + 6);
-    const float sector_width = std::floor(area.width() / 4);
-    const auto rect_of = [&](int64_t byte, int bytes) {
-      const int64_t line = std::ranges::lower_bound(cost_.lines, byte / kLineBytes) - cost_.lines.begin();
-      const int64_t sector = byte % kLineBytes / kSectorBytes;
-      const float byte_width = (sector_width - 3) / kSectorBytes;
-      return Rect::sized(area.left + sector_width * sector + byte_width * (byte % kSectorBytes),
-                         area.top + pitch * line, byte_width * bytes, pitch - std::min(pitch / 5, 6.0F));
-    };
-    float free_from = 0;
-    for (const int64_t line : cost_.lines) {
-      for (int64_t byte = line * kLineBytes; byte < (line + 1) * kLineBytes; byte += kSectorBytes) {
-        sheet_.fill(rect_of(byte, kSectorBytes),
-                    std::ranges::binary_search(cost_.sectors, byte / kSectorBytes) ? wasted : sheet_.ink.well);
-      }
-      const Point at = rect_of(line * kLineBytes, 1).at(0, 0.5F);
-      if (at.y < free_from) continue;
-      sheet_.text({at.x - 6, at.y}, with_commas(line * kLineBytes), style);
-      free_from = at.y + 13;
-    }
-    for (size_t thread = 0; thread < cost_.threads.size(); ++thread) {
-      const std::vector<int64_t>& bytes = cost_.threads[thread].bytes;
-      for (size_t first = 0, end = 1; first < bytes.size(); first = end, ++end) {
-        while (end < bytes.size() && bytes[end] == bytes[end - 1] + 1 && bytes[end] % kSectorBytes != 0) ++end;
-        mark(rect_of(bytes[first], static_cast<int>(end - first)), thread);
+    for (const AccessCost::Thread& thread : cost_.threads) {
+      for (const Index& cell : thread.cells) {
+        if (const std::optional<Rect> rect = grid.rect_of(cell))
+          marks_.mark(cell_face(*rect), thread, {.index = cell}, &cell == thread.cells.data());
+        if (is_tensor() && !scene_.is_stale)
+          sheet_.touches.push_back({cell, thread.lane, marks_.color_of(thread), marks_.is_lit(thread)});
       }
     }
-    ring_marks();
+    marks_.ring_marks();
   }
 
-  void draw_banks(Rect area) {
-    sheet_.heading(area, "Shared memory", "by bank");
-    const Rect ruler = area.cut_bottom(20);
-    const float width = std::floor(area.width() / kBanks * 2) / 2;
-    const float height = std::min(area.height() / static_cast<float>(cost_.bank_ways), 22.0F);
-    for (int bank = 0; bank < kBanks; ++bank) {
-      const Rect column = Rect::sized(area.left + width * bank, area.top, width - 1, area.height());
-      sheet_.fill(column, Paint(sheet_.ink.well, 0.6F));
-      if (bank % 8 == 0 || bank == kBanks - 1)
-        sheet_.text({column.centre().x, ruler.centre().y}, fmt("{}", bank), {Face::number, 12, sheet_.ink.faint, 0.5F});
+  std::string thread_text(const AccessCost::Thread& thread) const {
+    std::string text =
+        fmt("thread {} reads [{}]", thread.lane, thread.cells.empty() ? "" : join(thread.cells.front(), ", "));
+    if (kernel_ != nullptr) {
+      text = fmt("lane {}, thread {}, {} {}[{}]", thread.lane, kernel_->thread_text(thread.lane),
+                 kernel_->is_store ? "writes" : "reads", kernel_->array,
+                 join(kernel_->subscripts[&thread - cost_.threads.data()], "]["));
+      const std::optional<Element> value = thread.cells.empty() ? std::nullopt : value_of(thread.cells.front());
+      if (value) text += fmt(" = {}{}", plain_text(*value), kernel_->vector > 1 ? ", …" : "");
     }
-    for (size_t thread = 0; thread < cost_.threads.size(); ++thread) {
-      int64_t previous = -1;
-      for (const int64_t byte : cost_.threads[thread].bytes) {
-        const int64_t word = byte / kBankBytes;
-        if (std::exchange(previous, word) == word) continue;
-        const std::vector<int64_t>& words = cost_.bank_words.at(word % kBanks);
-        const int64_t turn = std::ranges::find(words, word) - words.begin();
-        mark(Rect::sized(area.left + width * (word % kBanks), area.bottom - height * (turn + 1), width - 1,
-                         height - (height >= 4 ? 1 : 0)),
-             thread);
-      }
-    }
-    ring_marks();
+    if (thread.fault == AccessCost::Fault::outside) return text + ": out of bounds";
+    const bool is_block = is_block_type(kernel_ != nullptr ? kernel_->dtype : scene_.model->dtype());
+    const int64_t byte = is_block ? thread.bytes.back() : thread.bytes.front();
+    if (thread.fault == AccessCost::Fault::misaligned)
+      return text + fmt(" at byte {}: not a multiple of {}", with_commas(byte), cost_.load_bytes);
+    return text + fmt(" at byte {}: sector {}, bank {}", with_commas(byte), with_commas(byte / kSectorBytes),
+                      byte / kBankBytes % kBanks);
   }
 
-  std::string thread_text() const {
-    for (size_t thread = 0; thread < cost_.threads.size(); ++thread) {
-      if (!is_hovered(thread)) continue;
-      const AccessCost::Thread& read = cost_.threads[thread];
-      const int64_t byte = read.bytes.back() - (is_block_type(scene_.model->dtype()) ? 0 : std::ssize(read.bytes) - 1);
-      return fmt("thread {} reads [{}] at byte {}: sector {}, bank {}", thread, join(read.index, ", "),
-                 with_commas(byte), with_commas(byte / kSectorBytes), byte / kBankBytes % kBanks);
+  std::string pointed_text() const {
+    const std::vector<const AccessCost::Thread*> lit = marks_.lit();
+    std::vector<int64_t> lanes(lit.size());
+    std::ranges::transform(lit, lanes.begin(), &AccessCost::Thread::lane);
+    sheet_.facts["lit"] = join(lanes, " ");
+    if (const std::optional<int> bank = scene_.hovered.bank)
+      return fmt("bank {} serves {}", *bank,
+                 lit.empty() ? "no lane" : fmt("{}: {}", counted(std::ssize(lit), "lane"), join(lanes, " ")));
+    if (!lit.empty())
+      return thread_text(*lit.front()) + (lit.size() > 1 ? fmt("; a broadcast to {} lanes", lit.size()) : "");
+    if (scene_.hovered.warp)
+      return fmt("[{}] is warp {}'s. Click to show that warp.", join(*scene_.hovered.index, ", "),
+                 *scene_.hovered.warp);
+    std::vector<std::string> bytes;
+    for (const AccessCost::Thread& thread : cost_.threads) {
+      if (!thread.bytes.empty()) bytes.push_back(with_commas(thread.bytes.front()));
     }
-    const auto first_byte = [&](size_t thread) { return cost_.threads[thread].bytes.front(); };
-    if (cost_.threads.size() < 2 || is_block_type(scene_.model->dtype())) return "";
-    std::string text = "threads read at bytes";
-    for (size_t thread = 0; thread < std::min<size_t>(cost_.threads.size(), 4); ++thread)
-      text += fmt("  {}", with_commas(first_byte(thread)));
-    return cost_.threads.size() > 4 ? text + fmt("  …  {}", with_commas(first_byte(cost_.threads.size() - 1))) : text;
+    if (bytes.size() < 2 || is_block_type(scene_.model->dtype())) return "";
+    if (bytes.size() > 5) bytes = {bytes[0], bytes[1], bytes[2], bytes[3], "…", bytes.back()};
+    return fmt("threads {} at bytes  {}", kernel_ != nullptr && kernel_->is_store ? "write" : "read",
+               join(bytes, "  "));
   }
 
   Sheet& sheet_;
   const Scene& scene_;
+  const KernelStudy* kernel_;
   AccessCost cost_;
-  std::vector<Rect> lit_;
+  WarpMarks marks_;
 };
 
 }  // namespace
 
-void draw_access(Sheet& sheet, Rect area) { AccessDiagram(sheet).draw(area); }
+void draw_access(Sheet& sheet, Rect area) {
+  const Scene& scene = sheet.scene;
+  std::optional<AccessCost> cost = scene.cost();
+  if (!cost) return;
+  if (scene.choices.is_typed && scene.choices.shows_fixes && scene.kernel->remedies && !scene.choices.conceals) {
+    draw_fixes(sheet, area);
+  } else {
+    AccessDiagram(sheet, std::move(*cost)).draw(area);
+  }
+}
 
 }  // namespace tensorloupe

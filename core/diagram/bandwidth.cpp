@@ -19,7 +19,7 @@ std::string draw_bars(Sheet& sheet, Rect area, std::span<const Bars> all, double
   for (const Bars& bars : all) {
     Rect row = area.cut_top(pitch);
     row.cut_bottom(pitch * 0.25F);
-    sheet.text(row.cut_left(62).at(0, bars.measured ? 0.5F : 0.25F), bars.name, {Face::label, 15, sheet.ink.text});
+    sheet.text(row.cut_left(68).at(0, bars.measured ? 0.5F : 0.25F), bars.name, {Face::label, 15, sheet.ink.text});
     const float room = row.width() - 150;
     const float height = row.height() / 2;
     for (const auto& [value, is_model] : {std::pair(std::optional(bars.modelled), true), {bars.measured, false}}) {
@@ -42,22 +42,23 @@ std::string draw_bars(Sheet& sheet, Rect area, std::span<const Bars> all, double
 void draw_bandwidth(Sheet& sheet, Rect area) {
   if (sheet.scene.choices.conceals) return sheet.veil(area);
   const Bandwidths* result = sheet.scene.bandwidths.get();
-  const std::vector<AccessCost> costs = sheet.scene.all_costs();
+  const std::vector<NamedCost> costs = sheet.scene.all_costs();
+  if (costs.empty()) return;
   std::vector<Bars> global;
   std::vector<Bars> shared;
   for (size_t i = 0; i < costs.size(); ++i) {
-    const std::string name(all_warp_shapes()[i].name);
+    const auto& [name, cost] = costs[i];
     global.push_back(result != nullptr
                          ? Bars{name, result->patterns[i].modelled / 1e9, result->patterns[i].measured / 1e9}
-                         : Bars{name, 100 * costs[i].used_share()});
-    shared.push_back({name, static_cast<double>(costs[i].bank_ways),
+                         : Bars{name, 100 * cost.used_share()});
+    shared.push_back({name, static_cast<double>(cost.wavefronts),
                       result != nullptr ? result->patterns[i].shared_slowdown : std::nullopt});
   }
   Rect notes = area.cut_bottom(42);
   const TextStyle plain{Face::label, 14, sheet.ink.text};
   if (result == nullptr) {
     sheet.state("hardware", notes.cut_top(21),
-                "This is the model of a GPU's sectors and banks. Measure runs the three patterns.", plain);
+                "This is the model of a GPU's sectors and banks. Measure runs these patterns.", plain);
   } else {
     sheet.state("hardware", notes.cut_top(21),
                 fmt("{}, through {}. Reading every byte gives {} GB/s.", result->hardware,
@@ -75,7 +76,7 @@ void draw_bandwidth(Sheet& sheet, Rect area) {
   sheet.facts["bandwidths"] =
       draw_bars(sheet, left, global, result != nullptr ? result->peak / 1e9 : 100, result != nullptr ? " GB/s" : "%");
   area.cut_left(20);
-  sheet.heading(area, "Shared memory", "time, against a read without conflict");
+  sheet.heading(area, "Shared memory", "time, against one wavefront");
   sheet.facts["slowdowns"] = draw_bars(sheet, area, shared, kBanks, "×");
 }
 

@@ -44,10 +44,21 @@ Warp Scene::warp(WarpShape shape) const {
   return {shape, axes.row_axis, axes.column_axis, selection ? selection->first : anchor};
 }
 
-std::vector<AccessCost> Scene::all_costs() const {
-  std::vector<AccessCost> costs;
-  for (const WarpShapeInfo& row : all_warp_shapes())
-    costs.push_back(access_cost(model->addressing(), model->dtype(), warp(row.shape)));
+std::optional<AccessCost> Scene::cost() const {
+  if (choices.is_typed) return kernel ? std::optional(kernel->cost) : std::nullopt;
+  return access_cost(model->addressing(), model->dtype(), warp(choices.warp));
+}
+
+std::vector<NamedCost> Scene::all_costs() const {
+  std::vector<NamedCost> costs;
+  if (!choices.is_typed) {
+    for (const WarpShapeInfo& row : all_warp_shapes())
+      costs.push_back({std::string(row.name), access_cost(model->addressing(), model->dtype(), warp(row.shape))});
+  } else if (kernel && !is_stale) {
+    costs.push_back({"typed", kernel->cost});
+    if (kernel->padded) costs.push_back({"padded", kernel->padded->cost});
+    if (kernel->swizzled) costs.push_back({"swizzled", kernel->swizzled->cost});
+  }
   return costs;
 }
 

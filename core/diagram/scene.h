@@ -8,6 +8,7 @@
 #include "core/memory/bandwidth.h"
 #include "core/memory/byte_map.h"
 #include "core/memory/choices.h"
+#include "core/memory/kernel/study.h"
 #include "core/memory/transition.h"
 #include "core/picture/coloring.h"
 #include "core/picture/plane.h"
@@ -23,6 +24,11 @@ struct Pointee {
   std::optional<int64_t> slot;
   std::optional<size_t> tensor;
   bool is_in_heatmap = false;
+  std::optional<int> lane;
+  std::optional<int> bank;
+  std::optional<int64_t> warp;  // Another than the one shown.
+  std::optional<Index> place;   // The row and column of a CuTe layout.
+  bool is_in_overview = false;
 };
 
 // Some elements of one storage.
@@ -56,8 +62,10 @@ struct Scene {
   // The element under the pointer, or else the first that is selected.
   std::optional<Index> focus() const;
   Warp warp(WarpShape shape) const;
-  // For a row, a column and a tile.
-  std::vector<AccessCost> all_costs() const;
+  // Of the chosen access. Empty while a typed one has none.
+  std::optional<AccessCost> cost() const;
+  // For a row, a column and a tile; or for the typed access and its fixes.
+  std::vector<NamedCost> all_costs() const;
 
   std::shared_ptr<const MemoryModel> model;
   DiagramChoices choices;
@@ -72,6 +80,9 @@ struct Scene {
   bool is_slide = false;  // Nobody can point at it.
   std::optional<Coloring> coloring;
   std::shared_ptr<const Readings> readings;
+  std::shared_ptr<const KernelStudy> kernel;
+  std::shared_ptr<const CuteStudy> cute;
+  bool is_stale = false;  // Those are of the last text that made sense.
   std::shared_ptr<const Bandwidths> bandwidths;
   std::shared_ptr<const std::vector<ByteMap>> maps;
   std::shared_ptr<const std::vector<SignalCurve>> signals;

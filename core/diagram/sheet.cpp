@@ -6,7 +6,18 @@ namespace tensorloupe {
 
 Ink Ink::on_paper() {
   return {{255, 255, 255}, {236, 238, 242}, {200, 205, 214}, {20, 22, 28},
-          {90, 98, 114},   {21, 105, 214},  {190, 105, 0}};
+          {90, 98, 114},   {21, 105, 214},  {190, 105, 0},   {204, 40, 48}};
+}
+
+Pointee Sheet::Target::at(Point point) const {
+  const auto step = [](float share, int64_t count) {
+    return std::clamp<int64_t>(static_cast<int64_t>(share * count), 0, count - 1);
+  };
+  Pointee found = pointee;
+  if (!found.place) return found;
+  found.place->front() += step((point.y - rect.top) / rect.height(), rows);
+  found.place->back() += step((point.x - rect.left) / rect.width(), columns);
+  return found;
 }
 
 std::optional<Element> Sheet::read(const LazyStorage::Pointer& storage, DType dtype, int64_t offset) {

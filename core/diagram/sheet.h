@@ -12,15 +12,27 @@ namespace tensorloupe {
 struct Ink {
   static Ink on_paper();
 
-  Rgb background, well, line, text, faint, accent, warning;
+  Rgb background, well, line, text, faint, accent, warning, error;
 };
 
 // A diagram: its drawing, what its places stand for, and the values that it wanted.
 class Sheet : public Drawing {
  public:
   struct Target {
+    Pointee at(Point point) const;
+
     Rect rect;
     Pointee pointee;
+    int64_t rows = 1;  // A grid of places, from the pointee's on.
+    int64_t columns = 1;
+  };
+
+  // An element of the tensor that a thread touches, for the heatmap to mark too.
+  struct Touch {
+    Index index;
+    int lane;
+    Rgb color;
+    bool is_lit;
   };
 
   Sheet(const Scene& shown, const Ink& inks, float width, float height)
@@ -45,6 +57,7 @@ class Sheet : public Drawing {
   Scene scene;
   Ink ink;
   std::vector<Target> targets;
+  std::vector<Touch> touches;
   std::map<std::string, std::string> facts;  // What it says, by name.
 
  private:

@@ -23,7 +23,9 @@ void DiagramView::rest() {
   if (!scene_.model) return;
   scene_ = {};
   tensor_ = {};
+  mistake_.reset();
   readings_.reset();
+  studies_.reset();
   signals_.reset();
   bandwidths_.reset();
 }
@@ -61,7 +63,12 @@ void DiagramView::follow(const Viewer& viewer) {
 void DiagramView::point_at(const Viewer& viewer, const Pointee& hovered) {
   // The pointer was over the last frame's diagram.
   const Shape& shape = scene_.model->shape();
-  const bool is_stale = (hovered.index && !is_inside(*hovered.index, shape)) || hovered.slot >= scene_.model->slots();
+  // A kernel may declare an array of its own.
+  const bool is_typed = choices.topic == Topic::access && choices.is_typed;
+  const bool is_stale =
+      (hovered.index && !is_typed && !is_inside(*hovered.index, shape)) || hovered.slot >= scene_.model->slots() ||
+      (hovered.is_in_heatmap &&
+       (!is_inside(*hovered.index, shape) || (is_typed && scene_.kernel && scene_.kernel->is_wrapped)));
   scene_.hovered = is_stale ? Pointee{} : hovered;
   if (scene_.selection != viewer.selection() && viewer.selection()) scene_.anchor = viewer.selection()->first;
   scene_.selection = viewer.selection();
@@ -74,9 +81,9 @@ void DiagramView::point_at(const Viewer& viewer, const Pointee& hovered) {
 }
 
 DiagramView::Measurement DiagramView::measurement() const {
-  Measurement wanted{scene_.model->dtype()};
-  for (const AccessCost& cost : scene_.all_costs()) {
-    for (const AccessCost::Thread& thread : cost.threads) wanted.slots.push_back(thread.slot);
+  Measurement wanted{scene_.choices.is_typed && scene_.kernel ? scene_.kernel->dtype : scene_.model->dtype()};
+  for (const auto& [name, cost] : scene_.all_costs()) {
+    for (const AccessCost::Thread& thread : cost.threads) wanted.bytes.emplace_back(thread.lane, thread.bytes);
   }
   return wanted;
 }
@@ -90,7 +97,51 @@ void DiagramView::measure() {
   });
 }
 
+DiagramView::Study DiagramView::study_of(const StudyKey& key) {
+  Study study;
+  try {
+    if (!key.model) return {.cute = std::make_shared<const CuteStudy>(key.layout)};
+    for (const AccessSite& site : access_sites(key.access.source))
+      study.sites.push_back(site.text_in(key.access.source));
+    study.kernel = std::make_shared<const KernelStudy>(
+        study_kernel(key.access, {key.model->dtype(), key.model->addressing()}, key.open_names, key.finds_remedies));
+  } catch (const FormulaError& error) {
+    study.mistake = error;
+  } catch (const Error& error) {
+    study.mistake.emplace(error.what(), TextSpan());
+  }
+  return study;
+}
+
+void DiagramView::update_study(Clock::time_point deadline) {
+  const bool has_kernel = choices.is_typed && (choices.topic == Topic::access || choices.topic == Topic::bandwidth);
+  if (!has_kernel) scene_.kernel.reset();
+  if (choices.topic != Topic::cute) scene_.cute.reset();
+  if (!has_kernel && choices.topic != Topic::cute) {
+    studies_.reset();
+    mistake_.reset();
+    scene_.is_stale = false;
+    return;
+  }
+  const StudyKey key = has_kernel ? StudyKey{scene_.model,
+                                             choices.typed,
+                                             {},
+                                             choices.shows_fixes,
+                                             choices.is_task ? OpenNames::refused : OpenNames::guessed}
+                                  : StudyKey{.layout = choices.cute};
+  studies_.request(key, [key] { return study_of(key); });
+  studies_.poll(deadline);
+  const auto* answer = studies_.answer();
+  if (answer == nullptr || (answer->key.model != nullptr) != has_kernel) return;
+  mistake_ = answer->result.mistake;
+  scene_.is_stale = mistake_.has_value();
+  if (scene_.is_stale) return;
+  scene_.kernel = answer->result.kernel;
+  scene_.cute = answer->result.cute;
+}
+
 void DiagramView::update_topic(Clock::time_point deadline) {
+  update_study(deadline);
   if (choices.topic == Topic::map && !scene_.maps) {
     const Document& document = *tensor_.document;
     const std::optional<TensorFile> opened =
@@ -141,6 +192,7 @@ Sheet DiagramView::draw(const Viewer& viewer, const Pointee& hovered, const Ink&
 
 std::string DiagramView::error() const {
   if (readings_.has_failed()) return readings_.error();
+  if (studies_.has_failed()) return studies_.error();
   if (signals_.has_failed()) return signals_.error();
   return bandwidths_.has_failed() && choices.topic == Topic::bandwidth ? bandwidths_.error() : "";
 }

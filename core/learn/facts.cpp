@@ -2,6 +2,7 @@
 #include "core/compute/memory.h"
 #include "core/learn/lesson.h"
 #include "core/memory/bit_fields.h"
+#include "core/memory/kernel/study.h"
 #include "core/memory/memory_model.h"
 #include "core/picture/plane.h"
 #include "core/store/tensor_cache.h"
@@ -48,6 +49,7 @@ struct Inquiry {
 
   // As the panel lays the warp.
   AccessCost cost() const {
+    if (setup.choices.is_typed) return study_kernel(setup.choices.typed, setup.backing(), OpenNames::guessed).cost;
     const AxisChoice axes = AxisChoice::usual(model.shape());
     return access_cost(
         model.addressing(), model.dtype(),
@@ -78,6 +80,15 @@ std::string index_at(const Inquiry& q) {
   const std::vector<Index> found = q.model.addressing().indices_at(q.given_slot(), 2);
   if (found.size() > 1) fail("several cells share address {}", q.given_slot());
   return found.empty() ? "none" : listed(found.front());
+}
+
+std::string at_cute_place(const Inquiry& q, bool wants_thread) {
+  const CuteStudy study(q.setup.choices.cute);
+  if (wants_thread != study.has_threads()) fail("it is for a CuTe layout {} a tile", wants_thread ? "with" : "without");
+  if (!q.at) fail("it needs \"at\": a row and a column");
+  check_index(*q.at, {study.rows(), study.columns()});
+  const int64_t index = study.index_at(q.at->front(), q.at->back());
+  return index < 0 ? "none" : number(wants_thread ? index % study.layout.rows() : study.layout.offset_of(index));
 }
 
 std::string padding_slots(const Inquiry& q) {
@@ -115,6 +126,13 @@ constexpr auto kFacts = std::to_array<Fact>({
     {"lines", [](const Inquiry& q) { return number(std::ssize(q.cost().lines)); }},
     {"used_percent", [](const Inquiry& q) { return short_real(100 * q.cost().used_share(), 3); }},
     {"bank_ways", [](const Inquiry& q) { return number(q.cost().bank_ways); }},
+    {"wavefronts",
+     [](const Inquiry& q) {
+       return number(q.setup.choices.topic == Topic::cute ? CuteStudy(q.setup.choices.cute).cost.wavefronts
+                                                          : q.cost().wavefronts);
+     }},
+    {"cute_offset", [](const Inquiry& q) { return at_cute_place(q, false); }},
+    {"cute_thread", [](const Inquiry& q) { return at_cute_place(q, true); }},
     {"signal", [](const Inquiry& q) { return std::string(signal_fate(signal_sizes(q.setup.choices.stack))); }},
 });
 

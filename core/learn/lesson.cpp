@@ -6,17 +6,15 @@
 #include "core/base/names.h"
 #include "core/base/progress.h"
 #include "core/base/system.h"
+#include "core/document/json_fields.h"
 #include "core/learn/lesson_setup.h"
 
 namespace tensorloupe {
 namespace {
 
-constexpr const char* kVersionKey = "tensorloupe_lesson";
-constexpr int64_t kVersion = 1;
 constexpr size_t kMostSteps = 100;
 constexpr size_t kMostChoices = 8;
 constexpr size_t kLongestText = 4000;
-constexpr int64_t kLargestFile = int64_t{4} << 20;
 
 // "(4, 1)", "4 1" and "4x1" are one answer, and so are "12.5%" and "12.50".
 std::vector<std::string> words_of(std::string_view answer) {
@@ -68,16 +66,40 @@ void settle_answer(Lesson::Question& question, const Json& spec, TensorCache& ca
   question.answer = *std::ranges::find_if(question.choices, is_right);
 }
 
+void settle_task(Lesson::Step& step, const Json& asked) {
+  check_keys(asked, {"text", "then", "task", "explanation"});
+  Lesson::Question& question = *step.question;
+  DiagramChoices& choices = step.setup.choices;
+  if (!choices.is_typed || choices.topic != Topic::access || !asked.value("then", Json::object()).contains("index"))
+    fail(R"(a task needs an "index" on show in the topic "access", and one that solves it in "then")");
+  const Json& spec = asked["task"];
+  check_keys(spec, {"wavefronts", "sectors", "bytes", "keep"});
+  const auto limit = [&](const char* key) {
+    return spec.contains(key) ? std::optional(count_field(spec, key)) : std::nullopt;
+  };
+  IndexTask task{choices.typed, step.setup.backing(), {}, limit("wavefronts"), limit("sectors"), limit("bytes")};
+  if (spec.contains("keep")) string_field(spec, "keep");
+  JsonFields::reading(spec).choice("keep", task.keeps, {"elements", "rows", "cells"});
+  question.answer = question.revealed.choices.typed.source;
+  if (const std::string why = task.objection(question.answer); !why.empty())
+    fail(R"(the index in "then" does not solve the task. {})", why);
+  if (task.objection(choices.typed.source).empty()) fail("the index on show solves the task already");
+  question.task = std::move(task);
+  question.is_computed = true;
+  choices.is_task = true;
+}
+
 Lesson::Step read_step(const Json& spec, const Setup& before, TensorCache& cache) {
   check_keys(spec, {"text", "show", "question"});
   Lesson::Step step{prose(spec, "text"), changed_setup(before, spec.value("show", Json::object()), cache)};
   if (!spec.contains("question")) return step;
   in_context("question", [&] {
     const Json& asked = spec["question"];
-    check_keys(asked, {"text", "then", "hide", "fact", "at", "choices", "answer", "explanation"});
+    check_keys(asked, {"text", "then", "hide", "fact", "at", "choices", "answer", "explanation", "task"});
     step.question = {.text = prose(asked, "text"),
                      .explanation = asked.contains("explanation") ? prose(asked, "explanation") : "",
                      .revealed = asked.contains("then") ? changed_setup(step.setup, asked["then"], cache) : step.setup};
+    if (asked.contains("task")) return settle_task(step, asked);
     settle_answer(*step.question, asked, cache);
     step.setup.choices.conceals = asked.contains("hide") ? flag_field(asked, "hide") : !asked.contains("then");
   });
@@ -88,6 +110,7 @@ Lesson::Step read_step(const Json& spec, const Setup& before, TensorCache& cache
 
 bool Lesson::Question::accepts(std::string_view given) const {
   std::string plain(given);
+  if (task) return task->objection(plain).empty();
   // Against one large number, a comma separates thousands.
   if (parse_integer(answer).value_or(0) >= 1000) std::erase(plain, ',');
   return words_of(plain) == words_of(answer);
@@ -95,10 +118,11 @@ bool Lesson::Question::accepts(std::string_view given) const {
 
 Lesson read_lesson(std::string_view json, TensorCache& cache) {
   const Json root = parse_json(json, Comments::allowed);
-  if (!root.is_object() || !root.contains(kVersionKey)) fail("this is not a lesson: it has no \"{}\"", kVersionKey);
-  if (const int64_t version = count_field(root, kVersionKey); version != kVersion)
-    fail("it is a lesson of version {}, and this Tensorloupe reads version {}", version, kVersion);
-  check_keys(root, {kVersionKey, "title", "summary", "steps"});
+  if (!root.is_object() || !root.contains(kLessonVersionKey))
+    fail("this is not a lesson: it has no \"{}\"", kLessonVersionKey);
+  if (const int64_t version = count_field(root, kLessonVersionKey); version < 1 || version > kLessonVersion)
+    fail("it is a lesson of version {}, and this Tensorloupe reads versions 1 to {}", version, kLessonVersion);
+  check_keys(root, {kLessonVersionKey, "title", "summary", "steps"});
   Lesson lesson{prose(root, "title"), root.contains("summary") ? prose(root, "summary") : ""};
   const Json& steps = field(root, "steps");
   if (!steps.is_array() || steps.empty() || steps.size() > kMostSteps)
@@ -133,12 +157,14 @@ Lesson load_lesson(const std::string& name_or_path, TensorCache& cache) {
   std::error_code ignored;
   if (!std::filesystem::exists(name_or_path, ignored))
     fail("{} is neither a file nor one of the lessons: {}", in_quotes(name_or_path), list_names(built_in_lessons()));
-  return in_context(printable(name_or_path), [&] {
-    const InputFile file(name_or_path);
-    if (file.size() > kLargestFile)
-      fail("a lesson has {} at most, not {}", short_bytes(kLargestFile), short_bytes(file.size()));
-    return read_lesson(file.read_text(0, file.size()), cache);
-  });
+  return in_context(printable(name_or_path), [&] { return read_lesson(lesson_file_text(name_or_path), cache); });
+}
+
+std::string lesson_file_text(const std::filesystem::path& path) {
+  const InputFile file(path);
+  if (file.size() > kLargestLesson)
+    fail("a lesson has {} at most, not {}", short_bytes(kLargestLesson), short_bytes(file.size()));
+  return file.read_text(0, file.size());
 }
 
 }  // namespace tensorloupe

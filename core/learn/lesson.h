@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "core/learn/task.h"
 #include "core/memory/choices.h"
 #include "core/memory/laid_out_tensor.h"
 
@@ -16,6 +17,8 @@ class TensorCache;
 
 // How the app is set up at one moment of a lesson.
 struct Setup {
+  Backing backing() const;
+
   std::string name;
   int tensor_number = 0;  // Counts the tensors that the lesson has made.
   LaidOutTensor laid_out;
@@ -31,6 +34,7 @@ struct Lesson {
     std::vector<std::string> choices;  // Empty if the answer is typed.
     std::string answer;
     bool is_computed = false;
+    std::optional<IndexTask> task;  // Then any index that it accepts is right, and `answer` is one.
     std::string explanation;
     Setup revealed;
   };

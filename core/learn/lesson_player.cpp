@@ -9,6 +9,7 @@ void LessonPlayer::start(std::shared_ptr<const Lesson> lesson) {
   choices_before_ = diagram_.choices;
   lesson_ = std::move(lesson);
   answers_.assign(lesson_->steps.size(), std::nullopt);
+  are_right_.assign(answers_.size(), false);
   step_ = 0;
   set_up();
 }
@@ -23,6 +24,7 @@ void LessonPlayer::stop() {
 void LessonPlayer::update() {
   if (lesson_ && std::ranges::count(workspace_.documents(), document_) == 0) stop();
   diagram_.choices.conceals = is_active() && is_waiting_for_answer() && step().setup.choices.conceals;
+  diagram_.choices.is_task = is_active() && is_waiting_for_answer() && step().setup.choices.is_task;
 }
 
 void LessonPlayer::leave_document() {
@@ -61,10 +63,19 @@ void LessonPlayer::set_up() {
   if (const AxisChoice usual = AxisChoice::usual(wanted.view.shape()); viewer.axes() != usual) viewer.set_axes(usual);
   viewer.selection() = setup.selected ? std::optional(Selection{*setup.selected, *setup.selected}) : std::nullopt;
   diagram_.choices = setup.choices;
+  if (answers_[step_] && are_right_[step_] && step().question->task) diagram_.choices.typed.source = *answers_[step_];
+}
+
+std::string LessonPlayer::try_task() {
+  const std::string source = diagram_.choices.typed.source;
+  std::string objection = step().question->task->objection(source);
+  if (objection.empty()) answer(source);
+  return objection;
 }
 
 void LessonPlayer::answer(std::string text) {
   if (!is_waiting_for_answer()) return;
+  are_right_[step_] = !text.empty() && step().question->accepts(text);
   answers_[step_] = std::move(text);
   set_up();
   diagram_.replay();
@@ -83,6 +94,7 @@ void LessonPlayer::advance() {
 void LessonPlayer::go_back() {
   if (answers_[step_]) {
     answers_[step_].reset();
+    are_right_[step_] = false;
   } else if (step_ > 0) {
     --step_;
   }

@@ -28,6 +28,9 @@ class LessonPlayer {
 
   // Empty text reveals the answer without a guess.
   void answer(std::string text);
+  bool is_right(size_t step) const { return are_right_[step]; }
+  // With the index in the memory panel. Returns why it is no answer yet, if it is none.
+  std::string try_task();
   const std::optional<std::string>& answer_to(size_t step) const { return answers_[step]; }
 
   // Reveals the answer, or else goes to the next step.
@@ -50,6 +53,7 @@ class LessonPlayer {
   int tensor_number_ = 0;
   size_t step_ = 0;
   std::vector<std::optional<std::string>> answers_;
+  std::vector<bool> are_right_;
   DiagramChoices choices_before_;
 };
 

@@ -1,9 +1,13 @@
 #include "core/learn/lesson_setup.h"
 
 #include <nlohmann/json.hpp>
+#include <ranges>
 
 #include "core/base/names.h"
 #include "core/compute/initializers.h"
+#include "core/learn/choices_json.h"
+#include "core/memory/kernel/study.h"
+#include "core/memory/memory_model.h"
 #include "core/store/edits.h"
 #include "core/store/rebuilds.h"
 #include "core/store/tensor_cache.h"
@@ -11,12 +15,9 @@
 namespace tensorloupe {
 namespace {
 
-// Every setup of a lesson stays in memory.
-constexpr int64_t kMostElements = int64_t{1} << 18;
-
 void check_size(int64_t count) {
-  if (count > kMostElements)
-    fail("a lesson's tensor has {} at most, not {}", counted(kMostElements, "element"), with_commas(count));
+  if (count > kMostLessonElements)
+    fail("a lesson's tensor has {} at most, not {}", counted(kMostLessonElements, "element"), with_commas(count));
 }
 
 // [1, 2] holds 12, so a value tells where it belongs. Long axes take two digits, or more.
@@ -30,6 +31,26 @@ std::vector<Element> spelled_indices(const Shape& shape, DType dtype) {
     elements.push_back(Element::nearest(dtype, value));
   }
   return elements;
+}
+
+// As a teacher's screen had it, bit for bit. That of a block type is its bytes.
+LaidOutTensor captured_tensor(const Json& spec) {
+  check_keys(spec, {"name", "shape", "dtype", "strides", "offset", "padded", "buffer"});
+  const DType dtype = parse_dtype(string_field(spec, "dtype"));
+  const std::string& values = string_field(spec, "buffer");
+  check_size(std::ranges::count(values, ',') / (is_block_type(dtype) ? 2 : 1));
+  std::vector<Element> elements;
+  for (const auto& value : std::views::split(values, ','))
+    elements.push_back(parse_element(is_block_type(dtype) ? DType::u8 : dtype, {value.begin(), value.end()}));
+  if (elements.empty() || (is_block_type(dtype) && elements.size() % unit_of(dtype).bytes != 0))
+    fail(R"("buffer" must hold whole elements of {})", info(dtype).name);
+  const Shape count{std::ssize(elements)};
+  LazyTensor tensor{tensor_of_elements(std::move(elements), count).storage,
+                    dtype,
+                    {counts_field(spec, "shape"), integers_field(spec, "strides"), count_field(spec, "offset")}};
+  check_size(element_count(tensor.layout.shape));
+  check_inside_buffer(tensor.layout, slots_in(tensor));
+  return {tensor, View(tensor.layout.shape), std::nullopt, !flag_field(spec, "padded")};
 }
 
 LazyTensor tensor_from(const Json& spec) {
@@ -95,27 +116,12 @@ LaidOutTensor changed_tensor(LaidOutTensor laid_out, const Json& changes) {
   return laid_out;
 }
 
-DiagramChoices changed_choices(DiagramChoices choices, const Json& changes) {
-  const auto choose = [&](const char* key, const auto& table) -> const auto* {
-    return changes.contains(key) ? &row_named(table, string_field(changes, key), key) : nullptr;
-  };
-  if (const auto* row = choose("topic", kTopics)) choices.topic = row->choice;
-  if (const auto* row = choose("color", kTints)) choices.tint = row->choice;
-  if (const auto* row = choose("warp", all_warp_shapes())) choices.warp = row->shape;
-  if (const auto* row = choose("activation", all_activations())) choices.stack.activation = row->activation;
-  if (const auto* row = choose("init", all_initializers())) choices.stack.initializer = row->kind;
-  if (changes.contains("scale")) {
-    if (!changes["scale"].is_number()) fail(R"("scale" must be a number)");
-    choices.stack.initializer.scale = changes["scale"].get<double>();
-  }
-  if (const auto* row = choose("memory", kMemories)) choices.memory = row->choice;
-  if (changes.contains("sectors")) choices.shows_sectors = flag_field(changes, "sectors");
-  if (changes.contains("path")) choices.shows_path = flag_field(changes, "path");
-  if (changes.contains("compare")) choices.compares_initializers = flag_field(changes, "compare");
-  return choices;
-}
-
 }  // namespace
+
+Backing Setup::backing() const {
+  const MemoryModel model(laid_out);
+  return {model.dtype(), model.addressing()};
+}
 
 void check_keys(const Json& object, std::initializer_list<std::string_view> known) {
   if (!object.is_object()) fail("expected an object, found {}", object.type_name());
@@ -150,12 +156,13 @@ std::string scalar_text(const Json& value) {
 }
 
 Setup changed_setup(Setup setup, const Json& changes, TensorCache& cache) {
-  check_keys(changes, {"tensor",     "cast",   "layout", "tile",  "pitch",      "restride", "view",
-                       "contiguous", "set",    "select", "topic", "color",      "path",     "sectors",
-                       "warp",       "memory", "init",   "scale", "activation", "compare"});
+  check_keys(changes, {"tensor",    "cast",       "layout",     "tile",    "pitch", "restride", "view",   "contiguous",
+                       "set",       "select",     "topic",      "color",   "path",  "sectors",  "warp",   "memory",
+                       "init",      "scale",      "activation", "compare", "index", "block",    "vector", "access",
+                       "constants", "iterations", "fixes",      "cute",    "mark",  "banks"});
   if (changes.contains("tensor")) {
     const Json& spec = changes["tensor"];
-    setup.laid_out = LaidOutTensor::of(tensor_from(spec));
+    setup.laid_out = spec.contains("buffer") ? captured_tensor(spec) : LaidOutTensor::of(tensor_from(spec));
     setup.name = spec.contains("name") ? string_field(spec, "name") : "a";
     ++setup.tensor_number;
   }
@@ -163,6 +170,10 @@ Setup changed_setup(Setup setup, const Json& changes, TensorCache& cache) {
   setup.laid_out = changed_tensor(setup.laid_out, changes);
   cache.open(setup.laid_out.whole, TensorCache::Use::whole);
   setup.choices = changed_choices(setup.choices, changes);
+  const Topic topic = setup.choices.topic;
+  if (setup.choices.is_typed && (topic == Topic::access || topic == Topic::bandwidth))
+    in_context(R"("index")", [&] { study_kernel(setup.choices.typed, setup.backing(), OpenNames::guessed); });
+  if (topic == Topic::cute) in_context(R"("cute")", [&] { return CuteStudy(setup.choices.cute); });
   setup.selected.reset();
   if (changes.contains("select")) {
     setup.selected = counts_field(changes, "select");

@@ -7,6 +7,14 @@
 
 namespace tensorloupe {
 
+inline constexpr const char* kLessonVersionKey = "tensorloupe_lesson";
+inline constexpr int64_t kLessonVersion = 2;
+inline constexpr int64_t kLargestLesson = int64_t{64} << 20;
+// Every setup of a lesson stays in memory.
+inline constexpr int64_t kMostLessonElements = int64_t{1} << 18;
+
+std::string lesson_file_text(const std::filesystem::path& path);
+
 // `setup` with the changes of a "show" or "then" object.
 Setup changed_setup(Setup setup, const Json& changes, TensorCache& cache);
 

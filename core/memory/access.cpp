@@ -1,9 +1,12 @@
 #include "core/memory/access.h"
 
 #include <algorithm>
-#include <set>
+#include <array>
+#include <bit>
 
 #include "core/base/portable.h"
+#include "core/base/text.h"
+#include "core/compute/read_pattern.h"
 #include "core/memory/block_bits.h"
 
 namespace tensorloupe {
@@ -15,12 +18,37 @@ constexpr auto kWarpShapes = std::to_array<WarpShapeInfo>({
     {WarpShape::tile, "tile", 4, 8},
 });
 
-std::vector<int64_t> units_holding(const std::set<int64_t>& bytes, int unit_bytes) {
+std::vector<int64_t> units_read(std::span<const AccessCost::Thread> threads, int unit_bytes) {
   std::vector<int64_t> units;
-  for (const int64_t byte : bytes) {
-    if (units.empty() || units.back() != byte / unit_bytes) units.push_back(byte / unit_bytes);
+  for (const AccessCost::Thread& thread : threads) {
+    for (const int64_t byte : thread.bytes) {
+      if (units.empty() || units.back() != byte / unit_bytes) units.push_back(byte / unit_bytes);
+    }
   }
+  std::ranges::sort(units);
+  units.erase(std::ranges::unique(units).begin(), units.end());
   return units;
+}
+
+int most_in_one_bank(std::span<const int64_t> words) {
+  std::array<int, kBanks> counts{};
+  for (const int64_t word : words) ++counts.at(word % kBanks);
+  return std::ranges::max(counts);
+}
+
+// A phase delivers 128 bytes. It takes twice the lanes if, in all the warp, each shares its address with the lane one
+// away, or each with the lane two away. An idle lane agrees with any.
+int lanes_per_phase(std::span<const AccessCost::Thread> threads, int load_bytes) {
+  if (load_bytes <= kBankBytes) return kWarpThreads;
+  std::array<const AccessCost::Thread*, kWarpThreads> by_lane{};
+  for (const AccessCost::Thread& thread : threads) by_lane.at(thread.lane) = &thread;
+  const auto pairs_up = [&](int distance) {
+    return std::ranges::all_of(threads, [&](const AccessCost::Thread& thread) {
+      const AccessCost::Thread* partner = by_lane.at(thread.lane ^ distance);
+      return partner == nullptr || partner->slot == thread.slot;
+    });
+  };
+  return kLineBytes / load_bytes * (pairs_up(1) || pairs_up(2) ? 2 : 1);
 }
 
 }  // namespace
@@ -61,25 +89,64 @@ std::vector<int64_t> bytes_of_slot(DType dtype, int64_t slot) {
   return bytes;
 }
 
-AccessCost access_cost(const Addressing& addressing, DType dtype, const Warp& warp) {
-  AccessCost cost;
-  std::set<int64_t> bytes;
-  for (const Index& index : warp.indices(addressing.shape())) {
-    const int64_t slot = addressing.slot_of(index);
-    cost.threads.push_back({index, slot, bytes_of_slot(dtype, slot)});
-    bytes.insert(cost.threads.back().bytes.begin(), cost.threads.back().bytes.end());
+int AccessCost::count(Fault fault) const {
+  return static_cast<int>(std::ranges::count(threads, fault, &Thread::fault));
+}
+
+std::string AccessCost::bank_verdict() const {
+  return has_conflict() ? fmt("{}-way conflict", std::ranges::max(phases, {}, &Phase::ways).ways) : "no conflict";
+}
+
+int bytes_per_load(DType dtype, int64_t count) {
+  if (count == 1) return is_block_type(dtype) ? 1 : static_cast<int>(divide_up(info(dtype).encoding.bits, 8));
+  if (is_block_type(dtype))
+    fail("the elements of {} share blocks, so a thread loads them one at a time", info(dtype).name);
+  const int64_t bits = std::clamp<int64_t>(count, 0, kLineBytes * 8) * info(dtype).encoding.bits;
+  if (bits < 8 || bits > 128 || !std::has_single_bit(static_cast<uint64_t>(bits)))
+    fail("a thread loads 1, 2, 4, 8 or 16 bytes at once, not {} of {}", counted(count, "element"), info(dtype).name);
+  return static_cast<int>(bits / 8);
+}
+
+AccessCost::Thread load_at(int lane, DType dtype, int64_t slot, int64_t count) {
+  AccessCost::Thread thread{lane, slot};
+  for (int64_t i = 0; slot >= 0 && i < count; ++i) {
+    for (const int64_t byte : bytes_of_slot(dtype, slot + i)) {
+      if (thread.bytes.empty() || thread.bytes.back() != byte) thread.bytes.push_back(byte);
+    }
   }
-  cost.used_bytes = std::ssize(bytes);
-  cost.sectors = units_holding(bytes, kSectorBytes);
-  cost.lines = units_holding(bytes, kLineBytes);
-  const std::vector<int64_t> words = units_holding(bytes, kBankBytes);
-  for (const int64_t word : words) {
-    std::vector<int64_t>& bank = cost.bank_words.at(word % kBanks);
-    bank.push_back(word);
-    cost.bank_ways = std::max(cost.bank_ways, static_cast<int>(bank.size()));
+  thread.fault = slot < 0            ? AccessCost::Fault::outside
+                 : slot % count != 0 ? AccessCost::Fault::misaligned
+                                     : AccessCost::Fault::none;
+  return thread;
+}
+
+AccessCost access_cost(std::vector<AccessCost::Thread> threads, int load_bytes) {
+  AccessCost cost{.load_bytes = load_bytes,
+                  .sectors = units_read(threads, kSectorBytes),
+                  .lines = units_read(threads, kLineBytes),
+                  .used_bytes = std::ssize(units_read(threads, 1)),
+                  .bank_ways = most_in_one_bank(units_read(threads, kBankBytes))};
+  const int lanes = lanes_per_phase(threads, load_bytes);
+  for (int first = 0; first < kWarpThreads; first += lanes) {
+    const auto from = [&](int lane) { return std::ranges::lower_bound(threads, lane, {}, &AccessCost::Thread::lane); };
+    AccessCost::Phase phase{first, first + lanes, units_read({from(first), from(first + lanes)}, kBankBytes)};
+    if (phase.words.empty()) continue;
+    phase.ways = most_in_one_bank(phase.words);
+    cost.wavefronts += phase.ways;
+    cost.ideal_wavefronts += static_cast<int>(divide_up(std::ssize(phase.words), kBanks));
+    cost.phases.push_back(std::move(phase));
   }
-  cost.least_bank_ways = static_cast<int>(divide_up(std::ssize(words), kBanks));
+  cost.threads = std::move(threads);
   return cost;
+}
+
+AccessCost access_cost(const Addressing& addressing, DType dtype, const Warp& warp) {
+  std::vector<AccessCost::Thread> threads;
+  for (const Index& index : warp.indices(addressing.shape())) {
+    threads.push_back(load_at(static_cast<int>(threads.size()), dtype, addressing.slot_of(index), 1));
+    threads.back().cells = {index};
+  }
+  return access_cost(std::move(threads), bytes_per_load(dtype, 1));
 }
 
 }  // namespace tensorloupe

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -8,7 +7,7 @@
 #include "core/tensor/addressing.h"
 #include "core/tensor/dtype.h"
 
-// What it costs when the 32 threads of a warp read one element each. The buffer begins on a cache line.
+// What it costs when the 32 threads of a warp make one load each. The buffer begins on a cache line.
 namespace tensorloupe {
 
 inline constexpr int kSectorBytes = 32;
@@ -41,27 +40,48 @@ struct Warp {
 std::vector<int64_t> bytes_of_slot(DType dtype, int64_t slot);
 
 struct AccessCost {
+  enum class Fault : uint8_t { none, outside, misaligned };
+
   struct Thread {
-    Index index;
-    int64_t slot;
-    std::vector<int64_t> bytes;
+    int lane;
+    int64_t slot;                // The first that it loads.
+    std::vector<int64_t> bytes;  // None if it has no address.
+    std::vector<Index> cells;
+    Fault fault = Fault::none;
+  };
+
+  // Lanes that shared memory serves together: all of them, or for wide loads a half or a quarter.
+  struct Phase {
+    int first_lane;
+    int end_lane;
+    std::vector<int64_t> words;  // Distinct, and in order.
+    int ways = 0;                // The most in one bank.
   };
 
   int64_t fetched_bytes() const { return std::ssize(sectors) * kSectorBytes; }
   double used_share() const { return sectors.empty() ? 0 : static_cast<double>(used_bytes) / fetched_bytes(); }
-  bool has_conflict() const { return bank_ways > least_bank_ways; }
-  std::string_view bank_verdict() const {
-    return has_conflict() ? "conflict" : bank_ways > 1 ? "the least for so many words" : "no conflict";
-  }
+  bool has_conflict() const { return wavefronts > ideal_wavefronts; }
+  bool wastes_sectors() const { return used_share() < 0.75 && sectors.size() > 1; }
+  int count(Fault fault) const;
+  // Such as "32-way conflict".
+  std::string bank_verdict() const;
 
-  std::vector<Thread> threads;
+  int load_bytes = 0;
+  std::vector<Thread> threads;   // The active ones, by lane.
   std::vector<int64_t> sectors;  // Their numbers, in order.
   std::vector<int64_t> lines;
   int64_t used_bytes = 0;
-  std::array<std::vector<int64_t>, kBanks> bank_words;  // The distinct words that each bank must serve.
-  int bank_ways = 0;                                    // The most for one bank.
-  int least_bank_ways = 0;                              // Above 1 if there are more words than banks.
+  int bank_ways = 0;  // The most distinct words in one bank, over the whole warp.
+  std::vector<Phase> phases;
+  int wavefronts = 0;
+  int ideal_wavefronts = 0;
 };
+
+// One thread's load of `count` elements from `slot` on. Fails for a size that no instruction loads.
+int bytes_per_load(DType dtype, int64_t count);
+AccessCost::Thread load_at(int lane, DType dtype, int64_t slot, int64_t count);
+
+AccessCost access_cost(std::vector<AccessCost::Thread> threads, int load_bytes);
 
 AccessCost access_cost(const Addressing& addressing, DType dtype, const Warp& warp);
 

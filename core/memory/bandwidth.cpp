@@ -22,21 +22,22 @@ ReadPattern streaming(int word_bytes) {
 }
 
 // Dropping whole lines changes neither sectors nor banks.
-ReadPattern pattern_of(const AccessCost& cost, int word_bytes) {
-  ReadPattern pattern{.threads = static_cast<int>(cost.threads.size()),
-                      .word_bytes = word_bytes,
-                      .period = static_cast<int>(cost.lines.size()) * kLineBytes};
-  for (int thread = 0; thread < pattern.threads; ++thread) {
-    const int64_t byte = cost.threads[thread].bytes.front();
+ReadPattern pattern_of(const AccessCost& cost) {
+  ReadPattern pattern{.word_bytes = cost.load_bytes, .period = static_cast<int>(cost.lines.size()) * kLineBytes};
+  pattern.offsets.fill(ReadPattern::kIdle);
+  for (const AccessCost::Thread& thread : cost.threads) {
+    const int64_t byte = thread.bytes.front();
     const int64_t line = std::ranges::lower_bound(cost.lines, byte / kLineBytes) - cost.lines.begin();
-    pattern.offsets.at(thread) = static_cast<int32_t>(line * kLineBytes + byte % kLineBytes);
+    pattern.offsets.at(thread.lane) = static_cast<int32_t>(line * kLineBytes + byte % kLineBytes);
   }
   return pattern;
 }
 
 int64_t bytes_in_units(const ReadPattern& pattern, int unit_bytes) {
   std::set<int> units;
-  for (int thread = 0; thread < pattern.threads; ++thread) units.insert(pattern.offsets.at(thread) / unit_bytes);
+  for (const int32_t offset : pattern.offsets) {
+    if (offset != ReadPattern::kIdle) units.insert(offset / unit_bytes);
+  }
   return std::ssize(units) * unit_bytes;
 }
 
@@ -47,8 +48,8 @@ double seconds_per_repeat(const ReadPattern& pattern, int64_t repeats, const std
     report_progress(i, kRuns + 1);
     const ProgressScope scope(i, 1, kRuns + 1);
     const TimedReads timed = run();
-    if (timed.reads != repeats * pattern.threads)
-      fail("the measurement made {} reads instead of {}", timed.reads, repeats * pattern.threads);
+    if (timed.reads != repeats * pattern.threads())
+      fail("the measurement made {} reads instead of {}", timed.reads, repeats * pattern.threads());
     if (i > 0) times.push_back(timed.seconds);
   }
   std::ranges::sort(times);
@@ -67,11 +68,14 @@ double shared_seconds(const Backend& backend, const ReadPattern& pattern) {
 
 }  // namespace
 
-Bandwidths measure_bandwidths(Device device, DType dtype, std::span<const AccessCost> costs) {
+Bandwidths measure_bandwidths(Device device, DType dtype, std::span<const NamedCost> costs) {
   if (is_block_type(dtype) || (info(dtype).encoding.bits < 8 && 8 % info(dtype).encoding.bits != 0))
     fail("an element of {} takes several reads, so it cannot be measured; cast the tensor first", info(dtype).name);
-  if (std::ranges::any_of(costs, [](const AccessCost& cost) { return cost.threads.empty(); }))
-    fail("there are no elements to read");
+  for (const auto& [name, cost] : costs) {
+    if (cost.threads.empty()) fail("there are no elements to read");
+    if (cost.count(AccessCost::Fault::none) < std::ssize(cost.threads))
+      fail("a load that is out of bounds or misaligned would stop a kernel, so it cannot be measured");
+  }
   const Backend& backend = backend_for(device);
   const bool is_gpu = device == Device::cuda;
   Bandwidths result{
@@ -87,9 +91,9 @@ Bandwidths measure_bandwidths(Device device, DType dtype, std::span<const Access
     result.peak = speed(backend, ones, streaming(16));
     if (is_gpu) conflict_free = shared_seconds(backend, streaming(kBankBytes));
   }
-  for (const AccessCost& cost : costs) {
+  for (const auto& [name, cost] : costs) {
     const ProgressScope scope(std::ssize(result.patterns) + 1, 1, parts);
-    const ReadPattern pattern = pattern_of(cost, element_size(dtype));
+    const ReadPattern pattern = pattern_of(cost);
     result.patterns.push_back(
         {speed(backend, ones, pattern),
          result.peak * static_cast<double>(cost.used_bytes) / bytes_in_units(pattern, result.fetch_bytes),

@@ -10,6 +10,11 @@
 
 namespace tensorloupe {
 
+struct NamedCost {
+  std::string name;
+  AccessCost cost;
+};
+
 // Access patterns, run on real memory. Speeds are in bytes per second, of the bytes that the threads asked for.
 struct Bandwidths {
   struct Pattern {
@@ -26,6 +31,6 @@ struct Bandwidths {
 };
 
 // Repeats each warp's reads through a buffer far larger than the caches, leaving out the lines that it does not touch.
-Bandwidths measure_bandwidths(Device device, DType dtype, std::span<const AccessCost> costs);
+Bandwidths measure_bandwidths(Device device, DType dtype, std::span<const NamedCost> costs);
 
 }  // namespace tensorloupe

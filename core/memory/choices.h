@@ -3,12 +3,13 @@
 #include <array>
 #include <string_view>
 
-#include "core/memory/access.h"
+#include "core/memory/cute/study.h"
+#include "core/memory/kernel/typed_access.h"
 #include "core/memory/signal.h"
 
 namespace tensorloupe {
 
-enum class Topic : uint8_t { addresses, bits, access, bandwidth, map, signal };
+enum class Topic : uint8_t { addresses, bits, access, bandwidth, map, signal, cute };
 enum class Tint : uint8_t { value, address, row, slice };
 
 enum class Memories : uint8_t { both, global, shared };
@@ -28,6 +29,7 @@ inline constexpr auto kTopics = std::to_array<ChoiceInfo<Topic>>({
     {Topic::bandwidth, "bandwidth", "Bandwidth", "How fast such reads are on this machine, beside the model."},
     {Topic::map, "map", "Map", "Where the tensors lie in their file or allocation."},
     {Topic::signal, "signal", "Signal", "What an initializer does to a signal in a deep stack of layers."},
+    {Topic::cute, "cute", "CuTe", "A CuTe layout, or which thread holds what of a tensor core's tile."},
 });
 
 inline constexpr auto kTints = std::to_array<ChoiceInfo<Tint>>({
@@ -51,11 +53,18 @@ struct DiagramChoices {
   Tint tint = Tint::value;
   bool shows_path = false;
   WarpShape warp = WarpShape::row;
+  bool is_typed = false;  // The access is `typed`, and not `warp`.
+  TypedAccess typed;
+  bool shows_fixes = false;
+  TypedLayout cute;
+  bool shows_banks = false;  // Of a CuTe layout, in the place of its offsets.
+  Index cute_place{0, 0};    // The marked row and column, round which a large layout is magnified.
   Memories memory = Memories::both;
   bool shows_sectors = false;
   Stack stack;
   bool compares_initializers = true;
   bool conceals = false;  // Hides whatever would answer a lesson's question.
+  bool is_task = false;   // A lesson asks for a better index, so all else is fixed.
 };
 
 }  // namespace tensorloupe

@@ -38,7 +38,7 @@ def lesson(**step):
     ("content", "message"),
     [
         ([1], "this is not a lesson"),
-        (lesson() | {"tensorloupe_lesson": 2}, "version 2"),
+        (lesson() | {"tensorloupe_lesson": 3}, "version 3"),
         (lesson() | {"steps": []}, "list of 1 to 100"),
         (lesson(show={}), 'step 1: the first step must show a "tensor"'),
         (lesson(shwo={}), "step 1: unknown key 'shwo'"),
@@ -79,7 +79,7 @@ def test_any_value_in_any_place_gives_a_lesson_or_our_own_error(cli, tmp_path):
     dice = random.Random(3)
     values = [None, True, -1, 0, 2**63 - 1, 2**64, 1e308, 0.5, "", "x", "q4_0", "morton", "[0:0]", [], [0], [[1]], {}]
     for _ in range(300):
-        content = json.loads(dice.choice(FILES[:-1]).read_text())
+        content = json.loads(dice.choice([path for path in FILES if "initializer" not in path.name]).read_text())
         parent, key = dice.choice([place for place in places_in(content) if place[1] not in ("text", "explanation")])
         parent[key] = dice.choice(values)
         (tmp_path / "l.json").write_text(json.dumps(content))

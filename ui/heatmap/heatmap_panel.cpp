@@ -257,6 +257,7 @@ class PaneHeatmap final : public Heatmap {
     if (stage.preferences.show_head_borders) heads_->draw(stage, canvas);
     parts_->digits.at(static_cast<size_t>(picture.of)).draw(stage, canvas, *tensor, coloring);
     if (picture.of == Picture::Of::difference) draw_outlines(canvas, viewer, stage.diff_view.outlines(viewer));
+    if (stage.has_focus()) draw_threads(canvas, viewer, stage.frame.threads);
     if (hover) draw_cell_outline(canvas, hover->point);
     if (const std::optional<Index>& linked = stage.frame.linked;
         linked && stage.has_focus() && linked->size() == viewer.axes().scrub.size())

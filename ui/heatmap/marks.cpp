@@ -236,6 +236,36 @@ void draw_unread(const Canvas& canvas, const Grid& grid) {
   log_area("unread", min, max);
 }
 
+void draw_threads(const Canvas& canvas, const Viewer& viewer, std::span<const ThreadMark> threads) {
+  ImDrawList& list = *ImGui::GetWindowDrawList();
+  const ImVec2 cell = canvas.cell_size();
+  const bool is_large = std::min(cell.x, cell.y) >= dp(14);
+  const ImVec2 size(std::max(cell.x, dp(4)), std::max(cell.y, dp(4)));
+  std::vector<std::pair<const ThreadMark*, ImVec2>> shown;
+  for (const ThreadMark& thread : threads) {
+    if (!std::ranges::equal(thread.index, viewer.tensor().state().view.shape(), std::less())) continue;
+    const PlanePoint point = viewer.plane().point_of(thread.index);
+    if (viewer.plane().index_at(point) == thread.index) shown.emplace_back(&thread, canvas.corner_of(point));
+  }
+  for (const auto& [thread, corner] : shown) {
+    if (!is_large) list.AddRectFilled(corner - dp(1, 1), corner + size + dp(1, 1), IM_COL32(255, 255, 255, 230));
+  }
+  for (const auto& [thread, corner] : shown) {
+    const ImU32 color = to_imgui(thread->color);
+    // A large cell keeps its value in sight.
+    const ImVec2 end = corner + (is_large ? ImVec2(dp(14), dp(13)) : size);
+    list.AddRectFilled(corner, end, color);
+    log_area(fmt("thread {}", thread->lane), corner, corner + size);
+    if (!is_large) continue;
+    list.AddRect(corner + dp(1, 1), corner + size - dp(1, 1), color, 0, 0, dp(2));
+    draw_text((corner + end) / 2, {0.5F, 0.5F}, std::to_string(thread->lane),
+              thread->color.is_light() ? IM_COL32_BLACK : IM_COL32_WHITE, Font::small_number);
+  }
+  for (const auto& [thread, corner] : shown) {
+    if (thread->is_lit) draw_box(corner, corner + size, colors().accent);
+  }
+}
+
 void draw_cell_outline(const Canvas& canvas, PlanePoint point) {
   if (std::min(canvas.cell_size().x, canvas.cell_size().y) < dp(6)) return;
   draw_box(canvas.corner_of(point), canvas.corner_of({point.row + 1, point.column + 1}), colors().accent);

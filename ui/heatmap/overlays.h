@@ -4,6 +4,7 @@
 #include "core/inspect/token_labels.h"
 #include "core/viewing/viewer.h"
 #include "ui/heatmap/canvas.h"
+#include "ui/state/session.h"
 
 // What is drawn round and over the heatmap.
 namespace tensorloupe::ui {
@@ -46,6 +47,7 @@ void draw_outlines(const Canvas& canvas, const Viewer& viewer, std::span<const S
 void draw_notes(const Canvas& canvas, const Viewer& viewer);
 // Covers what a grid still lacks, so that nobody takes it for zeros.
 void draw_unread(const Canvas& canvas, const Grid& grid);
+void draw_threads(const Canvas& canvas, const Viewer& viewer, std::span<const ThreadMark> threads);
 void draw_cell_outline(const Canvas& canvas, PlanePoint point);
 
 }  // namespace tensorloupe::ui

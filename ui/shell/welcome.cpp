@@ -44,6 +44,8 @@ class WelcomePanel final : public Panel {
     action_button(session, "New tensor…", nullptr, dp(130));
     ImGui::SameLine();
     action_button(session, "Lessons…", nullptr, dp(130));
+    continue_line(dp(170), ImGui::GetStyle().ItemSpacing.x);
+    action_button(session, "Type a kernel's index", nullptr, dp(170));
     ImGui::Dummy(dp(0, 20));
   }
 

@@ -51,6 +51,14 @@ struct Preferences {
   float drawer_share = 0.36F;
 };
 
+// An element that a thread of the memory panel's warp touches.
+struct ThreadMark {
+  Index index;
+  int lane;
+  Rgb color;
+  bool is_lit;
+};
+
 // What panels tell each other and the window loop. Cleared every frame.
 struct FrameNotes {
   Clock::time_point deadline;           // Panels may wait this long for background work.
@@ -60,6 +68,7 @@ struct FrameNotes {
   bool is_animating = false;            // The next frame is due at once.
   std::optional<Index> hovered_before;  // In the heatmap, a frame ago, for the panels that are drawn before it.
   std::optional<Index> linked;          // Pointed at in the memory panel.
+  std::vector<ThreadMark> threads;
   std::optional<Index> hovered;
   std::string hover_text;
   std::function<void()> suggested_repair;  // Opens the dialog for the chosen finding.

@@ -11,12 +11,13 @@ namespace tensorloupe::cpu {
 namespace {
 
 template <class Word>
-int64_t count_ones(const std::byte* data, const ReadPattern pattern, int64_t first, int64_t end) {
+int64_t count_ones(const std::byte* data, ReadPattern pattern, int64_t first, int64_t end) {
+  const auto threads = std::ranges::remove(pattern.offsets, ReadPattern::kIdle).begin() - pattern.offsets.begin();
   int64_t ones = 0;
   for (int64_t repeat = first; repeat < end; ++repeat) {
     const std::byte* start = data + repeat * pattern.period;
 #pragma GCC unroll 8
-    for (int thread = 0; thread < pattern.threads; ++thread) {
+    for (int thread = 0; thread < threads; ++thread) {
       Word word;
       std::memcpy(&word, start + pattern.offsets[thread], sizeof word);
       ones += static_cast<uint8_t>(word);

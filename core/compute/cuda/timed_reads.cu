@@ -27,7 +27,7 @@ __global__ void global_pattern_kernel(const std::byte* data, int64_t repeats,
   const int lane = threadIdx.x % kWarpSize;
   const int64_t warps = thread_count() / kWarpSize;
   uint32_t reads = 0;
-  if (lane < pattern.threads) {
+  if (pattern.offsets[lane] != ReadPattern::kIdle) {
     const std::byte* own = data + pattern.offsets[lane];
     const auto read = [&](int64_t repeat) { return *reinterpret_cast<const Word*>(own + repeat * pattern.period); };
     int64_t repeat = thread_number() / kWarpSize;
@@ -49,7 +49,7 @@ __global__ void shared_pattern_kernel(int64_t repeats, const __grid_constant__ R
   __syncthreads();
   const int lane = threadIdx.x % kWarpSize;
   uint32_t reads = 0;
-  if (lane < pattern.threads) {
+  if (pattern.offsets[lane] != ReadPattern::kIdle) {
     uint32_t expected = 0;
     for (int64_t repeat = thread_number() / kWarpSize * kInFlight; repeat < repeats;
          repeat += thread_count() / kWarpSize * kInFlight, expected += kInFlight) {

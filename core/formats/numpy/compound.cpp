@@ -1,5 +1,7 @@
 #include "core/formats/numpy/compound.h"
 
+#include <cmath>
+
 #include "core/base/names.h"
 #include "core/compute/memory.h"
 #include "core/formats/findings.h"

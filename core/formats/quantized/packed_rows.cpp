@@ -1,4 +1,6 @@
 // Integers that are packed along each row: MLX, compressed-tensors, AWQ's GEMV variant and ChatGLM.
+#include <cmath>
+
 #include "core/base/names.h"
 #include "core/formats/model_config.h"
 #include "core/formats/quantized/schemes.h"

@@ -59,21 +59,25 @@ TEST_P(TimedReading, ReadsThePatternsWordsAndNoOthers) {
   Random random(4);
   const Backend& backend = backend_for(device());
   for (const int word : {1, 2, 4, 8, 16}) {
-    ReadPattern pattern{.threads = static_cast<int>(random.between(1, 32)), .word_bytes = word, .period = 384};
-    for (int32_t& offset : pattern.offsets) offset = static_cast<int32_t>(random.between(0, 384 / word - 1) * word);
+    ReadPattern pattern{.word_bytes = word, .period = 384};
+    for (int32_t& offset : pattern.offsets)
+      offset = random.between(0, 3) == 0 ? ReadPattern::kIdle
+                                         : static_cast<int32_t>(random.between(0, 384 / word - 1) * word);
     // Ones only where the pattern should look, so a read anywhere else goes uncounted.
     constexpr int64_t kRepeats = 100'003;
     const Tensor host = allocate_tensor(Device::cpu, DType::u8, {kRepeats * pattern.period});
     zero(host.storage);
     for (int64_t repeat = 0; repeat < kRepeats; ++repeat) {
-      for (int thread = 0; thread < pattern.threads; ++thread)
-        std::fill_n(host.storage.data() + repeat * pattern.period + pattern.offsets.at(thread), word, std::byte{1});
+      for (const int32_t offset : pattern.offsets) {
+        if (offset != ReadPattern::kIdle)
+          std::fill_n(host.storage.data() + repeat * pattern.period + offset, word, std::byte{1});
+      }
     }
     const TimedReads timed = backend.time_reads(copied_to(host, device()).storage, pattern);
-    EXPECT_EQ(timed.reads, kRepeats * pattern.threads);
+    EXPECT_EQ(timed.reads, kRepeats * pattern.threads());
     EXPECT_GT(timed.seconds, 0);
     const std::optional<TimedReads> shared = backend.time_shared_reads(pattern, 8000);
-    EXPECT_EQ(shared.value_or(TimedReads()).reads, device() == Device::cuda ? 8000 * pattern.threads : 0);
+    EXPECT_EQ(shared.value_or(TimedReads()).reads, device() == Device::cuda ? 8000 * pattern.threads() : 0);
   }
 }
 

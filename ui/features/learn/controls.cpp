@@ -34,12 +34,17 @@ void draw_tint(DiagramChoices& choices) {
 
 void draw_warp(DiagramChoices& choices) {
   const std::array options{Option{"Row", "32 threads along a row."}, Option{"Column", "32 threads down a column."},
-                           Option{"Tile", "4 rows of 8 threads."}};
-  next(164);
-  choose(choices.warp, 164, [&](int& chosen) { return segmented("warp", options, chosen); });
+                           Option{"Tile", "4 rows of 8 threads."}, Option{"Index", "Type your own kernel's index."}};
+  next(216);
+  int chosen = choices.is_typed ? 3 : static_cast<int>(choices.warp);
+  ImGui::SetNextItemWidth(dp(216));
+  if (segmented("warp", options, chosen)) {
+    choices.is_typed = chosen == 3;
+    if (!choices.is_typed) choices.warp = static_cast<WarpShape>(chosen);
+  }
   next(84);
   choose(choices.memory, 84,
-         [](int& chosen) { return dropdown("Memories", options_of(kMemories), chosen, "Which memory to show."); });
+         [](int& picked) { return dropdown("Memories", options_of(kMemories), picked, "Which memory to show."); });
 }
 
 void draw_measure(Session& session) {
@@ -74,8 +79,8 @@ void draw_stack(DiagramChoices& choices) {
 
 void draw_diagram_controls(Session& session) {
   DiagramChoices& choices = session.get<DiagramView>().choices;
-  if (ImGui::GetContentRegionAvail().x >= dp(880)) {
-    choose(choices.topic, 392, [](int& chosen) { return segmented("topic", options_of(kTopics), chosen); });
+  if (ImGui::GetContentRegionAvail().x >= dp(1020)) {
+    choose(choices.topic, 440, [](int& chosen) { return segmented("topic", options_of(kTopics), chosen); });
   } else {
     choose(choices.topic, 112, [](int& chosen) {
       return dropdown("Topic", options_of(kTopics), chosen, "What the diagram is about.", key_for("Next topic"));
@@ -91,6 +96,13 @@ void draw_diagram_controls(Session& session) {
     action_button(session, "Replay the change", "Replay", dp(66));
   }
   if (choices.topic == Topic::access) draw_warp(choices);
+  if (choices.topic == Topic::access && choices.is_typed) {
+    next(56);
+    ImGui::BeginDisabled(choices.is_task || choices.conceals);
+    toggle_button("Fix it", choices.shows_fixes, "Find the least padding and a swizzle that remove the bank conflicts.",
+                  dp(56));
+    ImGui::EndDisabled();
+  }
   if (choices.topic == Topic::access || choices.topic == Topic::bandwidth) draw_measure(session);
   next(76);
   action_button(session, "Export diagram…", "Export…", dp(76));

@@ -2,6 +2,7 @@
 
 #include "core/base/text.h"
 #include "core/document/edit.h"
+#include "ui/features/learn/fields.h"
 #include "ui/features/learn/learn.h"
 #include "ui/kit/frame_log.h"
 #include "ui/kit/widgets.h"
@@ -27,14 +28,6 @@ int64_t whole_number(std::string_view text, std::string_view what) {
   const std::optional<int64_t> number = parse_integer(trimmed(text));
   if (!number) fail("the {} must be a whole number, not {}", what, in_quotes(text));
   return *number;
-}
-
-void start_field(const char* label, float width, bool is_first = false) {
-  if (!is_first) continue_line(text_size(label, Font::label).x + dp(6) + width, dp(12));
-  ImGui::AlignTextToFramePadding();
-  label_text(label, colors().faint);
-  ImGui::SameLine();
-  ImGui::SetNextItemWidth(width);
 }
 
 }  // namespace

@@ -38,11 +38,6 @@ void draw_prose(std::string_view log_name, std::string_view text, ImU32 color, F
   }
 }
 
-bool is_right(const LessonPlayer& player, size_t step) {
-  const std::optional<std::string>& given = player.answer_to(step);
-  return given && !given->empty() && player.lesson().steps[step].question->accepts(*given);
-}
-
 void draw_progress(const LessonPlayer& player) {
   const size_t steps = player.lesson().steps.size();
   const std::string text = fmt("{} of {}", player.step_number() + 1, steps);
@@ -78,9 +73,10 @@ bool choice_button(int number, const std::string& choice) {
 void draw_verdict(const LessonPlayer& player) {
   const Lesson::Question& question = *player.step().question;
   const std::string& given = *player.answer_to(player.step_number());
-  const bool right = is_right(player, player.step_number());
+  const bool right = player.is_right(player.step_number());
   draw_prose("verdict",
-             right           ? fmt("Right: {}", question.answer)
+             question.task   ? (right ? "Right: your index does it." : "One answer is now in the panel.")
+             : right         ? fmt("Right: {}", question.answer)
              : given.empty() ? fmt("The answer: {}", question.answer)
                              : fmt("You said {}. The answer: {}", given, question.answer),
              right || given.empty() ? colors().accent : colors().warning, Font::strong);
@@ -92,7 +88,7 @@ void draw_score(const LessonPlayer& player) {
   int right = 0;
   for (size_t step = 0; step < player.lesson().steps.size(); ++step) {
     tried += player.answer_to(step).value_or("").empty() ? 0 : 1;
-    right += is_right(player, step) ? 1 : 0;
+    right += player.is_right(step) ? 1 : 0;
   }
   ImGui::Dummy(dp(0, 2));
   draw_prose("score", tried == 0 ? "That is the end." : fmt("That is the end. You predicted {} of {}.", right, tried),
@@ -112,11 +108,13 @@ class LessonPanel final : public Panel {
     const Moment moment{&player.step(), player.is_waiting_for_answer()};
     const bool is_new = std::exchange(moment_, moment) != moment;
     if (is_new) typed_.clear();
+    if (is_new || session.get<DiagramView>().choices.typed.source != tried_) objection_.clear();
     draw_prose("lesson", player.lesson().title, colors().text, Font::title);
     draw_progress(player);
     ImGui::BeginChild("words", {0, -ImGui::GetFrameHeightWithSpacing() - dp(4)}, 0, ImGuiWindowFlags_NoBackground);
     draw_prose("lesson text", player.step().text, colors().text);
     const std::optional<std::string> given = player.step().question ? draw_question(player, is_new) : std::nullopt;
+    if (player.is_waiting_for_answer() && player.step().question->task) draw_task(session);
     if (player.is_at_end()) draw_score(player);
     // What is new is at the bottom, unless the whole step is.
     if (is_new) ImGui::SetScrollY(player.answer_to(player.step_number()) ? ImGui::GetCursorPosY() : 0);
@@ -136,7 +134,7 @@ class LessonPanel final : public Panel {
     std::optional<std::string> given;
     if (!player.is_waiting_for_answer()) {
       draw_verdict(player);
-    } else if (question.choices.empty()) {
+    } else if (question.choices.empty() && !question.task) {
       ImGui::SetNextItemWidth(-dp(76));
       if (is_new) ImGui::SetKeyboardFocusHere();
       bool is_done = text_field("Prediction", typed_, "Your prediction", Font::number);
@@ -149,6 +147,19 @@ class LessonPanel final : public Panel {
       }
     }
     return given;
+  }
+
+  void draw_task(Session& session) {
+    if (button("Check my index",
+               "Change the code above the diagram, then have it checked for every warp and iteration.", {},
+               Emphasis::primary, -FLT_MIN)) {
+      tried_ = session.get<DiagramView>().choices.typed.source;
+      objection_ = session.get<LessonPlayer>().try_task();
+      wants_scroll_ = 2;
+    }
+    if (objection_.empty()) return;
+    draw_prose("objection", "Not yet. " + objection_, colors().warning, Font::strong);
+    if (wants_scroll_ > 0 && --wants_scroll_ == 0) ImGui::SetScrollHereY(1);
   }
 
   static void draw_buttons(Session& session) {
@@ -172,6 +183,9 @@ class LessonPanel final : public Panel {
 
   Moment moment_;
   std::string typed_;
+  std::string tried_;  // The index that `objection_` is about.
+  std::string objection_;
+  int wants_scroll_ = 0;  // In frames, since the pane must first have grown.
 };
 
 }  // namespace

@@ -15,6 +15,9 @@ class LessonsDialog final : public Dialog {
     wrapped_text("Each takes a few minutes: you predict, and the app shows. Later ones build on earlier ones.",
                  colors().faint);
     int number = 0;
+    const float room = ImGui::GetMainViewport()->WorkSize.y - dp(190);
+    const float wanted = static_cast<float>(built_in_lessons().size()) * (dp(40) + ImGui::GetStyle().ItemSpacing.y);
+    ImGui::BeginChild("lessons", {0, std::min(wanted, std::max(room, dp(90)))}, 0, ImGuiWindowFlags_NoBackground);
     for (const BuiltInLesson& lesson : built_in_lessons()) {
       const ListRow row = list_row(++number, dp(40), false);
       log_item(lesson.name);
@@ -26,12 +29,13 @@ class LessonsDialog final : public Dialog {
       start_lesson(session, lesson.name);
       finished = true;
     }
+    ImGui::EndChild();
     ImGui::Dummy(dp(0, 4));
     if (button("Close", "Close this.", "Escape", Emphasis::plain, dp(100))) finished = true;
     ImGui::SameLine();
     if (button("Open a lesson file…", "One that a teacher wrote."))
       session.requests.dialog = make_open_dialog(
-          session, "Open a lesson", "A JSON file. The manual's page on writing lessons has the format.", Opens::file,
+          session, "Open a lesson", "A JSON file, such as Learn > Add to a lesson writes.", Opens::file,
           [&session](const std::filesystem::path& path) { start_lesson(session, path.string()); });
   }
 };

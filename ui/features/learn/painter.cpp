@@ -52,7 +52,7 @@ struct Painter {
 Ink theme_ink() {
   const Colors& c = colors();
   return {to_rgb(c.canvas), to_rgb(c.control), to_rgb(c.control_hovered), to_rgb(c.text),
-          to_rgb(c.faint),  to_rgb(c.accent),  to_rgb(c.warning)};
+          to_rgb(c.faint),  to_rgb(c.accent),  to_rgb(c.warning),         to_rgb(c.error)};
 }
 
 void paint(const Drawing& drawing, ImVec2 corner, float scale) {

@@ -1,0 +1,197 @@
+#include "core/memory/kernel/study.h"
+
+#include "core/base/portable.h"
+#include "core/base/text.h"
+#include "core/compute/read_pattern.h"
+
+namespace tensorloupe {
+namespace {
+
+using Moment = KernelAccess::Moment;
+
+std::string thread_index(const Shape& block, int64_t thread) {
+  Index index = unravel(thread, {block.rbegin(), block.rend()});
+  std::ranges::reverse(index);
+  return index.size() == 1 ? std::to_string(thread) : fmt("({})", join(index, ", "));
+}
+
+std::optional<int64_t> counter_at(KernelAccess& access, const Shape& block, int64_t warp,
+                                  std::span<const int64_t> iterations) {
+  for (int64_t thread = warp * kWarpThreads; thread < std::min((warp + 1) * kWarpThreads, element_count(block));
+       ++thread) {
+    if (const std::optional<int64_t> value = access.evaluator().counter(static_cast<int>(thread), iterations))
+      return value;
+  }
+  return std::nullopt;
+}
+
+// Such as ", k = 8".
+std::string counters_text(KernelAccess& access, const Shape& block, const Moment& moment) {
+  std::string text;
+  for (size_t loop = 0; loop < moment.iterations.size(); ++loop) {
+    text += fmt(", {} = {}", access.evaluator().loops()[loop],
+                counter_at(access, block, moment.warp, std::span(moment.iterations).first(loop + 1)).value_or(0));
+  }
+  return text;
+}
+
+KernelStudy::Extremes extremes_of(KernelAccess& access, const KernelStudy& study) {
+  const KernelAccess::Survey& survey = access.survey();
+  const Shape& block = study.typed.block;
+  KernelStudy::Extremes worst{std::ssize(survey.loads), survey.is_complete};
+  const Moment* conflict = nullptr;
+  for (size_t i = 0; i < survey.loads.size(); ++i) {
+    const AccessCost cost = access.cost(survey.loads[i]);
+    worst.sectors = std::max(worst.sectors, std::ssize(cost.sectors));
+    if (std::pair(cost.has_conflict(), cost.wavefronts) > std::pair(conflict != nullptr, worst.wavefronts)) {
+      worst.wavefronts = cost.wavefronts;
+      worst.ideal_wavefronts = cost.ideal_wavefronts;
+      if (cost.has_conflict()) conflict = &survey.moments[i];
+    }
+    for (size_t t = 0; t < cost.threads.size() && worst.fault.empty(); ++t) {
+      const AccessCost::Thread& thread = cost.threads[t];
+      if (thread.fault == AccessCost::Fault::none) continue;
+      const Moment& moment = survey.moments[i];
+      const std::string who = fmt("Thread {}{}", thread_index(block, moment.warp * kWarpThreads + thread.lane),
+                                  counters_text(access, block, moment));
+      const std::string what = fmt("{}[{}]", study.array, join(survey.loads[i][t].subscripts, "]["));
+      worst.fault = thread.fault == AccessCost::Fault::outside
+                        ? fmt("{}: {} is out of bounds.", who, what)
+                        : fmt("{}: {} is at byte {}, misaligned for {} bytes.", who, what,
+                              with_commas(thread.bytes.front()), cost.load_bytes);
+    }
+  }
+  if (conflict != nullptr)
+    worst.conflict_at = fmt("warp {}{}", conflict->warp, counters_text(access, block, *conflict));
+  return worst;
+}
+
+Moment settle_loops(KernelStudy& study, KernelAccess& access) {
+  Moment moment{study.typed.warp};
+  for (const std::string& name : access.evaluator().loops()) {
+    // Over all the warps, so that a slider keeps its length.
+    int64_t trips = 0;
+    for (Moment other{0, moment.iterations}; other.warp < study.warps; ++other.warp)
+      trips = std::max(trips, access.trips(other));
+    int64_t& iteration = study.typed.iterations[name];
+    iteration = std::clamp<int64_t>(iteration, 0, std::max<int64_t>(trips - 1, 0));
+    moment.iterations.push_back(iteration);
+    study.loops.push_back(
+        {name, iteration, trips, counter_at(access, study.typed.block, moment.warp, moment.iterations)});
+  }
+  return moment;
+}
+
+void place_cells(KernelStudy& study, KernelAccess& access, const Moment& moment) {
+  const KernelAccess::Array& array = access.array();
+  study.is_wrapped = !array.is_tensor && (!array.addressing || array.addressing->shape().size() == 1);
+  const int64_t across = std::min(kLineBytes * 8 / info(array.dtype).encoding.bits, 64);
+  int64_t end = array.addressing ? array.slots.end : 1;
+  const auto cells_of = [&](const KernelAccess::Lane& lane) {
+    std::vector<Index> cells;
+    for (int64_t slot = lane.slot;
+         slot >= array.slots.first && slot < std::min(lane.slot + access.vector(), array.slots.end); ++slot) {
+      end = std::max(end, slot + 1);
+      if (study.is_wrapped) {
+        cells.push_back({slot / across, slot % across});
+      } else if (slot == lane.slot && !lane.is_outside && lane.subscripts.size() > 1) {
+        // Several cells may share the slot.
+        cells.emplace_back(array.addressing->shape().size() - lane.subscripts.size());
+        cells.back().insert(cells.back().end(), lane.subscripts.begin(), lane.subscripts.end());
+      } else {
+        std::ranges::copy(array.addressing->indices_at(slot, 1), std::back_inserter(cells));
+      }
+    }
+    return cells;
+  };
+  for (Moment each{0, moment.iterations}; each.warp < study.warps; ++each.warp) {
+    const std::vector<KernelAccess::Lane> lanes = access.lanes(each);
+    if (each.warp == moment.warp) study.cost = access.cost(lanes);
+    for (size_t i = 0; i < lanes.size(); ++i) {
+      std::vector<Index> cells = cells_of(lanes[i]);
+      if (each.warp == moment.warp) {
+        study.cost.threads[i].cells = std::move(cells);
+        study.subscripts.push_back(lanes[i].subscripts);
+      } else {
+        for (Index& cell : cells) study.elsewhere.emplace_back(std::move(cell), each.warp);
+      }
+    }
+  }
+  study.shape = study.is_wrapped ? Shape{divide_up(end, across), across} : array.addressing->shape();
+}
+
+void add_fixes(KernelStudy& study, const Backing& backing, OpenNames open_names) {
+  const Remedies& remedies = study.remedies.emplace(find_remedies(study.typed, backing, open_names));
+  const auto fix = [&](std::string title, const Remedies::Rewrite& rewrite) {
+    TypedAccess changed = study.typed;
+    changed.source = rewrite.source;
+    changed.swizzle.reset();
+    return KernelStudy::Fix{std::move(title), rewrite, study_kernel(changed, backing, open_names).cost};
+  };
+  if (remedies.padded)
+    study.padded =
+        fix(fmt("Rows of {} padded by {}", remedies.padding->row, remedies.padding->extra), *remedies.padded);
+  if (remedies.swizzled) study.swizzled = fix(remedies.swizzle->text(), *remedies.swizzled);
+}
+
+}  // namespace
+
+std::string KernelStudy::thread_text(int lane) const {
+  return thread_index(typed.block, typed.warp * kWarpThreads + lane);
+}
+
+std::string KernelStudy::verdict() const {
+  if (!extremes.fault.empty()) return extremes.fault;
+  if (extremes.loads == 0) return "No thread gets to this access.";
+  if (!depends_on_thread && !constants.empty())
+    return fmt("Every thread has the same index. If {0} should differ, say how first: int {0} = …;",
+               constants.front().name);
+  const std::string all = extremes.loads == 1 ? "The block's one load"
+                                              : fmt("{} {} {}", extremes.is_complete ? "The block's" : "A sample of",
+                                                    with_commas(extremes.loads), is_store ? "stores" : "loads");
+  const std::string most = extremes.loads == 1 ? "" : "up to ";
+  const std::string global = fmt("{}{} in global memory", most, counted(extremes.sectors, "sector"));
+  const std::string shared =
+      extremes.conflict_at.empty()
+          ? "no bank conflict in shared memory"
+          : fmt("{}{} wavefronts in shared memory where {} would do{}", most, extremes.wavefronts,
+                extremes.ideal_wavefronts, extremes.loads == 1 ? "" : fmt(" ({})", extremes.conflict_at));
+  return fmt("{}: {}.", all,
+             space == Space::global   ? global
+             : space == Space::shared ? shared
+                                      : fmt("{}; {}", global, shared));
+}
+
+KernelStudy study_kernel(const TypedAccess& typed, const Backing& backing, OpenNames open_names, bool finds_remedies) {
+  return about_formula(typed.source, [&] {
+    KernelStudy study{typed};
+    const std::vector<AccessSite> sites = access_sites(typed.source);
+    study.typed.site = std::clamp<int64_t>(typed.site, 0, std::ssize(sites) - 1);
+    const AccessSite& site = sites[study.typed.site];
+    KernelAccess access(typed, site, backing, open_names);
+    const KernelStep* declared = site.array.empty() ? nullptr : site.array_step();
+    if (declared != nullptr && (declared->is_shared || declared->is_parameter))
+      study.space = declared->is_shared ? KernelStudy::Space::shared : KernelStudy::Space::global;
+    study.site = site.text_in(typed.source);
+    study.is_store = site.is_store;
+    study.has_rows = site.subscripts.size() > 1;
+    study.has_cast = !site.read_as.empty();
+    study.depends_on_thread = access.evaluator().depends_on_thread();
+    for (const auto& [name, value] : access.constants()) {
+      study.constants.push_back({name, value});
+      study.typed.constants[name] = value;
+    }
+    study.warps = access.warps();
+    study.typed.warp = std::clamp<int64_t>(typed.warp, 0, study.warps - 1);
+    study.array = site.array.empty() ? "a" : site.array;
+    study.dtype = access.array().dtype;
+    study.vector = access.vector();
+    study.is_tensor = access.array().is_tensor;
+    place_cells(study, access, settle_loops(study, access));
+    study.extremes = extremes_of(access, study);
+    if (finds_remedies) add_fixes(study, backing, open_names);
+    return study;
+  });
+}
+
+}  // namespace tensorloupe
