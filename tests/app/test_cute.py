@@ -51,6 +51,7 @@ def test_offsets_agree_with_pycute_on_random_layouts(cli):
         "Sw<3,4,3>_smem_ptr[16b](0x7f3b00000400) o (_8,_64):(_64,_1):",
         "Sw<3,3,3> o _0 o Layout<Shape<_8, Int<64>>, Stride<_64, _1>>{}",
         "Sw<3,3,3>o_0o(_8,_64):(_64,_1)",
+        "Sw<3,3,3> o make_layout(make_shape(_8{}, Int<64>{}), make_stride(64, 1));",
     ],
 )
 def test_every_spelling_gives_the_same(cli, text):

@@ -10,6 +10,8 @@
 #include "core/formats/quantized/decodings.h"
 #include "core/formats/text/table.h"
 #include "core/inspect/formula_entry.h"
+#include "core/memory/cute/study.h"
+#include "core/memory/kernel/study.h"
 #include "core/store/rebuilds.h"
 #include "core/store/tensor_cache.h"
 
@@ -62,6 +64,32 @@ TensorFile read_formula(const SharedFile& file) {
   }
 }
 
+TensorFile read_kernel(const SharedFile& file) {
+  const std::string text = first_bytes_of(*file);
+  const Backing tensor{DType::f32, Addressing(Layout::dense({32, 32}))};
+  const TypedAccess typed{.source = text, .block = {16, 3}, .site = std::ssize(text) % 3, .warp = 1};
+  try {
+    const KernelStudy study = study_kernel(typed, text.size() % 2 == 0 ? tensor : Backing(), OpenNames::guessed, true);
+    study.verdict();
+    if ((study.padded && study.padded->cost.has_conflict()) || (study.swizzled && study.swizzled->cost.has_conflict()))
+      std::abort();
+  } catch (const FormulaError& error) {
+    error.excerpt();
+  }
+  return {};
+}
+
+TensorFile read_cute(const SharedFile& file) {
+  const std::string text = first_bytes_of(*file);
+  const CuteLayout layout = CuteLayout::parse(text);
+  if (layout.text().size() < kLongestFormula && CuteLayout::parse(layout.text()).text() != layout.text()) std::abort();
+  if (layout.size() > 1024) return {};
+  const CuteStudy study({.text = text, .tile = text.size() % 3 == 0 ? Shape{16, 16} : Shape()});
+  study.verdict();
+  study.describe(study.rows() - 1, study.columns() - 1);
+  return {};
+}
+
 struct Target {
   std::string_view name;
   TensorFile (*read)(const SharedFile&);
@@ -81,6 +109,8 @@ constexpr auto kTargets = std::to_array<Target>({
     {"table", [](const SharedFile& file) { return read_table(file, {}); }},
     {"view", read_view},
     {"formula", read_formula},
+    {"kernel", read_kernel},
+    {"cute", read_cute},
 });
 
 // Small ones only: a sparse tensor may rightly take far more than its file.

@@ -43,6 +43,19 @@ TEXTS = {
         'cosine(a["t.f*"].mean(0)) - norm(t.c64, inf, -1).astype(i4)',
         "diagonal(concat([t.i64 >> 1, ~t.i8]), 1).argmax()",
     ],
+    "kernel": [
+        "tile[threadIdx.x][(ty + k) % 32]",
+        "if (tx < 9u && !ty) (unsigned char)(tx * N) >> 1 ^ min(0x1F, tid / 2) ? tx * 32 : -1L",
+        "#define T 16\n__shared__ half a[T][T * 4]; for (int k = 0; k < T; k += 8) b = *(float4*)&a[tx][k]; // c",
+        "__global__ void f(float* p, int n) { int i = blockIdx.x * 8 + tx; if (i >= n) return; p[i * 2] += p[i]; }",
+        "double s[512]; s[tx * 16] = reinterpret_cast<double2*>(s)[tx * sizeof(int)]; atomicAdd(&s[lane], 1);",
+    ],
+    "cute": [
+        "(2,(2,2)):(4,(1,2))",
+        "Sw<3,4,3>_smem_ptr[16b](unset) o (_8,_64):(_64,_1)",
+        "SW_2_0_-3 o 5 o Layout<Shape<_8, Int<4>>, Stride<_1, _8>>{}",
+        "((4,8),(2,2,2)):((32,1),(16,8,128))",
+    ],
     "view": ["[1, ::-1, 0:4:2].T", ".permute(2,0,1).reshape(8,-1).flip(0)", "[..., None]"],
 }
 

@@ -117,6 +117,12 @@ class Window:
             self.paste(text)
         self.keys("Return")
 
+    def write(self, field, text):
+        """Replaces what is in a field that needs no Enter."""
+        self.click(field)
+        self.keys("ctrl+a")
+        self.paste(text)
+
     def paste(self, text):
         code = f"{HIDDEN_TK}; root.clipboard_append({text!a}); root.update(); print(flush=True); root.mainloop()"
         with subprocess.Popen([sys.executable, "-c", code], env=self.env, stdout=subprocess.PIPE) as owner:

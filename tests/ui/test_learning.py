@@ -43,8 +43,10 @@ def shown_by_diagram(window, question):
     cell = isinstance(at, list) and "cell " + ",".join(map(str, at))
     if fact in ("strides", "offset"):
         return window.text(fact.title())
-    if fact in ("sectors", "used_percent", "bank_ways"):
-        return re.match(r"[\d.]+", window.text({"used_percent": "used", "bank_ways": "banks"}.get(fact, fact)))[0]
+    if card := {"sectors": "sectors", "used_percent": "used", "bank_ways": "banks", "wavefronts": "banks"}.get(fact):
+        return re.match(r"[\d.]+", window.text(card))[0]
+    if fact.startswith("cute_"):
+        return re.search(fact.removeprefix("cute_") + r" (\d+)", window.text("place"))[1]
     if fact == "signal":
         return re.search(r"the signal (\w+)", window.text("signal"))[1]
     if fact == "copies":
@@ -69,7 +71,16 @@ def test_a_lesson_plays_through_and_the_diagram_bears_out_each_answer(launch, ex
     window = launch("--lesson", path.stem[3:])
     for number, step in enumerate(steps, 1):
         assert (window.text("lesson step"), window.text("lesson text")) == (f"{number} of {len(steps)}", step["text"])
-        if question := step.get("question"):
+        question = step.get("question", {})
+        if "task" in question:
+            window.click("Check my index")
+            assert window.text("objection").startswith("Not yet. It takes ")
+            window.write("Kernel", question["then"]["index"])
+            window.click("Check my index")
+            assert window.text("verdict") == "Right: your index does it."
+            card = "sectors" if "sectors" in question["task"] else "banks"
+            assert int(window.text(card).split()[0]) == question["task"].get("sectors", question["task"].get("wavefronts"))
+        elif question:
             assert window.text("verdict") is None
             assert (window.text("veil") is not None) == question.get("hide", "then" not in question)
             if "choices" in question:

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <bit>
+#include <cctype>
 
 #include "core/base/names.h"
 #include "core/derive/expression_parser.h"
@@ -17,14 +18,16 @@ class CuteParser final : ExpressionParser {
 
   CuteLayout whole() {
     CuteLayout layout;
-    const size_t last = text_.rfind(" o ");
-    while (last != std::string_view::npos && (rest(), at_ < last)) prefix(layout);
-    if (accept("cute::"); accept("Layout")) expect_one_of("<(");
-    const bool is_type = end_ > 0 && text_.substr(0, end_).find("Layout") != std::string_view::npos;
+    while (has_composition_ahead()) prefix(layout);
+    accept("cute::");
+    const bool is_type = accept("Layout") || accept("make_layout");
+    if (is_type) expect_one_of("<(");
     const Syntax shape = prefixed();
     const std::optional<Syntax> stride =
         accept(":") || (is_type && accept(",")) ? std::optional(prefixed()) : std::nullopt;
     if (is_type) expect_one_of(">)");
+    accept("{}");
+    accept(";");
     // A tensor's values follow a colon.
     if (!rest().empty() && !(stride && rest().starts_with(':')))
       refuse(stride ? "expected the end" : "expected a colon, and the strides");
@@ -34,6 +37,16 @@ class CuteParser final : ExpressionParser {
   }
 
  private:
+  // An o that is no part of a word.
+  bool has_composition_ahead() {
+    const std::string_view text = rest();
+    const auto is_letter = [&](size_t at) { return std::isalpha(static_cast<unsigned char>(text[at])) != 0; };
+    for (size_t at = text.find('o', 1); at != std::string_view::npos; at = text.find('o', at + 1)) {
+      if (!is_letter(at - 1)) return true;
+    }
+    return false;
+  }
+
   void expect_one_of(std::string_view signs) {
     if (rest().find_first_of(signs) != 0) refuse(fmt("expected {}", signs.front()));
     take(1);
@@ -50,6 +63,7 @@ class CuteParser final : ExpressionParser {
     if (!value) refuse("expected a whole number or a bracket, as in (8,(2,4)):(1,(32,8))");
     if (std::abs(*value / 2) > int64_t{1} << 35) throw FormulaError("this is too large", {first, at_});
     if (is_wrapped) expect_one_of(">");
+    accept("{}");
     return *value;
   }
 
@@ -58,14 +72,16 @@ class CuteParser final : ExpressionParser {
     const size_t first = (rest(), at_);
     accept("cute::");
     const bool is_type = accept("Shape") || accept("Stride") || accept("tuple");
-    if (!is_type && !rest().starts_with('(')) {
+    if (!is_type && !accept("make_shape") && !accept("make_stride") && !rest().starts_with('(')) {
       const std::string value = std::to_string(integer());
       return node(number, value, {first, end_}, first);
     }
-    const TextSpan opening = take(is_type && !rest().starts_with('<') ? 0 : 1);
+    expect_one_of(is_type ? "<" : "(");
+    const TextSpan opening{end_ - 1, end_};
     std::vector<Syntax> parts;
     items(is_type ? ">" : ")", opening, parts, [this] { return expression(0); });
     if (parts.empty()) throw FormulaError("these brackets are empty", {first, end_});
+    accept("{}");
     return node(list, "", {first, end_}, first, std::move(parts));
   }
 
