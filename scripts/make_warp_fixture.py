@@ -123,7 +123,13 @@ def main(output: str) -> None:
     dice = random.Random(24)
     cases = CHOSEN + [random_case(dice) for _ in range(36)]
     rows = [
-        {"block": block, "dtype": dtype, "vector": vector, "index": f"if ({guard}) {index}" if guard else index, **counts}
+        {
+            "block": block,
+            "dtype": dtype,
+            "vector": vector,
+            "index": f"if ({guard}) {index}" if guard else index,
+            **counts,
+        }
         for (block, dtype, vector, guard, index), counts in zip(cases, counters(cases), strict=True)
     ]
     Path(output).write_text("[\n" + ",\n".join(map(json.dumps, rows)) + "\n]\n")

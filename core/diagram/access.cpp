@@ -21,7 +21,9 @@ class AccessDiagram {
     const bool hides = scene_.choices.conceals;
     if (kernel_ != nullptr && !hides) {
       TextStyle style{Face::label, 15, kernel_->extremes.fault.empty() ? sheet_.ink.text : sheet_.ink.error};
-      sheet_.state("block", area.cut_top(20), kernel_->verdict(), style);
+      using enum KernelStudy::Space;
+      const auto space = !has(Memories::shared) ? global : has(Memories::global) ? unknown : shared;
+      sheet_.state("block", area.cut_top(20), kernel_->verdict(space), style);
       area.cut_top(6);
     }
     draw_figures(area.cut_top(is_roomy ? 62 : 44));
@@ -59,7 +61,7 @@ class AccessDiagram {
   }
 
   bool is_tensor() const {
-    return kernel_ == nullptr || (kernel_->is_tensor && kernel_->shape == scene_.model->shape());
+    return kernel_ == nullptr || (kernel_->is_tensor && kernel_->cells.shape() == scene_.model->shape());
   }
 
   void draw_figures(Rect area) {
@@ -99,9 +101,14 @@ class AccessDiagram {
       card = {card.left + 12, card.top + 4, card.right - 6, card.bottom - 4};
       TextStyle style = sheet_.strong(card.height() > 45 ? 22 : 17);
       const bool hides = scene_.choices.conceals;
+      const bool is_wavefronts = figure.value.find("wavefront") != std::string::npos;
       if (figure.alarm && !hides) style.paint = *figure.alarm;
       sheet_.state(figure.name, card.cut_top(card.height() * 0.6F), hides ? "?" : figure.value, style);
-      sheet_.state(fmt("{} note", figure.name), card, hides ? figure.name : figure.note, sheet_.label());
+      sheet_.state(fmt("{} note", figure.name), card,
+                   !hides          ? figure.note
+                   : is_wavefronts ? "wavefronts"
+                                   : figure.name,
+                   sheet_.label());
     }
   }
 
@@ -112,21 +119,13 @@ class AccessDiagram {
     return sheet_.value_at(*scene_.model, scene_.model->addressing().slot_of(cell));
   }
 
-  Index first_cell(const Shape& shape) const {
-    std::optional<Index> corner;
-    for (const AccessCost::Thread& thread : cost_.threads) {
-      if (!thread.cells.empty() && (!corner || thread.cells.front() < *corner)) corner = thread.cells.front();
-    }
-    return corner.value_or(Index(shape.size()));
-  }
-
   void draw_cells(Rect area) {
-    const Shape& shape = kernel_ != nullptr ? kernel_->shape : scene_.model->shape();
+    const Shape& shape = kernel_ != nullptr ? kernel_->cells.shape() : scene_.model->shape();
     if (element_count(shape) == 0) return;
     Rect heading = area.cut_top(24);
     const int rank = static_cast<int>(shape.size());
     const CellGrid grid(shape, is_tensor() ? scene_.axes : AxisChoice{std::max(rank - 2, -1), rank - 1}, area,
-                        first_cell(shape), kernel_ != nullptr && area.height() < 176 ? 16 : kWarpThreads, true);
+                        cost_.first_cell(rank), kernel_ != nullptr && area.height() < 176 ? 16 : kWarpThreads, true);
     if (kernel_ != nullptr) {
       sheet_.heading(heading, fmt("Warp {} in {}{}", kernel_->typed.warp, kernel_->array, grid.note()),
                      kernel_->is_wrapped          ? fmt("in lines of {}", shape.back())
@@ -153,18 +152,15 @@ class AccessDiagram {
       if (!rect) continue;
       const bool is_lit = scene_.hovered.warp == warp;
       sheet_.dot(rect->centre(), std::max(rect->height() / (is_lit ? 4 : 8), 1.0F),
-                 is_lit ? sheet_.ink.text : sheet_.ink.faint);
+                 is_lit ? Paint(sheet_.ink.text) : Paint(sheet_.ink.faint, 0.6F));
       sheet_.targets.push_back({*rect, {.index = cell, .warp = warp}});
     }
+    marks_.draw_on(grid);
+    if (!is_tensor() || scene_.is_stale) return;
     for (const AccessCost::Thread& thread : cost_.threads) {
-      for (const Index& cell : thread.cells) {
-        if (const std::optional<Rect> rect = grid.rect_of(cell))
-          marks_.mark(cell_face(*rect), thread, {.index = cell}, &cell == thread.cells.data());
-        if (is_tensor() && !scene_.is_stale)
-          sheet_.touches.push_back({cell, thread.lane, marks_.color_of(thread), marks_.is_lit(thread)});
-      }
+      for (const Index& cell : thread.cells)
+        sheet_.touches.push_back({cell, thread.lane, marks_.color_of(thread), marks_.is_lit(thread)});
     }
-    marks_.ring_marks();
   }
 
   std::string thread_text(const AccessCost::Thread& thread) const {

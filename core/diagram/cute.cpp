@@ -171,7 +171,11 @@ class CuteDiagram {
       for (int64_t column = part.left; column < part.left + part.columns; ++column) {
         const Rect rect = rect_in(grid, part, {row, column, 1, 1});
         const Rgb color = color_of(group_of(row, column));
-        sheet_.fill(rect.inset(0.5F), color);
+        Rect face = rect.inset(0.5F);
+        // Neighbouring threads may have one colour.
+        if (study_.has_threads() && column + 1 < study_.columns() && group_of(row, column) != group_of(row, column + 1))
+          face.right -= 2;
+        sheet_.fill(face, color);
         if (const int64_t index = study_.index_at(row, column); index >= 0 && !hides_) draw_label(rect, index, color);
       }
     }

@@ -1,4 +1,5 @@
 #include "core/base/text.h"
+#include "core/compute/read_pattern.h"
 #include "core/diagram/diagram.h"
 #include "core/diagram/warp_marks.h"
 
@@ -19,18 +20,42 @@ void draw_code(Sheet& sheet, Rect area, std::string_view code) {
   }
 }
 
+// One bank's cells are tinted: a padding slants them, and a swizzle leaves them and moves the threads.
+void draw_array(Sheet& sheet, Rect area, const KernelStudy& study, WarpMarks& marks) {
+  const Shape& shape = study.cells.shape();
+  const int rank = static_cast<int>(shape.size());
+  const auto bank_of = [&](const Index& cell) {
+    return bytes_of_slot(study.dtype, study.cells.slot_of(cell)).front() / kBankBytes % kBanks;
+  };
+  const Index first = study.cost.first_cell(rank);
+  const int64_t bank = sheet.scene.hovered.bank.value_or(0);
+  Rect heading = area.cut_top(22);
+  const CellGrid grid(shape, {std::max(rank - 2, -1), rank - 1}, area, first, kWarpThreads, true);
+  sheet.heading(heading, study.array + grid.note(), fmt("grey: bank {}", bank));
+  grid.draw_rulers(sheet);
+  for (const CellGrid::Cell& cell : grid.cells())
+    sheet.fill(cell_face(cell.rect), bank_of(cell.index) == bank ? sheet.ink.faint : sheet.ink.well);
+  marks.draw_on(grid);
+}
+
 void draw_fix(Sheet& sheet, Rect area, const std::string& name, const KernelStudy::Fix& fix, int wavefronts) {
+  const AccessCost& cost = fix.after->cost;
   Rect card = area.cut_top(58 + 17 * kCodeLines);
   sheet.fill(card, Paint(sheet.ink.well, 0.6F), 6);
   card = {card.left + 12, card.top + 4, card.right - 8, card.bottom};
   sheet.state(name + " title", card.cut_top(20), fix.title, sheet.label(14));
   TextStyle style = sheet.strong(20);
-  if (fix.cost.has_conflict()) style.paint = sheet.ink.warning;
-  sheet.state(name + " cost", card.cut_top(28), counted(fix.cost.wavefronts, "wavefront"), style);
+  if (cost.has_conflict()) style.paint = sheet.ink.warning;
+  sheet.state(name + " cost", card.cut_top(28), counted(cost.wavefronts, "wavefront"), style);
   draw_code(sheet, card, fix.rewrite.lines);
   sheet.facts[name] = fix.rewrite.lines;
   area.cut_top(8);
-  if (area.height() > 40) WarpMarks(sheet, fix.cost).draw_banks(area, wavefronts);
+  WarpMarks marks(sheet, cost);
+  if (area.height() > 290 && element_count(fix.after->cells.shape()) > 0) {
+    draw_array(sheet, area.cut_top(std::max(area.height() * 0.6F, 200.0F)), *fix.after, marks);
+    area.cut_top(6);
+  }
+  if (area.height() > 40) marks.draw_banks(area, wavefronts);
 }
 
 }  // namespace
@@ -43,7 +68,7 @@ void draw_fixes(Sheet& sheet, Rect area) {
   sheet.state("block", heading,
               needs_none ? fmt("No access to {} has a bank conflict, so there is nothing to fix.", kernel.array)
               : kernel.padded || kernel.swizzled
-                  ? fmt("Each of these frees every access to {} of bank conflicts. Warp {} is drawn.", kernel.array,
+                  ? fmt("With either cure, no access to {} has a bank conflict. Warp {} is drawn.", kernel.array,
                         kernel.typed.warp)
               : !kernel.extremes.fault.empty()
                   ? kernel.extremes.fault
@@ -51,12 +76,12 @@ void draw_fixes(Sheet& sheet, Rect area) {
               {Face::label, 15, sheet.ink.text});
   const float width = (area.width() - 28) / 3;
   const int wavefronts = kernel.cost.wavefronts;
-  draw_fix(sheet, area.cut_left(width), "before", {"As typed", {.lines = kernel.site}, kernel.cost}, wavefronts);
+  draw_fix(sheet, area.cut_left(width), "before", {"As typed", {.lines = kernel.site}, sheet.scene.kernel}, wavefronts);
   for (const auto& [name, fix] : {std::pair("padded", &kernel.padded), {"swizzled", &kernel.swizzled}}) {
     area.cut_left(14);
     const Rect column = area.cut_left(width);
     if (*fix) {
-      draw_fix(sheet, column, name, **fix, std::max(wavefronts, (*fix)->cost.wavefronts));
+      draw_fix(sheet, column, name, **fix, std::max(wavefronts, (*fix)->after->cost.wavefronts));
     } else if (!needs_none) {
       sheet.state(name, column, fix == &kernel.padded ? "No padding does it." : "No swizzle does it.",
                   sheet.label(14, 0.5F));

@@ -56,8 +56,8 @@ std::vector<NamedCost> Scene::all_costs() const {
       costs.push_back({std::string(row.name), access_cost(model->addressing(), model->dtype(), warp(row.shape))});
   } else if (kernel && !is_stale) {
     costs.push_back({"typed", kernel->cost});
-    if (kernel->padded) costs.push_back({"padded", kernel->padded->cost});
-    if (kernel->swizzled) costs.push_back({"swizzled", kernel->swizzled->cost});
+    if (kernel->padded) costs.push_back({"padded", kernel->padded->after->cost});
+    if (kernel->swizzled) costs.push_back({"swizzled", kernel->swizzled->after->cost});
   }
   return costs;
 }

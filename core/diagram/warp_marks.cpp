@@ -1,5 +1,8 @@
 #include "core/diagram/warp_marks.h"
 
+#include <map>
+#include <ranges>
+
 #include "core/base/text.h"
 #include "core/compute/read_pattern.h"
 
@@ -31,17 +34,48 @@ std::vector<const AccessCost::Thread*> WarpMarks::lit() const {
   return threads;
 }
 
-void WarpMarks::mark(const Rect& rect, const AccessCost::Thread& thread, Pointee pointee, bool is_numbered) {
-  sheet_.fill(rect, color_of(thread));
-  const float size = std::min({12.0F, std::floor(rect.height()), std::floor(rect.width() - 1)});
-  if (is_numbered && size >= 10)
-    sheet_.text(rect.centre(), std::to_string(thread.lane), {Face::number, size, ink_on(color_of(thread)), 0.5F});
+void WarpMarks::mark(const Rect& rect, const AccessCost::Thread& thread, Pointee pointee) {
   sheet_.targets.push_back({rect, std::move(pointee)});
-  if (is_lit(thread)) rings_.push_back(rect);
+  if (!marks_.empty() && marks_.back().thread == &thread && marks_.back().rect.top == rect.top &&
+      std::abs(rect.left - marks_.back().rect.right) <= 2) {
+    marks_.back().rect.right = rect.right;
+  } else {
+    marks_.push_back({rect, &thread});
+  }
 }
 
-void WarpMarks::ring_marks() {
-  for (const Rect& rect : std::exchange(rings_, {})) sheet_.outline(rect.inset(-2), sheet_.ink.text, 1.5F, 2);
+void WarpMarks::paint_marks() {
+  std::map<std::array<float, 3>, std::vector<const Mark*>> places;
+  for (const Mark& each : marks_) places[{each.rect.top, each.rect.left, each.rect.right}].push_back(&each);
+  for (const auto& [place, sharing] : places) {
+    const Rect& whole = sharing.front()->rect;
+    const Rgb ground = color_of(*sharing.front()->thread);
+    const float characters = sharing.size() > 9 ? 3 : 2;
+    const float size = std::floor(std::min({12.0F, whole.height(), (whole.width() - 3) * 2 / characters}));
+    const bool has_label = size >= 10;
+    sheet_.fill(whole, ground);
+    Rect stripes = has_label ? Rect(whole).cut_bottom(std::max((whole.height() - size) / 2, 2.0F)) : whole;
+    for (const Mark* each : sharing | std::views::drop(1)) {
+      stripes.cut_left(whole.width() / static_cast<float>(sharing.size()));
+      sheet_.fill(stripes, color_of(*each->thread));
+    }
+    if (!has_label) continue;
+    sheet_.text(whole.centre(),
+                sharing.size() > 1 ? fmt("×{}", sharing.size()) : std::to_string(sharing.front()->thread->lane),
+                {Face::number, size, ink_on(ground), 0.5F});
+  }
+  for (const Mark& each : std::exchange(marks_, {})) {
+    if (is_lit(*each.thread)) sheet_.outline(each.rect.inset(-2), sheet_.ink.text, 1.5F, 2);
+  }
+}
+
+void WarpMarks::draw_on(const CellGrid& grid) {
+  for (const AccessCost::Thread& thread : cost_.threads) {
+    for (const Index& cell : thread.cells) {
+      if (const std::optional<Rect> rect = grid.rect_of(cell)) mark(cell_face(*rect), thread, {.index = cell});
+    }
+  }
+  paint_marks();
 }
 
 void WarpMarks::draw_lanes(Rect area) {
@@ -51,9 +85,8 @@ void WarpMarks::draw_lanes(Rect area) {
     return Rect::sized(area.left + width * lane, area.top, width - 2, area.height());
   };
   for (int lane = 0; lane < kWarpThreads; ++lane) sheet_.outline(rect_of(lane), sheet_.ink.line, 1);
-  for (const AccessCost::Thread& thread : cost_.threads)
-    mark(rect_of(thread.lane), thread, {.lane = thread.lane}, true);
-  ring_marks();
+  for (const AccessCost::Thread& thread : cost_.threads) mark(rect_of(thread.lane), thread, {.lane = thread.lane});
+  paint_marks();
 }
 
 void WarpMarks::draw_lines(Rect area) {
@@ -96,7 +129,7 @@ void WarpMarks::draw_lines(Rect area) {
       mark(rect_of(bytes[first], static_cast<int>(end - first)), thread, {.lane = thread.lane});
     }
   }
-  ring_marks();
+  paint_marks();
 }
 
 void WarpMarks::draw_banks(Rect area, int wavefronts) {
@@ -130,7 +163,7 @@ void WarpMarks::draw_banks(Rect area, int wavefronts) {
         const float byte_width = (width - 1) / kBankBytes;
         mark(Rect::sized(area.left + width * (word % kBanks) + byte_width * (bytes[first] % kBankBytes),
                          floor - height * (turn + 1), byte_width * (end - first), height - (height >= 4 ? 1 : 0)),
-             thread, {.lane = thread.lane}, true);
+             thread, {.lane = thread.lane});
       }
     }
     if (cost_.load_bytes > kBankBytes && height * phase.ways + gap >= 11) {
@@ -139,7 +172,7 @@ void WarpMarks::draw_banks(Rect area, int wavefronts) {
     }
     floor -= height * phase.ways + gap;
   }
-  ring_marks();
+  paint_marks();
 }
 
 }  // namespace tensorloupe

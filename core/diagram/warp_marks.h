@@ -2,7 +2,7 @@
 
 #include <bitset>
 
-#include "core/diagram/sheet.h"
+#include "core/diagram/cells.h"
 
 namespace tensorloupe {
 
@@ -15,21 +15,26 @@ class WarpMarks {
   bool is_lit(const AccessCost::Thread& thread) const { return lit_.test(thread.lane); }
   std::vector<const AccessCost::Thread*> lit() const;
 
-  // With the lane's number, if there is room.
-  void mark(const Rect& rect, const AccessCost::Thread& thread, Pointee pointee, bool is_numbered = false);
-  // After a picture's marks, so that none covers a ring.
-  void ring_marks();
-
+  void draw_on(const CellGrid& grid);
   void draw_lanes(Rect area);
   void draw_lines(Rect area);
   // With room for so many wavefronts, so that pictures side by side have one scale.
   void draw_banks(Rect area, int wavefronts);
 
  private:
+  struct Mark {
+    Rect rect;
+    const AccessCost::Thread* thread;
+  };
+
+  // One that goes on from the thread's last is joined to it.
+  void mark(const Rect& rect, const AccessCost::Thread& thread, Pointee pointee);
+  // Threads that share a place get a stripe each.
+  void paint_marks();
   Sheet& sheet_;
   const AccessCost& cost_;
   std::bitset<32> lit_;
-  std::vector<Rect> rings_;
+  std::vector<Mark> marks_;
 };
 
 }  // namespace tensorloupe

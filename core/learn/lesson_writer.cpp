@@ -85,8 +85,16 @@ bool is_still_shown(const Json& steps, const Json& tensor) {
   return false;
 }
 
+bool shows_tensor(const DiagramChoices& choices) {
+  return choices.topic != Topic::cute && choices.topic != Topic::signal;
+}
+
 Json show_spec(const Setup& setup, const Json& steps, TensorCache& cache) {
   Json show = choices_json(setup.choices, Written::for_topic);
+  if (!shows_tensor(setup.choices)) {
+    if (steps.empty()) show["tensor"] = {{"shape", {4, 4}}};
+    return show;
+  }
   const std::optional<IndexMap>& map = setup.laid_out.map;
   if (Json tensor = tensor_spec(setup, cache); !is_still_shown(steps, tensor)) show["tensor"] = std::move(tensor);
   if (map) show["layout"] = all_layout_schemes()[static_cast<size_t>(*scheme_of(setup.laid_out))].name;
@@ -139,7 +147,10 @@ Json existing_lesson(const std::filesystem::path& path, TensorCache& cache) {
 
 }  // namespace
 
-StepDraft::StepDraft(Setup screen) : setup(std::move(screen)), is_cut(!fits_lesson(setup.laid_out)) {
+StepDraft::StepDraft(Setup screen)
+    : setup(std::move(screen)),
+      has_values(shows_tensor(setup.choices)),
+      is_cut(has_values && !fits_lesson(setup.laid_out)) {
   if (!is_cut) return;
   const Shape shown = setup.laid_out.view.shape();
   setup.laid_out = corner_of(setup.laid_out);

@@ -20,7 +20,8 @@ struct StepDraft {
   std::vector<Ask> possible_asks() const;
 
   Setup setup;
-  bool is_cut = false;
+  bool has_values;  // Of the tensor, which some topics do not show.
+  bool is_cut;
   std::string text;
   std::optional<Ask> ask;
   std::string answer;

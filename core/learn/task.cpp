@@ -55,7 +55,7 @@ std::string IndexTask::objection(const std::string& source) const {
     if (std::string why = other_work(all_lanes(original.typed, backing), all_lanes(study.typed, backing), keeps);
         !why.empty())
       return why;
-    if (const int64_t used = packed_bytes(study.dtype, element_count(study.shape)); bytes && used > *bytes)
+    if (const int64_t used = packed_bytes(study.dtype, element_count(study.cells.shape())); bytes && used > *bytes)
       return fmt("The array takes {} bytes, and may take {}.", with_commas(used), with_commas(*bytes));
     if (wavefronts && worst.wavefronts > *wavefronts)
       return fmt("It takes {}{}, and may take {}.", counted(worst.wavefronts, "wavefront"),

@@ -93,6 +93,14 @@ int AccessCost::count(Fault fault) const {
   return static_cast<int>(std::ranges::count(threads, fault, &Thread::fault));
 }
 
+Index AccessCost::first_cell(size_t rank) const {
+  std::optional<Index> corner;
+  for (const Thread& thread : threads) {
+    if (!thread.cells.empty() && (!corner || thread.cells.front() < *corner)) corner = thread.cells.front();
+  }
+  return corner.value_or(Index(rank));
+}
+
 std::string AccessCost::bank_verdict() const {
   return has_conflict() ? fmt("{}-way conflict", std::ranges::max(phases, {}, &Phase::ways).ways) : "no conflict";
 }

@@ -63,6 +63,8 @@ struct AccessCost {
   bool has_conflict() const { return wavefronts > ideal_wavefronts; }
   bool wastes_sectors() const { return used_share() < 0.75 && sectors.size() > 1; }
   int count(Fault fault) const;
+  // The lowest that a thread has, or else the array's first.
+  Index first_cell(size_t rank) const;
   // Such as "32-way conflict".
   std::string bank_verdict() const;
 

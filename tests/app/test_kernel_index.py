@@ -55,7 +55,9 @@ def test_costs_equal_the_counters_that_nsight_compute_gave(cli):
 
 def random_formula(dice, depth):
     if depth == 0:
-        return dice.choice(["tx", "tx", "ty", "threadIdx.x", "blockDim.x", "3", "17", "0x1F", "010", "5u", "9L", "0b11"])
+        return dice.choice(
+            ["tx", "tx", "ty", "threadIdx.x", "blockDim.x", "3", "17", "0x1F", "010", "5u", "9L", "0b11"]
+        )
     a, b, c = (random_formula(dice, dice.randrange(depth)) for _ in range(3))
     sign = dice.choice(["+", "-", "-", "*", "&", "|", "^", "<", ">=", "==", "!=", "&&", "||"])
     return dice.choice(
@@ -154,7 +156,13 @@ def test_the_verdict_finds_a_conflict_that_the_first_warp_lacks(cli):
         ("tx*32 + ty", "--block 32x8", [5, 0, 5], "tx*33 + ty", "(tx*32 + ty) ^ (((tx*32 + ty) >> 5) & 31)"),
         ("tx*N", "-D N=64", [5, 0, 6], "tx*(N + 1)", "(tx*N) ^ (((tx*N) >> 6) & 31)"),
         ("tx*2", "", [1, 0, 5], "(tx*2) + (tx*2) / 32", "(tx*2) ^ (((tx*2) >> 5) & 1)"),
-        ("t[tx][ty]", "--block 32x8 --shape 32x32", [5, 0, 5], "__shared__ float t[32][33];\nt[tx][ty]", "t[tx][ty ^ (tx & 31)]"),
+        (
+            "t[tx][ty]",
+            "--block 32x8 --shape 32x32",
+            [5, 0, 5],
+            "__shared__ float t[32][33];\nt[tx][ty]",
+            "t[tx][ty ^ (tx & 31)]",
+        ),
         (
             "half t[8][64]; t[tx][ty*8]",
             "--block 8x4 --vector 8",
@@ -181,7 +189,10 @@ def test_random_tiles_get_the_least_padding_and_a_swizzle_that_moves_all_their_a
     dice = random.Random(3)
     cured = 0
     for _ in range(40):
-        (name, size), columns = dice.choice([("half", 2), ("float", 4), ("double", 8)]), dice.choice([16, 32, 48, 64, 96])
+        (name, size), columns = (
+            dice.choice([("half", 2), ("float", 4), ("double", 8)]),
+            dice.choice([16, 32, 48, 64, 96]),
+        )
         vector = dice.choice([1, 2, 16 // size])
         source = f"{name} t[32][{columns}]; x = t[tx][ty*{vector}]; t[tx][ty*{vector}] = x;"
         words = "--block", "32x2", "--vector", vector
@@ -223,7 +234,7 @@ def test_no_swizzle_is_claimed_where_none_helps(cli):
 @pytest.mark.parametrize(
     ("index", "words", "message"),
     [
-        ("", "", "expected an index"),
+        ("// nothing", "", "expected an index"),
         ("tx +", "", "expected a name or a number at the end"),
         ("(tx", "", "this bracket needs its )"),
         ("tx ** 2", "", "C has no **"),
@@ -266,7 +277,9 @@ def test_the_slide_has_the_code_as_text(app, tmp_path):
 
 
 def test_measuring_runs_the_typed_load(app):
-    plain, conflicting = (study(app, index, "--vector", "4", "--measure")["bandwidth"] for index in ("tx*4", "if (tx % 8) tx*32"))
+    plain, conflicting = (
+        study(app, index, "--vector", "4", "--measure")["bandwidth"] for index in ("tx*4", "if (tx % 8) tx*32")
+    )
     assert plain["model"] == pytest.approx(plain["peak"])
     assert 0 < conflicting["measured"] < plain["measured"]
     if app.device == "cuda":

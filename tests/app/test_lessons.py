@@ -16,6 +16,11 @@ def test_version_1_opens_whole(app):
     assert [question["computed"] for question in questions] == [True] * 19 + [False]
 
 
+def test_version_2_opens_whole(app):
+    questions = app.json("lessons", ROOT / "tests/fixtures/lesson-version-2.json")["questions"]
+    assert [question["answer"] for question in questions] == ["-2", "8", "float t[16][34]; t[tx][ty]", "26", "10"]
+
+
 def test_every_answer_of_the_built_in_lessons_is_computed(app):
     names = [lesson["name"] for lesson in app.json("lessons")["lessons"]]
     assert names == [path.stem[3:] for path in FILES]

@@ -70,9 +70,10 @@ TensorFile read_kernel(const SharedFile& file) {
   const TypedAccess typed{.source = text, .block = {16, 3}, .site = std::ssize(text) % 3, .warp = 1};
   try {
     const KernelStudy study = study_kernel(typed, text.size() % 2 == 0 ? tensor : Backing(), OpenNames::guessed, true);
-    study.verdict();
-    if ((study.padded && study.padded->cost.has_conflict()) || (study.swizzled && study.swizzled->cost.has_conflict()))
-      std::abort();
+    study.verdict(study.space);
+    for (const std::optional<KernelStudy::Fix>& fix : {study.padded, study.swizzled}) {
+      if (fix && !fix->after->extremes.conflict_at.empty()) std::abort();
+    }
   } catch (const FormulaError& error) {
     error.excerpt();
   }

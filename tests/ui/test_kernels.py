@@ -27,7 +27,6 @@ def choose(window, field, option):
 
 def test_the_cost_follows_each_key_and_a_mistake_is_underlined(kernel):
     assert (kernel.text("sectors"), kernel.text("banks")) == ("32 sectors", "32 wavefronts")
-    kernel.keys("ctrl+a")
     kernel.send("type", "tx*2")
     assert (kernel.text("sectors"), kernel.text("banks")) == ("8 sectors", "2 wavefronts")
     kernel.send("type", " + 0.5")
@@ -78,12 +77,15 @@ def test_a_large_tensor_has_the_threads_on_its_heatmap_and_measure_times_them(la
     window = launch("m.npy", route=route)
     window.keys("ctrl+F11")
     window.write("Kernel", "m[2 * tx][40 + ty]")
+    before = window.point("thread 9")
+    window.click("Zoom in")
+    assert window.point("thread 9") != before
     window.move(*window.point("thread 9"))
     assert window.text("hover").startswith("[18, 40]")
     assert window.text("lit") == "9"
     assert np.float32(window.text("thread").split()[-8]) == array[18, 40]
     window.click("Measure")
-    assert "as typed measured" in window.text("bandwidths")
+    assert "typed measured" in window.text("bandwidths")
 
 
 def test_a_pasted_layout_is_drawn_and_cured(launch):
@@ -153,7 +155,9 @@ def test_screens_become_a_lesson_that_plays_without_their_file(launch, executabl
     window.close()
     (tmp_path / "m.npy").unlink()
 
-    answers = [each["answer"] for each in Program(executable, tmp_path, "cpu").json("lessons", "my-lesson.json")["questions"]]
+    answers = [
+        each["answer"] for each in Program(executable, tmp_path, "cpu").json("lessons", "my-lesson.json")["questions"]
+    ]
     assert (np.float32(answers[0]), answers[1]) == (array[2, 1], "32")
     window = launch("--lesson", "my-lesson.json")
     window.keys("Next")
@@ -173,3 +177,17 @@ def test_a_step_is_never_added_to_a_file_that_is_no_lesson(kernel, tmp_path):
     kernel.click("Add")
     assert (kernel.text("dialog"), kernel.text("Step text")) == ("Add to a lesson", "Words")
     assert json.loads((tmp_path / "my-lesson.json").read_text()) == {"mine": 1}
+
+
+def test_a_workspace_keeps_the_code_and_its_sliders(launch, tmp_path):
+    np.save(tmp_path / "m.npy", np.zeros((32, 32), np.float32))
+    window = launch("m.npy")
+    window.keys("ctrl+F11")
+    window.write("Kernel", "m[tx * N + ty]")
+    window.click("previous N")
+    window.keys("ctrl+shift+w")
+    window.enter("work")
+    window.wait((tmp_path / "work.loupe").exists)
+    window.close()
+    window = launch("work.loupe")
+    assert [window.text(name) for name in ("Kernel", "N slider", "banks")] == ["m[tx * N + ty]", "31", "1 wavefront"]

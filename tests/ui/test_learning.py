@@ -79,7 +79,9 @@ def test_a_lesson_plays_through_and_the_diagram_bears_out_each_answer(launch, ex
             window.click("Check my index")
             assert window.text("verdict") == "Right: your index does it."
             card = "sectors" if "sectors" in question["task"] else "banks"
-            assert int(window.text(card).split()[0]) == question["task"].get("sectors", question["task"].get("wavefronts"))
+            assert int(window.text(card).split()[0]) == question["task"].get(
+                "sectors", question["task"].get("wavefronts")
+            )
         elif question:
             assert window.text("verdict") is None
             assert (window.text("veil") is not None) == question.get("hide", "then" not in question)

@@ -79,7 +79,11 @@ void draw_status_bar(Session& session) {
     draw_text(start, {0, 0.5F}, elided(session.frame.hover_text, right - start.x, Font::number), colors().text,
               Font::number);
   } else if (session.viewer().tensor()) {
-    const std::string_view hint = diagram_replaces_heatmap(session)
+    const DiagramChoices& choices = session.get<DiagramView>().choices;
+    const bool selects = choices.topic != Topic::cute && !(choices.topic == Topic::access && choices.is_typed);
+    const std::string_view hint = diagram_replaces_heatmap(session) && !selects
+                                      ? "Point at anything to see what belongs to it  ·  F11 for the heatmap"
+                                  : diagram_replaces_heatmap(session)
                                       ? "Point at a cell  ·  Click or drag to select  ·  F11 for the heatmap"
                                   : session.preferences.drag_selects
                                       ? "Scroll to zoom  ·  Drag to select  ·  Shift-drag to pan  ·  F1 for all keys"

@@ -73,7 +73,7 @@ LayoutReport report_kernel(const LayoutArguments& arguments, Scene& scene) {
   check_choices(typed, study);
 
   LayoutReport report;
-  report.answer = study.verdict();
+  report.answer = study.verdict(study.space);
   const KernelStudy::Extremes& worst = study.extremes;
   std::vector<std::string> sites;
   for (const AccessSite& site : access_sites(typed.source)) sites.push_back(site.text_in(typed.source));

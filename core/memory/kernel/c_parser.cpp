@@ -119,7 +119,10 @@ Syntax CParser::prefixed() {
     const TextSpan sign = take(2);
     return stepped(expression(kPrefixBinding), sign, sign.first);
   }
-  if (rest().starts_with("**")) refuse("C has no **; multiply, or shift with <<");
+  if (rest().starts_with('*') && at_ > 0 && text_[at_ - 1] == '*') refuse("C has no **; multiply, or shift with <<");
+  if (const std::string_view after = trimmed(rest().substr(rest().starts_with('*') ? 1 : rest().size()));
+      !after.empty() && is_digit(after.front()))
+    refuse("expected a name or a number");
   for (const std::string_view sign : {"-", "−", "+", "~", "!", "*", "&"}) {
     if (!rest().starts_with(sign)) continue;
     const TextSpan place = take(sign.size());

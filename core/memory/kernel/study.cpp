@@ -1,5 +1,7 @@
 #include "core/memory/kernel/study.h"
 
+#include <set>
+
 #include "core/base/portable.h"
 #include "core/base/text.h"
 #include "core/compute/read_pattern.h"
@@ -42,6 +44,8 @@ KernelStudy::Extremes extremes_of(KernelAccess& access, const KernelStudy& study
   const Moment* conflict = nullptr;
   for (size_t i = 0; i < survey.loads.size(); ++i) {
     const AccessCost cost = access.cost(survey.loads[i]);
+    if (i > 0 && (worst.sectors != std::ssize(cost.sectors) || worst.wavefronts != cost.wavefronts))
+      worst.is_uniform = false;
     worst.sectors = std::max(worst.sectors, std::ssize(cost.sectors));
     if (std::pair(cost.has_conflict(), cost.wavefronts) > std::pair(conflict != nullptr, worst.wavefronts)) {
       worst.wavefronts = cost.wavefronts;
@@ -117,7 +121,10 @@ void place_cells(KernelStudy& study, KernelAccess& access, const Moment& moment)
       }
     }
   }
-  study.shape = study.is_wrapped ? Shape{divide_up(end, across), across} : array.addressing->shape();
+  study.cells = study.is_wrapped ? Addressing(Layout::dense({divide_up(end, across), across})) : *array.addressing;
+  std::set<Index> taken;
+  for (const AccessCost::Thread& thread : study.cost.threads) taken.insert(thread.cells.begin(), thread.cells.end());
+  std::erase_if(study.elsewhere, [&](const auto& other) { return !taken.insert(other.first).second; });
 }
 
 void add_fixes(KernelStudy& study, const Backing& backing, OpenNames open_names) {
@@ -126,7 +133,8 @@ void add_fixes(KernelStudy& study, const Backing& backing, OpenNames open_names)
     TypedAccess changed = study.typed;
     changed.source = rewrite.source;
     changed.swizzle.reset();
-    return KernelStudy::Fix{std::move(title), rewrite, study_kernel(changed, backing, open_names).cost};
+    return KernelStudy::Fix{std::move(title), rewrite,
+                            std::make_shared<const KernelStudy>(study_kernel(changed, backing, open_names))};
   };
   if (remedies.padded)
     study.padded =
@@ -140,26 +148,27 @@ std::string KernelStudy::thread_text(int lane) const {
   return thread_index(typed.block, typed.warp * kWarpThreads + lane);
 }
 
-std::string KernelStudy::verdict() const {
+std::string KernelStudy::verdict(Space in) const {
   if (!extremes.fault.empty()) return extremes.fault;
   if (extremes.loads == 0) return "No thread gets to this access.";
   if (!depends_on_thread && !constants.empty())
     return fmt("Every thread has the same index. If {0} should differ, say how first: int {0} = …;",
                constants.front().name);
-  const std::string all = extremes.loads == 1 ? "The block's one load"
-                                              : fmt("{} {} {}", extremes.is_complete ? "The block's" : "A sample of",
-                                                    with_commas(extremes.loads), is_store ? "stores" : "loads");
-  const std::string most = extremes.loads == 1 ? "" : "up to ";
+  const std::string count = counted(extremes.loads, is_store ? "store" : "load");
+  const std::string all = !extremes.is_complete                       ? fmt("A sample of {}", count)
+                          : extremes.loads > 1 && extremes.is_uniform ? fmt("Each of the block's {}", count)
+                                                                      : fmt("The block's {}", count);
+  const std::string most = extremes.is_uniform ? "" : "up to ";
   const std::string global = fmt("{}{} in global memory", most, counted(extremes.sectors, "sector"));
   const std::string shared =
       extremes.conflict_at.empty()
           ? "no bank conflict in shared memory"
           : fmt("{}{} wavefronts in shared memory where {} would do{}", most, extremes.wavefronts,
-                extremes.ideal_wavefronts, extremes.loads == 1 ? "" : fmt(" ({})", extremes.conflict_at));
+                extremes.ideal_wavefronts, extremes.is_uniform ? "" : fmt(" ({})", extremes.conflict_at));
   return fmt("{}: {}.", all,
-             space == Space::global   ? global
-             : space == Space::shared ? shared
-                                      : fmt("{}; {}", global, shared));
+             in == Space::global   ? global
+             : in == Space::shared ? shared
+                                   : fmt("{}; {}", global, shared));
 }
 
 KernelStudy study_kernel(const TypedAccess& typed, const Backing& backing, OpenNames open_names, bool finds_remedies) {

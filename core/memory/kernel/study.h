@@ -22,6 +22,7 @@ struct KernelStudy {
   struct Extremes {
     int64_t loads = 0;
     bool is_complete = true;
+    bool is_uniform = true;  // They all cost the same.
     int wavefronts = 0;
     int ideal_wavefronts = 0;  // Of that load.
     std::string conflict_at;   // Such as "warp 3, k = 8". Empty if there is none.
@@ -31,12 +32,12 @@ struct KernelStudy {
   struct Fix {
     std::string title;
     Remedies::Rewrite rewrite;
-    AccessCost cost;
+    std::shared_ptr<const KernelStudy> after;
   };
 
   std::string thread_text(int lane) const;  // Its threadIdx.
-  // One sentence on the whole block.
-  std::string verdict() const;
+  // One sentence on the whole block, in that memory.
+  std::string verdict(Space in) const;
 
   TypedAccess typed;  // With the site, the warp and the iterations brought within range.
   std::string site;   // As it is written.
@@ -52,7 +53,7 @@ struct KernelStudy {
   std::string array;
   DType dtype = DType::f32;
   int64_t vector = 1;
-  Shape shape;  // Of the cells. A flat array is wrapped after 128 bytes.
+  Addressing cells{Layout()};  // A flat array is wrapped after 128 bytes.
   bool is_tensor = false;
   bool is_wrapped = false;
   AccessCost cost;

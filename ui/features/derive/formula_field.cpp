@@ -172,8 +172,9 @@ void FormulaField::draw(Session& session, float width) {
   constexpr ImGuiInputTextFlags kEvents = ImGuiInputTextFlags_CallbackAlways | ImGuiInputTextFlags_CallbackCompletion |
                                           ImGuiInputTextFlags_CallbackHistory | ImGuiInputTextFlags_CallbackEdit;
   const std::string before = text_;
-  const bool entered = text_field(kField, text_, "A view or a formula: [:64].T, norm(x, axis=1)", Font::number, kEvents,
-                                  on_event, this) ||
+  const char* hint = "A view or a formula: [:64].T, norm(x, axis=1)";
+  if (text_size(hint, Font::number).x > width - dp(12)) hint = "A view or a formula";
+  const bool entered = text_field(kField, text_, hint, Font::number, kEvents, on_event, this) ||
                        (is_typing_ && io.KeyShift && ImGui::IsKeyPressed(ImGuiKey_Enter, false));
   io.ConfigInputTextEnterKeepActive = false;
   is_typing_ = ImGui::IsItemActive();

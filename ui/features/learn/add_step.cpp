@@ -46,8 +46,9 @@ class AddStepForm final : public Form {
               shape_text(draft_.setup.laid_out.view.shape())),
           colors().warning, Font::small);
     }
-    wrapped_text("The lesson holds the tensor's values, and shows them in the memory panel.", colors().faint,
-                 Font::small);
+    if (draft_.has_values)
+      wrapped_text("The lesson holds the tensor's values, and shows them in the memory panel.", colors().faint,
+                   Font::small);
     draw_buttons("Add", [&] { return confirm(session); });
   }
 

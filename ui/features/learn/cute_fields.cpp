@@ -16,7 +16,7 @@ void draw_presets(DiagramChoices& choices) {
     if (chosen == 0 && preset.text == choices.cute.text && preset.typed().tile == choices.cute.tile)
       chosen = static_cast<int>(options.size()) - 1;
   }
-  start_field("Preset", dp(160));
+  start_field("Preset", dp(176), true);
   if (!dropdown("Preset", options, chosen, "The fragments of mma and ldmatrix, and tiles in shared memory.") ||
       chosen == 0)
     return;
@@ -53,7 +53,6 @@ void CuteFields::draw(Session& session) {
   take_keyboard(session, "CuTe layout");
   code_field("CuTe layout", choices.cute.text, ImGui::GetContentRegionAvail().x, diagram.mistake());
   tooltip("A shape:stride as CuTe prints it, with or without Sw<3,3,3> o _0 o before it.");
-  ImGui::Dummy({0, 0});
   draw_presets(choices);
   tile_.draw("Tile", choices.cute.tile, "none",
              "Rows and columns, such as 16x8, if the layout is from (thread, value) to a tile.");

@@ -31,6 +31,10 @@ void code_field(const char* name, std::string& text, float width, const std::opt
   if (ImGui::GetActiveID() == id && ImGui::IsKeyPressed(ImGuiKey_Escape)) ImGui::ClearActiveID();
   ImGui::InputTextMultiline(label.c_str(), &text, {width, least + (lines - 1) * line});
   ImGui::PopStyleVar();
+  // Reached by a key, so that typing replaces the example.
+  if (ImGui::IsItemActivated() && !ImGui::IsMouseDown(ImGuiMouseButton_Left)) {
+    if (ImGuiInputTextState* state = ImGui::GetInputTextState(id)) state->SelectAll();
+  }
   log_item(name);
   log_text(name, text);
   const ImVector<ImGuiWindow*>& children = ImGui::GetCurrentWindow()->DC.ChildWindows;
@@ -60,9 +64,9 @@ void draw_mistake(const std::optional<FormulaError>& mistake) {
   log_text("mistake", mistake->what());
 }
 
-void ShapeField::draw(const char* name, Shape& shape, const char* hint, std::string_view tip) {
+void ShapeField::draw(const char* name, Shape& shape, const char* hint, std::string_view tip, bool is_first) {
   if (!is_typing_) text_ = join(shape, "x");
-  start_field(name, dp(72));
+  start_field(name, dp(72), is_first);
   text_field(name, text_, hint, Font::number, ImGuiInputTextFlags_AutoSelectAll);
   is_typing_ = ImGui::IsItemActive();
   tooltip(tip);

@@ -18,7 +18,7 @@ void draw_mistake(const std::optional<FormulaError>& mistake);
 // Takes effect as soon as it reads as a shape. Empty text is no shape.
 class ShapeField {
  public:
-  void draw(const char* name, Shape& shape, const char* hint, std::string_view tip);
+  void draw(const char* name, Shape& shape, const char* hint, std::string_view tip, bool is_first = false);
 
  private:
   std::string text_;

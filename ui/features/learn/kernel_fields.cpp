@@ -68,6 +68,28 @@ void draw_sliders(TypedAccess& typed, const KernelStudy& kernel, const Shape& te
   ImGui::EndDisabled();
 }
 
+void look_at_block(Viewer& viewer, const KernelStudy& kernel) {
+  if (kernel.cells.shape() != viewer.tensor().state().view.shape() || element_count(kernel.cells.shape()) == 0) return;
+  const Index first = kernel.cost.first_cell(kernel.cells.shape().size());
+  viewer.go_to(first, 1);
+  viewer.selection().reset();
+  const PlanePoint corner = viewer.plane().point_of(first);
+  Reach rows{corner.row, corner.row + 1};
+  Reach columns{corner.column, corner.column + 1};
+  const auto include = [&](const Index& cell) {
+    const PlanePoint point = viewer.plane().point_of(cell);
+    rows = {std::min(rows.first, point.row), std::max(rows.end, point.row + 1)};
+    columns = {std::min(columns.first, point.column), std::max(columns.end, point.column + 1)};
+  };
+  for (const AccessCost::Thread& thread : kernel.cost.threads) std::ranges::for_each(thread.cells, include);
+  for (const auto& [cell, warp] : kernel.elsewhere) include(cell);
+  // Square, which keeps the cells so.
+  const int64_t side = std::max(rows.length(), columns.length());
+  const bool is_compact = side <= 64;
+  viewer.camera().look_at_region({rows.first, is_compact ? rows.first + side : rows.end},
+                                 {columns.first, is_compact ? columns.first + side : columns.end});
+}
+
 void draw_sites(TypedAccess& typed, std::span<const std::string> sites) {
   if (sites.size() < 2) return;
   std::vector<Option> options;
@@ -92,16 +114,21 @@ void KernelFields::draw(Session& session) {
   tooltip(
       "C, from a formula such as tx*32 + ty to a whole kernel. An array is the tensor on show, unless the code "
       "declares its size.");
-  if (is_beside) ImGui::SameLine(0, 0);
+  if (is_beside) ImGui::SameLine(0, dp(12));
   ImGui::BeginGroup();
-  ImGui::Dummy({0, 0});
   ImGui::BeginDisabled(choices.is_task);
-  block_.draw("Block", typed.block, "32x8", "Threads along x, y and z. A warp is 32 of them, with x running fastest.");
+  block_.draw("Block", typed.block, "32x8", "Threads along x, y and z. A warp is 32 of them, with x running fastest.",
+              true);
   if (!kernel || !kernel->has_cast)
     load_dropdown(typed.vector, info(kernel ? kernel->dtype : diagram.scene().model->dtype()).encoding.bits);
   draw_sites(typed, diagram.sites());
   ImGui::EndDisabled();
   if (kernel) draw_sliders(typed, *kernel, diagram.scene().model->shape(), choices.is_task);
+  if (kernel && kernel->is_tensor && !diagram_replaces_heatmap(session)) {
+    continue_line(dp(72), dp(12));
+    if (button("Zoom in", "Bring the block's elements into sight on the heatmap.", {}, Emphasis::plain, dp(72)))
+      look_at_block(session.viewer(), *kernel);
+  }
   ImGui::EndGroup();
   draw_mistake(diagram.mistake());
   if (!choices.shows_fixes) replaced_.clear();
