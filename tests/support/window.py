@@ -108,20 +108,21 @@ class Window:
                 self.send("keyup", modifier)
 
     def enter(self, text):
-        """Replaces what is in the focused field."""
+        self.replace(text)
+        self.keys("Return")
+
+    def replace(self, text):
+        """What is in the focused field."""
         self.keys("ctrl+a")
         # For a character that the keyboard lacks, xdotool remaps a key only briefly, which a busy window would miss.
-        if text.isascii():
+        if text.isascii() and "\n" not in text:
             self.send("type", "--delay", 2, "--", text)
         else:
             self.paste(text)
-        self.keys("Return")
 
     def write(self, field, text):
-        """Replaces what is in a field that needs no Enter."""
         self.click(field)
-        self.keys("ctrl+a")
-        self.paste(text)
+        self.replace(text)
 
     def paste(self, text):
         code = f"{HIDDEN_TK}; root.clipboard_append({text!a}); root.update(); print(flush=True); root.mainloop()"
