@@ -89,7 +89,7 @@ int main(int argc, char** argv) {
   } catch (const std::bad_alloc&) {
     app::print_message("out of memory");
   } catch (const FormulaError& error) {
-    app::print_message(error.what(), error.excerpt());
+    app::print_message(error.with_line(), error.excerpt());
   } catch (const std::exception& error) {
     app::print_message(error.what());
   }

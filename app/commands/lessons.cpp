@@ -40,7 +40,9 @@ void run_lessons(const LessonsArguments& arguments) {
   for (size_t step = 0; step < lesson.steps.size(); ++step) {
     const std::optional<Lesson::Question>& question = lesson.steps[step].question;
     if (!question) continue;
-    text += fmt("{:>3}. {}\n     {}{}\n", step + 1, printable(question->text), printable(question->answer),
+    std::string answer = question->answer;
+    std::ranges::replace(answer, '\n', ' ');
+    text += fmt("{:>3}. {}\n     {}{}\n", step + 1, printable(question->text), printable(answer),
                 question->is_computed ? "" : " (as given; not checked)");
     questions.push_back({{"step", step + 1},
                          {"text", question->text},

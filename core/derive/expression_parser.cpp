@@ -97,7 +97,7 @@ Syntax ExpressionParser::numeral() {
   size_t length = word_ahead(true).size();
   if (!text.starts_with("0x") && lower_case(text.substr(0, length)).ends_with('e') &&
       text.find_first_of("+-", length) == length)
-    length = std::min(text.find_first_not_of("0123456789", length + 1), text.size());
+    length = std::find_if_not(text.begin() + length + 1, text.end(), is_name_character) - text.begin();
   const TextSpan place = take(length);
   return node(number, text.substr(0, length), place, place.first);
 }

@@ -55,10 +55,10 @@ class ExpressionParser {
   std::string_view text_;
   size_t at_ = 0;
   size_t end_ = 0;  // Of the last thing taken.
+  int nesting_ = 0;
 
  private:
   std::span<const Infix> infixes_;
-  int nesting_ = 0;
 };
 
 }  // namespace tensorloupe

@@ -167,12 +167,21 @@ class FormulaParser final : ExpressionParser {
 
 }  // namespace
 
+int64_t line_number(std::string_view text, size_t place) { return std::ranges::count(text.substr(0, place), '\n') + 1; }
+
+std::string FormulaError::with_line() const {
+  if (!formula || formula->find('\n') == std::string::npos) return what();
+  return fmt("line {}: {}", line_number(*formula, span.first), what());
+}
+
 std::string FormulaError::excerpt() const {
   constexpr size_t kContext = 60;
-  const std::string_view text = formula ? *formula : std::string_view();
+  std::string_view text = formula ? *formula : std::string_view();
+  const size_t start = text.substr(0, span.first).find_last_of("\n\t") + 1;
+  text = text.substr(0, text.find_first_of("\r\n", span.first)).substr(start);
   const auto part = [&](size_t first, size_t end) { return printable(text.substr(first, end - first)); };
-  const size_t first = std::min(span.first, text.size());
-  const size_t end = std::clamp(span.end, first, std::min(text.size(), first + 2 * kContext));
+  const size_t first = std::min(span.first - start, text.size());
+  const size_t end = std::clamp(span.end - start, first, std::min(text.size(), first + 2 * kContext));
   const std::string before = first > kContext ? "…" + part(first - kContext, first) : part(0, first);
   return fmt("  {}{}{}\n  {}{}\n", before, part(first, std::min(end + kContext, text.size())),
              end + kContext < text.size() ? "…" : "", std::string(character_count(before), ' '),

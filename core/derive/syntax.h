@@ -25,7 +25,9 @@ struct TextSpan {
 class FormulaError : public Error {
  public:
   FormulaError(const std::string& cause, TextSpan place) : Error(cause), span(place) {}
-  // Two printable lines: the formula, and marks under the place.
+  // The cause, after its line's number if there are several.
+  std::string with_line() const;
+  // Two printable lines: the formula's line, and marks under the place.
   std::string excerpt() const;
 
   TextSpan span;
@@ -73,6 +75,7 @@ struct Syntax {
 Syntax parse_formula(std::string_view formula, const std::function<bool(std::string_view)>& is_name);
 
 bool is_name_character(char character);
+int64_t line_number(std::string_view text, size_t place);
 // As a string that reads back the same.
 std::string formula_string(std::string_view text);
 

@@ -21,7 +21,7 @@ class AccessDiagram {
     const bool hides = scene_.choices.conceals;
     if (kernel_ != nullptr && !hides) {
       TextStyle style{Face::label, 15, kernel_->extremes.fault.empty() ? sheet_.ink.text : sheet_.ink.error};
-      using enum KernelStudy::Space;
+      using enum ArraySpace;
       const auto space = !has(Memories::shared) ? global : has(Memories::global) ? unknown : shared;
       sheet_.state("block", area.cut_top(20), kernel_->verdict(space), style);
       area.cut_top(6);
@@ -56,8 +56,8 @@ class AccessDiagram {
   // A declaration may say where the array is.
   bool has(Memories memory) const {
     if (scene_.choices.memory != Memories::both) return scene_.choices.memory == memory;
-    if (kernel_ == nullptr || kernel_->space == KernelStudy::Space::unknown) return true;
-    return (kernel_->space == KernelStudy::Space::shared) == (memory == Memories::shared);
+    if (kernel_ == nullptr || kernel_->space == ArraySpace::unknown) return true;
+    return (kernel_->space == ArraySpace::shared) == (memory == Memories::shared);
   }
 
   bool is_tensor() const {

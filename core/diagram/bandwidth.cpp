@@ -71,11 +71,15 @@ void draw_bandwidth(Sheet& sheet, Rect area) {
                                                 : "A CPU has no shared memory, and pays for each read."),
         sheet.label());
   }
-  Rect left = area.cut_left(area.width() * 0.55F);
-  sheet.heading(left, "Global memory", result != nullptr ? "useful bytes per second" : "share of the peak speed");
-  sheet.facts["bandwidths"] =
-      draw_bars(sheet, left, global, result != nullptr ? result->peak / 1e9 : 100, result != nullptr ? " GB/s" : "%");
-  area.cut_left(20);
+  const ArraySpace space = sheet.scene.kernel ? sheet.scene.kernel->space : ArraySpace::unknown;
+  if (space != ArraySpace::shared) {
+    Rect left = area.cut_left(area.width() * (space == ArraySpace::global ? 1 : 0.55F));
+    sheet.heading(left, "Global memory", result != nullptr ? "useful bytes per second" : "share of the peak speed");
+    sheet.facts["bandwidths"] =
+        draw_bars(sheet, left, global, result != nullptr ? result->peak / 1e9 : 100, result != nullptr ? " GB/s" : "%");
+    area.cut_left(20);
+  }
+  if (space == ArraySpace::global) return;
   sheet.heading(area, "Shared memory", "time, against one wavefront");
   sheet.facts["slowdowns"] = draw_bars(sheet, area, shared, kBanks, "×");
 }

@@ -58,6 +58,17 @@ void draw_fix(Sheet& sheet, Rect area, const std::string& name, const KernelStud
   if (area.height() > 40) marks.draw_banks(area, wavefronts);
 }
 
+std::string summary_of(const KernelStudy& kernel) {
+  const Remedies& found = *kernel.remedies;
+  if (!found.obstacle.empty()) return found.obstacle;
+  if (kernel.padded || kernel.swizzled)
+    return fmt("With {} cure, no access to {} has a bank conflict. Warp {} is drawn.",
+               kernel.padded && kernel.swizzled ? "either" : "this", kernel.array, kernel.typed.warp);
+  if (!kernel.extremes.fault.empty()) return kernel.extremes.fault;
+  if (found.padding || found.swizzle) return "To have the code rewritten, declare the array with its sizes.";
+  return "No padding of the rows and no swizzle removes the conflicts. Change which thread reads what.";
+}
+
 }  // namespace
 
 void draw_fixes(Sheet& sheet, Rect area) {
@@ -67,13 +78,9 @@ void draw_fixes(Sheet& sheet, Rect area) {
   const bool needs_none = kernel.remedies->swizzle == Swizzle();
   sheet.state("block", heading,
               needs_none ? fmt("No access to {} has a bank conflict, so there is nothing to fix.", kernel.array)
-              : kernel.padded || kernel.swizzled
-                  ? fmt("With either cure, no access to {} has a bank conflict. Warp {} is drawn.", kernel.array,
-                        kernel.typed.warp)
-              : !kernel.extremes.fault.empty()
-                  ? kernel.extremes.fault
-                  : "No padding of the rows and no swizzle removes the conflicts. Change which thread reads what.",
+                         : summary_of(kernel),
               {Face::label, 15, sheet.ink.text});
+  if (kernel.space == ArraySpace::global) return;
   const float width = (area.width() - 28) / 3;
   const int wavefronts = kernel.cost.wavefronts;
   draw_fix(sheet, area.cut_left(width), "before", {"As typed", {.lines = kernel.site}, sheet.scene.kernel}, wavefronts);
@@ -83,7 +90,13 @@ void draw_fixes(Sheet& sheet, Rect area) {
     if (*fix) {
       draw_fix(sheet, column, name, **fix, std::max(wavefronts, (*fix)->after->cost.wavefronts));
     } else if (!needs_none) {
-      sheet.state(name, column, fix == &kernel.padded ? "No padding does it." : "No swizzle does it.",
+      const Remedies& found = *kernel.remedies;
+      const bool is_padding = fix == &kernel.padded;
+      const std::string cure =
+          is_padding ? (found.padding ? found.padding->text() : "") : (found.swizzle ? found.swizzle->text() : "");
+      sheet.state(name, column,
+                  cure.empty() ? fmt("No {} removes every conflict.", is_padding ? "padding" : "swizzle")
+                               : cure + " would do it.",
                   sheet.label(14, 0.5F));
     }
   }

@@ -97,10 +97,10 @@ Json choices_json(const DiagramChoices& choices, Written written) {
       spec.update({{"index", typed.source},
                    {"block", typed.block},
                    {"vector", typed.vector},
-                   {"access", typed.site},
                    {"constants", typed.constants},
                    {"iterations", typed.iterations},
                    {"fixes", choices.shows_fixes}});
+      if (typed.site) spec["access"] = *typed.site;
     }
   }
   if (is_for({Topic::cute})) {

@@ -103,8 +103,8 @@ DiagramView::Study DiagramView::study_of(const StudyKey& key) {
     if (!key.model) return {.cute = std::make_shared<const CuteStudy>(key.layout)};
     for (const AccessSite& site : access_sites(key.access.source))
       study.sites.push_back(site.text_in(key.access.source));
-    study.kernel = std::make_shared<const KernelStudy>(
-        study_kernel(key.access, {key.model->dtype(), key.model->addressing()}, key.open_names, key.finds_remedies));
+    study.kernel = std::make_shared<const KernelStudy>(study_kernel(
+        key.access, {key.model->dtype(), key.model->addressing(), key.slice}, key.open_names, key.finds_remedies));
   } catch (const FormulaError& error) {
     study.mistake = error;
   } catch (const Error& error) {
@@ -114,7 +114,7 @@ DiagramView::Study DiagramView::study_of(const StudyKey& key) {
 }
 
 void DiagramView::update_study(Clock::time_point deadline) {
-  const bool has_kernel = choices.is_typed && (choices.topic == Topic::access || choices.topic == Topic::bandwidth);
+  const bool has_kernel = choices.has_kernel();
   if (!has_kernel) scene_.kernel.reset();
   if (choices.topic != Topic::cute) scene_.cute.reset();
   if (!has_kernel && choices.topic != Topic::cute) {
@@ -127,7 +127,8 @@ void DiagramView::update_study(Clock::time_point deadline) {
                                              choices.typed,
                                              {},
                                              choices.shows_fixes,
-                                             choices.is_task ? OpenNames::refused : OpenNames::guessed}
+                                             choices.is_task ? OpenNames::refused : OpenNames::guessed,
+                                             scene_.axes.scrub}
                                   : StudyKey{.layout = choices.cute};
   studies_.request(key, [key] { return study_of(key); });
   studies_.poll(deadline);

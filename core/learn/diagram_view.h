@@ -59,6 +59,7 @@ class DiagramView {
     TypedLayout layout;
     bool finds_remedies = false;
     OpenNames open_names = OpenNames::guessed;
+    Index slice;
   };
   struct Study {
     std::shared_ptr<const KernelStudy> kernel;

@@ -171,7 +171,7 @@ Setup changed_setup(Setup setup, const Json& changes, TensorCache& cache) {
   cache.open(setup.laid_out.whole, TensorCache::Use::whole);
   setup.choices = changed_choices(setup.choices, changes);
   const Topic topic = setup.choices.topic;
-  if (setup.choices.is_typed && (topic == Topic::access || topic == Topic::bandwidth))
+  if (setup.choices.has_kernel())
     in_context(R"("index")", [&] { study_kernel(setup.choices.typed, setup.backing(), OpenNames::guessed); });
   if (topic == Topic::cute) in_context(R"("cute")", [&] { return CuteStudy(setup.choices.cute); });
   setup.selected.reset();

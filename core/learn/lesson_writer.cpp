@@ -111,9 +111,11 @@ KernelStudy study_with_fixes(const Setup& setup) {
 Json step_spec(StepDraft draft, const Json& steps, TensorCache& cache) {
   DiagramChoices& choices = draft.setup.choices;
   std::optional<KernelStudy> study;
-  if (choices.is_typed && (choices.topic == Topic::access || choices.topic == Topic::bandwidth)) {
+  if (choices.has_kernel()) {
     study = study_with_fixes(draft.setup);
     choices.typed = study->typed;
+    if (draft.is_cut && study->is_tensor && !study->extremes.fault.empty())
+      fail("the index reaches beyond the corner that a lesson can hold; declare a smaller array, or slice the tensor");
   }
   // They would give the answer away.
   if (draft.ask) choices.shows_fixes = false;
@@ -127,7 +129,7 @@ Json step_spec(StepDraft draft, const Json& steps, TensorCache& cache) {
     question["then"] = {{"index", (study->padded ? study->padded : study->swizzled).value().rewrite.source},
                         {"constants", choices.typed.constants},
                         {"vector", choices.typed.vector},
-                        {"access", choices.typed.site}};
+                        {"access", choices.typed.site.value()}};
   } else if (!draft.ask->fact.empty()) {
     question["fact"] = draft.ask->fact;
   } else if (trimmed(draft.answer).empty()) {

@@ -8,11 +8,16 @@
 namespace tensorloupe {
 namespace {
 
-// What each thread reads, warp by warp and iteration by iteration.
-std::vector<KernelAccess::Lane> all_lanes(const TypedAccess& typed, const Backing& backing) {
-  KernelAccess access(typed, access_sites(typed.source).at(typed.site), backing, OpenNames::refused);
+// What each thread reads, access by access, warp by warp and iteration by iteration.
+std::vector<KernelAccess::Lane> all_lanes(const KernelStudy& study, const Backing& backing) {
+  const std::vector<AccessSite> sites = access_sites(study.typed.source);
+  const AccessSite& chosen = sites.at(study.typed.site.value());
   std::vector<KernelAccess::Lane> lanes;
-  for (const auto& load : access.survey().loads) lanes.insert(lanes.end(), load.begin(), load.end());
+  for (const AccessSite& site : sites) {
+    if (site.array != chosen.array || site.array_step() != chosen.array_step()) continue;
+    KernelAccess access(study.typed, site, backing, OpenNames::guessed);
+    for (const auto& load : access.survey().loads) lanes.insert(lanes.end(), load.begin(), load.end());
+  }
   return lanes;
 }
 
@@ -23,6 +28,7 @@ std::string other_work(const std::vector<KernelAccess::Lane>& before, const std:
                with_commas(std::ssize(before)));
   std::set<int64_t> old_slots;
   std::set<int64_t> new_slots;
+  std::map<int64_t, int64_t> moves;
   for (size_t i = 0; i < before.size(); ++i) {
     old_slots.insert(before[i].slot);
     new_slots.insert(after[i].slot);
@@ -32,6 +38,10 @@ std::string other_work(const std::vector<KernelAccess::Lane>& before, const std:
       return fmt("The thread that read [{}] must still read that, and not [{}].", join(was, "]["), join(is, "]["));
     if (keeps == IndexTask::Keeps::rows && (was.size() != is.size() || was.front() != is.front()))
       return fmt("The thread that read row {} must stay in that row, and not go to [{}].", was.front(), join(is, "]["));
+    if (keeps != IndexTask::Keeps::elements &&
+        moves.emplace(before[i].slot, after[i].slot).first->second != after[i].slot)
+      return fmt("What was [{}] is now sought in two places. Every access to the array must change alike.",
+                 join(was, "]["));
   }
   if (old_slots.size() != new_slots.size())
     return fmt("The block reads {}, and should still read {}.", counted(std::ssize(new_slots), "different element"),
@@ -52,8 +62,7 @@ std::string IndexTask::objection(const std::string& source) const {
     if (!worst.fault.empty()) return worst.fault;
     if (study.dtype != original.dtype || study.vector != original.vector)
       return "The type of the elements must stay as it is.";
-    if (std::string why = other_work(all_lanes(original.typed, backing), all_lanes(study.typed, backing), keeps);
-        !why.empty())
+    if (std::string why = other_work(all_lanes(original, backing), all_lanes(study, backing), keeps); !why.empty())
       return why;
     if (const int64_t used = packed_bytes(study.dtype, element_count(study.cells.shape())); bytes && used > *bytes)
       return fmt("The array takes {} bytes, and may take {}.", with_commas(used), with_commas(*bytes));

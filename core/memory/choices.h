@@ -48,6 +48,9 @@ inline constexpr auto kMemories = std::to_array<ChoiceInfo<Memories>>({
 // What the memory panel is set to show.
 struct DiagramChoices {
   bool operator==(const DiagramChoices&) const = default;
+  bool has_kernel() const { return is_typed && (topic == Topic::access || topic == Topic::bandwidth); }
+  // Its cells need not be the tensor's.
+  bool has_own_cells() const { return topic == Topic::cute || has_kernel(); }
 
   Topic topic = Topic::addresses;
   Tint tint = Tint::value;

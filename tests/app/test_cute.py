@@ -51,6 +51,10 @@ def test_offsets_agree_with_pycute_on_random_layouts(cli):
         "Sw<3,4,3>_smem_ptr[16b](0x7f3b00000400) o (_8,_64):(_64,_1):",
         "Sw<3,3,3> o _0 o Layout<Shape<_8, Int<64>>, Stride<_64, _1>>{}",
         "Sw<3,3,3>o_0o(_8,_64):(_64,_1)",
+        "smem_ptr[16b](0x55cf21197c00) o Sw<3,3,3> o _0 o (_8,(_8,_8)):(_64,(_1,_8))",
+        "  SmemLayoutA: Sw<3,3,3> o _0 o (_8,_64):(_64,_1)",
+        "using Atom = decltype(composition(Swizzle<3,3,3>{}, Layout<Shape<_8,_64>, Stride<_64,_1>>{}));",
+        "auto a = cute::composition(cute::Swizzle<3,3,3>{}, make_layout(make_shape(8, 64), LayoutRight{}));",
         "Sw<3,3,3> o make_layout(make_shape(_8{}, Int<64>{}), make_stride(64, 1));",
     ],
 )
@@ -130,6 +134,7 @@ def test_a_large_svg_labels_every_cell_and_a_huge_one_is_still_drawn(cli, tmp_pa
         ("(4,4):(8,2) --vector 2", "neither mode"),
         ("shared.128b --swizzle 1,3,3", "a swizzle already"),
         ("m16n8k16.a --find-swizzle", "has no cost"),
+        ("m16n8k16", "m16n8k16.a"),
         ("4:1 --shape 4", "leaves no room"),
     ],
 )

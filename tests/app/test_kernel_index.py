@@ -117,6 +117,14 @@ LANE = np.arange(32)
         ("atomicAdd(&bins[tx % 3], 1);", "", LANE % 3),
         ("v = reinterpret_cast<const float4*>(a)[tx];", "", LANE * 4),
         ("v = reinterpret_cast<float2 *>(&a[tx * 6])[0];", "", LANE * 6),
+        ("v = *reinterpret_cast<float4*>(a + 4*tx + 8);", "", LANE * 4 + 8),
+        ("v = *(a + tx - 1 + 2);", "", LANE + 1),
+        ("float* a; v = *a++; w = a[tx];", "--access 1", LANE + 1),
+        ("float4* v = (float4*)a; v[tx] = x;", "", LANE),
+        ("y = __ldg(&a[tx * 32]) * 1e-5f;", "", LANE * 32),
+        ("a[tx + 'a']", "", LANE + 97),
+        ("a[tx + ceil(n / (float)16) + ceilf(n / 11.0f)]", "-D n=33", LANE + 3 + 3),
+        ("p = __cvta_generic_to_shared(&a[tx * 8]);", "--vector 4", LANE * 8),
         ("tx\u00a0×\u00a02 − 0", "", LANE * 2),
         (TRANSPOSE, "--block 32x8 -D width=100 -D blockIdx.y=1 --warp 2 --iteration j=1", 4200 + LANE),
         (TRANSPOSE.replace("\n", "\r\n"), "--block 32x8 -D width=100 --access 2 --iteration j=3", LANE * 32 + 24),
@@ -127,10 +135,107 @@ def test_each_thread_gets_its_address(cli, index, words, addresses):
     assert study(cli, index, *words.split())["addresses"] == addresses.tolist()
 
 
+WHOLE_FILE = r"""
+#include <cooperative_groups.h>
+#define CEIL_DIV(M, N) \
+  (((M) + (N)-1) / (N))
+#ifndef NDEBUG
+#define CHECKED 1
+#endif
+namespace cg = cooperative_groups;
+using namespace std;
+typedef __nv_bfloat16 floatX;
+__device__ float table[1024];
+__device__ float twice(float x) { return x * 2; }
+extern "C" {
+__global__ void kernel(floatX* data, float* moved, int n) {
+  cg::thread_block cta = cg::this_thread_block();
+  wmma::fragment<wmma::matrix_a, 16, 16, 16, half, wmma::row_major> fragment;
+  __shared__ float s[256];
+  int i = threadIdx.x, j = 2 * i;
+  moved = other;
+  moved[i] = 0;
+  data[j] = table[i];
+  while (i < n) { s[0] += data[i]; i += 32; if (i == 7) break; }
+  if (j == 0) printf("a[1] = %d; }", n);
+  s[j] = 1;
+  s[i] = 2;
+  for (int k = 0; k < 8; ++k) { s[k] = 3; if (s[1] > 0) break; }
+  s[j + 1] = 4;
+  if (j > 9) { s[2] = 5; return; }
+  s[j + 2] = 6;
+  return;
+}
+}
+int main() { float h[4]; h[0] = 1; kernel<<<1, 32>>>(h); return 0; }
+"""
+
+
+def test_a_whole_file_is_read_and_only_what_depends_on_a_line_that_is_not_is_refused(cli):
+    report = study(cli, WHOLE_FILE)
+    assert report["accesses"][report["access"]] == "table[i]"
+    outcomes = {}
+    for number, access in enumerate(report["accesses"]):
+        done = cli.run("layout", "--json", "--index", WHOLE_FILE, "--access", number)
+        outcomes[access] = json.loads(done.stdout)["sectors"] if done.returncode == 0 else done.stderr.split()[2]
+    assert outcomes == {
+        **{"table[i]": 4, "data[j]": 4, "s[j]": 8, "s[j + 1]": 8, "s[2]": 1},
+        # The line that is the cause.
+        **{"moved[i]": "20:", "s[0]": "22:", "data[i]": "22:", "s[i]": "22:", "s[k]": "26:", "s[1]": "26:"},
+        **{"s[j + 2]": "28:"},
+    }
+
+
+@pytest.mark.parametrize(
+    "use",
+    ["f(t);", "float* row = &t[ty][0];", "wmma::load_matrix_sync(a, &t[0][0], 32);", "FLOAT4(t[0][tx * 4]) = v;"],
+)
+def test_nothing_is_rewritten_if_the_array_is_also_used_in_another_way(cli, use):
+    words = "layout", "--find-swizzle", "--index", f"__shared__ float t[32][32];\nx = t[tx][0];\n{use}"
+    report = cli.json(*words)
+    assert (report["swizzle"], report["padded_index"], report["swizzled_index"]) == ([5, 0, 5], None, None)
+    assert "Line 3 uses t in a way that cannot be rewritten" in cli(*words)
+
+
+def test_a_fix_reaches_atomics_but_not_global_memory_or_a_size_that_the_launch_gives(cli):
+    report = study(cli, "__shared__ int c[32][32]; x = c[tx][0]; old = atomicAdd(&c[tx][1], 1);", "--find-swizzle")
+    assert "&c[tx][1 ^ (tx & 31)]" in report["swizzled_index"]
+    report = study(cli, "__global__ void k(float* out) { out[tx * 32] = 0; }", "--find-swizzle")
+    assert (report["swizzle"], report["padded_index"], report["swizzled_index"]) == (None, None, None)
+    report = study(cli, "extern __shared__ float s[]; s[tx * 2] = 0;", "--find-swizzle")
+    assert (report["padding"], report["padded_index"]) == ({"row": 32, "extra": 1}, None)
+
+
 def test_a_declaration_or_a_cast_gives_the_width(cli):
     assert study(cli, "__shared__ double a[64]; a[tx]")["sectors"] == 8
     assert study(cli, "float4 a[32][8]; a[tx][0]")["wavefronts"] == 32
     assert study(cli, "half a[256]; *(int4*)&a[tx*8]")["vector"] == 8
+
+
+def test_what_steps_with_a_loop_has_the_values_that_a_compiler_gives(cli, tmp_path):
+    body = """
+      int offset = 1, sum = tx;
+      a += 5 * tx;
+      for (int d = 16; d > 1; d >>= 1) {
+        sum += d;
+        const float* row = a + offset * 7 - 1;
+        const float* cell = &row[sum];
+        for (int k = 0; k < 3; ++k) { USE(cell[offset * (2 * tx + 1) + k]); cell++; }
+        offset *= 2;
+        a += 100 + tx;
+      }"""
+    (tmp_path / "a.cpp").write_text(
+        '#include <cstdio>\nfloat all[9999];\n#define USE(x) printf("%ld ", &x - all)\n'
+        f"int main() {{ for (int tx = 0; tx < 32; ++tx) {{ float* a = all; {body} }} }}"
+    )
+    subprocess.run([os.environ.get("CXX", "c++"), "a.cpp"], cwd=tmp_path, check=True)
+    expected = np.array(subprocess.check_output(tmp_path / "a.out").split(), int).reshape(32, 4, 3)
+    source = f"__global__ void f(float* a) {{ {body.replace('USE', 'use')} }}"
+    for d, k in np.ndindex(4, 3):
+        assert (
+            study(cli, source, "--iteration", f"d={d}", "--iteration", f"k={k}")["addresses"]
+            == expected[:, d, k].tolist()
+        )
 
 
 def test_faults_are_marked_wherever_they_are(cli):
@@ -248,8 +353,17 @@ def test_no_swizzle_is_claimed_where_none_helps(cli):
         ("1 << tx + 1", "", "shifts 32 bits by 32 in thread 31"),
         ("a[b[tx]]", "--access 1", "depends on what is in memory"),
         ("int i = tx; if (tx) i++; a[i]", "", "i changes in a branch or a loop"),
-        ("int i = 0; for (int k = 0; k < 4; k++) { a[i] = 0; i += 2; }", "", "i changes in a branch or a loop"),
-        ("float* a; a += 4; a[tx]", "", "pointers are not followed"),
+        ("int i = 0; for (int k = 0; k < 4; k++) { a[i] = 0; if (tx) i += 2; }", "", "i changes in a branch or a loop"),
+        ("int i = 0; for (int k = 0; k < 4; k++) { a[i] = 0; int j = k; i += j; }", "", "i changes in a branch"),
+        ("float* a; if (tx) a += 4; a[tx]", "", "a changes in a branch or a loop"),
+        ("int i = tx; f(&i); a[i]", "", "i may be changed through this address"),
+        ("float* a; a = b; a[tx]", "", "where a points is not followed"),
+        ("float3* p; x = p[tx];", "", "float3 is not a type that one instruction"),
+        ("float4* p; x = p[tx].y;", "", "members are not followed"),
+        ("x = FLOAT4(a[tx * 4]);", "", "only gives an address"),
+        ("copy_async(&a[tx], 16);", "", "only gives an address"),
+        ("__constant__ float f[9]; f[0]", "", "constant memory"),
+        ("int i = tx;\n\ta[i +];", "", "line 2: expected a name or a number\n  a[i +];\n       ^"),
         ("while (1) a[tx];", "", "this while is not followed"),
         ("float f = tx; a[f]", "", "f is a float"),
         ("a[tx][ty]", "", "2 subscripts need a tensor"),

@@ -48,10 +48,14 @@ TEXTS = {
         "if (tx < 9u && !ty) (unsigned char)(tx * N) >> 1 ^ min(0x1F, tid / 2) ? tx * 32 : -1L",
         "#define T 16\n__shared__ half a[T][T * 4]; for (int k = 0; k < T; k += 8) b = *(float4*)&a[tx][k]; // c",
         "__global__ void f(float* p, int n) { int i = blockIdx.x * 8 + tx; if (i >= n) return; p[i * 2] += p[i]; }",
+        "typedef half H; template <class T> __global__ void f(H* p) { __shared__ T s[999]; x::y z = 'a'; int i = tx;\n"
+        "#if A\n#endif\n s[i * 32] = *(p + i); while (i) { s[i--] = 0; break; }"
+        "for (int k = 0; k < ceil(n / 2.0); ++k) { H* q = p + k; s[k] = q[tx]; p += 4; } }",
         "double s[512]; s[tx * 16] = reinterpret_cast<double2*>(s)[tx * sizeof(int)]; atomicAdd(&s[lane], 1);",
     ],
     "cute": [
         "(2,(2,2)):(4,(1,2))",
+        "using A = composition(Swizzle<1,1,1>{}, make_layout(make_shape(8, 4), LayoutRight{}));",
         "Sw<3,4,3>_smem_ptr[16b](unset) o (_8,_64):(_64,_1)",
         "SW_2_0_-3 o 5 o Layout<Shape<_8, Int<4>>, Stride<_1, _8>>{}",
         "((4,8),(2,2,2)):((32,1),(16,8,128))",

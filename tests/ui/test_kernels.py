@@ -32,7 +32,10 @@ def test_the_cost_follows_each_key_and_a_mistake_is_underlined(kernel):
     kernel.send("type", " + 0.5")
     assert (kernel.text("underlined"), kernel.text("banks")) == ("0.5", "2 wavefronts")
     kernel.write("Kernel", "a[tx][ty + 30]")
-    assert (kernel.text("mistake"), kernel.text("block")) == (None, "Thread (0, 2): a[0][32] is out of bounds.")
+    assert (kernel.text("mistake"), kernel.text("block")) == (
+        None,
+        "Thread (0, 2): a[0][32] is out of bounds of the 32×32 tensor.",
+    )
     kernel.write("Kernel", "tx*4 + tx % 2")
     choose(kernel, "Load", "16 bytes")
     assert kernel.text("misaligned") == "16 threads"
@@ -53,6 +56,25 @@ def test_sliders_step_through_warps_loops_and_constants(kernel):
         kernel.click(name)
     point_at(kernel, "lane 3")
     assert f"writes a[{(1 + 16) * 31 + 3}]" in kernel.text("thread")
+
+
+def test_a_guess_is_named_and_is_never_a_divisor_of_zero(kernel):
+    kernel.write("Kernel", "if (tid % (2*s) == 0 && tid < count) a[tid] = 0;")
+    assert [kernel.text(name) for name in ("mistake", "guessed", "sectors")] == [
+        None,
+        "s, count are guessed",
+        "1 sector",
+    ]
+    kernel.click("previous s")
+    assert kernel.text("guessed") == "count is guessed"
+
+
+def test_subscripts_reach_into_the_slice_on_show(launch, tmp_path):
+    np.save(tmp_path / "m.npy", np.arange(3 * 80 * 80, dtype=np.int32).reshape(3, 80, 80))
+    window = launch("m.npy")
+    window.keys("Right", "Right", "ctrl+F11")
+    point_at(window, "lane 1")
+    assert f"= {2 * 6400 + 80} at" in window.text("thread")
 
 
 def test_a_fix_is_shown_copied_used_and_undone(kernel):
@@ -146,7 +168,7 @@ def test_screens_become_a_lesson_that_plays_without_their_file(launch, executabl
     window.click("cell 1,2")
     add_step(window, "A transposed view.", "The selected value")
     window.keys("t", "ctrl+F11")
-    window.write("Kernel", "__shared__ float t[32][32];\nt[tx][ty]")
+    window.write("Kernel", "__shared__ float t[32][32];\nt[ty][tx] = t[tx][ty];")
     add_step(window, "A column.", "Wavefronts")
     add_step(window, "Your turn.", "A better index")
     window.keys("ctrl+shift+F11")
@@ -163,11 +185,25 @@ def test_screens_become_a_lesson_that_plays_without_their_file(launch, executabl
     window.keys("Next")
     assert (window.text("lesson text"), window.text("Strides")) == ("A transposed view.", "1, 32")
     window.keys("Next", "Next", "Next")
-    window.write("Kernel", "__shared__ float t[32][32];\nt[tx][(ty + tx) % 32]")
+    window.write("Kernel", "__shared__ float t[32][32];\nt[ty][tx] = t[tx][(ty + tx) % 32];")
+    window.click("Check my index")
+    assert window.text("objection").endswith("Every access to the array must change alike.")
+    window.write("Kernel", "__shared__ float t[32][32];\nt[ty][(ty + tx) % 32] = t[tx][(ty + tx) % 32];")
     window.click("Check my index")
     assert window.text("verdict") == "Right: your index does it."
     window.keys("Next")
     assert window.text("cute") == "32 threads hold 4 values each of a 16×8 tile."
+
+
+def test_a_step_is_refused_if_its_index_would_leave_the_corner_that_it_keeps(launch, tmp_path):
+    np.save(tmp_path / "m.npy", np.zeros((600, 1000), np.float32))
+    window = launch("m.npy")
+    window.keys("ctrl+F11")
+    window.write("Kernel", "a[ty + 500][tx]")
+    window.keys("ctrl+F1")
+    window.send("type", "Words")
+    window.click("Add")
+    assert (window.text("dialog"), (tmp_path / "my-lesson.json").exists()) == ("Add to a lesson", False)
 
 
 def test_a_step_is_never_added_to_a_file_that_is_no_lesson(kernel, tmp_path):

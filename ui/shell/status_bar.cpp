@@ -79,8 +79,7 @@ void draw_status_bar(Session& session) {
     draw_text(start, {0, 0.5F}, elided(session.frame.hover_text, right - start.x, Font::number), colors().text,
               Font::number);
   } else if (session.viewer().tensor()) {
-    const DiagramChoices& choices = session.get<DiagramView>().choices;
-    const bool selects = choices.topic != Topic::cute && !(choices.topic == Topic::access && choices.is_typed);
+    const bool selects = !session.get<DiagramView>().choices.has_own_cells();
     const std::string_view hint = diagram_replaces_heatmap(session) && !selects
                                       ? "Point at anything to see what belongs to it  ·  F11 for the heatmap"
                                   : diagram_replaces_heatmap(session)

@@ -1,4 +1,5 @@
 #include "app/commands/layout/arguments.h"
+#include "core/base/names.h"
 
 namespace tensorloupe::app {
 namespace {
@@ -32,6 +33,8 @@ void add_table(LayoutReport& report, const CuteStudy& study) {
 }  // namespace
 
 LayoutReport report_cute(const LayoutArguments& arguments, Scene& scene) {
+  if (arguments.cute->find_first_of("(<:") == std::string::npos && !parse_integer(*arguments.cute))
+    row_named(cute_presets(), *arguments.cute, "preset");
   TypedLayout typed = named_layout(*arguments.cute);
   if (!arguments.dtype.empty() || typed.text == *arguments.cute) typed.dtype = arguments.chosen_dtype();
   if (!arguments.tile.empty()) typed.tile = parse_shape(arguments.tile);

@@ -20,7 +20,7 @@ std::map<std::string, int64_t> assignments(const std::vector<std::string>& texts
 // The window brings these within range; here they would give the answer to another question.
 void check_choices(const TypedAccess& asked, const KernelStudy& study) {
   if (asked.warp != study.typed.warp) fail("the block has {}, counted from 0", counted(study.warps, "warp"));
-  if (asked.site != study.typed.site) fail("the last access is number {}", study.typed.site);
+  if (asked.site && asked.site != study.typed.site) fail("the last access is number {}", study.typed.site.value());
   for (const auto& [name, iteration] : asked.iterations) {
     const auto loop = std::ranges::find(study.loops, name, &KernelStudy::Loop::name);
     if (loop == study.loops.end()) fail("no loop over {} leads to this access", in_quotes(name));
@@ -37,10 +37,14 @@ void add_code(LayoutReport& report, std::string name, std::string_view code) {
 void add_fixes(LayoutReport& report, const KernelStudy& study) {
   const Remedies& remedies = *study.remedies;
   report.add_swizzle(remedies.swizzle);
+  if (study.space == ArraySpace::global) report.rows.pop_back();
+  if (!remedies.obstacle.empty()) report.answer += "\n" + remedies.obstacle;
   if (study.swizzled) add_code(report, "", study.swizzled->rewrite.lines);
   if (remedies.padding)
     report.rows.emplace_back(
         "padding", fmt("{} after each row of {}", counted(remedies.padding->extra, "element"), remedies.padding->row));
+  if (!remedies.padding && remedies.swizzle != Swizzle() && study.space != ArraySpace::global)
+    report.rows.emplace_back("padding", "none removes every conflict");
   if (study.padded) add_code(report, "", study.padded->rewrite.lines);
   report.json.update(
       {{"padding",
@@ -60,7 +64,7 @@ LayoutReport report_kernel(const LayoutArguments& arguments, Scene& scene) {
                           arguments.chosen_swizzle(),
                           assignments(arguments.constants),
                           assignments(arguments.iterations),
-                          arguments.site.value_or(0),
+                          arguments.site,
                           *warp};
   Backing backing{scene.model->dtype()};
   if (!arguments.path.empty() || !arguments.shape.empty()) backing.tensor = scene.model->addressing();
@@ -81,6 +85,7 @@ LayoutReport report_kernel(const LayoutArguments& arguments, Scene& scene) {
                  {"block", typed.block},
                  {"vector", study.vector},
                  {"accesses", sites},
+                 {"access", study.typed.site.value()},
                  {"worst",
                   {{"loads", worst.loads},
                    {"complete", worst.is_complete},
@@ -90,8 +95,9 @@ LayoutReport report_kernel(const LayoutArguments& arguments, Scene& scene) {
                    {"fault", worst.fault.empty() ? Json() : Json(worst.fault)}}}};
   for (size_t i = 0; i < sites.size(); ++i) {
     if (sites.size() > 1)
-      report.rows.emplace_back(fmt("access {}", i),
-                               printable(sites[i]) + (std::cmp_equal(i, typed.site) ? "   ← this one" : ""));
+      report.rows.emplace_back(
+          fmt("access {}", i),
+          printable(sites[i]) + (std::cmp_equal(i, study.typed.site.value()) ? "   ← this one" : ""));
   }
   report.rows.emplace_back("warp", fmt("{} of a block of {}: {}, {} of {} each", typed.warp, shape_text(typed.block),
                                        counted(std::ssize(study.cost.threads), "thread"),

@@ -113,8 +113,9 @@ void add_bandwidth(LayoutReport& report, const Bandwidths& result) {
   report.rows.emplace_back("peak", short_real(result.peak / 1e9) + " GB/s");
   report.rows.emplace_back("model", short_real(pattern.modelled / 1e9) + " GB/s");
   report.rows.emplace_back("measured", short_real(pattern.measured / 1e9) + " GB/s");
-  if (pattern.shared_slowdown)
-    report.rows.emplace_back("shared", short_real(*pattern.shared_slowdown, 3) + "× the time of one wavefront");
+  report.rows.emplace_back("shared", pattern.shared_slowdown
+                                         ? short_real(*pattern.shared_slowdown, 3) + "× the time of one wavefront"
+                                         : "not timed, since a CPU has no shared memory");
 }
 
 void check_combination(const LayoutArguments& a) {
@@ -162,6 +163,11 @@ void run_layout(const LayoutArguments& arguments) {
     write_output(arguments.path, arguments.output, [&] { export_diagram(scene, cache, size, arguments.output); });
   }
   if (arguments.json) return print(dump_json(report.json) + "\n");
+  const ArraySpace space = scene.kernel ? scene.kernel->space : ArraySpace::unknown;
+  std::erase_if(report.rows, [&](const auto& row) {
+    return space == ArraySpace::shared ? is_one_of(row.first, {"sectors", "lines", "used", "peak", "model", "measured"})
+                                       : space == ArraySpace::global && is_one_of(row.first, {"banks", "shared"});
+  });
   if (!report.answer.empty()) print(report.answer + "\n\n");
   for (const auto& [name, text] : report.rows) print(fmt("{:<9} {}\n", name, text));
 }

@@ -3,6 +3,7 @@
 #include <array>
 #include <bit>
 #include <cctype>
+#include <ranges>
 
 #include "core/base/names.h"
 #include "core/derive/expression_parser.h"
@@ -18,25 +19,57 @@ class CuteParser final : ExpressionParser {
 
   CuteLayout whole() {
     CuteLayout layout;
+    skip_label();
     while (has_composition_ahead()) prefix(layout);
+    accept("decltype(");
+    accept("cute::");
+    const bool is_composed = accept("composition(");
+    if (is_composed) {
+      if (!accept_swizzle(layout)) refuse("only a swizzle is composed here, as in composition(Swizzle<3,3,3>{}, …)");
+      expect_one_of(",");
+    }
     accept("cute::");
     const bool is_type = accept("Layout") || accept("make_layout");
     if (is_type) expect_one_of("<(");
     const Syntax shape = prefixed();
-    const std::optional<Syntax> stride =
-        accept(":") || (is_type && accept(",")) ? std::optional(prefixed()) : std::nullopt;
+    const bool has_more = accept(":") || (is_type && accept(","));
+    const bool is_row_major = has_more && (accept("LayoutRight") || accept("GenRowMajor"));
+    const bool has_order = is_row_major || (has_more && (accept("LayoutLeft") || accept("GenColMajor")));
+    const std::optional<Syntax> stride = has_more && !has_order ? std::optional(prefixed()) : std::nullopt;
+    accept("{}");
     if (is_type) expect_one_of(">)");
     accept("{}");
+    while (is_composed && accept(")")) continue;
     accept(";");
     // A tensor's values follow a colon.
     if (!rest().empty() && !(stride && rest().starts_with(':')))
       refuse(stride ? "expected the end" : "expected a colon, and the strides");
     int64_t compact = 1;
     layout.modes = mode_of(shape, stride ? &*stride : nullptr, compact);
+    if (is_row_major) make_row_major(layout.modes, 1);
     return layout;
   }
 
  private:
+  // As in `using ALayout =`, or the `LayoutA_TV:` of a printed atom.
+  void skip_label() {
+    const std::string_view word = word_ahead();
+    if (const size_t sign = rest().find('='); sign < rest().find_first_of(":(<")) {
+      take(sign + 1);
+    } else if (!word.empty() && std::isalpha(static_cast<unsigned char>(word.front())) != 0 &&
+               rest().substr(word.size()).starts_with(": ")) {
+      take(word.size() + 1);
+    }
+  }
+
+  static void make_row_major(Mode& mode, int64_t stride) {
+    if (mode.parts.empty()) mode.stride = stride;
+    for (Mode& part : mode.parts | std::views::reverse) {
+      make_row_major(part, stride);
+      stride *= part.size;
+    }
+  }
+
   // An o that is no part of a word.
   bool has_composition_ahead() {
     const std::string_view text = rest();
@@ -85,18 +118,25 @@ class CuteParser final : ExpressionParser {
     return node(list, "", {first, end_}, first, std::move(parts));
   }
 
+  bool accept_swizzle(CuteLayout& layout) {
+    const size_t first = at_;
+    accept("cute::");
+    if (layout.swizzle || !(accept("Swizzle") || accept("Sw") || accept("SW") || accept("S"))) return false;
+    accept("<");
+    std::array<int64_t, 3> numbers{};
+    for (int64_t& each : numbers) {
+      each = integer();
+      if (!accept(",")) accept(">");
+    }
+    layout.swizzle = marked(first, [&] { return Swizzle::of(numbers[0], numbers[1], numbers[2]); });
+    accept("{}");
+    return true;
+  }
+
   // Sw<3,3,3>, an offset or a pointer, and the o after it.
   void prefix(CuteLayout& layout) {
     const size_t first = at_;
-    if (!layout.swizzle && (accept("Swizzle") || accept("Sw") || accept("SW") || accept("S"))) {
-      accept("<");
-      std::array<int64_t, 3> numbers{};
-      for (int64_t& each : numbers) {
-        each = integer();
-        if (!accept(",")) accept(">");
-      }
-      layout.swizzle = marked(first, [&] { return Swizzle::of(numbers[0], numbers[1], numbers[2]); });
-    }
+    accept_swizzle(layout);
     if (word_ahead().ends_with("ptr")) {
       pointer(layout, first);
     } else if (at_ == first) {
@@ -151,6 +191,7 @@ class CuteParser final : ExpressionParser {
 
 std::string nested_text(const Mode& mode, int64_t Mode::* number) {
   std::vector<std::string> parts;
+  parts.reserve(mode.parts.size());
   for (const Mode& part : mode.parts) parts.push_back(nested_text(part, number));
   return parts.empty() ? std::to_string(mode.*number) : fmt("({})", join(parts, ","));
 }

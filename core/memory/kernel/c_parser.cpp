@@ -72,15 +72,18 @@ std::optional<CParser::TypeName> CParser::type_name(bool allows_any) {
                            is_one_of(word, {"int", "long", "short", "char"});
     if (is_qualifier(word)) {
       take(word.size());
-      type.is_shared = type.is_shared || word == "__shared__";
+      if (word == "__shared__") type.space = ArraySpace::shared;
+      if (word == "__constant__") type.space = ArraySpace::constant;
+      if (word == "__device__" && type.space == ArraySpace::unknown) type.space = ArraySpace::global;
+      type.is_kernel = type.is_kernel || word == "__global__";
       allows_any = true;
       if (rest().starts_with('(')) skip_brackets();
     } else if (lengthens) {
       take(word.size());
       if (type.name == "unsigned" && word != "int") type.name += fmt(" {}", word);
-    } else if (type.name.empty() && (allows_any || find_c_type(word) != nullptr)) {
+    } else if (type.name.empty() && (allows_any || find_c_type(word) != nullptr || aliases_.contains(word))) {
       take(word.size());
-      type.name = word;
+      type.name = aliases_.contains(word) ? aliases_.find(word)->second : word;
     } else {
       break;
     }
@@ -103,7 +106,8 @@ Syntax CParser::right_of(const Infix& infix) {
 }
 
 Syntax CParser::cast_to(const TypeName& type, size_t first, Syntax operand) const {
-  Syntax cast = node(call, type.name, {first, operand.span.first}, first, listed(std::move(operand)));
+  const TextSpan word{first, operand.span.first};
+  Syntax cast = node(call, type.name, word, first, listed(std::move(operand)));
   cast.keyword = type.is_pointer ? "pointer" : "cast";
   return cast;
 }

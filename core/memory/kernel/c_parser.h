@@ -1,8 +1,10 @@
 #pragma once
 
+#include <map>
 #include <optional>
 
 #include "core/derive/expression_parser.h"
+#include "core/memory/kernel/c_types.h"
 
 namespace tensorloupe {
 
@@ -12,7 +14,8 @@ class CParser : protected ExpressionParser {
  protected:
   struct TypeName {
     std::string name;
-    bool is_shared = false;
+    ArraySpace space = ArraySpace::unknown;
+    bool is_kernel = false;
     bool is_pointer = false;
   };
 
@@ -29,6 +32,8 @@ class CParser : protected ExpressionParser {
   // Takes nothing if there is none. A word that is no type of CUDA's counts as one if `allows_any`.
   std::optional<TypeName> type_name(bool allows_any);
   bool accept_stars();
+
+  std::map<std::string, std::string, std::less<>> aliases_;  // Of types.
 
  private:
   std::string_view qualified_word();

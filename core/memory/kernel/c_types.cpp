@@ -10,6 +10,7 @@ namespace {
 constexpr auto kCTypes = std::to_array<CType>({
     {"float", DType::f32}, {"double", DType::f64}, {"half", DType::f16}, {"__half", DType::f16},
     {"half_t", DType::f16}, {"__nv_bfloat16", DType::bf16}, {"nv_bfloat16", DType::bf16}, {"bfloat16_t", DType::bf16},
+    {"bf16", DType::bf16}, {"cuComplex", DType::c64, false}, {"cuFloatComplex", DType::c64, false}, {"cuDoubleComplex", DType::c128, false},
     {"int", DType::i32}, {"int32_t", DType::i32}, {"unsigned", DType::u32}, {"uint", DType::u32}, {"uint32_t", DType::u32},
     {"int64_t", DType::i64}, {"long", DType::i64}, {"ptrdiff_t", DType::i64},
     {"uint64_t", DType::u64}, {"unsigned long", DType::u64}, {"size_t", DType::u64},

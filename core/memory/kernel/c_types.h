@@ -6,6 +6,11 @@
 
 namespace tensorloupe {
 
+enum class ArraySpace : uint8_t { unknown, global, shared, constant, registers };
+
+// A template's, which stands for the type of the tensor.
+inline constexpr std::string_view kOpenType = "T";
+
 struct CType {
   bool is_integer() const { return is_scalar && info(dtype).encoding.kind != Kind::floating; }
 
@@ -14,7 +19,7 @@ struct CType {
   bool is_scalar = true;
 };
 
-// Null for one that is not CUDA's, such as a template's.
+// Null for one that is not CUDA's.
 const CType* find_c_type(std::string_view name);
 // Of one with the same size, if CUDA has no such type.
 std::string_view c_type_name(DType dtype);

@@ -39,7 +39,9 @@ IndexEvaluator::IndexEvaluator(const AccessSite& site, const Shape& block, Const
       constants_(std::move(constants)),
       stages_(path_.size()),
       variables_(path_.size()) {
+  if (site.mistake) throw FormulaError(*site.mistake);
   for (size_t place = 0; place < path_.size(); ++place) {
+    if (path_[place]->kind == KernelStep::Kind::unknown_exit) throw FormulaError(path_[place]->mistake.value());
     if (path_[place]->kind == KernelStep::Kind::loop) compile_loop(place);
     if (path_[place]->kind == KernelStep::Kind::guard)
       stages_[place].condition = compile(path_[place]->condition, place);
@@ -48,6 +50,8 @@ IndexEvaluator::IndexEvaluator(const AccessSite& site, const Shape& block, Const
     subscripts_.push_back(compile(subscript, path_.size()));
     depends_on_thread_ = depends_on_thread_ || nodes_[subscripts_.back()].varies;
   }
+  offset_ = variable({.text = offset_name(site.array), .span = site.span}, path_.size());
+  depends_on_thread_ = depends_on_thread_ || nodes_[offset_].varies;
 }
 
 int IndexEvaluator::add(Node node) {
@@ -101,6 +105,7 @@ int IndexEvaluator::built_in(const Syntax& name) {
     if (!asked_.contains(wanted.text)) asked_[wanted.text] = constants_(wanted);
     return asked_[wanted.text];
   };
+  if (text.ends_with(offset_name(""))) return number(0, {64});
   constexpr Type kUnsigned{32, false};
   for (int64_t axis = 0, step = 1; axis < 3; step *= block_[axis++]) {
     const char letter = "xyz"[axis];
@@ -136,10 +141,12 @@ std::optional<IndexEvaluator::Type> IndexEvaluator::declared_type(const Syntax& 
 int IndexEvaluator::variable(const Syntax& name, size_t place) {
   while (place-- > 0) {
     const KernelStep& step = *path_[place];
+    if (step.names.contains(name.text) && step.mistake) throw FormulaError(*step.mistake);
     if (step.names.contains(name.text))
-      throw FormulaError(
-          fmt("{} changes in a branch or a loop, which is not followed; work it out in one formula", name.text),
-          name.span);
+      throw FormulaError(fmt("{} changes in a branch or a loop, which is not followed; work it out in one formula",
+                             name.text.substr(0, name.text.find(offset_name("")))),
+                         name.span);
+    if (step.companions.contains(name.text)) return companion(name, place);
     if (step.name != name.text) continue;
     if (step.kind == KernelStep::Kind::array)
       throw FormulaError(fmt("{} is an array, not a number", name.text), name.span);
@@ -156,6 +163,31 @@ int IndexEvaluator::variable(const Syntax& name, size_t place) {
                 .varies = source.varies});
   }
   return built_in(name);
+}
+
+int IndexEvaluator::companion(const Syntax& name, size_t loop) {
+  std::map<std::string, Companion>& known = stages_[loop].companions;
+  if (!known.contains(name.text)) {
+    const int start = variable(name, loop);
+    known[name.text] = {std::ssize(variables_), start};
+    variables_.push_back(0);
+    const int next = compile(path_[loop]->companions.at(name.text), loop + 1);
+    known[name.text].next = converted(next, nodes_[start].type);
+    nodes_[start].varies = nodes_[start].varies || nodes_[next].varies;
+  }
+  const Companion& found = known.at(name.text);
+  const Node start = nodes_[found.start];
+  return add({.operation = Operation::variable, .type = start.type, .value = found.variable, .varies = start.varies});
+}
+
+void IndexEvaluator::begin_loop(size_t place) {
+  variables_[place] = value_of(stages_[place].start);
+  for (const auto& [name, each] : stages_[place].companions) variables_[each.variable] = value_of(each.start);
+}
+
+void IndexEvaluator::advance_loop(size_t place) {
+  for (const auto& [name, each] : stages_[place].companions) variables_[each.variable] = value_of(each.next);
+  variables_[place] = value_of(stages_[place].value);
 }
 
 void IndexEvaluator::compile_loop(size_t place) {
@@ -190,8 +222,34 @@ int IndexEvaluator::operation(const Syntax& syntax, size_t place) {
               .span = syntax.span});
 }
 
+// Of ceil(n / (float)m) and ceil(n / 32.0), as textbooks count tiles.
+std::optional<int> IndexEvaluator::rounded_up_quotient(const Syntax& quotient, size_t place) {
+  if (!quotient.is(Syntax::Kind::binary, "/")) return std::nullopt;
+  Syntax whole = quotient;
+  bool is_real = false;
+  for (Syntax& part : whole.parts) {
+    const size_t point = part.kind == Syntax::Kind::number ? part.text.find('.') : std::string::npos;
+    if (part.keyword == "cast" && is_one_of(part.text, {"float", "double"})) {
+      part = Syntax(part.parts.front());
+      is_real = true;
+    } else if (point != std::string::npos && part.text.find_first_not_of(".0f", point) == std::string::npos) {
+      part.text.resize(point);
+      is_real = true;
+    }
+  }
+  if (!is_real) return std::nullopt;
+  const int down = compile(whole, place);
+  whole.text = "%";
+  const int rest = compile(whole, place);
+  const int up = add({Operation::greater, {}, {rest, add({.operation = Operation::constant}), -1}});
+  return add({.operation = Operation::add, .type = nodes_[down].type, .operands = {down, up, -1}, .span = whole.span});
+}
+
 int IndexEvaluator::function(const Syntax& syntax, size_t place) {
   const std::vector<Syntax>& parts = syntax.parts;
+  if (is_one_of(syntax.text, {"ceil", "ceilf"}) && parts.size() == 1) {
+    if (const std::optional<int> quotient = rounded_up_quotient(parts.front(), place)) return *quotient;
+  }
   if (const CType* type = find_c_type(syntax.text); type != nullptr && type->is_integer() && syntax.keyword == "cast") {
     const Encoding& encoding = info(type->dtype).encoding;
     return converted(compile(parts.front(), place),
@@ -309,12 +367,12 @@ std::optional<size_t> IndexEvaluator::run(int thread, Iterations iterations, boo
       if (stage.condition >= 0 && value_of(stage.condition) == 0) return std::nullopt;
       continue;
     }
-    variables_[place] = value_of(stage.start);
+    begin_loop(place);
     if (iterations.empty()) return place;
     for (int64_t done = 0;; ++done) {
       if (value_of(stage.condition) == 0) return std::nullopt;
       if (done == iterations.front()) break;
-      variables_[place] = value_of(stage.value);
+      advance_loop(place);
     }
     iterations = iterations.subspan(1);
     if (stops_in_last && iterations.empty()) return place;
@@ -348,7 +406,7 @@ int64_t IndexEvaluator::trips(int first_thread, int end_thread, Iterations outer
     if (!place) continue;
     const Stage& loop = stages_[*place];
     int64_t done = 0;
-    for (; done < kMostIterations && value_of(loop.condition) != 0; ++done) variables_[*place] = value_of(loop.value);
+    for (; done < kMostIterations && value_of(loop.condition) != 0; ++done) advance_loop(*place);
     most = std::max(most, done);
     if (!nodes_[loop.condition].varies) break;
   }

@@ -30,6 +30,8 @@ class IndexEvaluator {
 
   // Empty if the thread does not get there.
   std::optional<Index> subscripts(int thread, Iterations iterations);
+  // How far the array's pointer has been moved, for the thread that was last asked about.
+  int64_t offset() { return value_of(offset_); }
   // How often the loop after the `outer` ones runs, for the thread among these that stays longest.
   int64_t trips(int first_thread, int end_thread, Iterations outer);
   // That of the last loop of `iterations`.
@@ -49,11 +51,17 @@ class IndexEvaluator {
     bool varies = false;
     TextSpan span;
   };
+  struct Companion {
+    int64_t variable;
+    int start;
+    int next = -1;
+  };
   // For each step of the path. It does nothing if both are absent.
   struct Stage {
     int value = -1;
     int condition = -1;
     int start = -1;  // Of a loop.
+    std::map<std::string, Companion> companions;
   };
 
   int add(Node node);
@@ -63,9 +71,13 @@ class IndexEvaluator {
   int variable(const Syntax& name, size_t place);
   int operation(const Syntax& syntax, size_t place);
   int function(const Syntax& syntax, size_t place);
+  std::optional<int> rounded_up_quotient(const Syntax& quotient, size_t place);
   // `place` counts the steps before it.
   int compile(const Syntax& syntax, size_t place);
   void compile_loop(size_t place);
+  int companion(const Syntax& name, size_t loop);
+  void begin_loop(size_t place);
+  void advance_loop(size_t place);
   Type common_type(int a, int b) const;
   std::optional<Type> declared_type(const Syntax& name, size_t place) const;
 
@@ -82,10 +94,11 @@ class IndexEvaluator {
   std::vector<Node> nodes_;
   std::vector<Stage> stages_;
   std::vector<int> subscripts_;
+  int offset_ = -1;
   std::vector<std::string> loops_;
   bool depends_on_thread_ = false;
 
-  std::vector<int64_t> variables_;  // One for each step.
+  std::vector<int64_t> variables_;  // One for each step, and then the companions.
   int thread_ = 0;
   int64_t work_ = 0;
 };

@@ -52,8 +52,9 @@ KernelAccess::KernelAccess(const TypedAccess& typed, AccessSite site, const Back
       evaluator_(site_, with_three_sizes(typed.block), [this](const Syntax& name) { return constant_for(name); }),
       array_(array_of(backing)),
       vector_(typed.vector) {
-  if (site_.takes_member)
-    throw FormulaError("a member's load is not followed; declare the array with its own type", site_.span);
+  if (site_.is_address && vector_ == 1)
+    throw FormulaError("this only gives an address; say how much each thread loads from it, or write the load itself",
+                       site_.span);
   if (!site_.read_as.empty()) {
     const CType* type = find_c_type(site_.read_as);
     const int bits = info(array_.dtype).encoding.bits;
@@ -72,7 +73,8 @@ int64_t KernelAccess::constant_for(const Syntax& name) {
   const auto given = typed_.constants.find(name.text);
   const bool is_cudas = name.text.find('.') != std::string::npos;
   if (given == typed_.constants.end() && !is_cudas && open_names_ == OpenNames::refused)
-    throw FormulaError(fmt("{0} has no value; give it one first, as in int {0} = 32;", name.text), name.span);
+    throw FormulaError(fmt("{0} has no value; give it one first, as in int {0} = 32; or with -D {0}=32", name.text),
+                       name.span);
   const int64_t value = given != typed_.constants.end() ? given->second
                         : is_cudas                      ? (name.text.starts_with("grid") ? 1 : 0)
                                                         : likely_value(name.text, row_length_);
@@ -82,12 +84,21 @@ int64_t KernelAccess::constant_for(const Syntax& name) {
 
 KernelAccess::Array KernelAccess::array_of(const Backing& backing) {
   const KernelStep* declared = site_.array.empty() ? nullptr : site_.array_step();
+  if (declared != nullptr && declared->mistake) throw FormulaError(*declared->mistake);
   if (declared != nullptr &&
       (declared->kind != KernelStep::Kind::array || declared->value.kind != Syntax::Kind::omitted))
-    throw FormulaError(fmt("{} is moved, and pointers are not followed; add its offset to the index", site_.array),
+    throw FormulaError(fmt("where {} points is not followed; write its offset into the index", site_.array),
                        site_.span);
   const CType* type = declared != nullptr ? find_c_type(declared->type) : nullptr;
-  Array array{type != nullptr ? type->dtype : backing.dtype};
+  if (declared != nullptr && type == nullptr && declared->type != kOpenType)
+    throw FormulaError(
+        fmt("{} is not a type that one instruction is known to load; write float, half, float4 or the like",
+            declared->type),
+        site_.span);
+  const ArraySpace space = declared != nullptr ? declared->space : ArraySpace::unknown;
+  if (space == ArraySpace::constant)
+    throw FormulaError("constant memory has neither sectors nor banks, and is not modelled", site_.span);
+  Array array{.dtype = type != nullptr ? type->dtype : backing.dtype, .space = space};
   const size_t count = site_.subscripts.size();
   if (declared != nullptr && !declared->sizes.empty()) {
     Shape shape;
@@ -105,8 +116,8 @@ KernelAccess::Array KernelAccess::array_of(const Backing& backing) {
   } else if (backing.tensor &&
              (type == nullptr || (!is_block_type(backing.dtype) &&
                                   info(type->dtype).encoding.bits == info(backing.dtype).encoding.bits)) &&
-             (declared == nullptr || !declared->is_shared)) {
-    array = {backing.dtype, backing.tensor, {}, true};
+             space != ArraySpace::shared) {
+    array = {backing.dtype, backing.tensor, {}, true, space, backing.slice};
   }
   if (count > 1 && (!array.addressing || array.addressing->shape().size() < count))
     throw FormulaError(fmt("{} subscripts need a tensor with as many axes, or a declaration such as float {}[32][32];",
@@ -124,16 +135,17 @@ int KernelAccess::end_of(int64_t warp) const {
   return static_cast<int>(std::min((warp + 1) * kWarpThreads, element_count(typed_.block)));
 }
 
-KernelAccess::Lane KernelAccess::located(int lane, Index subscripts) const {
+KernelAccess::Lane KernelAccess::located(int lane, Index subscripts, int64_t moved_by) const {
   const Addressing* addressing = array_.addressing ? &*array_.addressing : nullptr;
   const bool has_strides = addressing != nullptr && !addressing->map();
-  __int128 slot = has_strides ? addressing->layout().offset : 0;
+  __int128 slot = __int128{has_strides ? addressing->layout().offset : 0} + moved_by;
   bool is_outside = false;
   if (subscripts.size() == 1) {
     slot += __int128{subscripts.front()} * (site_.counts_in_loads ? vector_ : 1);
   } else {
     const Shape& shape = addressing->shape();
-    Index index(shape.size() - subscripts.size());
+    Index index = array_.slice;
+    index.resize(shape.size() - subscripts.size());
     index.insert(index.end(), subscripts.begin(), subscripts.end());
     for (size_t axis = 0; axis < shape.size(); ++axis) {
       is_outside = is_outside || index[axis] < 0 || index[axis] >= shape[axis];
@@ -158,7 +170,7 @@ std::vector<KernelAccess::Lane> KernelAccess::lanes(const Moment& moment) {
   std::vector<Lane> active;
   for (int thread = static_cast<int>(moment.warp) * kWarpThreads; thread < end_of(moment.warp); ++thread) {
     if (std::optional<Index> subscripts = evaluator_.subscripts(thread, moment.iterations))
-      active.push_back(located(thread % kWarpThreads, std::move(*subscripts)));
+      active.push_back(located(thread % kWarpThreads, std::move(*subscripts), evaluator_.offset()));
   }
   return active;
 }

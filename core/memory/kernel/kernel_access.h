@@ -16,6 +16,8 @@ class KernelAccess {
     std::optional<Addressing> addressing;  // Empty if its size is unknown.
     Reach slots{0, int64_t{1} << 48};
     bool is_tensor = false;
+    ArraySpace space = ArraySpace::unknown;
+    Index slice;
   };
 
   struct Moment {
@@ -61,7 +63,7 @@ class KernelAccess {
  private:
   int64_t constant_for(const Syntax& name);
   Array array_of(const Backing& backing);
-  Lane located(int lane, Index subscripts) const;
+  Lane located(int lane, Index subscripts, int64_t moved_by) const;
   void add_to_survey(Moment& moment, int64_t quota);
   int end_of(int64_t warp) const;
 

@@ -37,12 +37,17 @@ void collect_factors(const Syntax& syntax, std::vector<const Syntax*>& factors) 
 class RemedySearch {
  public:
   RemedySearch(TypedAccess typed, const Backing& backing, OpenNames open_names)
-      : typed_(std::move(typed)), backing_(backing), open_names_(open_names), sites_(access_sites(typed_.source)) {
-    const AccessSite& chosen = sites_.at(typed_.site);
+      : typed_(std::move(typed)),
+        backing_(backing),
+        open_names_(open_names),
+        sites_(access_sites(typed_.source)),
+        chosen_(typed_.site.value()) {
+    const AccessSite& chosen = sites_.at(chosen_);
     declared_ = chosen.array.empty() ? nullptr : chosen.array_step();
-    add(typed_.site);
+    add(chosen_);
     for (int64_t site = 0; site < std::ssize(sites_); ++site) {
-      if (site == typed_.site || sites_[site].array != chosen.array || sites_[site].array_step() != declared_) continue;
+      if (site == chosen_ || sites_[site].array != chosen.array || sites_[site].array_step() != declared_) continue;
+      if (sites_[site].mistake && sites_[site].subscripts.empty()) continue;
       numbers_.push_back(site);
       try {
         accesses_.emplace_back(typed_, sites_[site], backing_, open_names_).survey();
@@ -56,11 +61,20 @@ class RemedySearch {
 
   Remedies run() {
     if (is_block_type(array().dtype) || (array().addressing && array().addressing->map())) return {};
+    if (array().space == ArraySpace::global)
+      return {.obstacle = fmt("{} is in global memory, which has no banks. For fewer sectors, give neighbouring lanes "
+                              "neighbouring elements, or go through a shared tile.",
+                              name())};
     Remedies found{.swizzle =
                        find_swizzle(sets_, array().addressing ? std::optional(array().slots.end) : std::nullopt)};
     if (found.swizzle == Swizzle()) return found;
     found.padding = least_padding();
-    if (found.padding) found.padded = checked(padded(*found.padding));
+    if (const std::optional<size_t> use = sites_[chosen_].other_use) {
+      found.obstacle = fmt("Line {} uses {} in a way that cannot be rewritten, so the cure is yours to apply.",
+                           line_number(typed_.source, *use), name());
+      return found;
+    }
+    if (found.padding && can_grow()) found.padded = checked(padded(*found.padding));
     if (found.swizzle) found.swizzled = checked(swizzled(*found.swizzle));
     return found;
   }
@@ -68,12 +82,19 @@ class RemedySearch {
  private:
   const KernelAccess::Array& array() const { return accesses_.front().array(); }
   bool has_size() const { return declared_ != nullptr && !declared_->sizes.empty(); }
-  bool has_rows() const { return sites_[typed_.site].subscripts.size() > 1; }
+  // Not if the launch gives its size, or if it is a tensor that no shared memory would hold.
+  bool can_grow() const {
+    constexpr int64_t kMostSharedBytes = 227 << 10;
+    if (has_size()) return true;
+    return declared_ == nullptr &&
+           (!array().is_tensor || packed_bytes(array().dtype, array().slots.end) <= kMostSharedBytes);
+  }
+  bool has_rows() const { return sites_[chosen_].subscripts.size() > 1; }
   std::string text_of(TextSpan span) const { return typed_.source.substr(span.first, span.end - span.first); }
   std::string operand(const Syntax& syntax) const {
     return syntax.parts.empty() ? text_of(syntax.span) : fmt("({})", text_of(syntax.span));
   }
-  std::string name() const { return sites_[typed_.site].array.empty() ? "tile" : sites_[typed_.site].array; }
+  std::string name() const { return sites_[chosen_].array.empty() ? "tile" : sites_[chosen_].array; }
 
   void add(int64_t site) {
     numbers_.push_back(site);
@@ -178,12 +199,12 @@ class RemedySearch {
     if (has_rows()) {
       if (has_size()) return {increased(declared_->sizes.back(), padding.extra)};
       const Shape& whole = array().addressing->shape();
-      Shape shape(whole.end() - std::ssize(sites_[typed_.site].subscripts), whole.end());
+      Shape shape(whole.end() - std::ssize(sites_[chosen_].subscripts), whole.end());
       shape.back() = padding.row + padding.extra;
       return {declaration(shape)};
     }
     const int64_t rows = divide_up(array().slots.end, padding.row);
-    const Syntax& index = sites_[typed_.site].subscripts.front();
+    const Syntax& index = sites_[chosen_].subscripts.front();
     if (has_size()) {
       changes.push_back(
           increased(declared_->sizes.back(), declared_->sizes.size() == 1 ? rows * padding.extra : padding.extra));
@@ -198,7 +219,7 @@ class RemedySearch {
               .value_or(Replacement{each.span, fmt("{0} + {0} / {1}{2}", operand(each), padding.row / unit_of(site),
                                                    extra == 1 ? "" : fmt(" * {}", extra))}));
     }
-    if (sites_[typed_.site].array.empty() && array().is_tensor) {
+    if (sites_[chosen_].array.empty() && array().is_tensor) {
       const std::string before = typed_.source.substr(0, index.span.first);
       const std::string inner =
           with_replacements(typed_.source.substr(0, index.span.end), {changes.back()}).substr(before.size());
@@ -254,7 +275,7 @@ class RemedySearch {
     // A declaration must not change the likely values.
     for (const auto& [constant, value] : accesses_.front().constants()) changed.constants[constant] = value;
     try {
-      const AccessSite site = access_sites(changed.source).at(typed_.site);
+      const AccessSite site = access_sites(changed.source).at(chosen_);
       KernelAccess after(changed, site, backing_, open_names_);
       if (!after.load_set().is_free_of_conflicts(Swizzle()) || faults_in(after) > faults_in(accesses_.front()))
         return std::nullopt;
@@ -275,6 +296,7 @@ class RemedySearch {
   const Backing& backing_;
   OpenNames open_names_;
   std::vector<AccessSite> sites_;
+  int64_t chosen_;
   const KernelStep* declared_;
   std::vector<int64_t> numbers_;      // Of the array's sites, the chosen one first.
   std::list<KernelAccess> accesses_;  // Those that can be followed.

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <map>
 #include <memory>
+#include <optional>
 #include <set>
 
 #include "core/derive/syntax.h"
+#include "core/memory/kernel/c_types.h"
 
 // A piece of a CUDA kernel, from one index formula to a whole function, read for its accesses to arrays.
 namespace tensorloupe {
@@ -11,11 +14,12 @@ namespace tensorloupe {
 // Something that a thread passes on its way to an access.
 struct KernelStep {
   enum class Kind : uint8_t {
-    value,      // `name` becomes `value`. If that is omitted, it is the caller's to choose.
-    array,      // With its `sizes`, which a pointer lacks.
-    guard,      // The thread goes on if `condition` holds.
-    loop,       // While `condition` holds, `name` becomes `value`.
-    uncertain,  // A branch or another iteration may have changed the `names`.
+    value,         // `name` becomes `value`. If that is omitted, it is the caller's to choose.
+    array,         // With its `sizes`, which a pointer lacks.
+    guard,         // The thread goes on if `condition` holds.
+    loop,          // While `condition` holds, `name` becomes `value`.
+    uncertain,     // A branch or another iteration may have changed the `names`.
+    unknown_exit,  // Some threads may not go on, for all that is known.
   };
 
   Kind kind;
@@ -25,9 +29,14 @@ struct KernelStep {
   Syntax condition;
   std::vector<Syntax> sizes;
   std::set<std::string> names;
-  bool is_shared = false;
-  bool is_parameter = false;
+  std::map<std::string, Syntax> companions;  // Of a loop: what else steps once in each iteration, and to what.
+  ArraySpace space = ArraySpace::unknown;
+  size_t place = 0;                     // Of the declared name.
+  std::optional<FormulaError> mistake;  // Why a statement was passed over.
 };
+
+// The variable that holds how many elements a pointer has been moved by. It is 0 until it is set.
+inline std::string offset_name(std::string_view pointer) { return std::string(pointer) + "+"; }
 
 struct AccessSite {
   // Where the array was declared or last changed. May be null.
@@ -39,8 +48,10 @@ struct AccessSite {
   TextSpan span;
   std::string read_as;           // The type of a cast, as in *(float4*)&a[i].
   bool counts_in_loads = false;  // As in ((float4*)a)[i].
-  bool takes_member = false;     // As in a[i].x.
   bool is_store = false;
+  bool is_address = false;              // What is loaded from it is not known.
+  std::optional<FormulaError> mistake;  // Why it cannot be followed.
+  std::optional<size_t> other_use;      // Where the array is named in a way that a fix could not rewrite.
   std::vector<std::shared_ptr<const KernelStep>> path;
 };
 

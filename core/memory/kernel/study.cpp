@@ -60,7 +60,8 @@ KernelStudy::Extremes extremes_of(KernelAccess& access, const KernelStudy& study
                                   counters_text(access, block, moment));
       const std::string what = fmt("{}[{}]", study.array, join(survey.loads[i][t].subscripts, "]["));
       worst.fault = thread.fault == AccessCost::Fault::outside
-                        ? fmt("{}: {} is out of bounds.", who, what)
+                        ? fmt("{}: {} is out of bounds{}.", who, what,
+                              study.is_tensor ? fmt(" of the {} tensor", shape_text(study.cells.shape())) : "")
                         : fmt("{}: {} is at byte {}, misaligned for {} bytes.", who, what,
                               with_commas(thread.bytes.front()), cost.load_bytes);
     }
@@ -100,7 +101,8 @@ void place_cells(KernelStudy& study, KernelAccess& access, const Moment& moment)
         cells.push_back({slot / across, slot % across});
       } else if (slot == lane.slot && !lane.is_outside && lane.subscripts.size() > 1) {
         // Several cells may share the slot.
-        cells.emplace_back(array.addressing->shape().size() - lane.subscripts.size());
+        cells.push_back(array.slice);
+        cells.back().resize(array.addressing->shape().size() - lane.subscripts.size());
         cells.back().insert(cells.back().end(), lane.subscripts.begin(), lane.subscripts.end());
       } else {
         std::ranges::copy(array.addressing->indices_at(slot, 1), std::back_inserter(cells));
@@ -136,10 +138,60 @@ void add_fixes(KernelStudy& study, const Backing& backing, OpenNames open_names)
     return KernelStudy::Fix{std::move(title), rewrite,
                             std::make_shared<const KernelStudy>(study_kernel(changed, backing, open_names))};
   };
-  if (remedies.padded)
-    study.padded =
-        fix(fmt("Rows of {} padded by {}", remedies.padding->row, remedies.padding->extra), *remedies.padded);
+  if (remedies.padded) study.padded = fix(remedies.padding->text(), *remedies.padded);
   if (remedies.swizzled) study.swizzled = fix(remedies.swizzle->text(), *remedies.swizzled);
+}
+
+// In a few lines, a mistake in the first access is more likely a slip, and should be shown.
+int64_t first_followed(const TypedAccess& typed, std::span<const AccessSite> sites, const Backing& backing) {
+  for (int64_t site = 0; site < std::ssize(sites) && typed.source.find("__global__") != std::string::npos; ++site) {
+    try {
+      const KernelAccess access(typed, sites[site], backing, OpenNames::guessed);
+      return site;
+    } catch (const FormulaError&) {
+      continue;
+    }
+  }
+  return 0;
+}
+
+// A name that was guessed to be 0 may be a divisor, or a bound that stops every thread.
+void guess_again_if_stuck(TypedAccess& typed, const AccessSite& site, const Backing& backing) {
+  KernelAccess access(typed, site, backing, OpenNames::guessed);
+  std::map<std::string, int64_t> others;
+  for (const auto& [name, value] : access.constants()) {
+    if (value == 0 && name.find('.') == std::string::npos && !typed.constants.contains(name))
+      others[name] = kWarpThreads;
+  }
+  try {
+    if (!others.empty() && access.survey().loads.empty()) typed.constants.merge(others);
+  } catch (const FormulaError&) {
+    typed.constants.merge(others);
+  }
+}
+
+KernelStudy study_site(const TypedAccess& typed, const AccessSite& site, const Backing& backing, OpenNames open_names) {
+  KernelStudy study{typed};
+  KernelAccess access(typed, site, backing, open_names);
+  study.space = access.array().space;
+  study.site = site.text_in(typed.source);
+  study.is_store = site.is_store;
+  study.has_rows = site.subscripts.size() > 1;
+  study.has_cast = !site.read_as.empty();
+  study.depends_on_thread = access.evaluator().depends_on_thread();
+  for (const auto& [name, value] : access.constants()) {
+    study.constants.push_back({name, value, false});
+    study.typed.constants[name] = value;
+  }
+  study.warps = access.warps();
+  study.typed.warp = std::clamp<int64_t>(typed.warp, 0, study.warps - 1);
+  study.array = site.array.empty() ? "a" : site.array;
+  study.dtype = access.array().dtype;
+  study.vector = access.vector();
+  study.is_tensor = access.array().is_tensor;
+  place_cells(study, access, settle_loops(study, access));
+  study.extremes = extremes_of(access, study);
+  return study;
 }
 
 }  // namespace
@@ -148,10 +200,10 @@ std::string KernelStudy::thread_text(int lane) const {
   return thread_index(typed.block, typed.warp * kWarpThreads + lane);
 }
 
-std::string KernelStudy::verdict(Space in) const {
+std::string KernelStudy::verdict(ArraySpace in) const {
   if (!extremes.fault.empty()) return extremes.fault;
   if (extremes.loads == 0) return "No thread gets to this access.";
-  if (!depends_on_thread && !constants.empty())
+  if (!depends_on_thread && !constants.empty() && constants.front().is_guessed)
     return fmt("Every thread has the same index. If {0} should differ, say how first: int {0} = …;",
                constants.front().name);
   const std::string count = counted(extremes.loads, is_store ? "store" : "load");
@@ -166,38 +218,22 @@ std::string KernelStudy::verdict(Space in) const {
           : fmt("{}{} wavefronts in shared memory where {} would do{}", most, extremes.wavefronts,
                 extremes.ideal_wavefronts, extremes.is_uniform ? "" : fmt(" ({})", extremes.conflict_at));
   return fmt("{}: {}.", all,
-             in == Space::global   ? global
-             : in == Space::shared ? shared
-                                   : fmt("{}; {}", global, shared));
+             in == ArraySpace::global   ? global
+             : in == ArraySpace::shared ? shared
+                                        : fmt("{}; {}", global, shared));
 }
 
 KernelStudy study_kernel(const TypedAccess& typed, const Backing& backing, OpenNames open_names, bool finds_remedies) {
   return about_formula(typed.source, [&] {
-    KernelStudy study{typed};
     const std::vector<AccessSite> sites = access_sites(typed.source);
-    study.typed.site = std::clamp<int64_t>(typed.site, 0, std::ssize(sites) - 1);
-    const AccessSite& site = sites[study.typed.site];
-    KernelAccess access(typed, site, backing, open_names);
-    const KernelStep* declared = site.array.empty() ? nullptr : site.array_step();
-    if (declared != nullptr && (declared->is_shared || declared->is_parameter))
-      study.space = declared->is_shared ? KernelStudy::Space::shared : KernelStudy::Space::global;
-    study.site = site.text_in(typed.source);
-    study.is_store = site.is_store;
-    study.has_rows = site.subscripts.size() > 1;
-    study.has_cast = !site.read_as.empty();
-    study.depends_on_thread = access.evaluator().depends_on_thread();
-    for (const auto& [name, value] : access.constants()) {
-      study.constants.push_back({name, value});
-      study.typed.constants[name] = value;
-    }
-    study.warps = access.warps();
-    study.typed.warp = std::clamp<int64_t>(typed.warp, 0, study.warps - 1);
-    study.array = site.array.empty() ? "a" : site.array;
-    study.dtype = access.array().dtype;
-    study.vector = access.vector();
-    study.is_tensor = access.array().is_tensor;
-    place_cells(study, access, settle_loops(study, access));
-    study.extremes = extremes_of(access, study);
+    TypedAccess settled = typed;
+    settled.site =
+        typed.site ? std::clamp<int64_t>(*typed.site, 0, std::ssize(sites) - 1) : first_followed(typed, sites, backing);
+    const AccessSite& site = sites[*settled.site];
+    if (open_names == OpenNames::guessed) guess_again_if_stuck(settled, site, backing);
+    KernelStudy study = study_site(settled, site, backing, open_names);
+    for (KernelStudy::Constant& each : study.constants)
+      each.is_guessed = !typed.constants.contains(each.name) && each.name.find('.') == std::string::npos;
     if (finds_remedies) add_fixes(study, backing, open_names);
     return study;
   });

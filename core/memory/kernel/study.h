@@ -6,11 +6,10 @@ namespace tensorloupe {
 
 // All that is shown of a typed access.
 struct KernelStudy {
-  enum class Space : uint8_t { unknown, global, shared };
-
   struct Constant {
     std::string name;
     int64_t value;
+    bool is_guessed;
   };
   struct Loop {
     std::string name;
@@ -37,7 +36,7 @@ struct KernelStudy {
 
   std::string thread_text(int lane) const;  // Its threadIdx.
   // One sentence on the whole block, in that memory.
-  std::string verdict(Space in) const;
+  std::string verdict(ArraySpace in) const;
 
   TypedAccess typed;  // With the site, the warp and the iterations brought within range.
   std::string site;   // As it is written.
@@ -45,7 +44,7 @@ struct KernelStudy {
   bool has_rows = false;
   bool has_cast = false;
   bool depends_on_thread = true;
-  Space space = Space::unknown;
+  ArraySpace space = ArraySpace::unknown;
   std::vector<Constant> constants;
   std::vector<Loop> loops;
   int64_t warps = 1;

@@ -16,7 +16,7 @@ struct TypedAccess {
   std::optional<Swizzle> swizzle;
   std::map<std::string, int64_t> constants;
   std::map<std::string, int64_t> iterations;  // Counted from 0, by the loop's variable.
-  int64_t site = 0;                           // Which of the source's accesses.
+  std::optional<int64_t> site;  // Which of the source's accesses. Else the first, or a kernel's first that is followed.
   int64_t warp = 0;
 };
 
@@ -27,6 +27,7 @@ Shape checked_block(Shape block);
 struct Backing {
   DType dtype = DType::f32;
   std::optional<Addressing> tensor;
+  Index slice;  // Along the axes that the subscripts leave out.
 };
 
 }  // namespace tensorloupe

@@ -57,10 +57,7 @@ void code_field(const char* name, std::string& text, float width, const std::opt
 
 void draw_mistake(const std::optional<FormulaError>& mistake) {
   if (!mistake) return;
-  const std::string_view text = mistake->formula ? std::string_view(*mistake->formula) : "";
-  const auto line = std::ranges::count(text.substr(0, mistake->span.first), '\n') + 1;
-  wrapped_text(text.find('\n') == std::string_view::npos ? mistake->what() : fmt("Line {}: {}", line, mistake->what()),
-               colors().error);
+  wrapped_text(mistake->with_line(), colors().error);
   log_text("mistake", mistake->what());
 }
 

@@ -57,7 +57,9 @@ void draw_sliders(TypedAccess& typed, const KernelStudy& kernel, const Shape& te
   }
   const int64_t longest = std::clamp<int64_t>(tensor.empty() ? 0 : 2 * std::ranges::max(tensor), 64, INT32_MAX);
   ImGui::BeginDisabled(is_task);
-  for (const auto& [name, likely] : kernel.constants) {
+  std::vector<std::string> guessed;
+  for (const auto& [name, likely, is_guessed] : kernel.constants) {
+    if (is_guessed) guessed.push_back(name);
     int64_t value = std::clamp<int64_t>(typed.constants.contains(name) ? typed.constants.at(name) : likely,
                                         -(1LL << 60), 1LL << 60);
     const bool is_small = name.size() == 1 ? name.front() >= 'i' && name.front() <= 'l' : name.starts_with("blockIdx");
@@ -66,6 +68,12 @@ void draw_sliders(TypedAccess& typed, const KernelStudy& kernel, const Shape& te
       typed.constants[name] = value;
   }
   ImGui::EndDisabled();
+  if (guessed.empty()) return;
+  const std::string note = fmt("{} {} guessed", join(guessed, ", "), guessed.size() == 1 ? "is" : "are");
+  continue_line(text_size(note, Font::label).x, dp(12));
+  ImGui::AlignTextToFramePadding();
+  label_text(note, colors().warning);
+  log_text("guessed", note);
 }
 
 void look_at_block(Viewer& viewer, const KernelStudy& kernel) {
@@ -90,12 +98,12 @@ void look_at_block(Viewer& viewer, const KernelStudy& kernel) {
                                  {columns.first, is_compact ? columns.first + side : columns.end});
 }
 
-void draw_sites(TypedAccess& typed, std::span<const std::string> sites) {
+void draw_sites(TypedAccess& typed, std::span<const std::string> sites, int64_t shown) {
   if (sites.size() < 2) return;
   std::vector<Option> options;
   options.reserve(sites.size());
   for (const std::string& site : sites) options.push_back({site});
-  int chosen = static_cast<int>(std::clamp<int64_t>(typed.site, 0, std::ssize(options) - 1));
+  int chosen = static_cast<int>(std::clamp<int64_t>(typed.site.value_or(shown), 0, std::ssize(options) - 1));
   start_field("Access", dp(220));
   if (dropdown("Which access", options, chosen, "Which of the code's accesses is drawn.")) typed.site = chosen;
 }
@@ -121,7 +129,7 @@ void KernelFields::draw(Session& session) {
               true);
   if (!kernel || !kernel->has_cast)
     load_dropdown(typed.vector, info(kernel ? kernel->dtype : diagram.scene().model->dtype()).encoding.bits);
-  draw_sites(typed, diagram.sites());
+  draw_sites(typed, diagram.sites(), kernel && !diagram.mistake() ? kernel->typed.site.value() : 0);
   ImGui::EndDisabled();
   if (kernel) draw_sliders(typed, *kernel, diagram.scene().model->shape(), choices.is_task);
   if (kernel && kernel->is_tensor && !diagram_replaces_heatmap(session)) {

@@ -159,7 +159,8 @@ class LessonPanel final : public Panel {
     }
     if (objection_.empty()) return;
     draw_prose("objection", "Not yet. " + objection_, colors().warning, Font::strong);
-    if (wants_scroll_ > 0 && --wants_scroll_ == 0) ImGui::SetScrollHereY(1);
+    if (wants_scroll_ == 1) ImGui::SetScrollHereY(1);
+    wants_scroll_ = std::max(wants_scroll_ - 1, 0);
   }
 
   static void draw_buttons(Session& session) {

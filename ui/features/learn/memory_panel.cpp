@@ -37,7 +37,7 @@ class MemoryPanel final : public Panel {
     const Topic topic = diagram.choices.topic;
     const bool has_access = topic == Topic::access || topic == Topic::bandwidth;
     diagram.follow(session.viewer());
-    if (has_access && diagram.choices.is_typed) {
+    if (diagram.choices.has_kernel()) {
       kernel_fields_.draw(session);
     } else if (has_access || topic == Topic::addresses) {
       fields_.draw(session);
@@ -90,7 +90,7 @@ class MemoryPanel final : public Panel {
     const Pointee pointee = ImGui::IsItemHovered() ? pointee_at({mouse.x, mouse.y}) : Pointee{};
     handle_clicks(session, pointee);
     const DiagramChoices& choices = session.get<DiagramView>().choices;
-    if (choices.topic != Topic::access || !choices.is_typed) session.frame.linked = pointee.index;
+    if (!choices.has_own_cells()) session.frame.linked = pointee.index;
     const std::optional<Index>& in_heatmap = session.frame.hovered_before;
     Sheet sheet = session.get<DiagramView>().draw(
         session.viewer(), in_heatmap ? Pointee{.index = in_heatmap, .is_in_heatmap = true} : pointee, theme_ink(),
@@ -118,10 +118,7 @@ class MemoryPanel final : public Panel {
     if (pointee.warp && ImGui::IsItemActivated()) choices.typed.warp = *pointee.warp;
     if (pointee.place && (pointee.is_in_overview ? ImGui::IsItemActive() : ImGui::IsItemActivated()))
       choices.cute_place = *pointee.place;
-    // Their cells need not be the tensor's.
-    if (choices.topic == Topic::cute || (choices.topic == Topic::access && choices.is_typed) || pointee.lane ||
-        pointee.bank)
-      return;
+    if (choices.has_own_cells() || pointee.lane || pointee.bank) return;
     if (ImGui::IsItemActivated()) {
       pressed_ = pointee.index;
       if (!pointee.index) viewer.selection().reset();
