@@ -119,6 +119,13 @@ LANE = np.arange(32)
         ("v = reinterpret_cast<float2 *>(&a[tx * 6])[0];", "", LANE * 6),
         ("v = *reinterpret_cast<float4*>(a + 4*tx + 8);", "", LANE * 4 + 8),
         ("v = *(a + tx - 1 + 2);", "", LANE + 1),
+        ("atomicAdd(a + 2 * tx, v);", "", LANE * 2),
+        ("float* w = a + threadIdx.x - 2; w[2]", "", LANE),
+        ("float* a; for (int t = 0; t < 2; ++t) { x = a[tx]; a = a + 33; }", "--iteration t=1", LANE + 33),
+        ("extern __shared__ char all[]; float* s = (float*)(all + 400); s[tx]", "", LANE + 100),
+        ("#define AT (ty * 32 + tx)\nint tx = 0, ty = threadIdx.x; a[AT]", "", LANE * 32),
+        ("size_t const tid{threadIdx.x * 2}; a[tid]", "", LANE * 2),
+        ("for (int k = 0; k < ends[tx + 1]; ++k) x = 0;", "", LANE + 1),
         ("float* a; v = *a++; w = a[tx];", "--access 1", LANE + 1),
         ("float4* v = (float4*)a; v[tx] = x;", "", LANE),
         ("y = __ldg(&a[tx * 32]) * 1e-5f;", "", LANE * 32),
@@ -188,7 +195,15 @@ def test_a_whole_file_is_read_and_only_what_depends_on_a_line_that_is_not_is_ref
 
 @pytest.mark.parametrize(
     "use",
-    ["f(t);", "float* row = &t[ty][0];", "wmma::load_matrix_sync(a, &t[0][0], 32);", "FLOAT4(t[0][tx * 4]) = v;"],
+    [
+        "f(t);",
+        "float* row = &t[ty][0];",
+        "wmma::load_matrix_sync(a, &t[0][0], 32);",
+        "FLOAT4(t[0][tx * 4]) = v;",
+        "f(t[1]);",
+        "((float*)t)[tx] = 0;",
+        "#define FIRST t[0][0]",
+    ],
 )
 def test_nothing_is_rewritten_if_the_array_is_also_used_in_another_way(cli, use):
     words = "layout", "--find-swizzle", "--index", f"__shared__ float t[32][32];\nx = t[tx][0];\n{use}"
@@ -202,6 +217,14 @@ def test_a_fix_reaches_atomics_but_not_global_memory_or_a_size_that_the_launch_g
     assert "&c[tx][1 ^ (tx & 31)]" in report["swizzled_index"]
     report = study(cli, "__global__ void k(float* out) { out[tx * 32] = 0; }", "--find-swizzle")
     assert (report["swizzle"], report["padded_index"], report["swizzled_index"]) == (None, None, None)
+    for source in (
+        "__device__ float f(float* s) { return s[tx * 32]; }",
+        "__shared__ float s[32][32]; x = s[tx][0]; if (tx < M) *(float4*)&s[tx][0] = v;",
+    ):
+        report = study(cli, source, "--find-swizzle")
+        assert (report["swizzle"], report["padded_index"], report["swizzled_index"]) == ([5, 0, 5], None, None)
+    source = "__shared__ float s[2048]; x = s[tx * 32]; if (n > 1) s[n * 1024 + tx] = 0;"
+    assert "(n * 1024 + tx) / 32" in study(cli, source, "--find-swizzle", "-D", "n=1")["padded_index"]
     report = study(cli, "extern __shared__ float s[]; s[tx * 2] = 0;", "--find-swizzle")
     assert (report["padding"], report["padded_index"]) == ({"row": 32, "extra": 1}, None)
 
@@ -357,6 +380,13 @@ def test_no_swizzle_is_claimed_where_none_helps(cli):
         ("int i = 0; for (int k = 0; k < 4; k++) { a[i] = 0; int j = k; i += j; }", "", "i changes in a branch"),
         ("float* a; if (tx) a += 4; a[tx]", "", "a changes in a branch or a loop"),
         ("int i = tx; f(&i); a[i]", "", "i may be changed through this address"),
+        ("float *a, *b; swap(a, b); a[tx]", "", "a may be changed by this call"),
+        ("void f(int& r) {} void g() { int r = 0; f(r); a[r]; }", "", "r may be changed by this call"),
+        ("float* a; for (int t = 0; t < 2; ++t) { a[tx] = 0; a = b; }", "", "where a points is not followed"),
+        ("char* all; float* s = (float*)(all + 2); s[tx]", "", "misaligned for its type"),
+        ("#define A(i) a[i]\n__global__ void f() { A(tx) = 0; }", "", "write the access out"),
+        ("#define A (A + 1)\na[A]", "", "defined by itself"),
+        ("*(float4*)&a", "", "this pointer is not followed"),
         ("float* a; a = b; a[tx]", "", "where a points is not followed"),
         ("float3* p; x = p[tx];", "", "float3 is not a type that one instruction"),
         ("float4* p; x = p[tx].y;", "", "members are not followed"),

@@ -51,6 +51,8 @@ TEXTS = {
         "typedef half H; template <class T> __global__ void f(H* p) { __shared__ T s[999]; x::y z = 'a'; int i = tx;\n"
         "#if A\n#endif\n s[i * 32] = *(p + i); while (i) { s[i--] = 0; break; }"
         "for (int k = 0; k < ceil(n / 2.0); ++k) { H* q = p + k; s[k] = q[tx]; p += 4; } }",
+        "#define A(i) a[i]\n#define B (tx ^ 1)\n__device__ void g(int& r) {} __global__ void f(char* a) { int r{B};"
+        "float* s = (float*)(a + 8); swap(a, s); g(r); A(r) = __ldg(s + r); a = a + 1; }",
         "double s[512]; s[tx * 16] = reinterpret_cast<double2*>(s)[tx * sizeof(int)]; atomicAdd(&s[lane], 1);",
     ],
     "cute": [

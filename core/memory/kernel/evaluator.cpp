@@ -23,6 +23,8 @@ namespace {
 
 constexpr auto kOperators = std::to_array<std::string_view>(
     {"+", "-", "*", "/", "%", "&", "|", "^", "<<", ">>", "<", ">", "<=", ">=", "==", "!=", "&&", "||"});
+constexpr size_t kDeepestMacro = 16;
+constexpr size_t kMostNodes = 100'000;
 constexpr int64_t kMostWork = 400'000'000;
 
 int64_t wrapped(uint64_t value, int bits, bool is_signed) {
@@ -56,6 +58,7 @@ IndexEvaluator::IndexEvaluator(const AccessSite& site, const Shape& block, Const
 
 int IndexEvaluator::add(Node node) {
   for (const int operand : node.operands) node.varies = node.varies || (operand >= 0 && nodes_[operand].varies);
+  if (nodes_.size() == kMostNodes) fail("its macros expand to too long a formula");
   nodes_.push_back(node);
   return static_cast<int>(nodes_.size()) - 1;
 }
@@ -139,7 +142,7 @@ std::optional<IndexEvaluator::Type> IndexEvaluator::declared_type(const Syntax& 
 
 // A definition is compiled when it is first needed, so the rest of a kernel may hold anything.
 int IndexEvaluator::variable(const Syntax& name, size_t place) {
-  while (place-- > 0) {
+  for (const size_t used_at = place; place-- > 0;) {
     const KernelStep& step = *path_[place];
     if (step.names.contains(name.text) && step.mistake) throw FormulaError(*step.mistake);
     if (step.names.contains(name.text))
@@ -150,6 +153,13 @@ int IndexEvaluator::variable(const Syntax& name, size_t place) {
     if (step.name != name.text) continue;
     if (step.kind == KernelStep::Kind::array)
       throw FormulaError(fmt("{} is an array, not a number", name.text), name.span);
+    if (step.is_macro) {
+      if (expanding_.size() == kDeepestMacro || !expanding_.insert(&step).second)
+        throw FormulaError(fmt("{} is defined by itself, or by too many others", name.text), name.span);
+      const int value = compile(step.value, used_at);
+      expanding_.erase(&step);
+      return value;
+    }
     Stage& stage = stages_[place];
     if (stage.value < 0 && stage.start < 0) {
       const std::optional<Type> type = declared_type(name, place + 1);
@@ -219,6 +229,7 @@ int IndexEvaluator::operation(const Syntax& syntax, size_t place) {
   return add({.operation = kind,
               .type = kind >= Operation::less ? Type() : type,
               .operands = {converted(a, type), converted(b, type), -1},
+              .value = syntax.keyword == kExact ? 1 : 0,
               .span = syntax.span});
 }
 
@@ -301,6 +312,7 @@ int64_t IndexEvaluator::arithmetic(const Node& node, int64_t a, int64_t b) const
   const __int128 x = exact(a, is_signed);
   const __int128 y = exact(b, nodes_[node.operands[1]].type.is_signed);
   if ((node.operation == divide || node.operation == remainder) && y == 0) fault(node, "this divides by zero");
+  if (node.operation == divide && node.value == 1 && x % y != 0) fault(node, "this pointer is misaligned for its type");
   const bool shifts = node.operation == left || node.operation == right;
   if (shifts && (y < 0 || y >= node.type.bits)) fault(node, fmt("this shifts {} bits by {}", node.type.bits, b));
   __int128 result = 0;

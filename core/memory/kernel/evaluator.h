@@ -47,7 +47,7 @@ class IndexEvaluator {
     Operation operation;
     Type type;
     std::array<int, 3> operands{-1, -1, -1};
-    int64_t value = 0;  // A constant, or the number of a variable.
+    int64_t value = 0;  // A constant, the number of a variable, or 1 for a division that must be exact.
     bool varies = false;
     TextSpan span;
   };
@@ -91,6 +91,7 @@ class IndexEvaluator {
   Shape block_;
   Constants constants_;
   std::map<std::string, int64_t> asked_;
+  std::set<const KernelStep*> expanding_;  // Macros.
   std::vector<Node> nodes_;
   std::vector<Stage> stages_;
   std::vector<int> subscripts_;

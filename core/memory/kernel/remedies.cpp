@@ -45,16 +45,15 @@ class RemedySearch {
     const AccessSite& chosen = sites_.at(chosen_);
     declared_ = chosen.array.empty() ? nullptr : chosen.array_step();
     add(chosen_);
+    other_use_ = declared_ != nullptr && declared_->is_parameter ? declared_->place : chosen.other_use;
     for (int64_t site = 0; site < std::ssize(sites_); ++site) {
       if (site == chosen_ || sites_[site].array != chosen.array || sites_[site].array_step() != declared_) continue;
-      if (sites_[site].mistake && sites_[site].subscripts.empty()) continue;
-      numbers_.push_back(site);
+      if (sites_[site].subscripts.size() != chosen.subscripts.size()) other_use_ = sites_[site].span.first;
       try {
-        accesses_.emplace_back(typed_, sites_[site], backing_, open_names_).survey();
-        sets_.push_back(accesses_.back().load_set());
-      } catch (const FormulaError&) {
-        // It is rewritten like the others, though its cost is unknown.
-        if (accesses_.size() > sets_.size()) accesses_.pop_back();
+        add(site);
+      } catch (const FormulaError& error) {
+        unfollowed_ = fmt("Nothing is rewritten while line {} is not followed: {}.",
+                          line_number(typed_.source, sites_[site].span.first), error.what());
       }
     }
   }
@@ -69,11 +68,11 @@ class RemedySearch {
                        find_swizzle(sets_, array().addressing ? std::optional(array().slots.end) : std::nullopt)};
     if (found.swizzle == Swizzle()) return found;
     found.padding = least_padding();
-    if (const std::optional<size_t> use = sites_[chosen_].other_use) {
-      found.obstacle = fmt("Line {} uses {} in a way that cannot be rewritten, so the cure is yours to apply.",
-                           line_number(typed_.source, *use), name());
-      return found;
-    }
+    found.obstacle = other_use_
+                         ? fmt("Line {} uses {} in a way that cannot be rewritten, so the cure is yours to apply.",
+                               line_number(typed_.source, *other_use_), name())
+                         : unfollowed_;
+    if (!found.obstacle.empty()) return found;
     if (found.padding && can_grow()) found.padded = checked(padded(*found.padding));
     if (found.swizzle) found.swizzled = checked(swizzled(*found.swizzle));
     return found;
@@ -164,6 +163,9 @@ class RemedySearch {
 
   // As people write it, tx*33 for tx*32, where that gives the same slots.
   std::optional<Replacement> with_longer_rows(int64_t site, const Remedies::Padding& padding, int64_t extra) const {
+    // Between accesses that must agree, some values of a constant prove nothing about the others.
+    KernelAccess original(typed_, sites_[site], backing_, open_names_);
+    if (numbers_.size() > 1 && (!original.constants().empty() || !original.survey().is_complete)) return std::nullopt;
     std::vector<const Syntax*> factors;
     collect_factors(sites_[site].subscripts.front(), factors);
     const Backing unbounded{array().dtype};
@@ -298,9 +300,11 @@ class RemedySearch {
   std::vector<AccessSite> sites_;
   int64_t chosen_;
   const KernelStep* declared_;
-  std::vector<int64_t> numbers_;      // Of the array's sites, the chosen one first.
-  std::list<KernelAccess> accesses_;  // Those that can be followed.
+  std::vector<int64_t> numbers_;  // Of the array's sites, the chosen one first.
+  std::list<KernelAccess> accesses_;
   std::vector<LoadSet> sets_;
+  std::optional<size_t> other_use_;
+  std::string unfollowed_;
 };
 
 }  // namespace

@@ -19,7 +19,7 @@ std::optional<Syntax> as_subscript(const Syntax& sum) {
   Syntax* first = &offset;
   while (first->is(Syntax::Kind::binary, "+") || first->is(Syntax::Kind::binary, "-")) first = &first->parts.front();
   if (first->kind != Syntax::Kind::name) return std::nullopt;
-  Syntax array = std::exchange(*first, Syntax{Syntax::Kind::number, "0", first->span});
+  Syntax array = std::exchange(*first, Syntax{Syntax::Kind::number, "0L", first->span});
   return Syntax{Syntax::Kind::subscript, "", sum.span, {std::move(array), std::move(offset)}};
 }
 
@@ -43,6 +43,10 @@ void SiteFinder::find_other_uses(std::string_view text) {
       return use.name == site.array && at >= reach.first && at < reach.end && !rewritable_.contains(at);
     });
     if (other != uses.end()) site.other_use = other->span.first;
+    for (const auto& [macro, names] : macros_) {
+      const auto use = std::ranges::find(names, site.array, &NameUse::name);
+      if (use != names.end()) site.other_use = use->span.first;
+    }
   }
 }
 
@@ -95,6 +99,13 @@ void SiteFinder::note_change(const std::string& variable) {
   changes_.emplace_back(variable, declared);
 }
 
+void SiteFinder::note_unknown_change(const Syntax& variable, std::string_view how) {
+  note_change(variable.text);
+  add({.kind = Kind::uncertain,
+       .names = {variable.text},
+       .mistake = FormulaError(fmt("{} may be changed {}", variable.text, how), variable.span)});
+}
+
 Syntax SiteFinder::assigned_value(const Syntax& assignment) {
   if (assignment.text == "=") return assignment.parts.back();
   Syntax value = assignment;
@@ -117,6 +128,7 @@ bool SiteFinder::note_access(const Syntax& syntax, bool is_store, bool is_addres
   const Syntax* part = &syntax;
   const bool takes_member = part->kind == attribute;
   if (takes_member) part = &part->parts.front();
+  const Syntax& whole = *part;
   std::optional<Syntax> sum;
   const bool has_star = part->is(unary, "*");
   if (has_star || (part->kind == subscript && part->parts.back().is(number, "0"))) {
@@ -136,7 +148,7 @@ bool SiteFinder::note_access(const Syntax& syntax, bool is_store, bool is_addres
   if (site.subscripts.empty() && !has_star) return false;
   for (const Syntax& index : site.subscripts) note(index);
   if (site.subscripts.empty() || part->kind != name) {
-    note(site.subscripts.empty() ? part->parts.front() : *part);
+    note(site.subscripts.empty() ? whole.parts.front() : *part);
     site.mistake.emplace("this pointer is not followed; write it as a[i], or as *(float4*)&a[i]", syntax.span);
   } else {
     site.array = part->text;
@@ -152,15 +164,25 @@ bool SiteFinder::note_access(const Syntax& syntax, bool is_store, bool is_addres
 void SiteFinder::note_call(const Syntax& syntax) {
   using enum Syntax::Kind;
   const std::string& callee = syntax.text;
-  const bool is_plain = callee.starts_with("atomic") || callee.starts_with("__ld") || callee.starts_with("__st");
+  const bool is_plain = callee.starts_with("atomic") || callee.starts_with("__ld") ||
+                        is_one_of(callee, {"__stcg", "__stcs", "__stwb", "__stwt"});
   // Such as FLOAT4(a[i]).
   const bool is_macro = syntax.parts.size() == 1 && syntax.keyword.empty() &&
                         callee.find_first_of("abcdefghijklmnopqrstuvwxyz") == std::string::npos;
   for (const Syntax& argument : syntax.parts) {
-    if (is_plain && argument.is(unary, "&") && note_access(argument.parts.front(), callee.starts_with("__st")))
-      continue;
-    if (!is_macro || !note_access(argument, false, true)) note(argument);
+    if (is_plain && &argument == syntax.parts.data()) {
+      note_access(argument.is(unary, "&") ? argument.parts.front() : Syntax{unary, "*", argument.span, {argument}},
+                  callee.starts_with("__st"));
+    } else if (argument.kind == name && changing_functions_.contains(callee) && step_of(argument.text) != nullptr) {
+      note_unknown_change(argument, "by this call");
+    } else if (!is_macro || !note_access(argument, false, true)) {
+      note(argument);
+    }
   }
+  if (const auto macro = macros_.find(callee);
+      macro != macros_.end() && std::ranges::any_of(macro->second, &NameUse::has_subscript))
+    add_site({.span = syntax.span,
+              .mistake = FormulaError("macros with arguments are not expanded; write the access out", syntax.span)});
 }
 
 void SiteFinder::note(const Syntax& syntax) {
@@ -176,8 +198,14 @@ void SiteFinder::note(const Syntax& syntax) {
     Syntax assignment = syntax;
     Syntax& variable = assignment.parts.front();
     const Step* declared = step_of(variable.text);
-    if (declared != nullptr && declared->kind == Kind::array && is_one_of(syntax.text, {"+=", "-="}))
-      variable.text = offset_name(variable.text);
+    if (declared != nullptr && declared->kind == Kind::array) {
+      const std::optional<Syntax> moved = as_subscript(assigned_value(syntax));
+      if (moved && moved->parts.front().text == variable.text) {
+        variable.text = offset_name(variable.text);
+        assignment.text = "+=";
+        assignment.parts.back() = moved->parts.back();
+      }
+    }
     note_change(variable.text);
     add({.kind = Kind::value, .name = variable.text, .value = assigned_value(assignment)});
   } else if (syntax.is(binary, "?")) {
@@ -194,10 +222,7 @@ void SiteFinder::note(const Syntax& syntax) {
   } else if (const std::string& variable = parts.front().text; parts.front().kind != name) {
     note_access(parts.front(), false, true);
   } else if (const Step* step = step_of(variable); step != nullptr && step->kind != Kind::array) {
-    note_change(variable);
-    add({.kind = Kind::uncertain,
-         .names = {variable},
-         .mistake = FormulaError(fmt("{} may be changed through this address", variable), syntax.span)});
+    note_unknown_change(parts.front(), "through this address");
   }
 }
 
@@ -214,12 +239,18 @@ void SiteFinder::take_as_alias(Step& step) {
   const bool has_moved = std::ranges::any_of(path_, [&](const auto& each) {
     return each->name == offset_name(array) || each->names.contains(offset_name(array)) || each->kind == Kind::loop;
   });
-  if (has_cast && (pointer.kind != name || has_moved)) return;
+  const CType* from = origin != nullptr ? find_c_type(origin->type) : nullptr;
+  const CType* to = find_c_type(step.type);
+  const bool has_sizes = from != nullptr && to != nullptr;
+  if (has_cast && !has_sizes && (pointer.kind != name || has_moved)) return;
+  Syntax offset{binary, "+", pointer.span, {Syntax{name, offset_name(array), pointer.span}, target->parts.back()}};
+  if (has_cast && has_sizes) {
+    const auto size = [&](const CType* type) { return Syntax{number, std::to_string(element_size(type->dtype))}; };
+    offset = {binary, "/",   pointer.span, {Syntax{binary, "*", pointer.span, {offset, size(from)}}, size(to)},
+              {},     kExact};
+  }
   if (pointer.is(unary, "&") && !sites_.empty() && sites_.back().span.first == target->span.first) sites_.pop_back();
-  add({.kind = Kind::value,
-       .name = offset_name(step.name),
-       .type = "long",
-       .value = {binary, "+", pointer.span, {Syntax{name, offset_name(array), pointer.span}, target->parts.back()}}});
+  add({.kind = Kind::value, .name = offset_name(step.name), .type = "long", .value = std::move(offset)});
   step.space = origin != nullptr ? origin->space : ArraySpace::unknown;
   step.value = {};
   rewritable_.erase(step.place);
@@ -247,15 +278,17 @@ void SiteFinder::pass_over(const FormulaError& mistake, std::span<const NameUse>
   if (!first_mistake_) first_mistake_ = mistake;
   Step step{.kind = Kind::uncertain, .mistake = mistake};
   const bool is_declaration = std::ranges::count(uses, "__shared__", &NameUse::name) > 0;
+  const bool is_code = is_in_function_ || std::ranges::count(uses, "__global__", &NameUse::name) > 0;
   const bool has_own_loop = std::ranges::any_of(
       uses, [](const NameUse& use) { return is_one_of(use.name, {"for", "while", "do", "switch"}); });
   for (const NameUse& use : uses) {
-    if (use.may_change || (is_declaration && use.has_subscript)) {
+    if ((is_in_function_ || !is_code) && (use.may_change || (is_declaration && use.has_subscript))) {
       step.names.emplace(use.name);
       note_change(std::string(use.name));
     }
-    if (!is_in_function_ || is_declaration) continue;
-    if (use.has_subscript) add_site({.array = std::string(use.name), .span = use.span, .mistake = mistake});
+    if (is_code && use.has_subscript && (!is_declaration || !is_in_function_))
+      add_site({.array = std::string(use.name), .span = use.span, .mistake = mistake});
+    if (!is_in_function_) continue;
     const bool leaves = is_one_of(use.name, {"return", "goto"});
     if (leaves) exit_ = std::make_shared<const Step>(Step{.kind = Kind::unknown_exit, .mistake = mistake});
     if (!leaves && (has_own_loop || !is_one_of(use.name, {"break", "continue"}))) continue;

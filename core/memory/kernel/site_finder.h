@@ -27,6 +27,7 @@ class SiteFinder {
   void guarded(const Syntax& condition, bool holds, const std::function<void()>& inside);
   const Step* step_of(const std::string& array) const;
   void note_change(const std::string& variable);
+  void note_unknown_change(const Syntax& variable, std::string_view how);
   static Syntax assigned_value(const Syntax& assignment);
   void add_site(AccessSite site);
   // Returns whether it is one.
@@ -52,7 +53,9 @@ class SiteFinder {
   std::shared_ptr<const Step> exit_;          // Some threads may have returned.
   std::optional<FormulaError> first_mistake_;
   std::vector<TextSpan> functions_;
-  std::set<size_t> rewritable_;  // Where a name is declared, or has plain subscripts.
+  std::map<std::string, std::vector<NameUse>> macros_;  // The names in each.
+  std::set<std::string> changing_functions_{"swap"};    // They take references.
+  std::set<size_t> rewritable_;                         // Where a name is declared, or has plain subscripts.
 };
 
 }  // namespace tensorloupe

@@ -47,6 +47,7 @@ class KernelParser final : CParser, SiteFinder {
               .name = variable.text,
               .type = type.name,
               .space = is_parameter && is_in_kernel_ ? ArraySpace::global : type.space,
+              .is_parameter = is_parameter,
               .place = variable.span.first};
     rewritable_.insert(step.place);
     while (rest().starts_with('[')) {
@@ -55,9 +56,13 @@ class KernelParser final : CParser, SiteFinder {
       close("]", opening);
     }
     if (is_in_function_ && !step.sizes.empty() && step.space == ArraySpace::unknown) step.space = ArraySpace::registers;
-    const bool has_value = accept("=") && !rest().starts_with('{');
+    const bool has_sign = accept("=");
+    const bool has_braces = step.sizes.empty() && rest().starts_with('{');
+    const bool has_value = has_braces || (has_sign && !rest().starts_with('{'));
     if (has_value) {
+      if (has_braces) take(1);
       step.value = expression(1);
+      if (has_braces) expect("}");
       note(step.value);
       if (step.kind == Kind::array) take_as_alias(step);
     }
@@ -67,7 +72,8 @@ class KernelParser final : CParser, SiteFinder {
   }
 
   void function(const TypeName& result) {
-    const size_t first = declared_name().span.first;
+    const Syntax title = declared_name();
+    const size_t first = title.span.first;
     if (is_whole_ && !result.is_kernel && result.space != ArraySpace::global) {
       at_ = statement_end(text_, first);  // It runs on the host.
       return;
@@ -75,9 +81,13 @@ class KernelParser final : CParser, SiteFinder {
     is_in_kernel_ = result.is_kernel;
     const size_t start = path_.size();
     std::vector<Syntax> unused;
-    items(")", take(1), unused, [this] {
-      const std::optional<TypeName> type = type_name(true);
+    items(")", take(1), unused, [&] {
+      const bool is_constant = word_ahead() == "const";
+      std::optional<TypeName> type = type_name(true);
       if (!type) refuse("expected a parameter's type");
+      if (rest().starts_with('<')) skip_brackets();
+      type->is_pointer = accept_stars() || type->is_pointer;
+      if (accept("&") && (!is_constant || type->is_pointer)) changing_functions_.insert(title.text);
       if (type->name != "void" || type->is_pointer) declarator(*type, true);
       return Syntax();
     });
@@ -141,6 +151,7 @@ class KernelParser final : CParser, SiteFinder {
     const TextSpan opening = expect("(");
     simple_statement();
     Step step{.kind = Kind::loop, .condition = expression(0)};
+    note(step.condition);
     expect(";");
     const Syntax next = expression(0);
     if (!is_assignment(next) || next.parts.front().kind != name || rest().starts_with(','))
@@ -255,8 +266,9 @@ class KernelParser final : CParser, SiteFinder {
       refuse("#if is not followed; keep one of its branches");
     } else if (accept("#define")) {
       const Syntax macro = declared_name();
+      macros_[macro.text] = names_used(text_, {end_, std::min(text_.find(';', end_), text_.size())});
       if (text_.substr(end_).starts_with('(')) throw FormulaError("macros with arguments are not expanded", macro.span);
-      add({.kind = Kind::value, .name = macro.text, .type = "auto", .value = expression(1)});
+      add({.kind = Kind::value, .name = macro.text, .type = "auto", .value = expression(1), .is_macro = true});
       end_statement();
     } else if (is_one_of(word_ahead(),
                          {"while", "do", "switch", "goto", "break", "continue", "return", "else", "asm"})) {
@@ -276,7 +288,7 @@ class KernelParser final : CParser, SiteFinder {
 
 const KernelStep* AccessSite::array_step() const {
   for (const std::shared_ptr<const KernelStep>& step : path | std::views::reverse) {
-    if (step->name == array || step->names.contains(array)) return step.get();
+    if (step->name == array || step->names.contains(array) || step->companions.contains(array)) return step.get();
   }
   return nullptr;
 }

@@ -31,12 +31,17 @@ struct KernelStep {
   std::set<std::string> names;
   std::map<std::string, Syntax> companions;  // Of a loop: what else steps once in each iteration, and to what.
   ArraySpace space = ArraySpace::unknown;
+  bool is_parameter = false;
+  bool is_macro = false;                // Its names mean what they do where it is used.
   size_t place = 0;                     // Of the declared name.
   std::optional<FormulaError> mistake;  // Why a statement was passed over.
 };
 
 // The variable that holds how many elements a pointer has been moved by. It is 0 until it is set.
 inline std::string offset_name(std::string_view pointer) { return std::string(pointer) + "+"; }
+
+// The keyword of a division that must leave no remainder, as when a pointer is cast.
+inline constexpr const char* kExact = "exact";
 
 struct AccessSite {
   // Where the array was declared or last changed. May be null.
