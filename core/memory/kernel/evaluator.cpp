@@ -370,9 +370,33 @@ int64_t IndexEvaluator::value_of(int number) {
   }
 }
 
+bool IndexEvaluator::run_loop(size_t place, Iterations iterations) {
+  Stage& stage = stages_[place];
+  Bookmark& mark = stage.bookmarks[thread_];
+  const Iterations outer = iterations.first(iterations.size() - 1);
+  int64_t done = 0;
+  if (mark.values.size() == stage.companions.size() + 1 && mark.done <= iterations.back() &&
+      std::ranges::equal(mark.outer, outer)) {
+    done = mark.done;
+    auto value = mark.values.begin();
+    variables_[place] = *value;
+    for (const auto& [name, each] : stage.companions) variables_[each.variable] = *++value;
+  }
+  bool is_inside = value_of(stage.condition) != 0;
+  for (; is_inside && done < iterations.back(); ++done) {
+    advance_loop(place);
+    is_inside = value_of(stage.condition) != 0;
+  }
+  mark.outer.assign(outer.begin(), outer.end());
+  mark.done = done;
+  mark.values.assign(1, variables_[place]);
+  for (const auto& [name, each] : stage.companions) mark.values.push_back(variables_[each.variable]);
+  return is_inside;
+}
+
 std::optional<size_t> IndexEvaluator::run(int thread, Iterations iterations, bool stops_in_last) {
   thread_ = thread;
-  for (size_t place = 0; place < stages_.size(); ++place) {
+  for (size_t place = 0, entered = 0; place < stages_.size(); ++place) {
     const Stage& stage = stages_[place];
     if (stage.start < 0) {
       if (stage.value >= 0) variables_[place] = value_of(stage.value);
@@ -380,14 +404,10 @@ std::optional<size_t> IndexEvaluator::run(int thread, Iterations iterations, boo
       continue;
     }
     begin_loop(place);
-    if (iterations.empty()) return place;
-    for (int64_t done = 0;; ++done) {
-      if (value_of(stage.condition) == 0) return std::nullopt;
-      if (done == iterations.front()) break;
-      advance_loop(place);
-    }
-    iterations = iterations.subspan(1);
-    if (stops_in_last && iterations.empty()) return place;
+    if (entered == iterations.size()) return place;
+    ++entered;
+    if (!run_loop(place, iterations.first(entered))) return std::nullopt;
+    if (stops_in_last && entered == iterations.size()) return place;
   }
   return stages_.size();
 }

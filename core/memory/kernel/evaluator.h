@@ -56,12 +56,19 @@ class IndexEvaluator {
     int start;
     int next = -1;
   };
+  // Where a thread last was in a loop, so that going through its iterations in order takes linear time.
+  struct Bookmark {
+    Index outer;
+    int64_t done = 0;
+    std::vector<int64_t> values;  // Of the loop's variable, and its companions.
+  };
   // For each step of the path. It does nothing if both are absent.
   struct Stage {
     int value = -1;
     int condition = -1;
     int start = -1;  // Of a loop.
     std::map<std::string, Companion> companions;
+    std::map<int, Bookmark> bookmarks;
   };
 
   int add(Node node);
@@ -78,6 +85,8 @@ class IndexEvaluator {
   int companion(const Syntax& name, size_t loop);
   void begin_loop(size_t place);
   void advance_loop(size_t place);
+  // To the last of the iterations. Returns whether the thread gets there.
+  bool run_loop(size_t place, Iterations iterations);
   Type common_type(int a, int b) const;
   std::optional<Type> declared_type(const Syntax& name, size_t place) const;
 
