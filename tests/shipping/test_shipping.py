@@ -74,7 +74,7 @@ def test_the_archives_window_edits_and_saves_with_only_its_own_and_the_systems_l
 
 def test_the_archive_is_whole(unpacked):
     libraries = {path.name for path in (unpacked / "lib/tensorloupe").iterdir()}
-    glibc = re.compile(r"(lib(c|m|dl|rt|pthread)\.so|ld-linux)")
+    glibc = re.compile(r"(lib(c|m|dl|rt|pthread|resolv)\.so|ld-linux)")
     for binary in [unpacked / "bin/tensorloupe", *(unpacked / "lib/tensorloupe").iterdir()]:
         needed = {name for name in run("patchelf", "--print-needed", binary).split() if not glibc.match(name)}
         assert needed <= (set() if "python" in binary.name else libraries), binary.name

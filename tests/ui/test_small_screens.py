@@ -1,5 +1,7 @@
 """What must stay readable at 1280×720."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
 from models import noise
@@ -47,7 +49,10 @@ def test_the_chosen_finding_is_spelled_out_if_it_is_cut_off(small, cli, tmp_path
 def test_the_keys_fit_without_scrolling(small):
     window = small()
     window.keys("F1")
-    assert window.area("Close")[3] < 720
+    keys = {name: key for name, key in window.frame()["texts"].items() if name.startswith("key ")}
+    assert max(window.area(name)[3] for name in [*keys, "Close"]) < 720
+    # Escape first puts errors away.
+    assert [key for key, count in Counter(keys.values()).items() if count > 1] == ["Escape"]
 
 
 def test_escape_puts_an_error_away_before_it_clears_the_selection(small, tmp_path):

@@ -80,10 +80,10 @@ def test_a_chosen_row_or_column_is_drawn_as_a_line(launch, tmp_path):
 
     assert "line plot" not in window.frame()["areas"]
     window.move(*window.cell(5, 7, w.shape))
-    window.keys("y")
+    window.keys("comma")
     assert peak() == pytest.approx(24.5 / 30, abs=0.02)
     window.move(*window.cell(5, 7, w.shape))
-    window.keys("shift+y")
+    window.keys("shift+comma")
     assert peak() == pytest.approx(4.5 / 20, abs=0.02)
 
 

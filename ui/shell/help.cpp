@@ -6,7 +6,9 @@ namespace tensorloupe::ui {
 namespace {
 
 void draw_line(std::string_view what, std::string_view how, std::string_view tip) {
-  ImGui::Dummy({ImGui::GetContentRegionAvail().x - dp(20), dp(12)});
+  ImGui::Dummy({ImGui::GetContentRegionAvail().x - dp(20), dp(11)});
+  log_item(fmt("key {}", what));
+  log_text(fmt("key {}", what), how);
   tooltip(tip);
   const float room = ImGui::GetItemRectSize().x - text_size(how, Font::small).x - dp(6);
   draw_text(ImGui::GetItemRectMin(), {0, 0}, cut_off(what, room, Font::label), colors().text, Font::label);
@@ -58,9 +60,9 @@ class HelpDialog final : public Dialog {
         draw_line(action.name, action.key_text(), action.description);
       }
     }
-    ImGui::EndTable();
-    ImGui::Dummy(dp(0, 4));
+    ImGui::Dummy(dp(0, 12));
     if (button("Close", "Close this.", "Escape", Emphasis::plain, dp(100))) finished = true;
+    ImGui::EndTable();
   }
 };
 

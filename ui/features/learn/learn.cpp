@@ -44,7 +44,7 @@ std::vector<Action> learn_actions() {
     {"Learn", "Next topic", kShift | ImGuiKey_F11, "Addresses, bits, access, bandwidth, map, signal or CuTe.", has_diagram, next_topic},
     {"Learn", "Type a kernel's index", kCtrl | ImGuiKey_F11, "See which thread touches what, what it costs, and how to fix it.",
      nullptr, [](Session& s) { show_topic(s, Topic::access); }},
-    {"Learn", "Paste a CuTe layout", kCtrl | kShift | ImGuiKey_F11, "Draw a nested shape:stride, a swizzle, or a tensor core's fragments.",
+    {"Learn", "CuTe layout", kCtrl | kShift | ImGuiKey_F11, "Draw a nested shape:stride, a swizzle, or a tensor core's fragments.",
      nullptr, [](Session& s) { show_topic(s, Topic::cute); }},
     {"Learn", "Traversal path", kShift | ImGuiKey_Space, "Join the cells in the order that they lie in memory.",
      has_diagram, [](Session& s) { s.get<DiagramView>().choices.shows_path = !s.get<DiagramView>().choices.shows_path; },

@@ -97,9 +97,9 @@ std::vector<Action> look_actions() {
     offered(Action::kOnPicture, {"Edit", "Pin a note…", kShift | ImGuiKey_N, "Write on the selected cell, or the one under the pointer.",
      [](const Session& s) { return chosen_cell(s).has_value(); }, [](Session& s) { s.requests.dialog = make_note_dialog(s, *chosen_cell(s)); }}),
 
-    offered(Action::kOnPicture, {"View", "Plot this row", ImGuiKey_Y, "Select the row of the chosen cell, and draw it as a line.",
+    offered(Action::kOnPicture, {"View", "Plot this row", ImGuiKey_Comma, "Select the row of the chosen cell, and draw it as a line.",
      can_plot_line, [](Session& s) { plot_line(s, s.viewer().axes().column_axis); }}),
-    offered(Action::kOnPicture, {"View", "Plot this column", kShift | ImGuiKey_Y, "Select the column of the chosen cell, and draw it as a line.",
+    offered(Action::kOnPicture, {"View", "Plot this column", kShift | ImGuiKey_Comma, "Select the column of the chosen cell, and draw it as a line.",
      can_plot_line, [](Session& s) { plot_line(s, s.viewer().axes().row_axis); }}),
 
     {"Go", "Go to index…", ImGuiKey_G, "Zoom to an element, or to a token's row.",
