@@ -1,6 +1,7 @@
 #include "core/memory/kernel/site_finder.h"
 
 #include <ranges>
+#include <utility>
 
 #include "core/base/names.h"
 #include "core/memory/kernel/c_parser.h"

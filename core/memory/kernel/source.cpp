@@ -248,6 +248,7 @@ class KernelParser final : CParser, SiteFinder {
   }
 
   void known_statement() {
+    if (is_in_function_ && depth_ == 0) accept_word("return");
     if (rest().starts_with('{')) {
       scope([&] { body(); });
     } else if (accept_word("for")) {
@@ -258,8 +259,6 @@ class KernelParser final : CParser, SiteFinder {
       template_head();
     } else if (const bool is_using = accept_word("using"); is_using || accept_word("typedef")) {
       alias(is_using);
-    } else if (is_in_function_ && depth_ == 0 && accept_word("return")) {
-      simple_statement();
     } else if (accept_outer_bracket()) {
       return;
     } else if (rest().starts_with("#if")) {
