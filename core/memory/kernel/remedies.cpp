@@ -95,6 +95,12 @@ class RemedySearch {
   }
   std::string name() const { return sites_[chosen_].array.empty() ? "tile" : sites_[chosen_].array; }
 
+  AccessSite site_in(const std::string& rewritten, int64_t site) const {
+    std::vector<AccessSite> sites = access_sites(rewritten);
+    if (sites.size() != sites_.size()) throw FormulaError("the rewritten code has other accesses", {});
+    return std::move(sites[site]);
+  }
+
   void add(int64_t site) {
     numbers_.push_back(site);
     sets_.push_back(accesses_.emplace_back(typed_, sites_[site], backing_, open_names_).load_set());
@@ -176,8 +182,7 @@ class RemedySearch {
       changed.source = with_replacements(typed_.source, {longer});
       try {
         const LoadSet before = KernelAccess(typed_, sites_[site], unbounded, open_names_).load_set();
-        const LoadSet after =
-            KernelAccess(changed, access_sites(changed.source).at(site), unbounded, open_names_).load_set();
+        const LoadSet after = KernelAccess(changed, site_in(changed.source, site), unbounded, open_names_).load_set();
         const auto is_moved = [&](const LoadSet::Lane& a, const LoadSet::Lane& b) {
           return mover(padding)(a.slot) == b.slot;
         };
@@ -277,7 +282,7 @@ class RemedySearch {
     // A declaration must not change the likely values.
     for (const auto& [constant, value] : accesses_.front().constants()) changed.constants[constant] = value;
     try {
-      const AccessSite site = access_sites(changed.source).at(chosen_);
+      const AccessSite site = site_in(changed.source, chosen_);
       KernelAccess after(changed, site, backing_, open_names_);
       if (!after.load_set().is_free_of_conflicts(Swizzle()) || faults_in(after) > faults_in(accesses_.front()))
         return std::nullopt;
