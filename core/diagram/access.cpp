@@ -115,7 +115,7 @@ class AccessDiagram {
   // A declared tile holds the tensor's corner, unless the tensor would leave much of it empty.
   std::optional<Element> value_of(const Index& cell) const {
     const Shape& shape = scene_.model->shape();
-    if (kernel_ == nullptr || kernel_->is_wrapped || !std::ranges::equal(cell, shape, std::less())) return std::nullopt;
+    if (kernel_ == nullptr || kernel_->is_wrapped || !is_inside(cell, shape)) return std::nullopt;
     const auto is_covered = [](int64_t size, int64_t filled) { return size < 2 * filled; };
     if (!std::ranges::equal(kernel_->cells.shape(), shape, is_covered)) return std::nullopt;
     return sheet_.value_at(*scene_.model, scene_.model->addressing().slot_of(cell));

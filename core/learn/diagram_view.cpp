@@ -15,8 +15,6 @@ std::vector<MemoryModel::Neighbour> neighbours_of(const TensorHandle& tensor) {
   return neighbours;
 }
 
-bool is_inside(const Index& index, const Shape& shape) { return std::ranges::equal(index, shape, std::less()); }
-
 }  // namespace
 
 void DiagramView::rest() {
@@ -117,7 +115,7 @@ void DiagramView::update_study(Clock::time_point deadline) {
   const bool has_kernel = choices.has_kernel();
   if (!has_kernel) scene_.kernel.reset();
   if (choices.topic != Topic::cute) scene_.cute.reset();
-  if (!has_kernel && choices.topic != Topic::cute) {
+  if (!choices.has_own_cells()) {
     studies_.reset();
     mistake_.reset();
     scene_.is_stale = false;

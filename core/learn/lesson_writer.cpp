@@ -157,8 +157,7 @@ StepDraft::StepDraft(Setup screen)
   const Shape shown = setup.laid_out.view.shape();
   setup.laid_out = corner_of(setup.laid_out);
   is_cut = setup.laid_out.view.shape() != shown;
-  if (setup.selected && !std::ranges::equal(*setup.selected, setup.laid_out.view.shape(), std::less()))
-    setup.selected.reset();
+  if (setup.selected && !is_inside(*setup.selected, setup.laid_out.view.shape())) setup.selected.reset();
 }
 
 std::vector<StepDraft::Ask> StepDraft::possible_asks() const {

@@ -14,7 +14,7 @@ std::vector<KernelAccess::Lane> all_lanes(const KernelStudy& study, const Backin
   const AccessSite& chosen = sites.at(study.typed.site.value());
   std::vector<KernelAccess::Lane> lanes;
   for (const AccessSite& site : sites) {
-    if (site.array != chosen.array || site.array_step() != chosen.array_step()) continue;
+    if (!site.has_array_of(chosen)) continue;
     KernelAccess access(study.typed, site, backing, OpenNames::guessed);
     for (const auto& load : access.survey().loads) lanes.insert(lanes.end(), load.begin(), load.end());
   }

@@ -51,6 +51,10 @@ Shape parse_shape(std::string_view text) {
   return shape;
 }
 
+bool is_inside(const Index& index, const Shape& shape) {
+  return std::ranges::equal(index, shape, [](int64_t at, int64_t size) { return at >= 0 && at < size; });
+}
+
 void check_index(const Index& index, const Shape& shape) {
   const auto inside = [](int64_t position, int64_t size) { return position >= 0 && position < size; };
   if (!std::ranges::equal(index, shape, inside))

@@ -22,6 +22,7 @@ Shape parse_shape(std::string_view text);    // 3x4
 std::vector<int64_t> parse_sizes(std::string_view text, std::string_view expected);
 
 void check_index(const Index& index, const Shape& shape);
+bool is_inside(const Index& index, const Shape& shape);
 // Between an index and its place in row-major order.
 Index unravel(int64_t position, const Shape& shape);
 int64_t ravel(const Index& index, const Shape& shape);

@@ -43,10 +43,6 @@ void describe_state(JsonFields fields, ViewState& state) {
   describe_display(fields, state.display);
 }
 
-bool is_inside(const Index& index, const Shape& shape) {
-  return std::ranges::equal(index, shape, [](int64_t at, int64_t size) { return at >= 0 && at < size; });
-}
-
 bool suits(const AxisChoice& axes, const Shape& shape) {
   const auto is_axis = [&](int axis) { return axis >= 0 && axis < std::ssize(shape); };
   return is_axis(axes.row_axis) && is_axis(axes.column_axis) && axes.row_axis != axes.column_axis &&

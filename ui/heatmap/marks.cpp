@@ -243,7 +243,7 @@ void draw_threads(const Canvas& canvas, const Viewer& viewer, std::span<const Th
   const ImVec2 size(std::max(cell.x, dp(4)), std::max(cell.y, dp(4)));
   std::vector<std::pair<const ThreadMark*, ImVec2>> shown;
   for (const ThreadMark& thread : threads) {
-    if (!std::ranges::equal(thread.index, viewer.tensor().state().view.shape(), std::less())) continue;
+    if (!is_inside(thread.index, viewer.tensor().state().view.shape())) continue;
     const PlanePoint point = viewer.plane().point_of(thread.index);
     if (viewer.plane().index_at(point) == thread.index) shown.emplace_back(&thread, canvas.corner_of(point));
   }

@@ -47,7 +47,7 @@ class RemedySearch {
     add(chosen_);
     other_use_ = declared_ != nullptr && declared_->is_parameter ? declared_->place : chosen.other_use;
     for (int64_t site = 0; site < std::ssize(sites_); ++site) {
-      if (site == chosen_ || sites_[site].array != chosen.array || sites_[site].array_step() != declared_) continue;
+      if (site == chosen_ || !sites_[site].has_array_of(chosen)) continue;
       if (sites_[site].subscripts.size() != chosen.subscripts.size()) other_use_ = sites_[site].span.first;
       try {
         add(site);

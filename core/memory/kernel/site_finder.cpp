@@ -90,10 +90,6 @@ void SiteFinder::guarded(const Syntax& condition, bool holds, const std::functio
   });
 }
 
-const KernelStep* SiteFinder::step_of(const std::string& array) const {
-  return AccessSite{.array = array, .path = path_}.array_step();
-}
-
 void SiteFinder::note_change(const std::string& variable) {
   int64_t declared = std::ssize(path_) - 1;
   while (declared >= 0 && (path_[declared]->name != variable || path_[declared]->type.empty())) --declared;

@@ -25,7 +25,7 @@ class SiteFinder {
   // Afterwards, all that is known of it is which names it may have changed.
   void scope(const std::function<void()>& inside);
   void guarded(const Syntax& condition, bool holds, const std::function<void()>& inside);
-  const Step* step_of(const std::string& array) const;
+  const Step* step_of(const std::string& array) const { return step_for_array(path_, array); }
   void note_change(const std::string& variable);
   void note_unknown_change(const Syntax& variable, std::string_view how);
   static Syntax assigned_value(const Syntax& assignment);

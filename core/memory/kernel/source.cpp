@@ -285,7 +285,7 @@ class KernelParser final : CParser, SiteFinder {
 
 }  // namespace
 
-const KernelStep* AccessSite::array_step() const {
+const KernelStep* step_for_array(std::span<const std::shared_ptr<const KernelStep>> path, const std::string& array) {
   for (const std::shared_ptr<const KernelStep>& step : path | std::views::reverse) {
     if (step->name == array || step->names.contains(array) || step->companions.contains(array)) return step.get();
   }

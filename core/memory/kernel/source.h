@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <set>
+#include <span>
 
 #include "core/derive/syntax.h"
 #include "core/memory/kernel/c_types.h"
@@ -43,9 +44,14 @@ inline std::string offset_name(std::string_view pointer) { return std::string(po
 // The keyword of a division that must leave no remainder, as when a pointer is cast.
 inline constexpr const char* kExact = "exact";
 
+// Where the array was declared or last changed. May be null.
+const KernelStep* step_for_array(std::span<const std::shared_ptr<const KernelStep>> path, const std::string& array);
+
 struct AccessSite {
-  // Where the array was declared or last changed. May be null.
-  const KernelStep* array_step() const;
+  const KernelStep* array_step() const { return step_for_array(path, array); }
+  bool has_array_of(const AccessSite& other) const {
+    return array == other.array && array_step() == other.array_step();
+  }
   std::string text_in(const std::string& source) const { return source.substr(span.first, span.end - span.first); }
 
   std::string array;  // Empty for a bare formula.

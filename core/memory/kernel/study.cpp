@@ -144,7 +144,8 @@ void add_fixes(KernelStudy& study, const Backing& backing, OpenNames open_names)
 
 // In a few lines, a mistake in the first access is more likely a slip, and should be shown.
 int64_t first_followed(const TypedAccess& typed, std::span<const AccessSite> sites, const Backing& backing) {
-  for (int64_t site = 0; site < std::ssize(sites) && typed.source.find("__global__") != std::string::npos; ++site) {
+  if (typed.source.find("__global__") == std::string::npos) return 0;
+  for (int64_t site = 0; site < std::ssize(sites); ++site) {
     try {
       const KernelAccess access(typed, sites[site], backing, OpenNames::guessed);
       return site;

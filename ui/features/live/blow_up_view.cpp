@@ -16,7 +16,7 @@ void show_first_bad(Session& session, const link::BlowUp& blow_up) {
   const auto found = std::ranges::find(tensors, blow_up.first_bad, &NamedTensor::name);
   if (found == tensors.end()) return;
   show_whole(session, {evidence, static_cast<size_t>(found - tensors.begin())});
-  if (std::ranges::equal(blow_up.cell, found->tensor.layout.shape, std::less())) go_to(session, blow_up.cell);
+  if (is_inside(blow_up.cell, found->tensor.layout.shape)) go_to(session, blow_up.cell);
 }
 
 void BlowUpView::draw(Session& session, const link::BlowUp& blow_up) {
